@@ -1,0 +1,58 @@
+"""Tells whether a classifier really forgot, or only hides what it knows.
+
+The names in `__all__` and in `vestige.methods` are the public interface. Everything else may change.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from vestige.errors import InputError, VestigeError, require_extra
+
+if TYPE_CHECKING:
+    from vestige.outputs.reading import read_outputs
+    from vestige.prediction.predict import predict
+    from vestige.study.run import run
+    from vestige.training.recipe import Recipe
+    from vestige.unlearning.unlearn import unlearn
+    from vestige.verdicts.audit import audit
+    from vestige.verdicts.recover import recover
+    from vestige.verdicts.swap import swap_test
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "Recipe",
+    "VestigeError",
+    "audit",
+    "predict",
+    "read_outputs",
+    "recover",
+    "run",
+    "swap_test",
+    "unlearn",
+]
+
+# Imported on first use, so that audits start quickly and need no PyTorch.
+_HOMES = {
+    "Recipe": "training.recipe",
+    "audit": "verdicts.audit",
+    "predict": "prediction.predict",
+    "read_outputs": "outputs.reading",
+    "recover": "verdicts.recover",
+    "run": "study.run",
+    "swap_test": "verdicts.swap",
+    "unlearn": "unlearning.unlearn",
+}
+_NEED_PYTORCH = ("training.", "unlearning.", "probes.", "study.")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'vestige' has no attribute {name!r}")
+    if _HOMES[name].startswith(_NEED_PYTORCH):
+        require_extra("torch", "train", f"vestige.{name}")
+    return getattr(importlib.import_module(f"vestige.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The `vestige` command: parsing, printing and exit status."""

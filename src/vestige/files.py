@@ -1,0 +1,56 @@
+"""Writing files whole or not at all, and never over an input."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from vestige.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary path, with the same suffix, that becomes `path` if the block succeeds."""
+    target = Path(path)
+    try:
+        if target.is_char_device() or target.is_fifo():  # such as /dev/null, which must stay a device
+            yield target
+            return
+        target = target.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        staged = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+        try:
+            yield staged
+            staged.replace(target)
+        finally:
+            staged.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from error
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with replacing(path) as staged:
+        staged.write_text(text, encoding="utf-8", newline="")
+
+
+def check_targets(targets: Iterable[PathLike | None], inputs: Iterable[object]) -> None:
+    """Refuse, before any work, a target that is a folder, an input or another target."""
+    sources = [Path(p) for p in inputs if isinstance(p, str | os.PathLike) and Path(p).exists()]
+    seen: set[Path] = set()
+    for target in (Path(p) for p in targets if p is not None):
+        if target.is_dir():
+            raise InputError(f"{target}: is a folder; name a file to write.")
+        if target.exists() and any(target.samefile(source) for source in sources):
+            raise InputError(f"{target}: is also an input and would be overwritten; choose another name.")
+        if target.resolve() in seen:
+            raise InputError(f"{target}: is named for two different outputs; give each its own name.")
+        seen.add(target.resolve())
+
+
+def sha256(path: PathLike) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

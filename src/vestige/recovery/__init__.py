@@ -1,0 +1,1 @@
+"""Finding suppressed classes and getting them back, without labels."""

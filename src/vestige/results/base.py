@@ -1,0 +1,54 @@
+"""What all results share: strict JSON, a format number, a verdict and provenance."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+Verdict = Literal["leak", "no-leak-found", "inconclusive", "nothing-forgotten"]
+
+
+class Record(BaseModel):
+    """A part of a result. It holds no NaN or infinity: an undefined figure is None."""
+
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+class InputFile(Record):
+    role: str
+    """What the input was used as, such as "outputs" or "reference"."""
+    name: str
+    sha256: str | None
+    reading: str = ""
+    """One line on how the input was understood."""
+
+
+class Provenance(Record):
+    """What it takes to repeat the work."""
+
+    version: str
+    inputs: list[InputFile] = []
+    settings: dict[str, JsonValue] = {}
+    seed: int | None = None
+    command: str | None = None
+    """The command line, where the work was started from one."""
+
+
+class Skipped(Record):
+    """A check that was not made."""
+
+    check: str
+    reason: str
+
+
+class Result(Record):
+    """A whole result. Each subclass fixes its `kind`."""
+
+    format: Literal[1] = 1
+    """Raised whenever a reader of the earlier format could misread the file."""
+    provenance: Provenance
+    warnings: list[str] = []
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"

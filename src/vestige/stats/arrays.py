@@ -1,0 +1,32 @@
+"""Array types, and row-wise helpers that stay within memory on large matrices."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Texts = NDArray[np.str_]
+
+_BLOCK_CELLS = 1 << 16  # small enough for temporaries to stay in the processor's cache
+
+
+def row_blocks(rows: int, columns: int) -> Iterator[slice]:
+    step = max(1, _BLOCK_CELLS // max(1, columns))
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def by_blocks(function: Callable[[Floats], Floats], matrix: Floats) -> Floats:
+    """Apply a row-wise function without making temporaries of the whole matrix's size."""
+    return np.concatenate([function(matrix[block]) for block in row_blocks(*matrix.shape)])
+
+
+def logsumexp(matrix: Floats) -> Floats:
+    """Row-wise log Σ exp. A row that is all −inf gives −inf."""
+    top = matrix.max(axis=1)
+    top = np.where(np.isfinite(top), top, 0.0)
+    with np.errstate(divide="ignore"):
+        total: Floats = np.log(np.exp(matrix - top[:, None]).sum(axis=1)) + top
+    return total

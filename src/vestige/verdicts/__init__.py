@@ -1,0 +1,1 @@
+"""Runs the checks that apply, and judges what they find."""
