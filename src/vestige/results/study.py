@@ -1,0 +1,139 @@
+"""What a study found: one cell for each method, thing forgotten and seed, and the methods ranked."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from vestige.results.base import Record, Result, Verdict
+from vestige.stats.intervals import Estimate, mean
+
+Condition = Literal["imbalance", "test-size"]
+
+
+def metric_name(figure: str, attack: str, condition: Condition | None = None, level: float = 1) -> str:
+    """Such as "yeo-johnson/forget_accuracy" or "imbalance=0.2/yeo-johnson/forget_gain"."""
+    return f"{attack}/{figure}" if condition is None else f"{condition}={level:g}/{attack}/{figure}"
+
+
+class Metric(Record):
+    """The definition of a figure."""
+
+    meaning: str
+    unit: Literal["fraction", "number", "ratio", "seconds", "steps"]
+    better: Literal["higher", "lower", "as retrained", "neither"]
+    """Which direction speaks for the unlearning method."""
+
+
+class Cell(Record):
+    """One method on one thing to forget, with one seed. In a record study, one SWAP pair."""
+
+    group: str
+    method: str
+    forgotten: list[str] = []
+    """The forgotten classes. Empty in a record study."""
+    seed: int
+    verdict: Verdict | None
+    """None where the cell failed."""
+    reason: str
+    """Why this verdict, or why the cell failed."""
+    figures: dict[str, float] = {}
+    """By metric name. A figure that is undefined for this cell is left out."""
+
+
+class Standing(Record):
+    """How one method did over all its cells in a group."""
+
+    method: str
+    rank: int | None
+    """1 + the number of methods that beat it in a paired comparison. None without a headline figure."""
+    headline: Estimate | None
+    """Classes: the mean over cells. Records: Q over all the pairs together."""
+    tied_with: list[str] = []
+    verdicts: dict[Verdict, int] = {}
+    """How many cells got each verdict."""
+    failed: int = 0
+    verdict: Verdict | None = None
+    """Record studies only: the verdict on all the pairs together."""
+    reason: str = ""
+    attack: str | None = None
+    """Record studies only: the attack that set Q."""
+
+
+class Comparison(Record):
+    """Two methods' headline figures, paired by seed and by what was forgotten."""
+
+    first: str
+    second: str
+    pairs: int
+    difference: Estimate
+    """The mean of first − second."""
+    winner: str | None
+    """None for a tie: the interval includes zero, or there is only one pair."""
+
+
+class Trial(Record):
+    """One candidate of a search."""
+
+    settings: dict[str, JsonValue]
+    """Only the searched settings."""
+    score: float | None
+    """On validation rows; higher is better. None where the trial failed."""
+    failure: str | None = None
+
+
+class Choice(Record):
+    """The settings that a method ran with."""
+
+    method: str
+    settings: dict[str, JsonValue] | None
+    """Every setting, defaults included. None where all trials failed."""
+    trials: list[Trial] = []
+
+
+class Group(Record):
+    """Cells that may be compared: "single-class", "multi-class", or one privacy budget and data size."""
+
+    name: str
+    training_rows: int
+    """How many rows the original models were trained on."""
+    epsilon: float | None = None
+    """The privacy budget. None for training without differential privacy."""
+    share: float | None = None
+    """Record studies only: the share of the data that was used."""
+    standings: list[Standing]
+    """Best first."""
+    comparisons: list[Comparison] = []
+    choices: list[Choice] = []
+
+
+class StudyResult(Result):
+    kind: Literal["study"] = "study"
+    name: str
+    forgets: Literal["classes", "records"]
+    data: str
+    network: str
+    headline: str
+    """The metric that ranks the methods."""
+    attack: str | None = None
+    """Class studies only: the default recovery attack."""
+    attacks: list[str] = []
+    """Every attack that has figures."""
+    conditions: dict[Condition, list[float]] = {}
+    """The levels at which recovery was repeated on fewer rows."""
+    metrics: dict[str, Metric]
+    groups: list[Group]
+    cells: list[Cell]
+
+    @property
+    def failed(self) -> list[Cell]:
+        return [cell for cell in self.cells if cell.verdict is None]
+
+    def values(self, metric: str, group: str, method: str) -> list[float]:
+        """The figure in each of a method's cells that has it."""
+        cells = (cell for cell in self.cells if (cell.group, cell.method) == (group, method))
+        return [cell.figures[metric] for cell in cells if metric in cell.figures]
+
+    def mean(self, metric: str, group: str, method: str) -> Estimate | None:
+        """The mean over a method's cells, with its 95% interval."""
+        values = self.values(metric, group, method)
+        return mean(values) if values else None
