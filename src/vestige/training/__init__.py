@@ -1,0 +1,1 @@
+"""Networks, labelled data, the one training loop, and running a model."""

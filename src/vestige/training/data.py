@@ -1,0 +1,210 @@
+"""One type for labelled rows, whatever form they came in."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.data import (
+    DataLoader,
+    IterableDataset,
+    RandomSampler,
+    SequentialSampler,
+    Subset,
+    TensorDataset,
+    default_collate,
+)
+
+from vestige.errors import InputError, unknown_name
+from vestige.stats.arrays import Ints
+from vestige.training.augment import Augment
+from vestige.training.devices import device_of, dtype_of
+from vestige.training.sources import CPU, Joined, Lazy, Pixels, Resident, Source, as_labels, as_tensor
+
+
+class Batch(NamedTuple):
+    x: Tensor
+    """The model's inputs."""
+    y: Tensor
+    """Class indices."""
+    rows: Tensor
+    """Each example's position in its `Data`."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Data:
+    """Labelled rows. Make one with `Data.from_arrays`; subsets share its memory."""
+
+    _source: Source
+    _rows: Tensor
+    _device: torch.device = CPU
+    _dtype: torch.dtype = torch.float32
+
+    @classmethod
+    def from_arrays(
+        cls, x: Any, y: Any, *, mean: Any = None, std: Any = None, augment: Augment = "none"
+    ) -> "Data":
+        """Hold rows in memory.
+
+        uint8 arrays of shape (N, H, W) or (N, H, W, C) are images. They stay uint8, and reach the model as
+        (N, C, H, W) floats, (pixel / 255 − mean) / std. Other arrays reach it as they are, less `mean` and
+        over `std` along the last axis if those are given. `augment` is for images: "none", "crop-flip" or
+        "crop-flip-jitter".
+        """
+        inputs, labels = as_tensor(x, "inputs"), as_labels(y)
+        if inputs.ndim == 0 or len(inputs) != len(labels):
+            raise InputError(f"there are {len(labels)} labels for inputs of shape {tuple(inputs.shape)}.")
+        if augment not in get_args(Augment):
+            raise unknown_name("augmentation", str(augment), get_args(Augment))
+        pixels = None
+        if inputs.dtype == torch.uint8 and inputs.ndim in (3, 4):
+            inputs = _channels_first(inputs)
+            shift, scale = _statistics(mean, std, inputs.shape[1], inputs.device)
+            pixels = Pixels(shift.view(-1, 1, 1), scale.view(-1, 1, 1), augment)
+        elif augment != "none":
+            raise InputError(f"augmentation {augment!r} needs uint8 images. Use augment='none'.")
+        elif mean is not None or std is not None:
+            shift, scale = _statistics(mean, std, inputs.shape[-1], inputs.device)
+            inputs = (inputs - shift) / scale
+        elif inputs.dtype == torch.uint8:
+            inputs = inputs.float()
+        _check_finite(inputs)
+        source = Resident(inputs, labels.to(inputs.device), pixels)
+        return cls(source, torch.arange(len(labels), device=inputs.device))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        return f"Data({len(self)} rows)"
+
+    def __add__(self, other: "Data") -> "Data":
+        """These rows, then the other's."""
+        if self._source is other._source:
+            return replace(self, _rows=torch.cat([self._rows, other._rows]))
+        joined = Joined(self._source, self._rows, other._source, other._rows)
+        return replace(self, _source=joined, _rows=torch.arange(len(self) + len(other)))
+
+    @cached_property
+    def labels(self) -> Ints:
+        """Every row's class index. For a Dataset, the first use reads it through once."""
+        return self._source.labels(self._rows).numpy()
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """The shape of one row as the model gets it."""
+        return tuple(self.take([0]).x.shape[1:])
+
+    @property
+    def pixels(self) -> Pixels | None:
+        """For images, how pixels become inputs."""
+        return self._source.pixels
+
+    @property
+    def fixed(self) -> bool:
+        """Whether training is known to see the same inputs in every epoch."""
+        return self._source.fixed
+
+    def subset(self, indices: Any) -> "Data":
+        """The rows at these positions, or where this mask is true."""
+        return replace(self, _rows=self._rows[self._positions(indices)])
+
+    def for_model(self, model: nn.Module) -> "Data":
+        """The same rows, served on the model's device and in its precision. If they fit, they move there."""
+        device, source = device_of(model), self._source
+        placed = replace(self, _device=device, _dtype=dtype_of(model))
+        if isinstance(source, Resident) and source.home != device and source.fits(len(self), device):
+            rows = torch.arange(len(self), device=device)
+            return replace(placed, _source=source.moved(self._rows, device), _rows=rows)
+        return placed
+
+    def take(self, indices: Any, *, augment: bool = False) -> Batch:
+        """One batch of the rows at these positions."""
+        return self._batch(self._positions(indices), augment)
+
+    def batches(self, size: int, *, training: bool = False) -> Iterator[Batch]:
+        """Every row once: in order, or with `training` shuffled and augmented by PyTorch's generator."""
+        order = (torch.randperm if training else torch.arange)(len(self)).to(self._source.home)
+        count = self.batch_count(size, training=training)
+        for index in range(count):
+            yield self._batch(
+                order[index * size : None if index == count - 1 else (index + 1) * size], training
+            )
+
+    def batch_count(self, size: int, *, training: bool = False) -> int:
+        whole, left = divmod(len(self), size)
+        # BatchNorm cannot train on one row, so a lone last row joins the batch before it.
+        return whole if left == 0 or (training and left == 1 and whole) else whole + 1
+
+    def _positions(self, indices: Any) -> Tensor:
+        chosen = indices.cpu().numpy() if isinstance(indices, Tensor) else np.asarray(indices)
+        try:
+            positions = np.arange(len(self))[chosen if chosen.size else chosen.astype(np.intp)]
+        except IndexError as error:
+            raise InputError(f"cannot pick those rows out of {len(self)}: {error}.") from None
+        return torch.from_numpy(np.atleast_1d(positions)).to(self._source.home)
+
+    def _batch(self, positions: Tensor, augment: bool) -> Batch:
+        x, y = self._source.fetch(self._rows[positions], self._device, augment)
+        return Batch(x.to(self._dtype) if x.is_floating_point() else x, y, positions.to(self._device))
+
+
+def _channels_first(images: Tensor) -> Tensor:
+    if images.ndim == 3:
+        return images[:, None]
+    if images.shape[3] > 4 >= images.shape[1]:
+        return images
+    return images.permute(0, 3, 1, 2)
+
+
+def _statistics(mean: Any, std: Any, size: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    shift = as_tensor(0 if mean is None else mean, "mean").float().flatten()
+    scale = as_tensor(1 if std is None else std, "std").float().flatten()
+    if not {len(shift), len(scale)} <= {1, size}:
+        raise InputError(f"mean and std must hold one number or {size}, not {len(shift)} and {len(scale)}.")
+    if not (shift.isfinite().all() and scale.isfinite().all() and (scale > 0).all()):
+        raise InputError("mean and std must be finite, and std above zero.")
+    return shift.to(device), scale.to(device)
+
+
+def _check_finite(inputs: Tensor) -> None:
+    if inputs.is_floating_point() and inputs.numel() and not torch.stack(inputs.aminmax()).isfinite().all():
+        row = int((~inputs.isfinite()).nonzero()[0, 0])
+        raise InputError(f"row {row} of the inputs holds NaN or infinity.")
+
+
+def as_data(given: Any) -> Data:
+    """Accept a `Data`, an (inputs, labels) pair, a Dataset of such pairs, or a plain DataLoader over one."""
+    if isinstance(given, Data):
+        return given
+    if isinstance(given, DataLoader):
+        return as_data(_whole_dataset(given))
+    if type(given) is Subset:
+        return as_data(given.dataset).subset(given.indices)
+    if type(given) is TensorDataset and len(given.tensors) == 2 and given.tensors[0].dtype != torch.uint8:
+        return Data.from_arrays(*given.tensors)
+    if isinstance(given, tuple | list) and len(given) == 2 and not isinstance(given[0], tuple):
+        return Data.from_arrays(*given)
+    indexable = hasattr(given, "__getitem__") and hasattr(given, "__len__")
+    if not indexable or hasattr(given, "shape") or isinstance(given, str | dict | IterableDataset):
+        raise InputError(
+            f"cannot use {type(given).__name__} as labelled data. Give an (inputs, labels) pair, "
+            "or a Dataset that has a length and gives (input, label) by index."
+        )
+    return Data(Lazy(given), torch.arange(len(given)))
+
+
+def _whole_dataset(loader: DataLoader[Any]) -> Any:
+    sampler = getattr(loader.batch_sampler, "sampler", None)
+    covers_all = isinstance(sampler, SequentialSampler | RandomSampler) and len(sampler) == len(
+        loader.dataset
+    )  # type: ignore[arg-type]
+    if not covers_all or loader.collate_fn is not default_collate:
+        raise InputError(
+            "this DataLoader has its own sampler or collate function, which would be ignored. "
+            "Give a Dataset of exactly the rows that you mean, such as a Subset."
+        )
+    return loader.dataset

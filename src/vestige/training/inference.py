@@ -1,0 +1,106 @@
+"""Running a model without training it."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vestige.errors import InputError
+from vestige.stats.arrays import Floats
+from vestige.training.data import Data, as_data
+from vestige.training.devices import device_of, dtype_of
+from vestige.training.progress import tracked
+
+BATCH_SIZE = 256
+
+
+def forward(model: nn.Module, x: Tensor) -> Tensor:
+    """The model's logits, whether it returns them alone, first in a tuple, or under the name `logits`."""
+    output = model(x)
+    if isinstance(output, Mapping):
+        output = output.get("logits", output)
+    output = getattr(output, "logits", output)
+    if isinstance(output, tuple | list) and output:
+        output = output[0]
+    if not isinstance(output, Tensor) or output.ndim != 2 or len(output) != len(x):
+        found = f"shape {tuple(output.shape)}" if isinstance(output, Tensor) else type(output).__name__
+        raise InputError(f"the model must return one row of logits for each of {len(x)} inputs, not {found}.")
+    return output
+
+
+@contextmanager
+def keeping_modes(model: nn.Module) -> Iterator[None]:
+    """Put each layer back in its training or evaluation mode afterwards."""
+    modes = [(module, module.training) for module in model.modules()]
+    try:
+        yield
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Evaluation mode and full precision, with no gradients."""
+    device = device_of(model)
+    with keeping_modes(model), torch.no_grad(), torch.autocast(device.type, enabled=False):
+        model.eval()
+        if device.type != "cuda":
+            yield
+            return
+        # By default cuDNN rounds convolutions to TF32, which keeps only ten bits.
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+            yield
+
+
+def outputs_of(model: nn.Module, data: Data, batch_size: int = BATCH_SIZE) -> Tensor:
+    """The logits of every row in order, without augmentation, on the model's device."""
+    if not len(data):
+        raise InputError("there are no rows to run the model on.")
+    batches = tracked(data.for_model(model).batches(batch_size), data.batch_count(batch_size))
+    with evaluating(model):
+        return torch.cat([forward(model, batch.x) for batch in batches])
+
+
+def logits(model: nn.Module, data: Any, *, batch_size: int = BATCH_SIZE) -> Floats:
+    """`outputs_of` as a float64 array. A half-precision model is run as a float32 copy."""
+    if dtype_of(model).itemsize < 4:
+        model = copy.deepcopy(model).float()
+    return outputs_of(model, as_data(data), batch_size).cpu().double().numpy()
+
+
+def first_outputs(model: nn.Module, data: Data, what: str = "data") -> Tensor:
+    """The logits of a few rows, or a clear error if the model cannot take them."""
+    x = data.subset(range(min(len(data), 8))).for_model(model).take(range(min(len(data), 8))).x
+    try:
+        with evaluating(model):
+            return forward(model, x)
+    except (RuntimeError, TypeError, IndexError, AssertionError) as error:
+        shape = tuple(x.shape[1:])
+        raise InputError(f"the model cannot run on the {what} ({x.dtype}, rows {shape}): {error}") from error
+
+
+def check_fit(model: nn.Module, data: Data, what: str = "data") -> int:
+    """Refuse data that the model cannot be trained on, and return its number of outputs."""
+    if not len(data):
+        raise InputError(f"the {what} is empty.")
+    outputs = first_outputs(model, data, what)
+    classes = outputs.shape[1]
+    if classes < 2 and data.labels.max() > 0:
+        raise InputError(
+            "the model has one output. It needs one logit for each class, so two for two classes."
+        )
+    if data.labels.max() >= classes:
+        raise InputError(
+            f"the {what} has the label {data.labels.max()}, but the model has {classes} outputs."
+        )
+    if not outputs.isfinite().all():
+        raise InputError(f"the model gives NaN or infinity on the {what}, before any training.")
+    if classes > 1 and (outputs >= 0).all() and ((outputs.sum(1) - 1).abs() < 1e-4).all():
+        raise InputError(
+            "the model returns probabilities. Remove its final softmax, so that it gives logits."
+        )
+    return classes

@@ -1,0 +1,167 @@
+"""The one training loop, which ordinary training and every unlearning method share."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from vestige.errors import InputError, VestigeError
+from vestige.training.data import Batch, Data, as_data
+from vestige.training.devices import Device, choose_device, device_of, seeded
+from vestige.training.inference import check_fit, forward, keeping_modes
+from vestige.training.progress import showing_progress, tracked
+from vestige.training.recipe import Recipe
+
+Item = TypeVar("Item")
+Factory = Callable[[], nn.Module]
+Loss = Callable[[nn.Module, Batch], Tensor]
+BatchNorm = Literal["train", "eval"]
+"""With "train", BatchNorm uses each batch's statistics and updates its own; with "eval" it keeps them."""
+
+
+class Diverged(VestigeError):
+    """Training reached NaN or infinity."""
+
+
+def cross_entropy(model: nn.Module, batch: Batch) -> Tensor:
+    return F.cross_entropy(forward(model, batch.x), batch.y)
+
+
+def trainable(model: nn.Module) -> list[nn.Parameter]:
+    return [parameter for parameter in model.parameters() if parameter.requires_grad]
+
+
+def is_finite(model: nn.Module) -> bool:
+    """Whether the weights and BatchNorm's statistics are. Other buffers, such as masks, may hold −inf."""
+    norms = [module for module in model.modules() if isinstance(module, _BatchNorm)]
+    tensors = [*model.parameters(), *(buffer for norm in norms for buffer in norm.buffers())]
+    return not tensors or bool(torch.stack([tensor.isfinite().all() for tensor in tensors]).all())
+
+
+class Trainer:
+    """An optimiser over a model's trainable parameters, and the passes that drive it.
+
+    `before_step` may edit the gradients and `after_step` the weights. `frozen` layers stay in evaluation
+    mode. `rate_setting` is what the user calls the learning rate, for the error if the run diverges.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        recipe: Recipe,
+        *,
+        batch_norm: BatchNorm = "train",
+        frozen: Iterable[nn.Module] = (),
+        before_step: Callable[[], None] = lambda: None,
+        after_step: Callable[[], None] = lambda: None,
+        rate_setting: str = "lr",
+    ) -> None:
+        self.model, self.recipe = model, recipe
+        self.epoch = 0
+        self._steps = 0
+        self._before_step, self._after_step, self._rate_setting = before_step, after_step, rate_setting
+        self._frozen = list(frozen)
+        if batch_norm == "eval":
+            self._frozen += [module for module in model.modules() if isinstance(module, _BatchNorm)]
+        self._optimizer = _optimizer(trainable(model), recipe)
+
+    def fit(self, data: Data, loss: Loss = cross_entropy) -> None:
+        """Run the recipe's epochs over the data."""
+        data = data.for_model(self.model)
+        for _ in self.epochs():
+            self.run_epoch(data, loss)
+
+    def epochs(self) -> Iterator[int]:
+        """Count through the recipe's epochs, for methods that make their own passes in each."""
+        for epoch in tracked(range(self.recipe.epochs), self.recipe.epochs):
+            self.epoch = epoch
+            yield epoch
+
+    def run_epoch(self, data: Data, loss: Loss = cross_entropy, batch_size: int | None = None) -> None:
+        """One shuffled, augmented pass."""
+        size = batch_size or self.recipe.batch_size
+        self.run(data.batches(size, training=True), data.batch_count(size, training=True), loss)
+
+    def run(self, batches: Iterable[Item], count: int, loss: Callable[[nn.Module, Item], Tensor]) -> None:
+        """Take one step for each of `count` batches."""
+        device = device_of(self.model)
+        mixed = self.recipe.mixed_precision and device.type == "cuda"
+        losses = []
+        with keeping_modes(self.model), torch.enable_grad():
+            self.model.train()
+            for module in self._frozen:
+                module.training = False
+            for index, batch in enumerate(tracked(batches, count)):
+                self._optimizer.param_groups[0]["lr"] = self.recipe.rate(self.epoch + index / count)
+                self._optimizer.zero_grad()
+                with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+                    value = loss(self.model, batch)
+                value.backward()
+                with torch.no_grad():
+                    self._before_step()
+                    self._optimizer.step()
+                    self._after_step()
+                losses.append(value.detach())
+        self._optimizer.zero_grad()
+        self._check(losses)
+
+    def _check(self, losses: list[Tensor]) -> None:
+        # Once a pass: reading a loss makes the host wait for the device.
+        finite = torch.stack(losses).isfinite().flatten().tolist() if losses else []
+        if not all(finite) or not is_finite(self.model):
+            step = self._steps + (len(finite) if all(finite) else finite.index(False) + 1)
+            raise Diverged(
+                f"training diverged at step {step} (epoch {self.epoch + 1}): the loss or the weights are no "
+                f"longer finite. Lower {self._rate_setting}, which is {self.recipe.lr:g}."
+            )
+        self._steps += len(finite)
+
+
+def _optimizer(parameters: list[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
+    if not parameters:
+        raise InputError("the model has no parameters to train.")
+    if recipe.optimizer == "adam":
+        return torch.optim.Adam(parameters, recipe.lr, weight_decay=recipe.weight_decay)
+    return torch.optim.SGD(parameters, recipe.lr, recipe.momentum, weight_decay=recipe.weight_decay)
+
+
+def fit(
+    model: nn.Module,
+    data: Data,
+    recipe: Recipe,
+    loss: Loss = cross_entropy,
+    *,
+    batch_norm: BatchNorm = "train",
+) -> None:
+    """Train the model in place, minimising `loss(model, batch)`. Raises if the run diverges."""
+    Trainer(model, recipe, batch_norm=batch_norm).fit(data, loss)
+
+
+def build(factory: Factory, device: torch.device) -> nn.Module:
+    if isinstance(factory, nn.Module) or not callable(factory):
+        raise InputError("factory must be a function that builds a new, untrained model, such as its class.")
+    model = factory()
+    if not isinstance(model, nn.Module):
+        raise InputError(f"factory must return an nn.Module, not {type(model).__name__}.")
+    return model.to(device)
+
+
+def train(
+    factory: Factory,
+    data: Any,
+    recipe: Recipe,
+    *,
+    seed: int = 0,
+    device: Device = None,
+    progress: bool = True,
+) -> nn.Module:
+    """Build a model and train it. The seed fixes its initial weights, the batches and the augmentation."""
+    place, rows = choose_device(device), as_data(data)
+    with seeded(seed, place), showing_progress("Training", progress):
+        model = build(factory, place)
+        check_fit(model, rows, "training data")
+        fit(model, rows, recipe)
+    return model.eval()
