@@ -12,10 +12,13 @@ from vestige.stats.arrays import Floats, Ints, Mask, Texts
 class Precision:
     """What storage did to the values. Nothing is clipped: an exact zero is held as −inf."""
 
-    dtype: str = "float64"
+    dtype: str = "float64"  # the narrowest type that the values went through, such as "bfloat16"
     decimals: int | None = None  # of probabilities that were rounded
     top_k: int | None = None  # where each row lists only its best classes
     zeros: int = 0  # exact zero probabilities, or −inf logits
+    logit_decimals: int | None = None  # of logits or log-probabilities that were rounded
+    floored: int = 0  # probabilities tied at the smallest value above zero, as clipping leaves them
+    rescaled: bool = False  # rows did not sum to 1, so their totals held something that is now gone
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,9 @@ class Outputs:
         ids: Unique row ids, or None where the source had none.
         split: Each row's role: "retain", "forget", "test" or "calibration".
         warnings: What the reader wants the user to know.
+        named: False where `classes` are only the columns' positions.
+        indexed: The names that labels given as indices stand for, where they are not `classes`.
+            Empty where the source gives its classes no order.
     """
 
     log_probs: Floats
@@ -53,6 +59,8 @@ class Outputs:
     precision: Precision = Precision()
     source: Source = Source()
     warnings: tuple[str, ...] = ()
+    named: bool = True
+    indexed: tuple[str, ...] | None = None
 
     def __len__(self) -> int:
         return len(self.log_probs)

@@ -1,0 +1,69 @@
+"""Naming the columns, from what the file says and what the user says."""
+
+from dataclasses import dataclass
+
+from vestige.errors import InputError, unknown_name
+from vestige.outputs.names import locate, loosely, positions, whole_numbers
+from vestige.outputs.options import Options
+from vestige.outputs.parts import some
+
+_OPPOSITES = {"0": "1", "1": "0", "true": "false", "false": "true", "yes": "no", "no": "yes"}
+
+
+@dataclass(frozen=True)
+class Naming:
+    """The fields of the same names in `Outputs`."""
+
+    classes: tuple[str, ...]
+    named: bool
+    indexed: tuple[str, ...] | None
+
+
+def name_columns(own: tuple[str, ...] | None, count: int, options: Options) -> Naming:
+    """`own` are the names in the file, if it has any."""
+    given = options.class_names
+    if given is None:
+        return Naming(own or positions(count, int(options.one_based)), own is not None, None)
+    kept = _without_dropped(given, options.dropped)
+    fitting = given if len(given) == count else kept if len(kept) == count else None
+    if own is not None:
+        return Naming(_reconcile(own, given, fitting, options.one_based), True, given)
+    if fitting is None:
+        remedy = " Name the classes that have no column with --dropped." if len(kept) > count else ""
+        less = f", or {len(kept)} without those dropped" if options.dropped else ""
+        raise InputError(f"has {count} class columns, but --class-names gives {len(given)}{less}.{remedy}")
+    return Naming(fitting, True, given)
+
+
+def _without_dropped(names: tuple[str, ...], dropped: tuple[str, ...]) -> tuple[str, ...]:
+    found = locate(dropped, names)
+    if None in found:
+        raise unknown_name("--dropped class", dropped[found.index(None)], names)
+    return tuple(name for index, name in enumerate(names) if index not in found)
+
+
+def _reconcile(
+    own: tuple[str, ...], given: tuple[str, ...], fitting: tuple[str, ...] | None, one_based: bool
+) -> tuple[str, ...]:
+    found = [index for index in locate(own, given) if index is not None]
+    if len(set(found)) == len(own):
+        return tuple(given[index] for index in found)
+    numbers = whole_numbers(own)
+    if numbers is not None and len(set(numbers)) == len(own):
+        if fitting is not None:
+            renamed = dict(zip(sorted(numbers), fitting, strict=True))
+            return tuple(renamed[number] for number in numbers)
+        if one_based <= min(numbers) and max(numbers) < len(given) + one_based:
+            return tuple(given[number - one_based] for number in numbers)
+    if fitting is not None and not found:
+        return fitting
+    strangers = [name for name, index in zip(own, locate(own, given), strict=True) if index is None]
+    raise InputError(f"has columns for {some(strangers or own)}, which --class-names does not list.")
+
+
+def with_negative_class(positive: str, others: list[str]) -> tuple[str, str]:
+    """Both classes' names, given a lone column's and every other name that is known."""
+    rest = [name for name in others if loosely(name) != loosely(positive)]
+    if len(rest) == len(others) - 1 and len({loosely(name) for name in rest}) == 1:
+        return rest[0], positive
+    return _OPPOSITES.get(loosely(positive), f"not {positive}"), positive

@@ -1,0 +1,133 @@
+"""Finding classes by name, and putting two models' outputs in the same order."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from vestige.errors import InputError, unknown_name
+from vestige.outputs.names import as_text, locate, whole_numbers
+from vestige.outputs.parts import blaming, some
+from vestige.outputs.rows import rows_by_id
+from vestige.outputs.table import Outputs
+from vestige.stats.arrays import Ints, row_blocks
+
+
+def find_classes(outputs: Outputs, names: Iterable[object] | str | int) -> Ints:
+    """Indices into `label_names`, in the order given and without repeats.
+
+    A name may differ in letter case. A number is a name, never a position: class 3 may have been removed.
+    """
+    single = (
+        isinstance(names, str | bytes) or not isinstance(names, Iterable) or getattr(names, "ndim", 1) == 0
+    )
+    wanted = [as_text(name) for name in ([names] if single else names)]  # type: ignore[union-attr]
+    found = locate(wanted, outputs.label_names)
+    if None in found:
+        with blaming(outputs.source.name):
+            raise unknown_name("class", wanted[found.index(None)], outputs.label_names)
+    return np.array(list(dict.fromkeys(found)), dtype=np.intp)
+
+
+def align(other: Outputs, to: Outputs) -> Outputs:
+    """`other` with the rows, the columns and the labels of `to`.
+
+    Rows are matched by id where both have ids, else by position, and columns by name. A class of `to`
+    that `other` lacks becomes a column of −inf. Where `other` has more classes, as an original model has
+    when an output was removed, the result's columns are `to.label_names` and then any others, so that
+    an index means the same class in both. `other` keeps its own split, if it has one.
+    """
+    with blaming(other.source.name):
+        other = _match_rows(other, to)
+        names = _column_names(other, to)
+        _check_labels(other, names, to)
+    extra = [name for name in names if name not in set(to.classes)] if names != to.classes else []
+    classes = tuple(dict.fromkeys((*to.label_names, *extra))) if extra else to.classes
+    return replace(
+        other,
+        log_probs=other.log_probs if names == classes else _rearranged(other, names, classes),
+        classes=classes,
+        labels=to.labels,
+        absent=() if extra else to.absent,
+        ids=to.ids,
+        split=to.split if other.split is None else other.split,
+        named=to.named,
+        indexed=to.indexed,
+    )
+
+
+def _match_rows(other: Outputs, to: Outputs) -> Outputs:
+    if other.ids is not None and to.ids is not None:
+        if np.array_equal(other.ids, to.ids):
+            return other
+        return other.take(rows_by_id(other.ids, to.ids, to.source.name))
+    if len(other) != len(to):
+        raise InputError(
+            f"has {len(other):,} rows, but {to.source.name} has {len(to):,}. "
+            "Save both on the same rows, or give both an id column."
+        )
+    if (other.ids is None) != (to.ids is None) and (other.labels is None or to.labels is None):
+        warning = f"Rows were matched with {to.source.name} by position, as only one of the two has ids."
+        return replace(other, warnings=(*other.warnings, warning))
+    return other
+
+
+def _column_names(other: Outputs, to: Outputs) -> tuple[str, ...]:
+    """What `to` calls each column of `other`."""
+    if not (other.named and to.named):
+        numbered = whole_numbers(other.classes) is not None and whole_numbers(to.classes) is not None
+        same_count = len(other.classes) == len(to.classes)
+        if same_count and not (numbered and set(other.classes) == set(to.classes)):
+            if () in (other.indexed, to.indexed):
+                raise InputError(
+                    f"cannot be matched with {to.source.name}: one has unnamed columns, and the other names "
+                    "its classes in no fixed order. Give the order with --class-names."
+                )
+            return to.classes
+        smaller = min(other, to, key=lambda outputs: len(outputs.classes))
+        if not same_count and not (numbered and smaller.named):
+            most = max(len(other.classes), len(to.classes))
+            every = f"0..{most - 1}" if numbered else "NAME,NAME,…"
+            raise InputError(
+                f"has {len(other.classes)} class columns and {to.source.name} has {len(to.classes)}, and "
+                f"they are not all named. Say which output was removed: --class-names {every} --dropped CLASS."
+            )
+    found = locate(other.classes, to.label_names)
+    names = tuple(
+        own if at is None else to.label_names[at] for own, at in zip(other.classes, found, strict=True)
+    )
+    unknown = [name for name, at in zip(names, found, strict=True) if at is None]
+    lacking = sorted(set(to.classes) - set(names))
+    partial = other.precision.top_k is not None or to.precision.top_k is not None
+    if len(set(names)) < len(names) or len(unknown) == len(names) or (unknown and lacking and not partial):
+        raise InputError(
+            f"has the classes {some(unknown or other.classes)} where {to.source.name} has "
+            f"{some(lacking or to.classes)}. Give both the same class names."
+        )
+    return names
+
+
+def _check_labels(other: Outputs, names: tuple[str, ...], to: Outputs) -> None:
+    if other.labels is None or to.labels is None:
+        return
+    own = names + other.absent
+    theirs = np.array([-1 if at is None else at for at in locate(own, to.label_names)])
+    differs = theirs[other.labels] != to.labels
+    if differs.any():
+        row = int(differs.argmax())
+        by_id = other.ids is not None and to.ids is not None
+        place = f"id {some([to.row_ids()[row]])}" if by_id else f"row {row + 1}"
+        raise InputError(
+            f"its labels differ from those of {to.source.name} on {np.count_nonzero(differs):,} rows: {place} "
+            f"is {own[other.labels[row]]!r} here and {to.label_names[to.labels[row]]!r} there."
+            + ("" if by_id else " If the rows are in another order, give both an id column.")
+        )
+
+
+def _rearranged(other: Outputs, names: tuple[str, ...], classes: tuple[str, ...]) -> np.ndarray:
+    position = {name: index for index, name in enumerate(classes)}
+    columns = np.array([position[name] for name in names])
+    log_probs = np.full((len(other), len(classes)), -np.inf)
+    for rows in row_blocks(*log_probs.shape):
+        log_probs[rows, columns] = other.log_probs[rows]
+    return log_probs

@@ -1,0 +1,89 @@
+"""Ids, labels and class names as text, and finding one name among others."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from vestige.errors import InputError
+from vestige.outputs.limits import check_bytes
+from vestige.outputs.parts import Array, some
+from vestige.stats.arrays import Texts
+
+_WHOLE = re.compile(r"([+-]?[0-9]{1,18})(?:[.,]0*)?")
+_SCIENTIFIC = re.compile(r"[+-]?[0-9][.,][0-9]+[eE]\+[0-9]{1,2}")  # as numpy.savetxt writes integers
+
+
+def as_text(value: Any) -> str:
+    """One name. 3, 3.0 and a tensor that holds 3 are all "3"; a missing value is empty."""
+    if hasattr(value, "item") and getattr(value, "ndim", None) == 0:
+        value = value.item()
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    if value is None or (isinstance(value, float) and np.isnan(value)):
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+def as_texts(values: Array) -> Texts:
+    if values.dtype.kind == "U":
+        return np.strings.strip(values)
+    if values.dtype.kind in "iu" and values.size:
+        width = max(len(str(values.min())), len(str(values.max())))
+        return values.astype(f"U{width}")
+    texts = [as_text(value) for value in values.tolist()]
+    check_bytes(4 * len(texts) * max(map(len, texts), default=0))  # every cell gets the longest one's room
+    return np.array(texts, dtype=np.str_)
+
+
+def whole_number(text: str) -> int | None:
+    if found := _WHOLE.fullmatch(text):
+        return int(found[1])
+    if _SCIENTIFIC.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
+        return int(number)
+    return None
+
+
+def whole_numbers(texts: Iterable[str]) -> list[int] | None:
+    """The texts as integers, if all of them are."""
+    numbers = []
+    for text in texts:
+        if (number := whole_number(text)) is None:
+            return None
+        numbers.append(number)
+    return numbers
+
+
+def loosely(name: str) -> str:
+    """A name without what people vary: letter case, spacing, Unicode form and the spelling of a number."""
+    number = whole_number(name)
+    if number is not None:
+        return str(number)
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+
+
+def positions(count: int, first: int = 0) -> tuple[str, ...]:
+    return tuple(map(str, range(first, first + count)))
+
+
+def locate(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:
+    """Where each wanted name is: spelt exactly, or else loosely if only one name fits."""
+    exact = {name: index for index, name in enumerate(names)}
+    loose: dict[str, int | None] = {}
+    for index, key in enumerate(map(loosely, names)):
+        loose[key] = None if key in loose else index
+    return [exact[name] if name in exact else loose.get(loosely(name)) for name in wanted]
+
+
+def checked_names(names: Iterable[Any]) -> tuple[str, ...]:
+    texts = tuple(map(as_text, names))
+    if "" in texts:
+        raise InputError(f"class {texts.index('') + 1} of {len(texts)} has an empty name.")
+    if repeated := [name for name, count in Counter(texts).items() if count > 1]:
+        raise InputError(f"more than one class is named {some(repeated)}; give each its own name.")
+    return texts

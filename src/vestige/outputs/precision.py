@@ -1,0 +1,144 @@
+"""Finding out what storage did to the values, even where they were saved again in a wider type."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from vestige.errors import InputError
+from vestige.outputs.parts import Array
+from vestige.outputs.table import Precision
+from vestige.stats.arrays import row_blocks
+
+_SAMPLE_CELLS = 2000
+_HALVES = ("float16", "bfloat16")
+_SAVED = {
+    "dtype": str,
+    "decimals": int,
+    "top_k": int,
+    "logit_decimals": int,
+    "floored": int,
+    "rescaled": bool,
+}
+
+
+def storage(matrix: Array) -> tuple[str, int | None]:
+    """The narrowest type that holds every value, and the decimals that they were rounded to, if any."""
+    if matrix.dtype.kind != "f":
+        return matrix.dtype.name, 0
+    sample = matrix[:: max(1, matrix.size // _SAMPLE_CELLS)]
+    decimals = _decimals(matrix, sample, matrix.dtype)
+    if decimals is not None and decimals <= 3:  # such short numbers fit a narrow type by chance
+        return matrix.dtype.name, decimals
+    for name, fits in (("bfloat16", _is_bfloat16), ("float16", _is_float16), ("float32", _is_float32)):
+        if name == matrix.dtype.name:
+            break
+        if matrix.dtype != np.float16 and _everywhere(fits, matrix, sample):
+            return name, _decimals(matrix, sample, np.dtype(np.float16 if name == "float16" else np.float32))
+    if matrix.dtype == np.float64:
+        if _printed_from(np.float16, sample):
+            return "float16", None
+        if (decimals is None or decimals > 8) and _printed_from(np.float32, sample):
+            return "float32", decimals
+    return matrix.dtype.name, decimals
+
+
+def _everywhere(holds: Callable[[Array], bool], matrix: Array, sample: Array) -> bool:
+    with np.errstate(all="ignore"):
+        return holds(sample) and all(holds(matrix[block]) for block in row_blocks(*matrix.shape))
+
+
+def _is_float32(values: Array) -> bool:
+    return np.array_equal(values.astype(np.float32), values)
+
+
+def _is_float16(values: Array) -> bool:
+    return np.array_equal(values.astype(np.float16), values)
+
+
+def _is_bfloat16(values: Array) -> bool:
+    return _is_float32(values) and not (values.astype(np.float32).view(np.uint32) & 0xFFFF).any()
+
+
+def _printed_from(dtype: type[np.floating], sample: Array) -> bool:
+    """Whether the values are a narrow type's shortest decimal forms, as a CSV file holds them."""
+    values = np.unique(sample)
+    with np.errstate(all="ignore"):
+        return len(values) >= 30 and np.array_equal(values.astype(dtype).astype(str).astype(float), values)
+
+
+def _decimals(matrix: Array, sample: Array, dtype: np.dtype[np.floating]) -> int | None:
+    sizes = np.abs(sample[np.isfinite(sample) & (sample != 0)])
+    smallest = float(sizes.min()) if sizes.size else 0.0
+    error = float(np.finfo(dtype).eps)
+    for decimals in range(16):
+        if decimals and 10.0**-decimals < 32 * error * smallest:
+            break  # a grid this fine holds every value of the type
+
+        def on_grid(values: Array, scale: float = 10.0**decimals) -> bool:
+            scaled = values.astype(np.float64) * scale
+            return not (np.abs(scaled - np.rint(scaled)) > error * np.abs(scaled)).any()
+
+        if _everywhere(on_grid, matrix, sample):
+            return decimals
+    return None
+
+
+def is_coarse(precision: Precision) -> bool:
+    """Whether storage did something that the normalised values no longer show."""
+    plain = Precision(dtype=precision.dtype, zeros=precision.zeros)
+    return precision != plain or precision.dtype not in ("float32", "float64")
+
+
+def to_record(precision: Precision) -> str:
+    return json.dumps(
+        {key: value for key, value in asdict(precision).items() if key in _SAVED and value is not None}
+    )
+
+
+def with_record(precision: Precision, record: str) -> Precision:
+    """Restore what `to_record` saved, so that writing outputs again never makes them look more exact."""
+    try:
+        saved = json.loads(record)
+    except (ValueError, RecursionError):
+        saved = None
+    if not isinstance(saved, dict) or any(type(value) is not _SAVED.get(key) for key, value in saved.items()):
+        raise InputError("its record of precision is damaged, or was written by a newer Vestige.")
+    return replace(precision, **saved)
+
+
+def describe(precision: Precision) -> list[str]:
+    """Phrases for the line that says how a file was read."""
+    decimals = precision.logit_decimals if precision.decimals is None else precision.decimals
+    phrases = [precision.dtype]
+    if decimals is not None:
+        phrases.append(f"{decimals} decimal{'' if decimals == 1 else 's'}")
+    if precision.top_k is not None:
+        phrases.append(f"top {precision.top_k}")
+    if precision.zeros:
+        phrases.append(f"{precision.zeros:,} exact zero{'' if precision.zeros == 1 else 's'}")
+    return phrases
+
+
+def limitation(precision: Precision, cells: int) -> str | None:
+    """A warning, where storage may have erased the small probabilities that an audit examines."""
+    causes = []
+    if precision.top_k is not None:
+        causes.append(f"each row holds only its top {precision.top_k} classes")
+    if precision.decimals is not None and (precision.decimals <= 6 or precision.zeros):
+        causes.append(f"probabilities are rounded to {precision.decimals} decimals")
+    if precision.logit_decimals is not None and precision.logit_decimals <= 1:
+        causes.append(f"values are rounded to steps of {10.0**-precision.logit_decimals:g}")
+    if precision.dtype in _HALVES:
+        causes.append(f"values have only {precision.dtype} precision")
+    if precision.zeros and precision.top_k is None:
+        causes.append(f"{precision.zeros:,} of {cells:,} probabilities are exactly zero")
+    if precision.floored:
+        causes.append(f"{precision.floored:,} probabilities share one smallest value, as if clipped")
+    if not causes:
+        return None
+    return (
+        f"Precision limits what the audit can see: {'; '.join(causes)}. "
+        "A hidden class shows in very small probabilities, so save float32 logits if you can."
+    )

@@ -1,0 +1,67 @@
+"""Row ids and splits: checking them, and joining two sources on them."""
+
+import numpy as np
+
+from vestige.errors import InputError
+from vestige.outputs.names import as_texts
+from vestige.outputs.parts import Array, Places, some
+from vestige.stats.arrays import Ints, Texts
+
+ROLES = ("retain", "forget", "test", "calibration")
+
+
+def one_per_row(values: Array, what: str, rows: int) -> Array:
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.shape != (rows,):
+        found = f"{len(values):,} {what}" if values.ndim == 1 else f"{what} of shape {values.shape}"
+        raise InputError(f"has {rows:,} rows but {found}.")
+    return values
+
+
+def checked_ids(stored: Array, rows: int, places: Places) -> Texts:
+    stored = one_per_row(stored, "ids", rows)
+    ids = as_texts(stored)
+    if (empty := ids == "").any():
+        raise InputError(f"{places(empty.argmax())}: the id is missing.")
+    keys = stored if stored.dtype.kind in "iu" else ids  # integers sort far faster
+    order = np.argsort(keys, kind="stable")
+    repeats = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
+    if repeats.size:
+        first, second = order[repeats[0]], order[repeats[0] + 1]
+        raise InputError(
+            f"{places(first)} and {places(second)} have the same id, {some([ids[first]])}. "
+            "Remove repeated rows, or choose another column with --id-column ('' for none)."
+        )
+    return ids
+
+
+def checked_split(stored: Array, rows: int, places: Places, warnings: list[str]) -> Texts | None:
+    """The rows' roles. A split that marks nothing as forgotten, such as train and val, is no such thing."""
+    values, indices = np.unique(as_texts(one_per_row(stored, "split values", rows)), return_inverse=True)
+    roles = np.strings.lower(values)
+    unknown = ~np.isin(roles, ROLES)
+    if not unknown.any():
+        split: Texts = roles[indices]
+        return split
+    if "forget" not in roles:
+        warnings.append(f"The split ({some(values.tolist())}) marks no rows as forget, so it was ignored.")
+        return None
+    row = unknown[indices].argmax()
+    raise InputError(
+        f"{places(row)}: the split is {some([values[indices[row]]])}, not one of {', '.join(ROLES)}."
+    )
+
+
+def rows_by_id(ids: Texts, wanted: Texts, owner: str) -> Ints:
+    """Where each of `owner`'s ids is among `ids`."""
+    if np.array_equal(ids, wanted):
+        return np.arange(len(ids))
+    order = np.argsort(ids)
+    rows: Ints = order[np.searchsorted(ids[order], wanted).clip(max=len(ids) - 1)]
+    if (missing := ids[rows] != wanted).any():
+        raise InputError(
+            f"lacks {np.count_nonzero(missing):,} of the {len(wanted):,} ids of {owner}: "
+            f"{some(wanted[missing].tolist())}. To match rows by position instead, use --id-column ''."
+        )
+    return rows
