@@ -1,0 +1,126 @@
+"""Examples in NumPy's .npz and .npy files. Nothing is unpickled."""
+
+import math
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from vestige.datasets.rows import Rows, index_labels
+from vestige.errors import InputError
+
+LARGEST_BYTES = 16 << 30  # of a file's arrays, unpacked
+
+_KEYS = ("x", "y", "labels", "ids", "split", "class_names", "x_train", "y_train", "x_test", "y_test")
+_DAMAGE = (OSError, EOFError, ValueError, SyntaxError, RuntimeError, tokenize.TokenError, zlib.error)
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def read_arrays(path: Path) -> Rows:
+    try:
+        if path.suffix.lower() == ".npy":
+            with path.open("rb") as file:
+                arrays = {"x": _array(file, path.stat().st_size, str(path))}
+        else:
+            arrays = _archive(path)
+    except InputError:
+        raise
+    except (*_DAMAGE, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: is damaged or not a NumPy file ({error}).") from error
+    return rows_of_arrays(arrays, str(path))
+
+
+def _archive(path: Path) -> Arrays:
+    with zipfile.ZipFile(path) as archive:
+        members = {Path(member.filename).stem.lower(): member for member in archive.infolist()}
+        if not {"x", "x_train", "x_test"} & set(members):
+            raise InputError(
+                f"{path}: has the keys {', '.join(members) or 'none'}. Name the inputs x and the labels y, "
+                "or use x_train, y_train, x_test and y_test."
+            )
+        wanted = {key: member for key, member in members.items() if key in _KEYS}
+        _check_size(sum(member.file_size for member in wanted.values()), str(path))
+        arrays = {}
+        for key, member in wanted.items():
+            with archive.open(member) as file:
+                arrays[key] = _array(file, member.file_size, f"{path}, {key}")
+        return arrays
+
+
+def _array(file: IO[bytes], size: int, where: str) -> NDArray[Any]:
+    """Look at the header first, so that nothing is allocated for an array that will be refused."""
+    header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = header(file)
+    if dtype.hasobject:
+        raise InputError(
+            f"{where}: holds Python objects, and loading them could run code. "
+            "Save numbers or text instead, such as array.astype(str)."
+        )
+    _check_size(size, where)
+    if math.prod(shape) * dtype.itemsize > size:
+        raise InputError(f"{where}: is truncated: it is too short for its shape {shape}.")
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)
+
+
+def _check_size(size: int, where: str) -> None:
+    if size > LARGEST_BYTES:
+        raise InputError(
+            f"{where}: unpacks to {size / 2**30:,.1f} GiB, above the limit of {LARGEST_BYTES >> 30} GiB. "
+            "Use a part of it, or an image folder, which is read a batch at a time."
+        )
+
+
+def rows_of_arrays(arrays: Arrays, source: str) -> Rows:
+    """Rows from the keys of an .npz file."""
+    if scalars := [key for key, array in arrays.items() if array.ndim == 0]:
+        raise InputError(f"{source}: {scalars[0]} is a single value, not an array of rows.")
+    if "x" not in arrays:
+        arrays = {**arrays, **_joined(arrays, source)}
+    elif "x_train" in arrays or "x_test" in arrays:
+        raise InputError(f"{source}: has both x and x_train or x_test; keep one of the two forms.")
+    if "y" in arrays and "labels" in arrays:
+        raise InputError(f"{source}: has both y and labels; keep one.")
+    y = arrays.get("y", arrays.get("labels"))
+    given = arrays["class_names"].astype(np.str_).ravel().tolist() if "class_names" in arrays else None
+    labels, names = (None, tuple(given or ())) if y is None else index_labels(y, given, source)
+    ids = arrays["ids"].astype(np.str_) if "ids" in arrays else None
+    split = np.strings.lower(arrays["split"].astype(np.str_)) if "split" in arrays else None
+    return Rows(source, _channels_last(arrays["x"]), labels, names, ids, split)
+
+
+def _joined(arrays: Arrays, source: str) -> Arrays:
+    """x, y and split from x_train, y_train, x_test and y_test."""
+    parts = [part for part in ("train", "test") if f"x_{part}" in arrays]
+    xs = [arrays[f"x_{part}"] for part in parts]
+    if len({(x.shape[1:], x.dtype == np.uint8) for x in xs}) > 1:
+        shown = " and ".join(f"{x.dtype} {x.shape}" for x in xs)
+        raise InputError(f"{source}: x_train and x_test hold different kinds of rows: {shown}.")
+    joined = {"x": np.concatenate(xs), "split": np.repeat(parts, [len(x) for x in xs])}
+    if not any(f"y_{part}" in arrays for part in parts):
+        return joined
+    ys = [arrays.get(f"y_{part}", np.empty(0)) for part in parts]
+    for part, x, y in zip(parts, xs, ys, strict=True):
+        if len(x) != len(y):
+            raise InputError(f"{source}: x_{part} has {len(x):,} rows but y_{part} has {len(y):,}.")
+    if len({(y.shape[1:], y.dtype.kind in "US") for y in ys}) > 1:
+        raise InputError(f"{source}: y_train and y_test hold different kinds of labels.")
+    return {**joined, "y": np.concatenate(ys)}
+
+
+def _channels_last(x: NDArray[Any]) -> NDArray[Any]:
+    """Give uint8 images the one layout that the rest expects. Other arrays stay as they are."""
+    if x.dtype != np.uint8:
+        return x
+    if x.ndim == 3:
+        return x[..., None]
+    if x.ndim == 4 and x.shape[3] not in (1, 3, 4) and x.shape[1] in (1, 3, 4):
+        return np.ascontiguousarray(x.transpose(0, 2, 3, 1))
+    return x

@@ -1,0 +1,102 @@
+"""The user's own data: reading it by its form, and making a `DataSet` of it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vestige.datasets.arrays import read_arrays
+from vestige.datasets.dataset import DataSet
+from vestige.datasets.images import Framing, ImageFiles, read_image_folder
+from vestige.datasets.rows import Rows
+from vestige.errors import InputError
+from vestige.stats.arrays import Ints, Mask
+
+_TEST_SHARE = 0.2
+# Constants rather than statistics, which would carry a trace of forgotten rows into retrained models.
+_IMAGE_MEAN, _IMAGE_STD = 0.5, 0.25
+
+
+def read_rows(path: Path, label_column: str | None = None) -> Rows:
+    suffix = path.suffix.lower()
+    if suffix in (".csv", ".tsv", ".txt") and not path.is_dir():
+        from vestige.datasets.tables import read_table
+
+        return read_table(path, label_column)
+    if label_column is not None:
+        raise InputError(f"{path}: is not a table, so it has no label column to name.")
+    if path.is_dir():
+        return read_image_folder(path)
+    if suffix in (".npz", ".npy"):
+        return read_arrays(path)
+    raise InputError(f"{path}: data must be an .npz or .npy file, a CSV or TSV table, or a folder of images.")
+
+
+def as_dataset(rows: Rows, name: str, image_size: int | None = None) -> DataSet:
+    if rows.labels is None:
+        raise InputError(
+            f"{rows.source}: has no labels. An .npz needs the key y, a table a column named label (or "
+            "label_column), and images a folder for each class."
+        )
+    test = _test_rows(rows, rows.labels)
+    x = _inputs(rows, Framing(image_size, image_size))
+    train = x[~test]
+    if x.ndim == 4:
+        mean, std = (_IMAGE_MEAN,) * x.shape[3], (_IMAGE_STD,) * x.shape[3]
+    else:
+        spread = train.std(axis=0, dtype=np.float64)
+        mean = tuple(train.mean(axis=0, dtype=np.float64).tolist())
+        std = tuple(np.where(spread > 0, spread, 1.0).tolist())
+    source = rows.source + "".join(f"; {note}" for note in rows.notes)
+    labels = rows.labels
+    return DataSet(name, source, train, labels[~test], x[test], labels[test], rows.class_names, mean, std)
+
+
+def _inputs(rows: Rows, framing: Framing) -> NDArray[Any]:
+    if isinstance(rows.x, ImageFiles):
+        return rows.x.framed(framing)[np.arange(len(rows.x))]
+    x: NDArray[Any] = rows.x
+    if x.ndim == 4 and x.dtype == np.uint8:
+        return x if framing == Framing() else np.stack([framing(image) for image in x])
+    if x.ndim != 2 or x.dtype.kind not in "biuf" or x.shape[1] == 0:
+        raise InputError(
+            f"{rows.source}: x is {x.dtype} of shape {x.shape}. Images must be uint8, from 0 to 255, as "
+            "(rows, height, width[, channels]); tables must be numbers, as (rows, features)."
+        )
+    if framing != Framing():
+        raise InputError(f"{rows.source}: is a table, so image_size does not apply.")
+    with np.errstate(over="ignore"):
+        x = x.astype(np.float32)
+    if not (finite := np.isfinite(x).all(axis=1)).all():
+        raise InputError(f"{rows.source}: row {np.argmin(finite) + 1} holds a missing or infinite value.")
+    return x
+
+
+def _test_rows(rows: Rows, labels: Ints) -> Mask:
+    if rows.split is None:
+        test = _drawn(labels)
+    elif others := sorted(set(rows.split.tolist()) - {"train", "test"}):
+        raise InputError(f"{rows.source}: the split has the value {others[0]!r}; use only train and test.")
+    else:
+        test = rows.split == "test"
+        if not test.any():
+            test = _drawn(labels)
+    counts = np.bincount(labels[~test], minlength=len(rows.class_names))
+    if not counts.all():
+        raise InputError(f"{rows.source}: class {rows.class_names[counts.argmin()]!r} has no training rows.")
+    if len(counts) < 2:
+        raise InputError(f"{rows.source}: has only one class; a classifier needs two.")
+    if not test.any():
+        raise InputError(f"{rows.source}: has too few rows of each class to hold any out for testing.")
+    return test
+
+
+def _drawn(labels: Ints) -> Mask:
+    """A fifth of each class, the same every time."""
+    order = np.random.default_rng(0).permutation(len(labels))
+    test = np.zeros(len(labels), np.bool_)
+    for label in np.unique(labels):
+        members = order[labels[order] == label]
+        test[members[: round(_TEST_SHARE * len(members))]] = True
+    return test
