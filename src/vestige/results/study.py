@@ -18,6 +18,8 @@ def metric_name(figure: str, attack: str, condition: Condition | None = None, le
 class Metric(Record):
     """The definition of a figure."""
 
+    topic: str
+    """The heading of the table that shows it."""
     meaning: str
     unit: Literal["fraction", "number", "ratio", "seconds", "steps"]
     better: Literal["higher", "lower", "as retrained", "neither"]

@@ -1,0 +1,1 @@
+"""Studies: from a study file to a graph of jobs, through a store, to tables."""

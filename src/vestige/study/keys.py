@@ -1,0 +1,36 @@
+"""Digests that are the same in every process, and on every machine."""
+
+import dataclasses
+import hashlib
+import json
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+
+def digest(value: object) -> str:
+    """The SHA-256 of a value made of JSON types, bytes, integer arrays, dataclasses and models."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=_as_json).encode()).hexdigest()
+
+
+def _as_json(value: object) -> object:
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, BaseModel):
+        return dict(value)
+    if isinstance(value, np.ndarray):
+        return hashlib.sha256(value.astype("<i8", casting="safe").tobytes()).hexdigest()
+    if isinstance(value, bytes):
+        return hashlib.sha256(value).hexdigest()
+    raise TypeError(f"a {type(value).__name__} cannot be part of a key")
+
+
+@cache
+def code_digest(*parts: str) -> str:
+    """A digest of some of Vestige's own folders and files, such as "recovery" or "study/keys.py"."""
+    package = Path(__file__).parents[1]
+    paths = [package / part for part in parts]
+    files = [file for path in paths for file in (sorted(path.rglob("*.py")) if path.is_dir() else [path])]
+    return digest([file.read_text(encoding="utf-8") for file in files])

@@ -1,0 +1,117 @@
+"""Execution on this machine: in the caller's process, or in worker processes that end with it."""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+from vestige.study.jobs import Failure, Product, Task, Workbench, perform
+from vestige.study.schedule import Executor, WorkerLost
+
+
+class InProcess:
+    """Runs each task at once, where a debugger can reach it."""
+
+    slots = 1
+
+    def __init__(self, bench: Workbench) -> None:
+        self._bench = bench
+
+    def submit(self, task: Task, inputs: Mapping[str, bytes]) -> Future[Product | Failure]:
+        future: Future[Product | Failure] = Future()
+        future.set_result(perform(task, inputs, self._bench))
+        return future
+
+
+class Workers:
+    """One thread for each worker process, started on first use and replaced if it dies.
+
+    A `ProcessPoolExecutor` would lose every job when one worker dies, outlive a killed driver, and
+    run the caller's script again in each worker.
+    """
+
+    def __init__(self, bench: Workbench, slots: int) -> None:
+        self.slots = slots
+        self._bench = bench
+        self._threads = ThreadPoolExecutor(slots)
+        self._processes: dict[int, subprocess.Popen[bytes]] = {}
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def submit(self, task: Task, inputs: Mapping[str, bytes]) -> Future[Product | Failure]:
+        return self._threads.submit(self._exchange, task, inputs)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for process in self._processes.values():
+                process.kill()
+        self._threads.shutdown(cancel_futures=True)
+        for process in self._processes.values():
+            _end(process)
+
+    def _exchange(self, task: Task, inputs: Mapping[str, bytes]) -> Product | Failure:
+        me = threading.get_ident()
+        with self._lock:
+            if self._closed:
+                raise WorkerLost("the run was stopped")
+            fresh = me not in self._processes
+            if fresh:
+                self._processes[me] = _start(self._bench.threads)
+            process = self._processes[me]
+        assert process.stdin and process.stdout
+        try:
+            if fresh:
+                pickle.dump(self._bench, process.stdin)
+            pickle.dump((task, inputs), process.stdin)
+            process.stdin.flush()
+            answer: Product | Failure = pickle.load(process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            with self._lock:
+                del self._processes[me]
+            raise WorkerLost(f"exit status {_end(process)}") from error
+        return answer
+
+
+def thread_limits(threads: int) -> dict[str, str]:
+    return dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
+
+
+def _start(threads: int) -> subprocess.Popen[bytes]:
+    search_path = os.pathsep.join(folder or "." for folder in sys.path)
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "vestige.study.worker"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env={**os.environ, **thread_limits(threads), "PYTHONPATH": search_path},
+        start_new_session=True,  # Ctrl-C reaches only the driver, which then ends its workers
+    )
+
+
+def _end(process: subprocess.Popen[bytes]) -> int:
+    with suppress(OSError), process:  # leaving the block closes the pipes
+        process.kill()
+    return process.wait()
+
+
+@contextmanager
+def local_executor(bench: Workbench, workers: int) -> Iterator[Executor]:
+    if workers == 1:
+        yield InProcess(bench)
+        return
+    pool = Workers(bench, workers)
+    try:
+        yield pool
+    finally:
+        pool.close()
+
+
+def usable_cores() -> int:
+    """Counts a container's CPU quota and the process's affinity, unlike `os.cpu_count`."""
+    from joblib import cpu_count
+
+    return int(cpu_count())

@@ -1,0 +1,171 @@
+"""Runs the jobs whose keys are missing from the store. That is all there is to resuming."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from typing import Protocol
+
+from vestige.study.jobs import Failure, Job, Outcome, Outcomes, Product, Task, best_trial, key_of
+from vestige.study.store import Entry, Store
+
+_ATTEMPTS = 2  # a job that kills its worker twice is the cause, not a bystander
+
+
+class WorkerLost(Exception):
+    """A worker died with a job in flight."""
+
+
+class Executor(Protocol):
+    @property
+    def slots(self) -> int:
+        """How many tasks can run at once."""
+
+    def submit(self, task: Task, inputs: Mapping[str, bytes]) -> Future[Product | Failure]: ...
+
+
+@dataclass(frozen=True)
+class Survey:
+    """How many jobs of each kind are in the store, and how many are still to run."""
+
+    cached: Counter[str]
+    needed: Counter[str]
+
+
+@dataclass(frozen=True)
+class _Ready:
+    """A job whose task and inputs, and so whose key, are known."""
+
+    job: Job
+    task: Task
+    inputs: dict[str, Entry]
+    key: str
+
+
+def in_order(goals: Iterable[Job]) -> list[Job]:
+    """The goals and all they need, each job once and after its needs."""
+    ordered: dict[Job, None] = {}
+
+    def visit(job: Job) -> None:
+        if job not in ordered:
+            for need in job.needs:
+                visit(need)
+            ordered[job] = None
+
+    for goal in goals:
+        visit(goal)
+    return list(ordered)
+
+
+def survey(goals: Iterable[Job], store: Store) -> Survey:
+    """Count the work without doing any. A job that waits for a missing one counts as needed."""
+    outcomes: dict[Job, Outcome] = {}
+    awaited: dict[Job, str] = {}  # a stand-in for the digest of each file that is yet to be made
+    cached: dict[str, str] = {}
+    for job in in_order(goals):
+        if any(need in awaited for need in job.needs):
+            awaited[job] = _stand_in(job, outcomes, awaited)
+        elif isinstance(ready := _prepare(job, outcomes), Failure):
+            outcomes[job] = ready
+        elif entry := store.get(ready.key):
+            outcomes[job], cached[ready.key] = _outcome(job, entry), job.kind
+        else:
+            awaited[job] = ready.key
+    needed = {key: job.kind for job, key in awaited.items() if key not in cached}
+    return Survey(Counter(cached.values()), Counter(needed.values()))
+
+
+def _stand_in(job: Job, outcomes: Outcomes, awaited: Mapping[Job, str]) -> str:
+    digests = {}
+    for role, need in job.inputs.items():
+        outcome = outcomes.get(need)
+        digests[role] = outcome.sha256 if isinstance(outcome, Entry) else awaited.get(need, "")
+    return key_of(job.candidates[0], digests)
+
+
+def execute(
+    goals: Iterable[Job], store: Store, executor: Executor, on_done: Callable[[Job, Outcome], None]
+) -> Outcomes:
+    """Give every job an outcome. `on_done` hears of each one that really ran."""
+    jobs = in_order(goals)
+    place = {job: index for index, job in enumerate(jobs)}
+    graph = TopologicalSorter({job: job.needs for job in jobs})
+    graph.prepare()
+    outcomes: dict[Job, Outcome] = {}
+    queue: list[int] = []
+    running: dict[Future[Product | Failure], _Ready] = {}
+    sharing: dict[str, list[Job]] = {}  # the jobs that wait for each running key
+    attempts: Counter[str] = Counter()
+
+    def settle(job: Job, outcome: Outcome) -> None:
+        outcomes[job] = outcome
+        graph.done(job)
+
+    def start(ready: _Ready) -> None:
+        attempts[ready.key] += 1
+        inputs = {role: entry.read() for role, entry in ready.inputs.items()}
+        running[executor.submit(ready.task, inputs)] = ready
+
+    def take_up(job: Job) -> None:
+        ready = _prepare(job, outcomes)
+        if isinstance(ready, Failure):
+            settle(job, ready)
+        elif ready.key in sharing:
+            sharing[ready.key].append(job)
+        elif entry := store.get(ready.key):
+            settle(job, _outcome(job, entry))
+        else:
+            sharing[ready.key] = [job]
+            start(ready)
+
+    def collect(future: Future[Product | Failure]) -> None:
+        ready = running.pop(future)
+        if isinstance(future.exception(), WorkerLost) and attempts[ready.key] < _ATTEMPTS:
+            start(ready)
+            return
+        outcome = _kept(ready, future, store)
+        for job in sharing.pop(ready.key):
+            settle(job, outcome)
+        on_done(ready.job, outcome)
+
+    while graph.is_active():
+        for job in graph.get_ready():
+            heapq.heappush(queue, place[job])
+        if queue and len(running) < executor.slots:
+            take_up(jobs[heapq.heappop(queue)])
+        else:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                collect(future)
+    return outcomes
+
+
+def _prepare(job: Job, outcomes: Outcomes) -> _Ready | Failure:
+    given = {role: outcomes[need] for role, need in job.inputs.items()}
+    inputs = {role: entry for role, entry in given.items() if isinstance(entry, Entry)}
+    failures = [outcome for outcome in given.values() if isinstance(outcome, Failure)]
+    if failures and not (job.tolerant and inputs):
+        return failures[0]
+    chosen = best_trial(job.trials, outcomes) if job.trials else 0
+    if chosen is None:
+        first = outcomes[job.trials[0]]
+        assert isinstance(first, Failure)
+        return Failure(f"every trial of the search failed. The first: {first.reason}")
+    task = job.candidates[chosen]
+    return _Ready(job, task, inputs, key_of(task, {role: entry.sha256 for role, entry in inputs.items()}))
+
+
+def _kept(ready: _Ready, future: Future[Product | Failure], store: Store) -> Outcome:
+    try:
+        made = future.result()
+    except WorkerLost as lost:
+        made = Failure(f"its worker died {_ATTEMPTS} times ({lost}); it may have run out of memory.")
+    if isinstance(made, Failure):
+        return Failure(f"{ready.job.label}: {made.reason}")
+    facts = {"job": ready.job.label, **made.facts}
+    return _outcome(ready.job, store.put(ready.key, ready.task.file, made.content, facts))
+
+
+def _outcome(job: Job, entry: Entry) -> Outcome:
+    return Failure(f"{job.label}: {entry.facts['failure']}") if "failure" in entry.facts else entry

@@ -1,0 +1,130 @@
+"""The content-addressed store. An entry is an immutable folder, which appears whole or not at all."""
+
+import hashlib
+import json
+import os
+import shutil
+import time
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vestige.errors import InputError, VestigeError
+from vestige.files import sha256
+from vestige.study.keys import digest
+
+FORMAT = 1
+_MANIFEST = "manifest.json"
+_ABANDONED_AFTER = 24 * 3600  # seconds; a younger staging folder may belong to a run that is still going
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One file, and some facts about how it was made."""
+
+    path: Path
+    sha256: str
+    facts: dict[str, Any]
+
+    def read(self) -> bytes:
+        with suppress(OSError):
+            content = self.path.read_bytes()
+            if hashlib.sha256(content).hexdigest() == self.sha256:
+                return content
+        raise VestigeError(f"{self.path}: changed during the run. Run the same command again to repair it.")
+
+
+class Store:
+    """Entries by key. Several processes may use one store at once; nothing is written until `put`."""
+
+    def __init__(self, root: Path) -> None:
+        if root.exists() and not root.is_dir():
+            raise InputError(f"{root}: is a file, but the store must be a folder.")
+        self.root = root
+        self.damaged: set[str] = set()
+        self._checked: dict[str, Entry] = {}
+
+    def get(self, key: str) -> Entry | None:
+        """The entry, checked against its hashes. A damaged one counts as missing."""
+        folder = self._folder(key)
+        if key not in self._checked and folder.exists():
+            try:
+                self._checked[key] = _checked_entry(folder, key)
+            except InputError:
+                raise
+            except (OSError, ValueError, KeyError, TypeError):
+                self.damaged.add(key)
+        return self._checked.get(key)
+
+    def put(self, key: str, name: str, content: bytes, facts: dict[str, Any]) -> Entry:
+        """Add an entry. If another run got there first, its entry is kept and returned."""
+        body = {"key": key, "file": name, "sha256": hashlib.sha256(content).hexdigest(), "facts": facts}
+        manifest = json.dumps({"format": FORMAT, "entry": body, "check": digest(body)}, indent=1)
+        staged, folder = self.root / "staging" / uuid.uuid4().hex, self._folder(key)
+        try:
+            staged.mkdir(parents=True)
+            _write_synced(staged / name, content)
+            _write_synced(staged / _MANIFEST, manifest.encode())
+            if self.get(key) is None:
+                if key in self.damaged:
+                    self._set_aside(folder)
+                _publish(staged, folder)
+        except OSError as error:
+            raise VestigeError(
+                f"{self.root}: cannot be written: {error.strerror or error}. "
+                "Finished jobs are kept, so the same command resumes once that is put right."
+            ) from error
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
+        entry = self.get(key)
+        if entry is None:
+            raise VestigeError(f"{folder}: does not read back as it was written. Check the disk.")
+        return entry
+
+    def sweep(self) -> None:
+        """Remove what killed runs left half written."""
+        for staged in (self.root / "staging").glob("[0-9a-f]" * 32):
+            with suppress(OSError):
+                if time.time() - staged.stat().st_mtime > _ABANDONED_AFTER:
+                    shutil.rmtree(staged)
+
+    def _folder(self, key: str) -> Path:
+        return self.root / "entries" / key[:2] / key
+
+    def _set_aside(self, folder: Path) -> None:
+        (self.root / "damaged").mkdir(exist_ok=True)
+        with suppress(FileNotFoundError):  # another run has just done so
+            folder.rename(self.root / "damaged" / f"{folder.name}-{uuid.uuid4().hex[:8]}")
+
+
+def _checked_entry(folder: Path, key: str) -> Entry:
+    manifest = json.loads((folder / _MANIFEST).read_bytes())
+    if manifest["format"] > FORMAT:
+        raise InputError(
+            f"{folder}: has store format {manifest['format']}, and this Vestige reads format {FORMAT}. "
+            "Upgrade Vestige, or name another store."
+        )
+    body = manifest["entry"]
+    if digest(body) != manifest["check"] or body["key"] != key:
+        raise ValueError("the manifest has changed")
+    if sha256(folder / body["file"]) != body["sha256"]:
+        raise ValueError("the file has changed")
+    return Entry(folder / body["file"], body["sha256"], body["facts"])
+
+
+def _write_synced(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _publish(staged: Path, folder: Path) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        staged.rename(folder)
+    except OSError:
+        if not folder.is_dir():  # otherwise another run was first
+            raise

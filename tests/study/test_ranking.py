@@ -1,0 +1,38 @@
+import pytest
+
+from vestige.results.study import Cell
+from vestige.study.ranking import rank
+
+
+def cells(**values):
+    return [
+        Cell(group="g", method=method, seed=seed, verdict=None, reason="diverged")
+        if value is None
+        else Cell(group="g", method=method, seed=seed, verdict="leak", reason="", figures={"x": value})
+        for method, each in values.items()
+        for seed, value in enumerate(each)
+    ]
+
+
+def test_pairing_sees_a_steady_gap_under_large_differences_between_seeds():
+    standings, (comparison,) = rank(cells(a=[1.9, 11, 21.1], b=[1, 10, 20]), "x", higher_wins=False)
+    assert [(each.method, each.rank) for each in standings] == [("b", 1), ("a", 2)]
+    assert comparison.difference.value == pytest.approx(1)
+    assert comparison.difference.low == pytest.approx(1 - 4.302653 * 0.1 / 3**0.5)
+    assert rank(cells(a=[1.9, 11, 21.1], b=[1, 10, 20]), "x", higher_wins=True)[1][0].winner == "a"
+
+
+@pytest.mark.parametrize(("a", "b"), [([1, 2, 3], [1, 2, 3]), ([1, 2, 3], [2, 1, 4]), ([1], [9])])
+def test_copies_noise_and_single_pairs_are_ties(a, b):
+    standings, _ = rank(cells(a=a, b=b), "x", higher_wins=False)
+    assert [(each.rank, each.tied_with) for each in standings] == [(1, ["b"]), (1, ["a"])]
+
+
+def test_failed_cells_are_counted_and_left_out_of_the_pairs():
+    standings, (comparison,) = rank(cells(c=[None] * 3, a=[1, None, 3], b=[2, 0, 4]), "x", higher_wins=False)
+    assert [(each.method, each.rank, each.failed) for each in standings] == [
+        ("a", 1, 1),
+        ("b", 2, 0),
+        ("c", None, 3),
+    ]
+    assert (comparison.pairs, comparison.difference.value) == (2, -1)
