@@ -1,0 +1,1 @@
+"""Membership attacks, and the splits and statistics of the SWAP test."""

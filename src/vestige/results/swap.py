@@ -1,0 +1,76 @@
+"""What a SWAP test found. Rates and accuracies are fractions."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from vestige.results.base import Record, Result, Skipped, Verdict
+from vestige.stats.intervals import Estimate
+
+
+class Curve(Record):
+    """Some points of an ROC curve, from (0, 0) to (1, 1), with forgotten records as positives."""
+
+    fpr: list[float]
+    tpr: list[float]
+
+
+class SwapAttack(Record):
+    advantage: Estimate
+    """The member rate of records when forgotten minus that when held out. Signed; 0 is best."""
+    halves: tuple[float, float]
+    """The advantage on the first and on the second model alone. Their mean is `advantage`."""
+    by_pair: list[float]
+    auroc: float
+    """Forgotten against held-out records, over all models and without weights. 0.5 is best."""
+    roc: Curve
+
+
+class PlainMia(Record):
+    """The usual scores of one model, averaged over the pairs' first models. Retraining is not their best."""
+
+    auroc: float
+    """Of confidence, on forget rows against test rows."""
+    efficacy: float | None
+    """The share of forget rows that an SVM on confidence calls unseen. None without retain rows."""
+
+
+class SwapResult(Result):
+    kind: Literal["swap"] = "swap"
+    verdict: Verdict
+    reason: str
+    quality: float
+    """Unlearning Quality: 1 minus the largest absolute advantage. Retraining scores 1."""
+    quality_interval: Estimate
+    """The quality with its 95% interval, which allows for the number of attacks and for training noise."""
+    set_by: str
+    """The attack with the largest absolute advantage."""
+    caveat: str = "Only the listed attacks were tried, and a stronger one can only lower the quality."
+    tolerance: float
+    """The advantage that the interval must stay below for `no-leak-found`."""
+    epsilon_at_least: float
+    """No certificate with a smaller ε (at δ = 0) fits the interval. It cannot exceed ln 3."""
+    attacks: dict[str, SwapAttack]
+    side_by_side: Estimate
+    """The share of records whose margin is higher when forgotten, minus the share where it is lower.
+
+    It compares both models on one record, so it counts towards the verdict but not the quality.
+    """
+    drawn_alike: bool
+    """Whether the forget and test sets pass for a random split."""
+    fitted_on: Literal["shadow", "calibration", "folds"]
+    """What the one-sided attacks learned from. "folds" means the other forget and test records."""
+    pairs: int
+    rows: dict[str, int]
+    """The number of rows in each role, in the first pair."""
+    forget_rows_needed: int | None = None
+    """Where rows were too few: about how many forget rows, over all pairs, would settle it."""
+    retain_accuracy: float | None
+    """The mean over the models, like the next two. None without retain rows."""
+    forget_accuracy: float
+    test_accuracy: float
+    plain_mia: PlainMia
+    original_quality: float | None = None
+    """The quality of the same models before unlearning, where they were given."""
+    original_retain_accuracy: float | None = None
+    skipped: list[Skipped] = Field(default_factory=list)
