@@ -30,3 +30,11 @@ def logsumexp(matrix: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         total: Floats = np.log(np.exp(matrix - top[:, None]).sum(axis=1)) + top
     return total
+
+
+def spread_rows(key: Floats, most: int) -> Ints:
+    """At most `most` rows, evenly spaced in the order of `key`: a sample that ignores row order."""
+    order = np.argsort(key)
+    return (
+        order if len(order) <= most else order[((np.arange(most) + 0.5) * len(order) / most).astype(np.intp)]
+    )
