@@ -1,4 +1,4 @@
-"""Augmentation of a whole batch at once, on the batch's device. Images are (batch, channel, height, width)."""
+"""Augmentation of a whole batch at once, on its device. Images are (batch, channel, height, width)."""
 
 import math
 from typing import Literal

@@ -51,15 +51,24 @@ def gives_logits(model: nn.Module, head: nn.Linear, data: Data) -> bool:
     return _gives(calls[-1], outputs)
 
 
+def _linears(model: nn.Module) -> dict[str, nn.Linear]:
+    return {name: layer for name, layer in model.named_modules() if isinstance(layer, nn.Linear)}
+
+
+def named_head(model: nn.Module, name: str) -> nn.Linear:
+    linears = _linears(model)
+    if name not in linears:
+        raise unknown_name("linear layer", str(name), linears)
+    return linears[name]
+
+
 def find_head(model: nn.Module, data: Data, name: str | None = None) -> nn.Linear:
     """The linear layer whose output the model returns, or the one with this name in `named_modules()`."""
-    linears = {path: layer for path, layer in model.named_modules() if isinstance(layer, nn.Linear)}
-    if name is not None and name not in linears:
-        raise unknown_name("linear layer", name, linears)
+    linears = _linears(model)
     with recording(list(linears.values())) as calls:
         outputs = first_outputs(model, data)
     if name is not None:
-        head: nn.Module = linears[name]
+        head: nn.Module = named_head(model, name)
     elif matching := [call.layer for call in calls if _gives(call, outputs)]:
         head = matching[-1]
     else:

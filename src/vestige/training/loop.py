@@ -1,6 +1,6 @@
 """The one training loop, which ordinary training and every unlearning method share."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, TypeVar
 
 import torch
@@ -34,6 +34,11 @@ def trainable(model: nn.Module) -> list[nn.Parameter]:
     return [parameter for parameter in model.parameters() if parameter.requires_grad]
 
 
+def gradients(value: Tensor, tensors: Sequence[Tensor], *, keep_graph: bool = False) -> tuple[Tensor, ...]:
+    """The value's gradient for each tensor; zeros for one that it does not depend on."""
+    return torch.autograd.grad(value, tensors, retain_graph=keep_graph, materialize_grads=True)
+
+
 def is_finite(model: nn.Module) -> bool:
     """Whether the weights and BatchNorm's statistics are. Other buffers, such as masks, may hold −inf."""
     norms = [module for module in model.modules() if isinstance(module, _BatchNorm)]
@@ -42,7 +47,7 @@ def is_finite(model: nn.Module) -> bool:
 
 
 class Trainer:
-    """An optimiser over a model's trainable parameters, and the passes that drive it.
+    """An optimiser over `parameters` (by default all that are trainable), and the passes that drive it.
 
     `before_step` may edit the gradients and `after_step` the weights. `frozen` layers stay in evaluation
     mode. `rate_setting` is what the user calls the learning rate, for the error if the run diverges.
@@ -53,6 +58,7 @@ class Trainer:
         model: nn.Module,
         recipe: Recipe,
         *,
+        parameters: Iterable[nn.Parameter] | None = None,
         batch_norm: BatchNorm = "train",
         frozen: Iterable[nn.Module] = (),
         before_step: Callable[[], None] = lambda: None,
@@ -66,7 +72,12 @@ class Trainer:
         self._frozen = list(frozen)
         if batch_norm == "eval":
             self._frozen += [module for module in model.modules() if isinstance(module, _BatchNorm)]
-        self._optimizer = _optimizer(trainable(model), recipe)
+        self._parameters = trainable(model) if parameters is None else list(parameters)
+        self.reset_optimizer()
+
+    def reset_optimizer(self) -> None:
+        """Start again with no momentum."""
+        self._optimizer = _optimizer(self._parameters, self.recipe)
 
     def fit(self, data: Data, loss: Loss = cross_entropy) -> None:
         """Run the recipe's epochs over the data."""
@@ -99,7 +110,7 @@ class Trainer:
                 self._optimizer.zero_grad()
                 with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
                     value = loss(self.model, batch)
-                value.backward()
+                value.backward(inputs=self._parameters)
                 with torch.no_grad():
                     self._before_step()
                     self._optimizer.step()
@@ -140,7 +151,7 @@ def fit(
     Trainer(model, recipe, batch_norm=batch_norm).fit(data, loss)
 
 
-def build(factory: Factory, device: torch.device) -> nn.Module:
+def build(factory: Factory, device: torch.device | None) -> nn.Module:
     if isinstance(factory, nn.Module) or not callable(factory):
         raise InputError("factory must be a function that builds a new, untrained model, such as its class.")
     model = factory()

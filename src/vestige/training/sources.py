@@ -1,4 +1,4 @@
-"""Where the rows of a `Data` live: in memory, in a Dataset that is read on demand, or in two other sources."""
+"""Where the rows of a `Data` live: in memory, in a Dataset read on demand, or in two other sources."""
 
 import warnings
 from dataclasses import dataclass, replace

@@ -1,0 +1,1 @@
+"""Unlearning methods, one file for each paper, and the call that runs them."""

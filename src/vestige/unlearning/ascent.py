@@ -1,0 +1,69 @@
+"""Climbing the loss of the forget set: alone (NegGrad), or while descending the retain set's (NegGrad+)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from vestige.training.data import Batch, Data
+from vestige.training.loop import BatchNorm, Trainer, cross_entropy, fit
+from vestige.training.settings import Amount, Count, Momentum, Settings, Share, Size
+from vestige.unlearning.parts import recipe_of
+from vestige.unlearning.request import Request
+
+
+@dataclass(frozen=True, kw_only=True)
+class GradientAscent(Settings):
+    """Step up the forget set's cross-entropy: θ ← θ + lr·∇CE.
+
+    The loss has no upper bound, so the span between no effect and a ruined model is narrow.
+    """
+
+    lr: Amount = 1e-3
+    epochs: Count = 1
+    batch_size: Size = 256
+    momentum: Momentum = 0.0
+    weight_decay: Amount = 0.0
+    batch_norm: BatchNorm = "eval"
+
+    version = 1
+    needs = ("forget",)
+    source = "Golatkar, Achille and Soatto 2020 (NegGrad)"
+
+    def __call__(self, model: nn.Module, request: Request) -> None:
+        def loss(model: nn.Module, batch: Batch) -> Tensor:
+            return -cross_entropy(model, batch)
+
+        fit(model, request.forget, recipe_of(self), loss, batch_norm=self.batch_norm)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NegGradPlus(Settings):
+    """Minimise β·CE(retain) − (1 − β)·CE(forget), pairing each retain batch with a forget batch."""
+
+    beta: Share = 0.99
+    lr: Amount = 0.01
+    epochs: Count = 1
+    batch_size: Size = 128
+    momentum: Momentum = 0.0
+    weight_decay: Amount = 0.0
+    batch_norm: BatchNorm = "eval"
+
+    version = 1
+    needs = ("forget", "retain")
+    source = "Kurmanji et al. 2023"
+
+    def __call__(self, model: nn.Module, request: Request) -> None:
+        def loss(model: nn.Module, pair: tuple[Batch, Batch]) -> Tensor:
+            return self.beta * cross_entropy(model, pair[0]) - (1 - self.beta) * cross_entropy(model, pair[1])
+
+        trainer = Trainer(model, recipe_of(self), batch_norm=self.batch_norm)
+        forgotten = _endless(request.forget, self.batch_size)
+        for _ in trainer.epochs():
+            pairs = zip(request.retain.batches(self.batch_size, training=True), forgotten, strict=False)
+            trainer.run(pairs, request.retain.batch_count(self.batch_size, training=True), loss)
+
+
+def _endless(data: Data, batch_size: int) -> Iterator[Batch]:
+    while True:
+        yield from data.batches(batch_size, training=True)

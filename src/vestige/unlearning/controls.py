@@ -1,0 +1,40 @@
+"""Two controls that forget nothing. Any check of unlearning must fail both."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from vestige.errors import InputError
+from vestige.training.settings import Amount, Settings
+from vestige.unlearning.request import Request
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoUnlearning(Settings):
+    """Return the model as it is."""
+
+    version = 1
+    needs = ()
+    source = "control"
+
+    def __call__(self, model: nn.Module, request: Request) -> nn.Module:
+        return model
+
+
+@dataclass(frozen=True, kw_only=True)
+class BiasShift(Settings):
+    """Hide the forgotten classes by lowering their biases in the head."""
+
+    shift: Amount = 25.0
+
+    version = 1
+    needs = ("classes", "head")
+    source = "control"
+
+    def __call__(self, model: nn.Module, request: Request) -> None:
+        head = request.head(model)
+        if head.bias is None:
+            raise InputError("bias-shift needs a head with a bias, and this model's has none.")
+        with torch.no_grad():
+            head.bias[list(request.classes)] -= self.shift

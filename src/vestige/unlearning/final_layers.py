@@ -1,0 +1,94 @@
+"""RetrFinal (EU-k) and FtFinal (CF-k): train only the last layers, on the retain set."""
+
+from dataclasses import dataclass
+
+from torch import nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from vestige.errors import InputError
+from vestige.training.data import Data
+from vestige.training.head import features, gives_logits, recording
+from vestige.training.inference import first_outputs
+from vestige.training.loop import BatchNorm, Trainer, fit
+from vestige.training.patches import Weighted
+from vestige.training.recipe import Recipe
+from vestige.training.settings import Amount, Count, Momentum, Settings, Size
+from vestige.unlearning.parts import recipe_of
+from vestige.unlearning.request import Request
+
+_Layer = Weighted | _BatchNorm | nn.GroupNorm | nn.LayerNorm
+
+
+@dataclass(frozen=True, kw_only=True)
+class RetrainFinal(Settings):
+    """Initialise the last `layers` layers afresh and train them alone.
+
+    The rate follows one cosine. The frozen part stays in evaluation mode, so its BatchNorm statistics do not
+    move, as they do in the authors' code.
+    """
+
+    layers: Size = 1
+    lr: Amount = 0.05
+    epochs: Count = 10
+    batch_size: Size = 128
+    momentum: Momentum = 0.9
+    weight_decay: Amount = 5e-4
+    batch_norm: BatchNorm = "train"
+
+    version = 1
+    needs = ("retain", "head")
+    source = "Goel et al. 2022 (EU-k)"
+
+    def __call__(self, model: nn.Module, request: Request) -> None:
+        final = _final_layers(model, request, self.layers)
+        for layer in final:
+            layer.reset_parameters()
+        _train(model, final, request.retain, recipe_of(self, schedule="cosine"), self.batch_norm)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinetuneFinal(Settings):
+    """Keep training the last `layers` layers alone. Otherwise like `RetrainFinal`."""
+
+    layers: Size = 1
+    lr: Amount = 0.05
+    epochs: Count = 10
+    batch_size: Size = 128
+    momentum: Momentum = 0.9
+    weight_decay: Amount = 5e-4
+    batch_norm: BatchNorm = "train"
+
+    version = 1
+    needs = ("retain", "head")
+    source = "Goel et al. 2022 (CF-k)"
+
+    def __call__(self, model: nn.Module, request: Request) -> None:
+        final = _final_layers(model, request, self.layers)
+        _train(model, final, request.retain, recipe_of(self, schedule="cosine"), self.batch_norm)
+
+
+def _final_layers(model: nn.Module, request: Request, count: int) -> list[_Layer]:
+    """The last `count` linear or convolutional layers up to the head, and the normalisation between."""
+    head = request.head(model)
+    with recording([module for module in model.modules() if isinstance(module, _Layer)]) as calls:
+        first_outputs(model, request.retain)
+    ran = [layer for layer in dict.fromkeys(call.layer for call in calls) if isinstance(layer, _Layer)]
+    ran = ran[: ran.index(head) + 1]
+    weighted = [index for index, layer in enumerate(ran) if isinstance(layer, Weighted)]
+    if count > len(weighted):
+        raise InputError(
+            f"layers is {count}, but the model runs {len(weighted)} linear or convolutional layers."
+        )
+    return [layer.requires_grad_(True) for layer in ran[weighted[-count] :]]
+
+
+def _train(model: nn.Module, final: list[_Layer], data: Data, recipe: Recipe, batch_norm: BatchNorm) -> None:
+    head = final[-1]
+    assert isinstance(head, nn.Linear)
+    if len(final) == 1 and data.fixed and gives_logits(model, head, data):
+        # The frozen layers would give the same features in every epoch, so they run once.
+        fit(head, Data.from_arrays(features(model, data, head), data.labels), recipe)
+        return
+    parameters = [parameter for layer in final for parameter in layer.parameters()]
+    frozen = [module for module in model.modules() if module not in final]
+    Trainer(model, recipe, parameters=parameters, batch_norm=batch_norm, frozen=frozen).fit(data)

@@ -1,0 +1,167 @@
+"""Finding a method by name, building it from settings, and asking what it is."""
+
+import dataclasses
+import functools
+import importlib
+import inspect
+from collections.abc import Mapping
+from importlib.metadata import entry_points
+from typing import Any, get_args
+
+from vestige.errors import InputError, unknown_name
+from vestige.training.settings import checked_value
+from vestige.unlearning.ascent import GradientAscent, NegGradPlus
+from vestige.unlearning.bad_teacher import BadTeacher
+from vestige.unlearning.boundary import BoundaryExpand, BoundaryShrink
+from vestige.unlearning.controls import BiasShift, NoUnlearning
+from vestige.unlearning.final_layers import FinetuneFinal, RetrainFinal
+from vestige.unlearning.fisher import Fisher
+from vestige.unlearning.pru import PRU
+from vestige.unlearning.random_labels import RandomLabels
+from vestige.unlearning.request import Method, Need
+from vestige.unlearning.retrain import Finetune, Retrain
+from vestige.unlearning.salun import SalUn
+from vestige.unlearning.scrub import SCRUB
+from vestige.unlearning.sparse import Sparse
+from vestige.unlearning.ssd import SSD
+from vestige.unlearning.unroll import Unroll, UnrollF
+from vestige.unlearning.unsc import UNSC
+
+ENTRY_POINT_GROUP = "vestige.methods"
+
+METHODS: dict[str, type] = {
+    "none": NoUnlearning,
+    "bias-shift": BiasShift,
+    "retrain": Retrain,
+    "finetune": Finetune,
+    "retrain-final": RetrainFinal,
+    "finetune-final": FinetuneFinal,
+    "gradient-ascent": GradientAscent,
+    "neggrad-plus": NegGradPlus,
+    "random-labels": RandomLabels,
+    "unroll": Unroll,
+    "unroll-f": UnrollF,
+    "fisher": Fisher,
+    "boundary-shrink": BoundaryShrink,
+    "boundary-expand": BoundaryExpand,
+    "bad-teacher": BadTeacher,
+    "sparse": Sparse,
+    "scrub": SCRUB,
+    "salun": SalUn,
+    "unsc": UNSC,
+    "pru": PRU,
+    "ssd": SSD,
+}
+
+
+def method_names() -> list[str]:
+    """The built-in methods, then those that installed packages publish. A built-in name always wins."""
+    return [*METHODS, *sorted(entry_points(group=ENTRY_POINT_GROUP).names - set(METHODS))]
+
+
+def find_method(name: str) -> Any:
+    """The class, function or instance behind a built-in name, an entry point or `module:Name`."""
+    if name in METHODS:
+        return METHODS[name]
+    published = entry_points(group=ENTRY_POINT_GROUP, name=name)
+    if len({entry.value for entry in published}) > 1:
+        raise InputError(f"several installed packages publish a method {name!r}. Name it as module:Name.")
+    module, colon, attribute = (next(iter(published)).value if published else name).partition(":")
+    if not (module and colon):
+        raise unknown_name("method", name, method_names())
+    try:
+        return functools.reduce(getattr, attribute.split("."), importlib.import_module(module))
+    except (ImportError, AttributeError, SyntaxError, TypeError) as error:
+        raise InputError(f"cannot load the method {name!r}: {error}.") from error
+
+
+def build_method(method: Any, settings: Mapping[str, Any] | None = None) -> Method:
+    """A method ready to call, from its name, class, instance or function, with these settings changed."""
+    found = find_method(method) if isinstance(method, str) else method
+    label = method if isinstance(method, str) else name_of(found)
+    changes = dict(settings or {})
+    if not callable(found):
+        raise InputError(f"a method must be a name, a class or a function, not {type(found).__name__}.")
+    known = _parameters(found)
+    for key in changes:
+        if key not in known:
+            raise unknown_name(f"{label} setting", str(key), known)
+    unset = [
+        key for key, default in known.items() if default is inspect.Parameter.empty and key not in changes
+    ]
+    if unset:
+        raise InputError(f"{label} has no default for {', '.join(unset)}. Give it in the settings.")
+    built = _with_settings(found, changes)
+    try:
+        inspect.signature(built).bind("model", "request")
+    except TypeError:
+        raise InputError(f"{label} must be callable with two arguments, (model, request).") from None
+    needs_of(built)
+    return built
+
+
+def _with_settings(found: Any, changes: dict[str, Any]) -> Method:
+    kind = found if isinstance(found, type) else type(found)
+    built: Any
+    if dataclasses.is_dataclass(kind):
+        changes = {key: checked_value(kind, key, value) for key, value in changes.items()}
+        built = found(**changes) if found is kind else dataclasses.replace(found, **changes)
+    elif found is kind:
+        built = found(**changes)
+    else:
+        built = functools.partial(found, **changes) if changes else found
+    method: Method = built
+    return method
+
+
+def _parameters(found: Any) -> dict[str, Any]:
+    """Each setting's present value, or `Parameter.empty` where it has none."""
+    if dataclasses.is_dataclass(found) and not isinstance(found, type):
+        return {field.name: getattr(found, field.name) for field in dataclasses.fields(found) if field.init}
+    parameters = list(inspect.signature(found).parameters.values())[0 if isinstance(found, type) else 2 :]
+    return {
+        each.name: each.default
+        for each in parameters
+        if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+    }
+
+
+def definition_of(method: Any) -> Any:
+    """The class or function whose source defines the method."""
+    bare = _bare(method)
+    return bare if isinstance(bare, type) or inspect.isroutine(bare) else type(bare)
+
+
+def _bare(method: Any) -> Any:
+    return method.func if isinstance(method, functools.partial) else method
+
+
+def name_of(method: Any) -> str:
+    definition = definition_of(method)
+    return next((name for name, kind in METHODS.items() if kind is definition), definition.__name__)
+
+
+def settings_of(method: Method) -> dict[str, Any]:
+    """Every setting with the value that will be used."""
+    if dataclasses.is_dataclass(method) or inspect.isroutine(method) or isinstance(method, functools.partial):
+        return _parameters(method)
+    return {key: value for key, value in getattr(method, "__dict__", {}).items() if not key.startswith("_")}
+
+
+def version_of(method: Method) -> int:
+    """A method's `version` goes up whenever the same settings and seed would give another model."""
+    return int(getattr(_bare(method), "version", 1))
+
+
+def needs_of(method: Method) -> tuple[Need, ...]:
+    needs = getattr(_bare(method), "needs", ())
+    needs = (needs,) if isinstance(needs, str) else tuple(needs)
+    for need in needs:
+        if need not in get_args(Need):
+            raise unknown_name("need", str(need), get_args(Need))
+    return needs
+
+
+def source_of(method: Method) -> str:
+    """The paper that defines the method."""
+    return str(getattr(_bare(method), "source", ""))

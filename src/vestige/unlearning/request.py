@@ -1,0 +1,147 @@
+"""What a method is asked to forget, and what it may use to do so."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from vestige.errors import InputError
+from vestige.training.data import Data, as_data
+from vestige.training.devices import device_of
+from vestige.training.head import find_head, named_head
+from vestige.training.inference import check_fit
+from vestige.training.loop import Factory
+from vestige.training.recipe import Recipe
+
+Need = Literal["forget", "retain", "classes", "head", "factory", "recipe"]
+
+
+class Request:
+    """The second argument of every method.
+
+    A data set is neither read nor checked until it is asked for, so no method depends on one by accident.
+    Asking for something that the caller did not give raises an `InputError` that names it.
+    """
+
+    def __init__(
+        self,
+        method: str,
+        original: nn.Module,
+        *,
+        retain: Any,
+        forget: Any,
+        classes: tuple[int, ...],
+        factory: Factory | None,
+        recipe: Recipe | None,
+        head: str | None,
+        seed: int,
+    ) -> None:
+        self.original = original
+        """A copy of the model as it was, in evaluation mode, for use as a teacher. Do not change it."""
+        self.classes = classes
+        """The forgotten classes' indices. Empty when single records are forgotten."""
+        self.seed = seed
+        self.notes: list[str] = []
+        """Append to this whatever the caller should know about the run."""
+        self._method, self._head = method, head
+        self._given = {"forget": forget, "retain": retain, "factory": factory, "recipe": recipe}
+        self._opened: dict[str, Data] = {}
+
+    @property
+    def forget(self) -> Data:
+        """The rows to forget, on the model's device."""
+        return self._data("forget")
+
+    @property
+    def retain(self) -> Data:
+        """The rest of the training data, on the model's device."""
+        return self._data("retain")
+
+    @property
+    def factory(self) -> Factory:
+        factory: Factory = self._required("factory", "a function that builds the model untrained")
+        return factory
+
+    @property
+    def recipe(self) -> Recipe:
+        recipe: Recipe = self._required("recipe", "the vestige.Recipe that the model was trained with")
+        return recipe
+
+    def has(self, name: Literal["forget", "retain", "factory", "recipe"]) -> bool:
+        return self._given[name] is not None
+
+    def head(self, model: nn.Module) -> nn.Linear:
+        """The last linear layer of this model: the one that the caller named, or else found by running it."""
+        usable = [*self._opened, *(name for name in ("forget", "retain") if self._given[name] is not None)]
+        if usable:
+            return find_head(model, self._data(usable[0]), self._head)
+        if self._head is None:
+            raise InputError(
+                f"{self._method} finds the head by running the model: give forget=, retain= or head=."
+            )
+        head = named_head(model, self._head)
+        self._check_classes(head.out_features)
+        return head
+
+    def _required(self, name: str, meaning: str) -> Any:
+        if self._given[name] is None:
+            raise InputError(f"{self._method} needs {name}=, {meaning}.")
+        return self._given[name]
+
+    def _data(self, name: str) -> Data:
+        if name not in self._opened:
+            data = as_data(self._required(name, f"the training rows to {name}"))
+            self._check_classes(check_fit(self.original, data, f"{name} set"))
+            misplaced = np.isin(data.labels, self.classes) == (name == "retain")
+            if self.classes and misplaced.any():
+                raise InputError(
+                    f"row {misplaced.argmax()} of the {name} set has label {data.labels[misplaced][0]}, but "
+                    f"the forgotten classes are {list(self.classes)}. To forget records, leave out classes=."
+                )
+            self._opened[name] = data.for_model(self.original)
+        return self._opened[name]
+
+    def _check_classes(self, outputs: int) -> None:
+        if self.classes and max(self.classes) >= outputs:
+            raise InputError(f"cannot forget class {max(self.classes)}: the model has {outputs} outputs.")
+        if len(self.classes) == outputs:
+            raise InputError("every class is to be forgotten. At least one must be retained.")
+
+
+Method = Callable[[nn.Module, Request], nn.Module | None]
+"""Changes the model, which is a copy, in place; or returns another."""
+
+
+def check_needs(request: Request, needs: tuple[Need, ...]) -> None:
+    """Fail now, not after some training, if the method lacks something that it declared."""
+    if "classes" in needs and not request.classes:
+        raise InputError(f"{request._method} forgets whole classes, not records. Name them with classes=.")
+    for name in ("factory", "recipe", "forget", "retain"):
+        if name in needs:
+            getattr(request, name)
+    if "head" in needs:
+        request.head(request.original)
+
+
+def note_unnamed_classes(request: Request) -> None:
+    """Several methods treat classes and records differently, so a missing `classes=` must not go unseen."""
+    if request.classes or "forget" not in request._opened:
+        return
+    whole = np.unique(request.forget.labels)
+    if "retain" in request._opened:
+        whole = np.setdiff1d(whole, request.retain.labels)
+    elif len(whole) > 1 or len(request.forget) == 1:
+        return
+    if len(whole):
+        request.notes.append(
+            f"The forget set was taken as single records. For whole classes, give classes={whole.tolist()}."
+        )
+
+
+def forgotten_mask(request: Request, outputs: int) -> Tensor:
+    """True at the outputs of the forgotten classes."""
+    mask = torch.zeros(outputs, dtype=torch.bool)
+    mask[list(request.classes)] = True
+    return mask.to(device_of(request.original))

@@ -1,0 +1,86 @@
+"""Sparse unlearning: fine-tuning that forgets more because few weights are left to remember with."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from vestige.errors import InputError
+from vestige.training.data import Batch
+from vestige.training.loop import BatchNorm, Trainer, cross_entropy, trainable
+from vestige.training.patches import Weighted
+from vestige.training.settings import Amount, Count, Momentum, Settings, Share, Size
+from vestige.unlearning.parts import holding, largest, recipe_of
+from vestige.unlearning.request import Request
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sparse(Settings):
+    """Zero the smallest convolution weights, ranked across all layers, then fine-tune the rest.
+
+    A model without convolutions has its hidden linear layers pruned instead. The authors also rewind to an
+    early checkpoint after pruning, which a finished model does not have. `mode="l1"` is their other form: no
+    pruning, and the extra loss gamma·(1 − epoch / epochs)·‖θ‖₁.
+    """
+
+    mode: Literal["prune", "l1"] = "prune"
+    sparsity: Share = 0.95
+    gamma: Amount = 5e-4
+    lr: Amount = 0.01
+    epochs: Count = 2
+    batch_size: Size = 128
+    momentum: Momentum = 0.9
+    weight_decay: Amount = 5e-4
+    batch_norm: BatchNorm = "train"
+
+    version = 1
+    needs = ("retain",)
+    source = "Jia et al. 2023"
+
+    def __call__(self, model: nn.Module, request: Request) -> None:
+        if self.mode == "prune":
+            self._prune_and_finetune(model, request)
+        else:
+            self._finetune_with_l1(model, request)
+
+    def _prune_and_finetune(self, model: nn.Module, request: Request) -> None:
+        weights = _prunable(model, request)
+        total = sum(weight.numel() for weight in weights)
+        with torch.no_grad():
+            kept = largest([weight.abs() for weight in weights], total - round(self.sparsity * total))
+            for weight, mask in zip(weights, kept, strict=True):
+                weight.mul_(mask)
+        if emptied := sum(not mask.any() for mask in kept):
+            request.notes.append(
+                f"Pruning left {emptied} of {len(kept)} layers with no weights. Lower sparsity."
+            )
+        trainer = Trainer(
+            model, recipe_of(self), batch_norm=self.batch_norm, after_step=holding(weights, kept)
+        )
+        trainer.fit(request.retain)
+
+    def _finetune_with_l1(self, model: nn.Module, request: Request) -> None:
+        trainer = Trainer(model, recipe_of(self), batch_norm=self.batch_norm)
+
+        def loss(model: nn.Module, batch: Batch) -> Tensor:
+            norm = torch.stack([parameter.abs().sum() for parameter in trainable(model)]).sum()
+            return cross_entropy(model, batch) + self.gamma * (1 - trainer.epoch / self.epochs) * norm
+
+        trainer.fit(request.retain, loss)
+
+
+def _prunable(model: nn.Module, request: Request) -> list[Tensor]:
+    layers = [
+        layer for layer in model.modules() if isinstance(layer, Weighted) and layer.weight.requires_grad
+    ]
+    chosen: list[Weighted] = [layer for layer in layers if not isinstance(layer, nn.Linear)]
+    if not chosen:
+        head = request.head(model)
+        chosen = [layer for layer in layers if layer is not head]
+        request.notes.append(
+            "The model has no convolutions to prune, so its hidden linear layers were pruned."
+        )
+    if not chosen or not all(isinstance(layer.weight, nn.Parameter) for layer in chosen):
+        raise InputError("sparse needs plain convolutions or hidden linear layers to prune. Use mode='l1'.")
+    return list(dict.fromkeys(layer.weight for layer in chosen))

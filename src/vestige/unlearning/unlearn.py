@@ -1,0 +1,186 @@
+"""The one call that runs any unlearning method."""
+
+import copy
+import numbers
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vestige.errors import InputError
+from vestige.training.data import as_data
+from vestige.training.devices import Device, choose_device, device_of, dtype_of, seeded
+from vestige.training.loop import Diverged, Factory, build, is_finite, trainable
+from vestige.training.progress import showing_progress
+from vestige.training.recipe import Recipe
+from vestige.unlearning.controls import NoUnlearning
+from vestige.unlearning.registry import build_method, name_of, needs_of, settings_of
+from vestige.unlearning.request import Method, Request, check_needs, note_unnamed_classes
+
+# A change below this share of the weights' norm is float32 rounding.
+_NEGLIGIBLE = 1e-7
+
+
+@dataclass(frozen=True, repr=False)
+class Unlearned:
+    model: nn.Module
+    """The new model, in evaluation mode."""
+    method: str
+    settings: dict[str, Any]
+    """Every setting as it was used, defaults included."""
+    seed: int
+    changed: bool
+    """False if the run left the model as it was, rounding aside."""
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
+        return "\n".join([f"Unlearned by {self.method}({settings}), seed {self.seed}.", *self.notes])
+
+
+def unlearn(
+    model: nn.Module,
+    method: str | type | Method,
+    *,
+    retain: Any = None,
+    forget: Any = None,
+    classes: int | Iterable[int] = (),
+    settings: Mapping[str, Any] | None = None,
+    factory: Factory | None = None,
+    recipe: Recipe | None = None,
+    head: str | None = None,
+    seed: int = 0,
+    device: Device = None,
+    progress: bool = True,
+) -> Unlearned:
+    """Make a copy of the model that has unlearned `forget`. The model itself is left as it is.
+
+    Args:
+        model: A classifier that returns logits.
+        method: A name from `vestige list`, `module:Name`, an instance from `vestige.methods`, or your own
+            class or function.
+        retain: The training rows to keep: an (inputs, labels) pair, a Dataset, or a `vestige.methods.Data`.
+        forget: The training rows to forget, in any of the same forms.
+        classes: The indices of the forgotten classes. Leave it out to forget single records.
+        settings: Changes to the method's defaults, by name.
+        factory: A function that builds the model untrained, for methods that need one.
+        recipe: How the model was trained, for retraining.
+        head: The last linear layer's name in `named_modules()`, if running the model does not find it.
+        seed: Fixes the result. The caller's random state is left as it was.
+        device: Where to work and leave the result. By default, where the model is.
+        progress: Whether to draw progress bars, which appear only on a terminal.
+    """
+    built = build_method(method, settings)
+    name = method if isinstance(method, str) else name_of(built)
+    if recipe is not None and not isinstance(recipe, Recipe):
+        raise InputError(f"recipe must be a vestige.Recipe, not {type(recipe).__name__}.")
+    if forget is not None and not len(forget := as_data(forget)):
+        raise InputError("the forget set is empty.")
+    # The caller may be inside no_grad or inference_mode, whose tensors cannot be trained.
+    with torch.inference_mode(False), torch.enable_grad(), showing_progress(name, progress):
+        student, notes = _working_copy(model, device)
+        request = Request(
+            name,
+            copy.deepcopy(student).requires_grad_(False),
+            retain=retain,
+            forget=forget,
+            classes=_class_indices(classes),
+            factory=None if factory is None else _guarded(factory, model),
+            recipe=recipe,
+            head=head,
+            seed=seed,
+        )
+        # Seeded twice, so that what the checks draw from a Dataset cannot shift the method's random numbers.
+        with seeded(seed, device_of(student)):
+            check_needs(request, needs_of(built))
+        with seeded(seed, device_of(student)):
+            returned = built(student, request)
+    result = _checked(student if returned is None else returned, name)
+    note_unnamed_classes(request)
+    changed, remarks = _effect(request.original, result)
+    if not changed and not isinstance(built, NoUnlearning):
+        warnings.warn(f"{name} had no effect: the model is as it was. Check its settings.", stacklevel=2)
+    return Unlearned(result, name, settings_of(built), seed, changed, (*notes, *request.notes, *remarks))
+
+
+def _class_indices(classes: Any) -> tuple[int, ...]:
+    given = classes.tolist() if hasattr(classes, "tolist") else classes
+    given = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for each in given:
+        if isinstance(each, bool) or not isinstance(each, numbers.Integral) or int(each) < 0:
+            raise InputError(f"classes must be indices of the model's outputs, such as [3], not {each!r}.")
+    return tuple(sorted({int(each) for each in given}))
+
+
+def _guarded(factory: Factory, original: nn.Module) -> Factory:
+    """The factory, refused if it hands out the trained model: retraining that would forget nothing."""
+
+    def guarded() -> nn.Module:
+        fresh = build(factory, None)
+        if not set(fresh.parameters()).isdisjoint(original.parameters()):
+            raise InputError(
+                "factory must build a new model, but its result shares weights with the original."
+            )
+        pairs = list(zip(fresh.parameters(), original.parameters(), strict=False))
+        if pairs and all(torch.equal(new.cpu(), old.cpu()) for new, old in pairs):
+            raise InputError("factory must build an untrained model, but it gives the original's weights.")
+        return fresh
+
+    return guarded
+
+
+def _working_copy(model: nn.Module, device: Device) -> tuple[nn.Module, list[str]]:
+    if not isinstance(model, nn.Module):
+        raise InputError(f"the model must be a torch.nn.Module, not {type(model).__name__}.")
+    place = choose_device(device_of(model) if device is None else device)
+    try:
+        student = copy.deepcopy(model)
+    except (RuntimeError, TypeError) as error:
+        raise InputError(f"the model cannot be copied with copy.deepcopy: {error}") from error
+    student.to(place).eval().zero_grad()
+    if not is_finite(student):
+        raise InputError("the model's weights hold NaN or infinity, before any unlearning.")
+    notes = []
+    if dtype_of(student).itemsize < 4:
+        notes.append(
+            f"The model was converted from {dtype_of(student)} to float32, in which small steps count."
+        )
+        student.float()
+    if not trainable(student):  # frozen for inference, not to protect a part of it
+        student.requires_grad_(True)
+    if frozen := len(list(student.parameters())) - len(trainable(student)):
+        notes.append(
+            f"{frozen} parameter tensors have requires_grad=False, so gradient steps leave them alone."
+        )
+    return student, notes
+
+
+def _checked(result: object, name: str) -> nn.Module:
+    if not isinstance(result, nn.Module):
+        raise InputError(f"{name} must return a model or None, not {type(result).__name__}.")
+    if not is_finite(result):
+        raise Diverged(f"{name} left NaN or infinity in the weights. Lower its learning rate or step size.")
+    result.zero_grad()
+    return result.eval()
+
+
+def _effect(before: nn.Module, after: nn.Module) -> tuple[bool, list[str]]:
+    same_layers = [type(each) for each in before.modules()] == [type(each) for each in after.modules()]
+    if not same_layers or _moved(before.parameters(), after.parameters()):
+        return True, []
+    if _moved(before.buffers(), after.buffers()):
+        return True, ["No weight changed. Only buffers did, such as BatchNorm's running statistics."]
+    return False, ["The run had no effect: the model is as it was."]
+
+
+def _moved(before: Iterable[Tensor], after: Iterable[Tensor]) -> bool:
+    old, new = (
+        [each.detach().cpu().double().nan_to_num(0, 0, 0) for each in side] for side in (before, after)
+    )
+    if [each.shape for each in old] != [each.shape for each in new]:
+        return True
+    change = sum(float((a - b).square().sum()) for a, b in zip(old, new, strict=True))
+    return change > _NEGLIGIBLE**2 * sum(float(each.square().sum()) for each in old)

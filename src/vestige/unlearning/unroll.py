@@ -1,0 +1,76 @@
+"""Unrolling SGD, in the form that "The Illusion of Forgetting" runs.
+
+Thudi et al. add back the forget set's gradients at a checkpoint from before it was trained on. A finished
+model has no such checkpoint, so this form makes one more pass over the forget set and adds back that pass's.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from vestige.training.data import Data
+from vestige.training.loop import BatchNorm, Diverged, Trainer, fit, is_finite, trainable
+from vestige.training.recipe import Recipe
+from vestige.training.settings import Amount, Settings, Size
+from vestige.unlearning.parts import recipe_of
+from vestige.unlearning.request import Request
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unroll(Settings):
+    """Descend on the forget set, then the retain set, then add back sigma × the first pass's gradients."""
+
+    lr: Amount = 0.01
+    sigma: Amount = 0.02
+    batch_size: Size = 256
+    retain_batch_size: Size = 128
+    batch_norm: BatchNorm = "train"
+
+    version = 1
+    needs = ("forget", "retain")
+    source = "Thudi et al. 2022, as in The Illusion of Forgetting"
+
+    def __call__(self, model: nn.Module, request: Request) -> None:
+        summed = _descend(model, request.forget, recipe_of(self), self.batch_norm)
+        recipe = recipe_of(self, batch_size=self.retain_batch_size)
+        fit(model, request.retain, recipe, batch_norm=self.batch_norm)
+        _add_back(model, summed, self.sigma)
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnrollF(Settings):
+    """Unroll without the retain set, which comes to θ + (sigma − lr) × the summed gradients."""
+
+    lr: Amount = 1e-4
+    sigma: Amount = 0.01
+    batch_size: Size = 256
+    batch_norm: BatchNorm = "eval"
+
+    version = 1
+    needs = ("forget",)
+    source = "Thudi et al. 2022, as in The Illusion of Forgetting"
+
+    def __call__(self, model: nn.Module, request: Request) -> None:
+        _add_back(model, _descend(model, request.forget, recipe_of(self), self.batch_norm), self.sigma)
+
+
+def _descend(model: nn.Module, data: Data, recipe: Recipe, batch_norm: BatchNorm) -> dict[Tensor, Tensor]:
+    """Train, and return the sum of all the steps' gradients."""
+    summed: dict[Tensor, Tensor] = {parameter: torch.zeros_like(parameter) for parameter in trainable(model)}
+
+    def record() -> None:
+        for parameter, total in summed.items():
+            if parameter.grad is not None:
+                total.add_(parameter.grad)
+
+    Trainer(model, recipe, batch_norm=batch_norm, before_step=record).fit(data)
+    return summed
+
+
+def _add_back(model: nn.Module, summed: dict[Tensor, Tensor], sigma: float) -> None:
+    with torch.no_grad():
+        for parameter, total in summed.items():
+            parameter.add_(sigma * total)
+    if not is_finite(model):
+        raise Diverged(f"the step that adds the gradients back overflowed. Lower sigma, which is {sigma:g}.")
