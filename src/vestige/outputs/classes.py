@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from vestige.errors import InputError, unknown_name
-from vestige.outputs.names import locate, loosely, positions, whole_numbers
+from vestige.outputs.names import locate, loosely, numbering, positions
 from vestige.outputs.options import Options
 from vestige.outputs.parts import some
 
@@ -48,7 +48,7 @@ def _reconcile(
     found = [index for index in locate(own, given) if index is not None]
     if len(set(found)) == len(own):
         return tuple(given[index] for index in found)
-    numbers = whole_numbers(own)
+    numbers = numbering(own)
     if numbers is not None and len(set(numbers)) == len(own):
         if fitting is not None:
             renamed = dict(zip(sorted(numbers), fitting, strict=True))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.outputs.names import as_text, as_texts, locate, loosely, whole_number, whole_numbers
+from vestige.outputs.names import as_text, as_texts, locate, loosely, numbering, whole_number, whole_numbers
 from vestige.outputs.parts import Array, Places, some
 from vestige.outputs.table import Outputs
 from vestige.stats.arrays import Ints, row_blocks
@@ -67,6 +67,18 @@ def attach_labels(outputs: Outputs, labels: Array, places: Places, one_based: bo
     return replace(labelled, labels=np.array(locate(names, labelled.label_names), dtype=np.intp)[rows]), how
 
 
+def looks_reordered(outputs: Outputs) -> bool:
+    """Whether whole classes are predicted as one another, as when indices follow another order.
+
+    Unlearning sends a class to a neighbour that keeps its own rows. It does not form such chains.
+    """
+    labels, count = np.asarray(outputs.labels), len(outputs.label_names)
+    pairs, sizes = np.unique(labels * count + outputs.predictions, return_counts=True)
+    label, predicted = np.divmod(pairs, count)
+    moved = (label != predicted) & (sizes >= 5) & (sizes >= 0.7 * np.bincount(labels)[label])
+    return bool(np.isin(predicted[moved], label[moved]).any())
+
+
 def _one_hot_order(outputs: Outputs, width: int) -> tuple[str, ...]:
     for order in (outputs.indexed, outputs.classes):
         if order == ():
@@ -97,9 +109,11 @@ def _as_names(outputs: Outputs, labels: list[str], one_based: bool) -> tuple[lis
         return _text_labels(outputs, labels, found), "names"
     if not outputs.named:
         raise InputError(_outside_columns(numbers, len(known), named=False))
-    if whole_numbers(known) is not None:
-        _refuse_if_indices_too(numbers, known, found)
-        return list(map(str, numbers)), "names"
+    own = numbering(known)
+    if own is not None and (not outputs.indexed or whole_numbers(known) is not None):
+        by_number = dict(zip(own, known, strict=True))
+        _refuse_if_indices_too(numbers, by_number)
+        return [by_number.get(number, str(number)) for number in numbers], "names"
     if outputs.indexed == ():
         raise InputError(_NO_ORDER)
     if min(numbers) < one_based or max(numbers) >= len(known) + one_based:
@@ -125,11 +139,12 @@ def _text_labels(outputs: Outputs, labels: list[str], found: Sequence[int | None
     return labels
 
 
-def _refuse_if_indices_too(numbers: list[int], known: tuple[str, ...], found: Sequence[int | None]) -> None:
+def _refuse_if_indices_too(numbers: list[int], by_number: dict[int, str]) -> None:
     """Numbered classes are matched by name, unless the labels look more like another numbering."""
-    unused = len(known) - len(set(found) - {None})
+    known = list(by_number.values())
+    unused = len(set(by_number) - set(numbers))
     shifted = max(numbers) - min(numbers) < len(known) and min(numbers) in (0, 1)
-    if min(numbers) < 0 or unused == len(known) or (unused and shifted):
+    if min(numbers) < min(0, *by_number) or unused == len(known) or (unused and shifted):
         raise InputError(
             f"the labels run from {min(numbers)} to {max(numbers)}, but the classes are named {some(known)}, "
             "so it is unclear which column each label means. List the labels' classes, in the order of "

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from vestige.outputs.parts import Array, some
 from vestige.stats.arrays import Texts
 
 _WHOLE = re.compile(r"([+-]?[0-9]{1,18})(?:[.,]0*)?")
+_PLACEHOLDER = re.compile(r"^(?:label|class)[ _]?(?=[0-9]+$)", re.IGNORECASE)  # Hugging Face's LABEL_3
+_NUMBERED = re.compile(r"(\D*?)([0-9]{1,9})")
 _SCIENTIFIC = re.compile(r"[+-]?[0-9][.,][0-9]+[eE]\+[0-9]{1,2}")  # as numpy.savetxt writes integers
 
 
@@ -33,6 +35,8 @@ def as_text(value: Any) -> str:
 def as_texts(values: Array) -> Texts:
     if values.dtype.kind == "U":
         return np.strings.strip(values)
+    if values.dtype.kind == "M":
+        return values.astype(np.str_)
     if values.dtype.kind in "iu" and values.size:
         width = max(len(str(values.min())), len(str(values.max())))
         return values.astype(f"U{width}")
@@ -59,9 +63,18 @@ def whole_numbers(texts: Iterable[str]) -> list[int] | None:
     return numbers
 
 
+def numbering(names: Sequence[str]) -> list[int] | None:
+    """The numbers in names that are nothing else, like 0, 2, 3 or c0, c1, c10."""
+    if (numbers := whole_numbers(names)) is not None:
+        return numbers
+    found = [match for match in map(_NUMBERED.fullmatch, names) if match]
+    is_numbered = len(found) == len(names) and len({match[1] for match in found}) == 1
+    return [int(match[2]) for match in found] if is_numbered else None
+
+
 def loosely(name: str) -> str:
     """A name without what people vary: letter case, spacing, Unicode form and the spelling of a number."""
-    number = whole_number(name)
+    number = whole_number(_PLACEHOLDER.sub("", name))
     if number is not None:
         return str(number)
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
@@ -87,3 +100,16 @@ def checked_names(names: Iterable[Any]) -> tuple[str, ...]:
     if repeated := [name for name, count in Counter(texts).items() if count > 1]:
         raise InputError(f"more than one class is named {some(repeated)}; give each its own name.")
     return texts
+
+
+def listed_names(names: Any) -> tuple[str, ...]:
+    """Class names from a list, or from a mapping between indices and names in either direction."""
+    if isinstance(names, Mapping):
+        for indices, texts in ((names.keys(), names.values()), (names.values(), names.keys())):
+            numbers = whole_numbers(map(as_text, indices))
+            if numbers is not None and sorted(numbers) == list(range(len(numbers))):
+                return checked_names(text for _, text in sorted(zip(numbers, texts, strict=True)))
+        raise InputError("a mapping of class names must number them from 0, with no gaps.")
+    if not isinstance(names, Iterable) or isinstance(names, set):
+        raise InputError("the class names must be a list, in the order of their indices.")
+    return checked_names(names)

@@ -33,7 +33,9 @@ class Parts:
     classes: tuple[str, ...] | None = None
     ordered: bool = True  # False where the file gives the classes no order that indices could refer to
     listed: bool = False  # rows list only some classes, and the others are held as NaN
+    class_names: tuple[str, ...] | None = None  # listed apart from the columns, and used as the flag is
     labels: Array | None = None
+    label_origin: str = ""
     ids: Array | None = None
     split: Array | None = None
     dtype: str | None = None  # where NumPy has no such type and `matrix` was widened

@@ -73,12 +73,12 @@ def _decimals(matrix: Array, sample: Array, dtype: np.dtype[np.floating]) -> int
     smallest = float(sizes.min()) if sizes.size else 0.0
     error = float(np.finfo(dtype).eps)
     for decimals in range(16):
-        if decimals and 10.0**-decimals < 32 * error * smallest:
+        if decimals and 10.0**-decimals < 64 * error * smallest:
             break  # a grid this fine holds every value of the type
 
         def on_grid(values: Array, scale: float = 10.0**decimals) -> bool:
             scaled = values.astype(np.float64) * scale
-            return not (np.abs(scaled - np.rint(scaled)) > error * np.abs(scaled)).any()
+            return not (np.abs(scaled - np.rint(scaled)) > 2 * error * np.abs(scaled)).any()
 
         if _everywhere(on_grid, matrix, sample):
             return decimals

@@ -1,58 +1,172 @@
 """`read_outputs`: the one way in for a classifier's outputs."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from vestige.errors import InputError
-from vestige.files import sha256
-from vestige.outputs.assembly import assemble, with_labels
+from vestige.outputs.assembly import assemble, renamed, with_labels
+from vestige.outputs.columns import Table
+from vestige.outputs.formats.objects import object_table
+from vestige.outputs.formats.opening import file_table
+from vestige.outputs.layout.arrange import arrange
+from vestige.outputs.layout.label_table import Labels, find_labels, in_order_of
+from vestige.outputs.layout.roles import named_column
 from vestige.outputs.matching import align
-from vestige.outputs.names import checked_names
+from vestige.outputs.names import whole_numbers
 from vestige.outputs.options import Options
-from vestige.outputs.parts import Parts, Places, blaming, decoding
+from vestige.outputs.parts import blaming
+from vestige.outputs.rows import checked_split
+from vestige.outputs.settings import Names, checked_class_names, checked_values, one_or_many, split_names
 from vestige.outputs.table import Outputs, Source
 
-
-def _load(source: Any) -> Any:
-    if isinstance(source, str | os.PathLike):
-        with decoding("a NumPy file"):
-            source = np.load(source)
-            return source if isinstance(source, np.ndarray) else dict(source)
-    return source
+_ABOUT_ONE_FILE = frozenset({"columns", "id_column", "label_column", "split_column", "header", "sheet"})
 
 
-def read_outputs(source: Any, *, labels: Any = None, **reading: Any) -> Outputs:
-    """Read outputs from a .npz or .npy file, an array, or a mapping of arrays."""
-    options = Options(**reading)
-    is_path = isinstance(source, str | os.PathLike)
-    with blaming(str(source) if is_path else "outputs"):
-        labels = _load(labels)
-        if isinstance(source, Outputs):
-            outputs = source
-        else:
-            found = _load(source)
-            found = found if isinstance(found, dict) else {"values": found}
-            found = {key: np.asarray(value) for key, value in found.items() if value is not None}
-            key = next((key for key in ("logits", "probs", "values") if key in found), None)
-            if key is None:
-                raise InputError("has neither logits nor probs.")
-            parts = Parts(found[key], ids=found.get("ids"), split=found.get("split"))
-            parts.declared = "logits" if key == "logits" else "probabilities" if key == "probs" else None
-            parts.classes = checked_names(found["class_names"]) if "class_names" in found else None
-            labels = found.get("labels") if labels is None else labels
-            origin = (
-                Source(str(source), sha256(Path(source)), "NumPy") if is_path else Source(reading="array")
-            )
-            outputs = assemble(parts, options, origin, labels)
-        if labels is None:
-            return outputs
-        return with_labels(replace(outputs), np.asarray(labels), Places(), "", options.one_based)
+def read_outputs(
+    source: Any,
+    *,
+    labels: Any = None,
+    values: str | None = None,
+    class_names: Names | None = None,
+    dropped: Iterable[str | int] | str | int = (),
+    one_based: bool = False,
+    columns: Iterable[str | int] | str | None = None,
+    id_column: str | int | None = None,
+    label_column: str | int | None = None,
+    split_column: str | int | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+) -> Outputs:
+    """Read a classifier's outputs: one row per example and one column per class.
+
+    Args:
+        source: A path, array, tensor, data frame, list of records, or mapping such as
+            `{"logits": z, "labels": y, "ids": ids, "split": s, "class_names": names}`. It is never changed.
+        labels: The true classes, in any of those forms. They are joined by id where both sides have
+            ids, else by position, and replace any in `source`.
+        values: "logits", "log-probabilities", "probabilities" or "percentages".
+        class_names: Every class in the order of the labels' indices: a list, "cat,dog", "0..9" or a file.
+        dropped: Classes that have no column, where there are fewer columns than `class_names`.
+        one_based: Labels given as indices count from 1.
+        columns: The columns, or the array, that hold the outputs: names, a pattern like "prob_*",
+            or positions from 1.
+        id_column: A name, a position from 1, or "" for none. So are `label_column` and `split_column`.
+        header: Whether the first row names the columns.
+        sheet: The sheet of an Excel workbook.
+
+    Raises:
+        InputError: The source is damaged or ambiguous. The message names the flag that settles it,
+            and each flag is the argument of the same name.
+    """
+    options = _options(
+        values, class_names, dropped, one_based, columns, id_column, label_column, split_column, header, sheet
+    )
+    return _read(source, labels, replace(options, required=_ABOUT_ONE_FILE))
 
 
 def read_aligned(source: Any, to: Outputs, **reading: Any) -> Outputs:
-    """Read another model's outputs on the same rows, in the order of `to`."""
-    return align(read_outputs(source, **reading), to)
+    """Another model's outputs on the same rows, in the order of `to`.
+
+    `reading` holds the arguments that `to` was read with. One that names a column or sheet which this
+    source lacks is passed over, as the two files may be laid out differently.
+    """
+    return align(_read(source, None, _options(**reading), unnamed="the other outputs"), to)
+
+
+def _options(
+    values: str | None = None,
+    class_names: Names | None = None,
+    dropped: Any = (),
+    one_based: bool = False,
+    columns: Any = None,
+    id_column: str | int | None = None,
+    label_column: str | int | None = None,
+    split_column: str | int | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+) -> Options:
+    if one_or_many(dropped) and class_names is None:
+        raise InputError(
+            "--dropped needs --class-names, to know all the classes: such as --class-names 0..9."
+        )
+    ids, label, split = (
+        None if name is None else str(name) for name in (id_column, label_column, split_column)
+    )
+    return Options(
+        values=checked_values(values),
+        class_names=checked_class_names(class_names),
+        dropped=one_or_many(dropped),
+        one_based=one_based,
+        columns=split_names(columns),
+        id_column=ids,
+        label_column=label,
+        split_column=split,
+        header=header,
+        sheet=sheet,
+    )
+
+
+def _name(source: Any, unnamed: str) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else unnamed
+
+
+def _table(source: Any, options: Options) -> tuple[Table, str | None]:
+    if isinstance(source, str | os.PathLike):
+        return file_table(Path(source), options)
+    return object_table(source, options), None
+
+
+def _read(source: Any, labels: Any, options: Options, unnamed: str = "outputs") -> Outputs:
+    name, labels_name = _name(source, unnamed), _name(labels, "labels")
+    apart = None
+    if labels is not None:
+        with blaming(labels_name):
+            apart, options = _find_labels(labels, options)
+    if isinstance(source, Outputs):
+        with blaming(source.source.name):
+            outputs = renamed(source, options)
+    else:
+        with blaming(name):
+            table, digest = _table(source, options)
+            parts = arrange(table, options, needs_labels=apart is None)
+            origin = Source(name, digest, table.description)
+            outputs = assemble(parts, options, origin, parts.labels if apart is None else apart.values)
+            if parts.labels is not None:
+                outputs = with_labels(outputs, parts.labels, parts.places, parts.label_origin, options)
+    if apart is None:
+        return outputs
+    with blaming(f"{labels_name} (for {outputs.source.name})"):
+        return _join(outputs, apart, Path(labels_name).name, options)
+
+
+def _find_labels(labels: Any, options: Options) -> tuple[Labels, Options]:
+    """The labels, and the options for the outputs: a column that the labels have need not be there too."""
+    lenient = replace(options, columns=(), header=None, required=frozenset())
+    table, _ = _table(labels, lenient)
+    wanted = {"id_column": options.id_column, "split_column": options.split_column}
+    served = {key for key, name in wanted.items() if name and named_column(table, name) is not None}
+    if len(table.columns) == 1:  # a position such as 1 was meant for the outputs
+        lenient, served = replace(lenient, id_column=None, split_column=None, label_column=None), set()
+    found = find_labels(table, replace(lenient, required=frozenset({"label_column"})))
+    return found, replace(options, required=options.required - served - {"label_column"})
+
+
+def _join(outputs: Outputs, labels: Labels, name: str, options: Options) -> Outputs:
+    labels, how, warning = in_order_of(labels, outputs, options)
+    warnings = [*outputs.warnings, *filter(None, [warning])]
+    if labels.class_names is not None and options.class_names is None:
+        outputs = renamed(outputs, replace(options, class_names=labels.class_names))
+    values = (
+        labels.names if labels.names is not None and whole_numbers(outputs.classes) is None else labels.values
+    )
+    outputs = with_labels(
+        replace(outputs, warnings=tuple(warnings)), values, labels.places, f" from {name}, {how}", options
+    )
+    if labels.split is None or outputs.split is not None:
+        return outputs
+    warnings = list(outputs.warnings)
+    split = checked_split(labels.split, len(outputs), labels.places, warnings)
+    return replace(outputs, split=split, warnings=tuple(warnings))

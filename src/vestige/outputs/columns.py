@@ -1,0 +1,93 @@
+"""Named columns: the form that every format is read into, before anything is known of their roles."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from vestige.errors import InputError
+from vestige.outputs.names import as_texts
+from vestige.outputs.parts import Array, Places
+from vestige.stats.arrays import Texts
+
+
+@dataclass(eq=False)
+class Column:
+    """One value a row, or one list a row.
+
+    Attributes:
+        numbers: (rows,) or (rows, k), with NaN where a cell is not a number. None for a column of text.
+        spelling: Gives the cells as written, where reading them as numbers would change an id like 007.
+        dtype: The stored type, where `numbers` had to be widened.
+        keys: The class of each of the k entries, where the lists name them.
+        ordered: False where the lists name their classes in no fixed order.
+        listed: The lists leave out some classes, which are NaN in `numbers`.
+        fault: Why the lists form no matrix. It matters only if the column turns out to be needed.
+    """
+
+    name: str
+    numbers: Array | None = None
+    spelling: Callable[[], Array] | None = None
+    dtype: str | None = None
+    keys: tuple[str, ...] | None = None
+    ordered: bool = True
+    listed: bool = False
+    fault: str | None = None
+
+    @cached_property
+    def stored(self) -> Array:
+        if self.spelling is not None:
+            return self.spelling()
+        if self.numbers is None:
+            raise InputError(self.fault or f"{self.name!r} holds nothing that can be read.")
+        return self.numbers
+
+    @cached_property
+    def texts(self) -> Texts:
+        return as_texts(self.stored)
+
+    @cached_property
+    def is_list(self) -> bool:
+        values = self.stored if self.numbers is None and self.fault is None else self.numbers
+        return values is None or values.ndim > 1
+
+    @property
+    def is_number(self) -> bool:
+        return self.numbers is not None and self.numbers.ndim == 1
+
+    @cached_property
+    def is_fractional(self) -> bool:
+        """Such a column is never an id or a label, whatever it is called."""
+        values = self.numbers
+        if values is None or values.dtype.kind != "f":
+            return False
+        return any((np.isinf(part) | (part > np.floor(part))).any() for part in (values[:20], values))
+
+    @cached_property
+    def distinct(self) -> int:
+        is_exact = self.numbers is not None and bool((np.abs(self.numbers) < 2**53).all())
+        return len(np.unique(self.numbers if self.numbers is not None and is_exact else self.texts))
+
+    @property
+    def is_unique(self) -> bool:
+        return not self.is_list and self.distinct == len(self)
+
+    def __len__(self) -> int:
+        return len(self.stored if self.numbers is None else self.numbers)
+
+
+@dataclass
+class Table:
+    """Columns, with what the source says about them as a whole."""
+
+    columns: list[Column]
+    description: str  # such as "CSV (semicolons, decimal commas)"
+    headed: bool = True  # False where the columns' names are only their positions, from 1
+    places: Places = Places()
+    class_names: tuple[str, ...] | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def text_column(name: str, texts: Array) -> Column:
+    return Column(name, spelling=lambda: texts)

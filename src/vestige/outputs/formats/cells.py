@@ -1,0 +1,111 @@
+"""Columns from arrays, tensors and lists of Python values."""
+
+import re
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from vestige.errors import InputError
+from vestige.outputs.columns import Column, text_column
+from vestige.outputs.formats.lists import list_column
+from vestige.outputs.headers import values_rank
+from vestige.outputs.limits import check_cells
+from vestige.outputs.names import as_text, as_texts
+from vestige.outputs.parts import Array, Places
+
+_MAY_HOLD_NUMBERS = re.compile(
+    r"[-+−]?[0-9]*[.,][0-9]|[-+]?[0-9.]+(e[-+]?[0-9]+|\s?%|$)|-inf|[\[{]|tensor\(", re.IGNORECASE
+)
+_DEEPEST = 4
+
+
+def is_array(value: Any) -> bool:
+    return hasattr(value, "__array__") and getattr(value, "ndim", 1) > 0
+
+
+def as_array(value: Any) -> tuple[Array, str | None]:
+    """An array of any framework as NumPy's, and its type's name if NumPy has no such type."""
+    if hasattr(value, "shape"):
+        check_cells([int(length) for length in value.shape])
+    name = str(getattr(value, "dtype", "")).removeprefix("torch.")
+    narrow = name if name.startswith(("bfloat16", "float8")) else None
+    if hasattr(value, "detach"):
+        value = value.detach().cpu().to_dense()
+        return (value.float() if narrow else value).numpy(), narrow
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        return value.astype(np.float64 if value.dtype.kind in "iuf" else object).filled(np.nan), None
+    array = np.asarray(value)
+    return (array.astype(np.float32) if narrow else array), narrow
+
+
+def array_column(name: str, value: Any) -> Column:
+    array, dtype = as_array(value)
+    if (
+        array.ndim > 1
+    ):  # (rows, 1, classes) and (rows, classes, 1, 1) come from batches of one and convolutions
+        array = array.reshape(len(array), *(length for length in array.shape[1:] if length != 1))
+    if array.dtype.kind in "biuf":
+        return Column(name, array, dtype=dtype)
+    if array.dtype.kind in "cV":
+        return Column(name, fault=f"{name!r} must hold real numbers, not {array.dtype.name}.")
+    if array.dtype.kind == "O" or array.ndim > 1:
+        return object_column(name, array.tolist(), Places())
+    return text_column(name, array)
+
+
+def object_columns(name: str, cells: Sequence[Any], places: Places, depth: int = 0) -> list[Column]:
+    """One column, or one for each field where the cells are records."""
+    first = next((cell for cell in cells if cell is not None), None)
+    if not isinstance(first, Mapping) or depth == _DEEPEST:
+        return [object_column(name, cells, places)]
+    if values_rank(name.rpartition(".")[2]) is not None and not any(map(_is_not_score, first.items())):
+        return [list_column(name.rpartition(".")[2], cells, places)]
+    return record_columns(
+        [cell if isinstance(cell, Mapping) else {} for cell in cells], places, f"{name}.", depth + 1
+    )
+
+
+def _is_not_score(field: tuple[Any, Any]) -> bool:
+    key, value = field
+    is_word = isinstance(value, str) and not _MAY_HOLD_NUMBERS.match(value.strip())
+    return is_word or isinstance(value, list | Mapping) or key in ("label", "class_id")
+
+
+def record_columns(
+    records: Sequence[Mapping[Any, Any]], places: Places, prefix: str = "", depth: int = 0
+) -> list[Column]:
+    keys = dict.fromkeys(key for record in records for key in record)
+    check_cells((len(records), len(keys)))
+    return [
+        column
+        for key in keys
+        for column in object_columns(
+            prefix + as_text(key), [record.get(key) for record in records], places, depth
+        )
+    ]
+
+
+def object_column(name: str, cells: Sequence[Any], places: Places) -> Column:
+    kinds = {type(cell) for cell in cells} - {type(None)}
+    first = next((cell for cell in cells if cell is not None), None)
+    if isinstance(first, list | tuple | Mapping) or is_array(first) or kinds & {list, dict}:
+        return list_column(name, cells, places)
+
+    def spelling() -> Array:
+        return as_texts(np.array(cells, dtype=object))
+
+    if all(issubclass(kind, int | float | Decimal | np.integer | np.floating) for kind in kinds):
+        try:
+            return Column(
+                name, np.array([np.nan if cell is None else cell for cell in cells], np.float64), spelling
+            )
+        except OverflowError:
+            raise InputError(f"{name!r} holds a number too large to be an id or a score.") from None
+    texts = [as_text(cell) for cell in cells]
+    if not any(map(_MAY_HOLD_NUMBERS.match, texts[:100])):
+        return Column(name, None, spelling)
+    from vestige.outputs.formats.numbers import parsed_column  # imports Polars
+
+    return parsed_column(name, texts, places)

@@ -1,0 +1,74 @@
+"""Excel workbooks."""
+
+import io
+import re
+import zipfile
+
+import fastexcel
+import numpy as np
+import polars as pl
+
+from vestige.errors import InputError, unknown_name
+from vestige.outputs.columns import Table
+from vestige.outputs.formats.grid import Grid, grid_table
+from vestige.outputs.limits import check_cells
+from vestige.outputs.names import locate
+from vestige.outputs.options import Options
+from vestige.outputs.parts import Places, decoding, some
+
+_EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+[0-9]+:)?([A-Z]{1,3})([0-9]{1,7})"')
+
+
+def read_excel(content: bytes, options: Options) -> Table:
+    with decoding("an Excel workbook"):
+        _check_extents(content)
+        book = fastexcel.read_excel(content)
+        (index,) = [None] if options.sheet is None else locate([options.sheet], book.sheet_names)
+        if options.sheet is not None and index is None and "sheet" in options.required:
+            raise unknown_name("--sheet", options.sheet, book.sheet_names)
+        names = book.sheet_names if index is None else [book.sheet_names[index]]
+        grids = {name: grid for name in names if (grid := _load(book, name)) is not None}
+    if not grids:
+        raise InputError("is empty.")
+    name = _only_table(grids)
+    return grid_table(grids[name], "Excel", [f"sheet {some([name])}"], options)
+
+
+def _check_extents(content: bytes) -> None:
+    """A sheet is loaded as a full rectangle, so one far-off cell would take all memory."""
+    if not content.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        for member in archive.namelist():
+            with archive.open(member) as file:
+                if found := _EXTENT.search(file.read(4096)):
+                    columns = sum((letter - 64) * 26**power for power, letter in enumerate(found[1][::-1]))
+                    check_cells((int(found[2]), columns))
+
+
+def _load(book: fastexcel.ExcelReader, name: str) -> Grid | None:
+    texts = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    if texts.is_empty():
+        return None
+    # The library rounds numbers that it turns into text, which would erase small probabilities.
+    floats = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    columns = []
+    for text, number in zip(texts, floats, strict=True):
+        shown = text.cast(pl.Float64, strict=False)
+        is_rounded = (shown.is_not_null() & (shown != number)).fill_null(False)
+        columns.append(number.cast(pl.String).zip_with(is_rounded, text))
+    rows, width = texts.shape
+    cells = pl.concat(columns).gather(np.arange(rows * width).reshape(width, rows).T.ravel())
+    return Grid(cells, np.full(rows, width), Places("row", np.arange(1, rows + 1)))
+
+
+def _only_table(grids: dict[str, Grid]) -> str:
+    """The one sheet that holds a table of numbers. Notes on other sheets do not count."""
+    numbers = {
+        name: int(grid.cells.str.contains(r"^\s*-?[0-9][0-9.,eE%+-]*\s*$").sum())
+        for name, grid in grids.items()
+    }
+    tables = [name for name, count in numbers.items() if count >= min(20, max(numbers.values()) / 2)]
+    if len(tables) > 1:
+        raise InputError(f"has several sheets with data ({some(tables)}). Choose one with --sheet.")
+    return tables[0]

@@ -1,0 +1,69 @@
+"""Polars and pandas frames, and Parquet files."""
+
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from vestige.errors import InputError
+from vestige.outputs.columns import Column, Table
+from vestige.outputs.formats.cells import array_column, object_columns
+from vestige.outputs.limits import check_cells
+from vestige.outputs.names import as_text
+from vestige.outputs.parts import Places, decoding
+
+
+def read_parquet(file: IO[bytes]) -> Table:
+    with decoding("Parquet"):
+        content = file.read()
+        lazy = pl.scan_parquet(content)
+        rows = lazy.select(pl.len()).collect().item()
+        schema = lazy.collect_schema()
+        check_cells((rows, len(schema)))
+        lists = [name for name, dtype in schema.items() if isinstance(dtype, pl.List | pl.Array)]
+        if lists and rows:
+            first = lazy.select(lists).head(1).collect().row(0)
+            check_cells((rows, len(schema) - len(lists) + sum(len(cell or ()) for cell in first)))
+        frame = lazy.collect()
+        return Table(polars_table(frame).columns, "Parquet")
+
+
+def polars_table(frame: pl.DataFrame | pl.LazyFrame | pl.Series) -> Table:
+    frame = frame.to_frame() if isinstance(frame, pl.Series) else frame.lazy().collect()
+    if frame.is_empty():
+        raise InputError("has no rows.")
+    return Table([column for series in frame for column in _from_polars(series)], "Polars frame")
+
+
+def _from_polars(series: pl.Series) -> list[Column]:
+    dtype = series.dtype
+    if dtype.is_float() or (dtype.is_integer() and not series.has_nulls()):
+        return [array_column(series.name, series.to_numpy())]
+    if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric() and not series.has_nulls():
+        lengths = series.cast(pl.List(dtype.inner)).list.len()
+        if lengths.n_unique() == 1 and lengths[0] and not dtype.inner.is_decimal():
+            values = series.explode(empty_as_null=False).to_numpy()
+            return [array_column(series.name, values.reshape(len(series), -1))]
+    return object_columns(series.name, series.to_list(), Places())
+
+
+def pandas_table(frame: Any) -> Table:
+    """The index counts as a column unless it only numbers the rows."""
+    frame = frame.to_frame() if frame.ndim == 1 else frame
+    if frame.empty:
+        raise InputError("has no rows.")
+    columns = []
+    if frame.index.names != [None] or not np.array_equal(frame.index, np.arange(len(frame))):
+        for level, name in enumerate(frame.index.names):
+            columns += _from_pandas(as_text(name), frame.index.get_level_values(level))
+    for name, series in frame.items():
+        levels = name if isinstance(name, tuple) else (name,)
+        columns += _from_pandas("_".join(filter(None, map(as_text, levels))), series)
+    return Table(columns, "pandas frame")
+
+
+def _from_pandas(name: str, series: Any) -> list[Column]:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+        return [array_column(name, series.to_numpy())]
+    cells = [None if missing else cell for cell, missing in zip(series.tolist(), series.isna(), strict=True)]
+    return object_columns(name, cells, Places())

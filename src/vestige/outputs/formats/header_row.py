@@ -1,0 +1,132 @@
+"""Finding where a table starts, and whether its first row is names or data."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from vestige.errors import InputError
+from vestige.outputs.formats.numbers import LIST_STARTS, MISSING
+from vestige.outputs.headers import is_heading
+from vestige.outputs.options import Options
+
+
+@dataclass(frozen=True)
+class Head:
+    """A file's first rows that are not blank. `values` is NaN where a cell is not a number."""
+
+    texts: list[list[str]]
+    values: list[list[float]]
+
+    def cell(self, row: int, column: int) -> str:
+        return self.texts[row][column] if column < len(self.texts[row]) else ""
+
+    def is_value(self, row: int, column: int) -> bool:
+        cell = self.cell(row, column)
+        return bool(cell) and (not math.isnan(self.values[row][column]) or cell.startswith(LIST_STARTS))
+
+    def is_fraction(self, row: int, column: int) -> bool:
+        return self.is_value(row, column) and not self.values[row][column].is_integer()
+
+    def is_name(self, row: int, column: int) -> bool:
+        return not self.is_value(row, column) and self.cell(row, column).casefold() not in MISSING
+
+    @cached_property
+    def body(self) -> range:
+        """Rows that are surely below any title."""
+        return range(len(self.texts) // 2, len(self.texts))
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        width = max(len(self.texts[row]) for row in self.body)
+        return [
+            c for c in range(width) if 2 * sum(self.is_value(row, c) for row in self.body) >= len(self.body)
+        ]
+
+    @cached_property
+    def fractional(self) -> list[int]:
+        return [column for column in self.numeric if any(self.is_fraction(row, column) for row in self.body)]
+
+    def filled(self, row: int) -> int:
+        return sum(map(bool, self.texts[row]))
+
+
+def find_header(head: Head, options: Options) -> tuple[int, bool]:
+    """The table's first row, and whether that is a header."""
+    start, headed = _guess(head, options.header)
+    if options.header is None:
+        return start, headed
+    has_names = any(head.is_name(start, column) for column in head.numeric) or any(
+        map(is_heading, head.texts[start])
+    )
+    if "header" not in options.required and (
+        has_names or any(head.is_fraction(start, c) for c in head.numeric)
+    ):
+        return start, headed  # the flag was meant for another file
+    return start, options.header
+
+
+def _guess(head: Head, asked: bool | None) -> tuple[int, bool]:
+    usual = sorted(map(head.filled, head.body))[len(head.body) // 2]
+    wide = [row for row in range(len(head.texts)) if 2 * head.filled(row) > usual]
+    columns = head.fractional or head.numeric
+    if not columns:
+        headings = [row for row in wide[:10] if _has_heading(head, row)]
+        return (headings[0], True) if headings else (wide[0], not head.texts[wide[0]][0] and usual > 1)
+    is_data = [
+        2 * sum(head.is_value(row, c) for c in columns) > len(columns) for row in range(len(head.texts))
+    ]
+    first = next((row for row in wide if is_data[row]), len(head.texts))
+    for row in wide:
+        if row <= first and _has_heading(head, row):
+            return row, True
+    above = [
+        row for row in wide if row < first and 2 * sum(head.is_name(row, c) for c in columns) >= len(columns)
+    ]
+    if first < len(head.texts) and _numbers_the_columns(head, first, columns, asked):
+        return first, True
+    if above:
+        return above[-1], True
+    return wide[0], False  # a wide row above `first` is data with its values missing
+
+
+def _has_heading(head: Head, row: int) -> bool:
+    """A usual column name that is not also a value further down, as the label "target" might be."""
+    return any(
+        is_heading(cell)
+        and all(
+            head.cell(other, column) != cell or head.texts[other] == head.texts[row] for other in head.body
+        )
+        and (len(head.texts[row]) > 1 or head.texts.count(head.texts[row]) == 1)
+        for column, cell in enumerate(head.texts[row])
+    )
+
+
+def _numbers_the_columns(head: Head, row: int, columns: list[int], asked: bool | None) -> bool:
+    """Whether a row of numbers is a header like 0,1,2, which is what pandas writes for an array."""
+    if not head.texts[row][0] and all(head.cell(other, 0) for other in head.body) and head.filled(row) > 0:
+        return not any(head.is_fraction(row, column) for column in columns)  # above an unnamed index
+    if any(head.is_fraction(row, column) for column in columns) or row == len(head.texts) - 1:
+        return False
+    numbers = [head.values[row][column] for column in columns if head.is_value(row, column)]
+    if len(set(numbers)) < len(numbers) or min(numbers) < 0:
+        return False
+    if not head.fractional:
+        return len(numbers) > 2 and numbers in ([*range(len(numbers))], [*range(1, len(numbers) + 1)])
+    if sum(numbers) not in (1, 100) and numbers != [0]:
+        return True
+    # 0,1 could also be a row of probabilities. How the other rows are written may tell.
+    has_point = any(re.search("[.,]", head.cell(row, column)) for column in columns)
+    others_whole = any(
+        re.fullmatch("[0-9]+", head.cell(other, column))
+        for other in range(row + 1, len(head.texts))
+        for column in columns
+    )
+    if row > 0 or numbers not in ([0], [0, 1]):
+        return False
+    if asked is None and (has_point or others_whole):
+        raise InputError(
+            f"its first row ({', '.join(head.texts[row][:6])}) could be the classes' names or an example. "
+            "Say which with --header or --no-header."
+        )
+    return True

@@ -1,0 +1,66 @@
+"""JSON and JSON Lines."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+
+from vestige.errors import InputError
+from vestige.outputs.columns import Table
+from vestige.outputs.formats.objects import object_table
+from vestige.outputs.limits import check_cells
+from vestige.outputs.options import Options
+from vestige.outputs.parts import Places, some
+
+_SPACE = re.compile(r"[\s\ufeff]*")
+
+
+def read_json(text: str, options: Options, *, by_lines: bool) -> Table:
+    """Several documents in a row are JSON Lines, whatever the file is called."""
+    check_cells((text.count(","),))
+    documents, lines = _documents(text)
+    only = documents[0]
+    holds_table = isinstance(only, dict) and any(
+        isinstance(value, list) and value and isinstance(value[0], list) for value in only.values()
+    )
+    holds_rows = isinstance(only, list) and only and isinstance(only[0], list | dict)
+    if len(documents) == 1 and (not by_lines or holds_table or holds_rows):
+        table = object_table(only, options, Places("record"))
+        table.description = "JSON"
+    else:
+        table = object_table(documents, options, Places("line", np.array(lines)))
+        table.description = "JSON Lines"
+    return table
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        keys = sorted(key for key, _ in pairs)
+        repeated = next(key for key, following in zip(keys, keys[1:], strict=False) if key == following)
+        raise InputError(f"the key {some([repeated])} appears twice in one object.")
+    return record
+
+
+def _documents(text: str) -> tuple[list[Any], list[int]]:
+    """Each document, and the line that it starts on."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    documents, lines = [], []
+    start, end, line = 0, 0, 1
+    while (found := _SPACE.match(text, end)) and found.end() < len(text):
+        line += text.count("\n", start, found.end())
+        start = found.end()
+        try:
+            document, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})."
+            ) from error
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"line {line}: {error}") from error
+        documents.append(document)
+        lines.append(line)
+    if not documents:
+        raise InputError("is empty.")
+    return documents, lines

@@ -1,0 +1,185 @@
+"""From a table's columns to the parts of an outputs file."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vestige.errors import InputError
+from vestige.outputs import headers
+from vestige.outputs.columns import Column, Table
+from vestige.outputs.formats.lists import paired_column
+from vestige.outputs.layout import roles
+from vestige.outputs.layout.scores import Scores, flagged_scores, guess_scores
+from vestige.outputs.limits import check_cells
+from vestige.outputs.names import checked_names, locate, positions, whole_numbers
+from vestige.outputs.options import Options
+from vestige.outputs.parts import Array, Parts, some
+from vestige.outputs.writing import PRECISION_KEY
+
+_TOP_CLASSES = ("indices", "idx", "index", "classes", "labels", "class ids", "class names", "ids", "names")
+
+
+def arrange(table: Table, options: Options, *, needs_labels: bool) -> Parts:
+    """`needs_labels` is False where labels come from elsewhere, so that doubt about them does not matter."""
+    record = next((column for column in table.columns if column.name == PRECISION_KEY), None)
+    chosen = roles.flagged_roles(table, options)
+    free = _pair_top_k([c for c in table.columns if c is not record and c not in chosen.values()], table)
+    scores = flagged_scores(table, free, options)
+    free = _without(free, scores.columns if scores else [])
+
+    named = free if table.headed else []
+    candidates = [chosen["label"]] if "label" in chosen else roles.label_candidates(named)
+    labels = [column for column in candidates if column is not None]
+    hints = [*(options.class_names or table.class_names or ()), *_label_texts(labels)]
+    # A class can be called "name" or "set". Labels that say so keep its column from another role.
+    is_class = locate([column.name for column in named], list(dict.fromkeys(hints)))
+    named = _without(
+        [c for c, at in zip(named, is_class, strict=True) if at is None or not c.is_number], labels
+    )
+    ids = chosen["id"] if "id" in chosen else roles.guess_id(named)
+    split = chosen["split"] if "split" in chosen else roles.guess_split(named)
+    one_hot = roles.one_hot_columns(named)
+    if one_hot and not any(column.is_fractional for column in free) and scores is None:
+        one_hot = []
+    free = _without(free, [ids, split, *labels, *one_hot])
+    scores = scores or guess_scores(table, free, hints, options)
+    free = _without(free, scores.columns)
+
+    parts = _with_matrix(scores, table, options)
+    if "id" not in chosen and ids is None and table.columns[0] in free and _is_id(table.columns[0], parts):
+        ids = free.pop(0)
+    label = None
+    if needs_labels:
+        label = roles.choose_label(labels, prefer_text=whole_numbers(parts.classes or ()) is None)
+        if label is None and "label" not in chosen:
+            label = roles.merge_one_hot(one_hot, table) if one_hot else None
+            if label is None:
+                _mind_unnamed_labels(free, parts, table, options)
+    parts.ids, parts.split, parts.labels = (None if c is None else c.stored for c in (ids, split, label))
+    parts.label_origin = "" if label is None else f" from {_title(label, table)}"
+    parts.saved_precision = None if record is None else str(record.texts[0])
+    parts.notes += [
+        f"{what} from {_title(c, table)}" for what, c in (("ids", ids), ("split", split)) if c is not None
+    ]
+    if free:
+        parts.notes.append(f"ignored {'' if table.headed else 'column '}{some([c.name for c in free])}")
+    return parts
+
+
+def _without(columns: list[Column], taken: list[Column] | list[Column | None]) -> list[Column]:
+    gone = set(taken)
+    return [column for column in columns if column not in gone]
+
+
+def _title(column: Column, table: Table) -> str:
+    if not table.headed:
+        return f"column {column.name}"
+    return "the index" if headers.is_index(column.name) else some([column.name])
+
+
+def _label_texts(labels: list[Column]) -> list[str]:
+    texts = [column.texts for column in labels if column.numbers is None and not column.is_list]
+    return [name for column in texts for name in np.unique(column[:10_000]).tolist()]
+
+
+def _pair_top_k(columns: list[Column], table: Table) -> list[Column]:
+    """Join a list of best scores with the list that says whose they are, as `topk` returns them."""
+    lists = [column for column in columns if column.is_list and column.fault is None and column.keys is None]
+    for names in lists:
+        if names.is_fractional or not headers.plainly(names.name).endswith(_TOP_CLASSES):
+            continue
+        if names.numbers is not None and names.stored.shape[1] > 1 and (names.stored.max(axis=1) == 1).all():
+            if names.stored.shape[1] > 2 or headers.role_rank("label", names.name) is not None:
+                continue  # one-hot labels
+        for scores in lists:
+            if scores.is_fractional and scores.stored.shape == names.stored.shape:
+                paired = paired_column(scores.name, names.stored, scores.stored, table.places)
+                return [paired if column is scores else column for column in columns if column is not names]
+    return columns
+
+
+def _with_matrix(scores: Scores, table: Table, options: Options) -> Parts:
+    first = scores.columns[0]
+    for column in scores.columns:
+        _check_numbers(column, table, alone=len(scores.columns) == 1, rows=first)
+    if len(scores.columns) == 1:
+        matrix = np.asarray(first.numbers)
+        matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    else:
+        check_cells((len(first), len(scores.columns)))
+        matrix = np.stack([np.asarray(column.numbers) for column in scores.columns]).T
+    classes = first.keys or (None if scores.classes is None else checked_names(scores.classes))
+    parts = Parts(
+        matrix, scores.declared, classes, first.ordered, first.listed, dtype=first.dtype, places=table.places
+    )
+    parts.warnings += table.warnings
+    if table.class_names is not None and options.class_names is None:
+        parts = _with_listed_names(parts, table.class_names)
+    elif classes is None and table.class_names is not None and len(table.class_names) == matrix.shape[1]:
+        parts.classes = table.class_names
+    if table.headed and len(table.columns) > 1:
+        last = f" to {some([scores.columns[-1].name])}" if len(scores.columns) > 1 else ""
+        parts.notes.append(f"values from {some([first.name])}{last}")
+    return parts
+
+
+def _with_listed_names(parts: Parts, names: tuple[str, ...]) -> Parts:
+    """Use the class names that the source lists beside its columns."""
+    if parts.classes is None and not (parts.matrix.shape[1] == 1 and len(names) == 2):
+        return replace(parts, classes=names)
+    if parts.classes == positions(len(parts.classes or ())) and len(names) == parts.matrix.shape[1]:
+        return replace(parts, classes=names, ordered=True)
+    return replace(parts, class_names=names)
+
+
+def _check_numbers(column: Column, table: Table, *, alone: bool, rows: Column) -> None:
+    if column.fault is not None:
+        raise InputError(column.fault)
+    if column.is_list and not alone:
+        raise InputError(f"{column.name!r} holds lists, so it must be the only one in --columns.")
+    if len(column) != len(rows):
+        raise InputError(f"{column.name!r} has {len(column):,} values, but {rows.name!r} has {len(rows):,}.")
+    if column.numbers is not None and column.numbers.ndim > 2:
+        raise InputError(f"the outputs have shape {column.numbers.shape}; (rows, classes) is needed.")
+    if column.numbers is None or (column.spelling is not None and np.isnan(column.numbers).any()):
+        row = 0 if column.numbers is None else int(np.isnan(column.numbers).argmax())
+        cell = str(column.stored[row] if column.is_list else column.texts[row]) if len(column) else ""
+        cell = "NaN" if cell.casefold() == "nan" else cell
+        fault = f"{some([cell])} is not a number" if cell else "the value is missing or NaN"
+        raise InputError(f"{table.places(row)}, column {some([column.name])}: {fault}.")
+
+
+def _is_id(column: Column, parts: Parts) -> bool:
+    """A first column without repeats, in more rows than class names or indices could fill."""
+    return (
+        not column.is_fractional
+        and column.is_unique
+        and len(column) == len(parts.matrix) > parts.matrix.shape[1] + 1
+    )
+
+
+def _mind_unnamed_labels(free: list[Column], parts: Parts, table: Table, options: Options) -> None:
+    """Say so where an ignored column could be the labels. It could as well be the predictions."""
+    classes = options.class_names or parts.classes
+    count = max(2, parts.matrix.shape[1])
+    for column in free:
+        if column.is_list or column.is_fractional or len(column) != len(parts.matrix):
+            continue
+        if headers.is_predicted_class(column.name) or headers.is_summary(column.name):
+            continue
+        if column.numbers is not None:
+            fits = column.distinct > 1 and column.numbers.min() >= 0 and column.numbers.max() <= count
+        elif classes is not None:
+            fits = any(at is not None for at in locate(np.unique(column.texts[:100]).tolist(), classes))
+        else:
+            fits = not table.headed and 1 < column.distinct <= count + 1
+        if fits and not table.headed and "label_column" in options.required:
+            raise InputError(
+                f"column {column.name} holds classes, but there is no header to say whether they are the true "
+                f"ones. Use --label-column {column.name} if they are, or --label-column '' if not."
+            )
+        if fits:
+            parts.warnings.append(
+                f"If {_title(column, table)} holds the true classes, name it with --label-column."
+            )
+            return

@@ -1,0 +1,112 @@
+"""Labels that come apart from the outputs, joined by id or by position."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vestige.errors import InputError
+from vestige.outputs import headers
+from vestige.outputs.columns import Column, Table, text_column
+from vestige.outputs.layout import roles
+from vestige.outputs.names import whole_numbers
+from vestige.outputs.options import Options
+from vestige.outputs.parts import Array, Places, some
+from vestige.outputs.rows import checked_ids, rows_by_id
+from vestige.outputs.table import Outputs
+
+
+@dataclass(frozen=True)
+class Labels:
+    """As stored, with the id and split columns that came with them."""
+
+    values: Array
+    names: Array | None  # where the file has both indices, which are `values`, and names
+    places: Places
+    ids: Column | None
+    split: Array | None
+    class_names: tuple[str, ...] | None
+
+
+def find_labels(table: Table, options: Options) -> Labels:
+    chosen = roles.flagged_roles(table, options)
+    free = [column for column in table.columns if column not in chosen.values()]
+    named = free if table.headed and len(table.columns) > 1 else []
+    label = names = chosen.get("label")
+    if label is None:
+        candidates = roles.label_candidates(named)
+        label, names = (roles.choose_label(candidates, prefer_text=text) for text in (False, True))
+    ids = (
+        chosen["id"]
+        if "id" in chosen
+        else roles.guess_id([column for column in named if column is not label])
+    )
+    split = chosen["split"] if "split" in chosen else roles.guess_split(named)
+    free = [column for column in free if column not in (label, names, ids, split)]
+    if ids is None and "id" not in chosen and len(free) + (label is not None) > 1:
+        unique = [column for column in free if not column.is_fractional and column.is_unique]
+        if unique and (len(unique) == 1 or unique[0] is free[0]) and not all(map(roles.is_indicator, free)):
+            ids = unique[0]
+            free.remove(ids)
+    if label is None:
+        label = _sole_labels(free, table, options)
+    if label.fault is not None:
+        raise InputError(label.fault)
+    return Labels(
+        label.stored,
+        None if names is None or names is label else names.stored,
+        table.places,
+        ids,
+        None if split is None else split.stored,
+        table.class_names,
+    )
+
+
+def _sole_labels(free: list[Column], table: Table, options: Options) -> Column:
+    if options.id_column == "":
+        free = [column for column in free if headers.role_rank("id", column.name) is None] or free
+    if len(free) == 1:
+        return free[0]
+    if len(free) > 1 and all(map(roles.is_indicator, free)) and len({len(column) for column in free}) == 1:
+        return roles.merge_one_hot(free, table)
+    names = some([column.name for column in table.columns], 8)
+    raise InputError(
+        f"it is unclear which of its columns ({names}) holds the labels. Say with --label-column."
+    )
+
+
+def in_order_of(labels: Labels, outputs: Outputs, options: Options) -> tuple[Labels, str, str | None]:
+    """The labels in the outputs' order, how they were joined, and a warning if that is in doubt."""
+    count = len(labels.values)
+    if labels.ids is not None and outputs.ids is not None:
+        ids = checked_ids(labels.ids.stored, count, labels.places)
+        # A data frame's index may have nothing to do with the outputs' ids.
+        if not headers.is_index(labels.ids.name) or count != len(outputs) or np.isin(outputs.ids, ids).all():
+            return _taken(labels, rows_by_id(ids, outputs.ids, outputs.source.name)), "by id", None
+    if count == len(outputs) + 1 and _starts_with_header(labels, options):
+        return _taken(labels, np.arange(1, count)), "by position, under a header", None
+    warning = None
+    if labels.ids is not None and outputs.ids is None and not headers.is_index(labels.ids.name):
+        warning = "The labels have ids and the outputs do not, so they were matched by position."
+    return labels, "by position", warning
+
+
+def _starts_with_header(labels: Labels, options: Options) -> bool:
+    if labels.places.unit != "line" or labels.values.ndim > 1:
+        return False
+    first = text_column("", labels.values).texts
+    looks_so = whole_numbers(first[:1].tolist()) is None and first[0] not in first[1:]
+    return looks_so if options.header is None else options.header
+
+
+def _taken(labels: Labels, rows: Array) -> Labels:
+    numbers = rows + 1 if labels.places.numbers is None else labels.places.numbers[rows]
+    split = (
+        labels.split[rows] if labels.split is not None and len(labels.split) == len(labels.values) else None
+    )
+    return replace(
+        labels,
+        values=labels.values[rows],
+        names=None if labels.names is None else labels.names[rows],
+        split=split,
+        places=Places(labels.places.unit, numbers),
+    )

@@ -1,0 +1,134 @@
+"""Finding the id, label and split columns, by a flag or by name."""
+
+import numpy as np
+
+from vestige.errors import InputError, unknown_name
+from vestige.outputs.columns import Column, Table, text_column
+from vestige.outputs.headers import Role, one_hot_class, role_rank
+from vestige.outputs.labels import from_one_hot
+from vestige.outputs.names import locate, whole_number
+from vestige.outputs.options import Options, flag
+from vestige.outputs.parts import some
+
+
+def named_column(table: Table, name: str) -> Column | None:
+    """The column with this name, or else at this position, from 1."""
+    (index,) = locate([name], [column.name for column in table.columns])
+    if index is None and (position := whole_number(name)) and 1 <= position <= len(table.columns):
+        index = position - 1
+    return None if index is None else table.columns[index]
+
+
+def flagged_roles(table: Table, options: Options) -> dict[Role, Column | None]:
+    """The roles that flags settle. None says that there is no such column."""
+    settled: dict[Role, Column | None] = {}
+    names: dict[Role, str | None] = {
+        "id": options.id_column,
+        "label": options.label_column,
+        "split": options.split_column,
+    }
+    for role, name in names.items():
+        if name is None:
+            continue
+        column = named_column(table, name) if name else None
+        if name and column is None and f"{role}_column" in options.required:
+            raise unknown_name(flag(f"{role}_column"), name, [column.name for column in table.columns])
+        # A position suits only files of the same shape, and must not take a class from another.
+        misplaced = column is not None and column.is_fractional and f"{role}_column" not in options.required
+        if not name or (column is not None and not misplaced):
+            settled[role] = column
+    return settled
+
+
+def ranked(role: Role, columns: list[Column]) -> list[tuple[int, Column]]:
+    """The columns whose names suggest the role, surest first."""
+    found = []
+    for column in columns:
+        # The last part of a nested name counts too, as in meta.label, but not that of prediction.label.
+        outer, _, last = column.name.rpartition(".")
+        rank = role_rank(role, column.name)
+        if rank is None and outer.casefold() in ("meta", "metadata", "info", "example", "sample", "input"):
+            rank = role_rank(role, last)
+        if rank is not None and column.fault is None and (role == "label" or not column.is_list):
+            found.append((rank, column))
+    return sorted(found, key=lambda pair: pair[0])
+
+
+def guess_id(columns: list[Column]) -> Column | None:
+    """A column called id must be one, so repeats in it are an error. Others qualify only if unique."""
+    for rank, column in ranked("id", columns):
+        if (rank == 0 and column.is_unique) or (not column.is_fractional and (rank == 0 or column.is_unique)):
+            return column
+    return None
+
+
+def guess_split(columns: list[Column]) -> Column | None:
+    for rank, column in ranked("split", columns):
+        if column.numbers is None and (rank == 0 or "forget" in np.strings.lower(column.texts)):
+            return column
+    return None
+
+
+def label_candidates(columns: list[Column]) -> list[Column]:
+    """The columns with the surest label name, such as label and label_name."""
+    found = [
+        (rank, column)
+        for rank, column in ranked("label", columns)
+        if _could_be_labels(column, sure=rank < 2 and column.name.casefold() not in ("target", "gold"))
+    ]
+    return [column for rank, column in found if rank == found[0][0]]
+
+
+def _could_be_labels(column: Column, *, sure: bool) -> bool:
+    if column.is_list:
+        return column.keys is None and column.numbers is not None and (sure or not column.is_fractional)
+    if sure and column.numbers is not None and column.is_fractional:
+        return bool(np.mean(column.numbers == np.floor(column.numbers)) > 0.9)  # labels, with a bad one
+    # A class called "y" or "target" whose probabilities were all rounded to 0 is not the labels.
+    return not column.is_fractional and (sure or column.numbers is None or column.distinct > 1)
+
+
+def choose_label(candidates: list[Column], *, prefer_text: bool) -> Column | None:
+    """Several candidates are fine where they group the rows alike, as an index and its name do."""
+    if len(candidates) > 1:
+        flat = [column for column in candidates if not column.is_list]
+        groupings = [np.unique(column.texts, return_index=True, return_inverse=True) for column in flat]
+        firsts = [first[inverse] for _, first, inverse in groupings]
+        if not flat or not all(np.array_equal(firsts[0], other) for other in firsts):
+            raise InputError(
+                f"the labels could be any of {some([column.name for column in candidates])}. "
+                "Choose one with --label-column."
+            )
+        candidates = sorted(flat, key=lambda column: (column.numbers is None) != prefer_text)
+    return candidates[0] if candidates else None
+
+
+def one_hot_columns(columns: list[Column]) -> list[Column]:
+    """Columns like label_cat and label_dog that hold only 0 and 1."""
+    found = [
+        column
+        for column in columns
+        if one_hot_class(column.name) and is_indicator(column) and role_rank("label", column.name) is None
+    ]
+    if len(found) < 2 or len({len(column) for column in found}) > 1:
+        return []
+    return found if np.mean(sum(np.asarray(column.numbers, float) for column in found) == 1) > 0.5 else []
+
+
+def is_indicator(column: Column) -> bool:
+    return (
+        column.is_number
+        and not column.is_fractional
+        and bool(np.isin(np.asarray(column.numbers), (0, 1)).all())
+    )
+
+
+def merge_one_hot(columns: list[Column], table: Table) -> Column:
+    """One column of class names, or of one-hot rows where the columns have no names."""
+    matrix = np.column_stack([np.asarray(column.numbers) for column in columns])
+    name = f"{columns[0].name} to {columns[-1].name}"
+    if not table.headed:
+        return Column(name, matrix)
+    stripped = [one_hot_class(column.name) for column in columns]
+    names = [column.name for column in columns] if None in stripped else stripped
+    return text_column(name, np.array(names)[from_one_hot(matrix, table.places)])

@@ -1,0 +1,71 @@
+"""Checking the reading arguments, which may be Python values or the text of a flag."""
+
+import csv
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from vestige.errors import InputError, unknown_name
+from vestige.outputs.formats.encodings import decode
+from vestige.outputs.names import as_text, listed_names
+from vestige.outputs.options import Values
+from vestige.outputs.parts import blaming
+
+Names = str | os.PathLike[str] | Iterable[Any]
+
+_RANGE = re.compile(r"([0-9]{1,6})\.\.([0-9]{1,6})")
+_SHORT: dict[str, Values] = {"probs": "probabilities", "log-probs": "log-probabilities"}
+
+
+def checked_values(values: str | None) -> Values | None:
+    if values is None:
+        return None
+    kinds: dict[str, Values] = {kind: kind for kind in get_args(Values)} | _SHORT
+    if (word := str(values).lower().replace("_", "-")) not in kinds:
+        raise unknown_name("--values", values, get_args(Values))
+    return kinds[word]
+
+
+def one_or_many(names: Any) -> tuple[str, ...]:
+    many = isinstance(names, Iterable) and not isinstance(names, str)
+    return () if names is None else tuple(map(as_text, names if many else [names]))
+
+
+def split_names(names: Any) -> tuple[str, ...]:
+    """Text is split at commas, as a CSV line is, and 0..9 stands for ten names."""
+    if not isinstance(names, str):
+        return one_or_many(names)
+    expanded = []
+    for word in map(str.strip, next(csv.reader([" ".join(names.splitlines())], skipinitialspace=True), [])):
+        found = _RANGE.fullmatch(word)
+        expanded += [str(number) for number in range(int(found[1]), int(found[2]) + 1)] if found else [word]
+    return tuple(expanded)
+
+
+def checked_class_names(names: Names | None) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    with blaming("--class-names"):
+        if isinstance(names, os.PathLike) or (isinstance(names, str) and os.path.isfile(names)):  # noqa: PTH113
+            found = listed_names(_names_in_file(Path(names)))
+        else:
+            found = listed_names(split_names(names) if isinstance(names, str) else names)
+        if len(found) < 2:
+            raise InputError(f"{names!r} is neither a file nor a list of two or more names.")
+    return found
+
+
+def _names_in_file(path: Path) -> Any:
+    """One name a line, or JSON: a list, an index-to-name mapping, or a model's configuration with one."""
+    try:
+        text, _ = decode(path.read_bytes())
+        if path.suffix.lower() != ".json":
+            lines = [line for line in text.splitlines() if line.strip()]
+            return split_names(lines[0]) if len(lines) == 1 else lines
+        content = json.loads(text)
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} cannot be read ({error}).") from error
+    return content.get("id2label", content) if isinstance(content, Mapping) else content
