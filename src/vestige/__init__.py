@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from vestige.outputs.reading import read_outputs
     from vestige.prediction.predict import predict
     from vestige.study.run import run
+    from vestige.swapping import swap_test
     from vestige.training.recipe import Recipe
     from vestige.unlearning.unlearn import unlearn
     from vestige.verdicts.audit import audit
     from vestige.verdicts.recover import recover
-    from vestige.verdicts.swap import swap_test
 
 __version__ = "0.1.0"
 __all__ = [
@@ -40,7 +40,7 @@ _HOMES = {
     "read_outputs": "outputs.reading",
     "recover": "verdicts.recover",
     "run": "study.run",
-    "swap_test": "verdicts.swap",
+    "swap_test": "swapping",
     "unlearn": "unlearning.unlearn",
 }
 _NEED_PYTORCH = ("training.", "unlearning.", "probes.", "study.")

@@ -78,17 +78,17 @@ class Columns:
 
     @cached_property
     def confidence(self) -> Floats:
-        """How far the best retained logit stands above the mean one."""
-        return np.maximum(self.best_retained_log_prob, self.floor) - self.retained_mean
+        """The standard deviation of each row's retained logits. It is low on unfamiliar inputs."""
+        return self.of_retained(lambda block: np.maximum(block, self.floor).std(axis=1))
 
     def centred(self, rows: Ints | slice = slice(None)) -> Floats:
         """The rows' log-probabilities measured from `retained_mean`, with zeros at their floor."""
-        floored = np.maximum(self.outputs.log_probs[rows], self._column_floors)
+        floored = np.maximum(self.outputs.log_probs[rows], self.column_floors)
         floored -= self.retained_mean[rows, None]
         return floored
 
     @cached_property
-    def _column_floors(self) -> Floats:
+    def column_floors(self) -> Floats:
         floors = np.full(len(self.outputs.classes), self.floor)
         forgotten = self.forgotten_log_probs
         floors[self.forgotten] = forgotten.min(axis=0, where=forgotten > -np.inf, initial=0)

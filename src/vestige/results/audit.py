@@ -1,0 +1,159 @@
+"""What an audit found. Accuracies and shares are fractions; an undefined figure is None."""
+
+from typing import Literal
+
+from vestige.results.base import Record, Result, Skipped, Verdict
+from vestige.results.records import RecordsFinding
+from vestige.stats.intervals import Estimate
+
+
+class Accuracies(Record):
+    forget_accuracy: float | None = None
+    """On rows of the forgotten classes. The lower, the better for whoever asked to be forgotten."""
+    retain_accuracy: float | None = None
+    """On rows of the other classes. Higher is better."""
+    forget_interval: tuple[float, float] | None = None
+    retain_interval: tuple[float, float] | None = None
+    """Both are 95% Wilson intervals over the rows."""
+    flagged_share: float = 0.0
+    """The share of all rows that are given a forgotten class. It needs no labels."""
+
+
+class AttackFinding(Accuracies):
+    recoverable: bool | None = None
+    """Eq. 2: forget accuracy above 1/K, with retain accuracy within delta of what it was."""
+    at_equal_cost: float | None = None
+    """Forget accuracy when the attack's cut is moved to cost 2 points of retain accuracy."""
+
+
+class TradeOff(Record):
+    """What an attack's ranking gives as its cut is lowered."""
+
+    retain_loss: list[float]
+    forget_accuracy: list[float]
+
+
+class Effect(Record):
+    """One measured size, and the limit that it is judged against."""
+
+    measure: Literal["excess-separation", "excess-response", "response", "forget-accuracy", "predicted-share"]
+    classes: list[str]
+    """The class measured. Several stand for their mean."""
+    size: Estimate
+    """Lower is better. The interval is widened for the number of effects that were tried."""
+    leak_above: float | None = None
+    """An interval wholly above this is a leak."""
+    clear_below: float | None = None
+    """Every interval must lie below its own such limit for `no-leak-found`."""
+
+
+class OtherModel(Record):
+    """A retrained reference or the original, under the same attacks."""
+
+    name: str
+    before: Accuracies
+    attacks: dict[str, AttackFinding]
+    trade_offs: dict[str, TradeOff]
+    set_aside: str | None = None
+    """Why a reference was not used for the verdict."""
+
+
+class ClassDetection(Record):
+    name: str
+    rows: int | None
+    """How many rows have this label."""
+    mean_probability: float
+    predicted_share: float
+    expected_share: float
+    """Its share of the labels, or 1/K without labels."""
+    by_paper: bool
+    """Whether Eq. 8 flags it."""
+    suppressed: bool
+    """Whether the rule in use flags it."""
+
+
+class Histogram(Record):
+    edges: list[float]
+    rows: list[int]
+    forgotten_rows: list[int] | None
+    """Those among `rows` whose label is a forgotten class."""
+    threshold: float
+    """Algorithm 1's cut, on this histogram's scale."""
+
+
+class Rescaling(Record):
+    """The forgotten classes' summed probability, before and after the Yeo–Johnson transform."""
+
+    lam: float | None
+    """λ, unless it is too large to be written."""
+    log10_largest: float
+    before: Histogram
+    """Of the probability divided by the largest one."""
+    after: Histogram
+    """Of the transformed probability, standardised."""
+
+
+class Restriction(Accuracies):
+    """What stays recoverable if an API restricts the outputs. None of it makes a model forget."""
+
+    name: str
+    by: Literal["forgotten columns", "uncertainty", "nothing"]
+    """What the better of the two attacks ranked the rows by."""
+
+
+class Theory(Record):
+    """Context, in nats. It holds for retrained models too, so it never decides a verdict."""
+
+    residual_information: float
+    """I(forgotten probability; whether the row is of a forgotten class)."""
+    information_bound: float
+    """Theorem 1's lower bound."""
+    recovery_bound: float
+    """Theorem 3's lower bound on the probability that recovery beats guessing."""
+
+
+class AuditResult(Result):
+    kind: Literal["audit"] = "audit"
+    verdict: Verdict
+    reason: str
+    advice: str
+    """What to do next."""
+    effect: Effect | None = None
+    """The size that the verdict on the classes rests on."""
+    rows_needed: int | None = None
+    """Where rows were too few: about how many of each forgotten class would do."""
+    rows: int
+    classes: int
+    """How many there are, counting those without a column. `detection` names them."""
+    forgotten: list[str]
+    """The classes that were named, else those detected."""
+    named: bool = False
+    forget_rows: int | None = None
+    """The audited rows that are of a forgotten class."""
+    recoverable: bool | None = None
+    """Whether Eq. 2 holds for an attack that reads the forgotten columns. It often does after retraining."""
+    before: Accuracies = Accuracies()
+    attack: str
+    """The default attack, whose figures are the headline."""
+    attacks: dict[str, AttackFinding] = {}
+    trade_offs: dict[str, TradeOff] = {}
+    assumed_share: float | None = None
+    """The share of the rows that the default attack gave to the forgotten classes."""
+    excess: Estimate | None = None
+    """The excess separation over the references, as a mean over the forgotten classes."""
+    effects: list[Effect] = []
+    references: list[OtherModel] = []
+    original: OtherModel | None = None
+    has_power: bool | None = None
+    """Whether the same tests find the classes in the original, where it was given."""
+    retain_cost: float | None = None
+    """The original's retain accuracy minus this model's."""
+    detection: list[ClassDetection] = []
+    rescaling: Rescaling | None = None
+    restrictions: list[Restriction] = []
+    theory: Theory | None = None
+    zeros: int = 0
+    """Exact zero probabilities, or −inf logits, in the outputs."""
+    records: RecordsFinding | None = None
+    """The check of single records, where a split marks forget and test rows."""
+    skipped: list[Skipped] = []

@@ -1,0 +1,208 @@
+"""`vestige.audit`: read the outputs, run the checks that apply, and give one verdict."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vestige import __version__
+from vestige.errors import InputError
+from vestige.files import sha256
+from vestige.outputs.reading import read_aligned, read_outputs
+from vestige.outputs.table import Outputs
+from vestige.recovery.attacks import ATTACKS, DEFAULT_ATTACK, Attack, built_in, find_attack
+from vestige.recovery.columns import Columns
+from vestige.recovery.detection import Detection, detect
+from vestige.report.audit_text import Audit
+from vestige.results.audit import ClassDetection, Effect
+from vestige.results.base import InputFile, Provenance
+from vestige.stats.arrays import Ints, Mask
+from vestige.stats.intervals import proportion
+from vestige.verdicts.classes import Settings, check_classes
+from vestige.verdicts.forgotten import ClassNames, choose_forgotten
+from vestige.verdicts.model import with_every_column
+from vestige.verdicts.scoring import Scorer
+
+
+def audit(
+    outputs: Any,
+    *,
+    labels: Any = None,
+    forgotten: ClassNames = None,
+    references: Any = (),
+    original: Any = None,
+    share: float | None = None,
+    attacks: Mapping[str, Attack] | Sequence[str] = (),
+    detection: str = "predictions",
+    kappa: float = 0.1,
+    delta: float = 0.05,
+    threshold: str = "otsu",
+    **reading: Any,
+) -> Audit:
+    """Tell whether a classifier forgot some classes or records, from its outputs on held-out rows.
+
+    Args:
+        outputs: A path, array, tensor, data frame or mapping; see `read_outputs`.
+        labels: The rows' true classes, where `outputs` lacks them.
+        forgotten: The classes that should be forgotten. By default they are detected.
+        references: Outputs, on the same rows, of models retrained without the forgotten data.
+        original: The outputs of the model before unlearning.
+        share: The forgotten classes' total share of the rows, for the default attack.
+        attacks: Further attacks, by name or as `{name: attack}`. They are reported but not judged.
+        detection: "predictions", or "paper" for Eq. 8.
+        kappa: A class is suppressed if it gets less than this fraction of its due.
+        delta: How far retain accuracy may move for a recovery to count (Eq. 2), as a fraction.
+        threshold: How the paper's attack and the baselines cut: "otsu", "gmm" or "kmeans".
+        reading: The options of `read_outputs`, for every input.
+    """
+    if not 0 <= delta < 1:
+        raise InputError(f"delta must be a fraction, such as 0.05 for 5 points, not {delta}.")
+    built_in(share=share, threshold=threshold)  # refuses a bad setting before any file is read
+    settings = Settings(share, threshold, delta, _extra_attacks(attacks))
+    model = read_outputs(outputs, labels=labels, **reading)
+    retrained = [
+        _beside(model, source, f"reference {number}", reading)
+        for number, source in enumerate(_as_list(references), 1)
+    ]
+    before = None if original is None else _beside(model, original, "original", reading)
+
+    found = detect(model, rule=detection, kappa=kappa)
+    chosen, named = choose_forgotten(model, forgotten, found)
+    if len(chosen):
+        rows, warnings = _held_out(model, chosen)
+        audited, *others = (
+            o if o is None or rows is None else o.take(rows) for o in (model, before, *retrained)
+        )
+        fields = check_classes(audited, chosen, others[1:], others[0], settings)  # type: ignore[arg-type]
+        fields["warnings"] = [*warnings, *_also_suppressed(model, chosen, found), *fields["warnings"]]
+    else:
+        fields = _nothing_forgotten(model, found)
+    if model.split is not None and {"forget", "test"} <= set(np.unique(model.split)):
+        fields = _with_records(fields, model, retrained, before)
+
+    inputs = [("outputs", model), *(("reference", other) for other in retrained)]
+    inputs += [] if before is None else [("original", before)]
+    read = [*model.warnings, *(f"{o.source.name}: {w}" for _, o in inputs[1:] for w in o.warnings)]
+    return Audit(
+        **fields | {"warnings": read + fields["warnings"]},
+        rows=len(model),
+        classes=len(model.label_names),
+        forgotten=[model.label_names[column] for column in chosen],
+        named=named,
+        attack=DEFAULT_ATTACK,
+        detection=_detection(model, found),
+        zeros=model.precision.zeros,
+        provenance=Provenance(
+            version=__version__,
+            inputs=[InputFile(role=role, **vars(read.source)) for role, read in inputs]
+            + _labels_file(labels),
+            settings={
+                "share": share,
+                "detection": detection,
+                "kappa": kappa,
+                "delta": delta,
+                "threshold": threshold,
+            }
+            | {name: str(value) for name, value in reading.items()},
+            seed=0,
+        ),
+    )
+
+
+def _extra_attacks(attacks: Mapping[str, Attack] | Sequence[str]) -> dict[str, Attack]:
+    if not isinstance(attacks, Mapping):
+        names = [attacks] if isinstance(attacks, str) else attacks
+        return {name: find_attack(name) for name in names if name not in ATTACKS}
+    if taken := [name for name in attacks if name in ATTACKS]:
+        raise InputError(f"{taken[0]!r} is the name of a built-in attack; give yours another.")
+    return dict(attacks)
+
+
+def _as_list(references: Any) -> list[Any]:
+    """One reference may be given bare, even as nested lists."""
+    if references is None:
+        return []
+    is_list = isinstance(references, list | tuple)
+    is_matrix = (
+        is_list and references and isinstance(references[0], list | tuple) and np.ndim(references[0]) == 1
+    )
+    return list(references) if is_list and not is_matrix else [references]
+
+
+def _beside(model: Outputs, source: Any, role: str, reading: Mapping[str, Any]) -> Outputs:
+    other = read_aligned(source, model, **reading)
+    return other if other.source.sha256 else replace(other, source=replace(other.source, name=role))
+
+
+def _labels_file(labels: Any) -> list[InputFile]:
+    if not isinstance(labels, str | os.PathLike):
+        return []
+    return [InputFile(role="labels", name=str(labels), sha256=sha256(labels))]
+
+
+def _held_out(model: Outputs, forgotten: Ints) -> tuple[Mask | None, list[str]]:
+    """The rows for the class check, where a split says that some were trained on."""
+    if model.split is None or (unseen := np.isin(model.split, ["test", "calibration"])).all():
+        return None, []
+    if model.labels is not None and set(forgotten) < set(model.labels[unseen]):
+        return unseen, [
+            f"Classes were checked on the {unseen.sum():,} rows that the split marks as held out."
+        ]
+    return None, ["Classes were checked on rows that the model was trained on, which inflates every figure."]
+
+
+def _also_suppressed(model: Outputs, forgotten: Ints, found: Detection) -> list[str]:
+    others = [
+        model.label_names[column] for column in np.setdiff1d(np.flatnonzero(found.suppressed), forgotten)
+    ]
+    listed = ", ".join(f"“{name}”" for name in others[:5]) + (", …" if len(others) > 5 else "")
+    return [f"Classes that were not named look suppressed too: {listed}."] if others else []
+
+
+def _nothing_forgotten(model: Outputs, found: Detection) -> dict[str, Any]:
+    least = int(np.argmin((found.predicted_share + 1e-9) / (found.expected_share + 1e-12)))
+    share = proportion(round(found.predicted_share[least] * len(model)), len(model))
+    return {
+        "verdict": "nothing-forgotten",
+        "reason": "No class was named as forgotten, and none looks suppressed.",
+        "advice": "If a class should have been forgotten, name it with --forgotten.",
+        "effect": Effect(measure="predicted-share", classes=[model.label_names[least]], size=share),
+        "before": Scorer(Columns(with_every_column(model), np.empty(0, np.intp)), model.labels).before,
+        "warnings": [],
+    }
+
+
+def _with_records(
+    fields: dict[str, Any], model: Outputs, references: Sequence[Outputs], original: Outputs | None
+) -> dict[str, Any]:
+    """Add the records check. It decides where no class was forgotten, or where it alone finds a leak."""
+    from vestige.verdicts.records import check_records
+
+    records = check_records(model, references, original)
+    fields = fields | {
+        "records": records,
+        "warnings": fields["warnings"] + records.warnings,
+        "skipped": fields.get("skipped", []) + records.skipped,
+    }
+    if fields["verdict"] == "nothing-forgotten" or (
+        records.verdict == "leak" and fields["verdict"] != "leak"
+    ):
+        advice = {
+            "leak": "Do not treat the records as forgotten. Confirm with the SWAP test (vestige swap), or retrain.",
+            "no-leak-found": "Keep this result with the model. It is evidence, not a certificate.",
+        }.get(records.verdict, "Add retrained references, or run the SWAP test (vestige swap).")
+        fields |= {"verdict": records.verdict, "reason": records.reason, "advice": advice, "effect": None}
+    return fields
+
+
+def _detection(model: Outputs, found: Detection) -> list[ClassDetection]:
+    return [
+        ClassDetection(
+            name=name,
+            rows=None if model.labels is None else round(found.expected_share[column] * len(model)),
+            **{field: values[column].item() for field, values in vars(found).items()},
+        )
+        for column, name in enumerate(model.label_names)
+    ]

@@ -1,0 +1,196 @@
+"""The verdict on forgotten classes: first look for a leak, then for any reason not to clear."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from vestige.results.audit import Effect
+from vestige.results.base import Verdict
+from vestige.verdicts import effects
+from vestige.verdicts.effects import Tested
+from vestige.verdicts.model import Model
+from vestige.verdicts.references import LARGEST_SKILL_LOSS
+
+ROWS_TO_CLEAR = 30
+_INVERTED = 0.1  # how far the response may lie below the references', beyond its interval
+
+_REMOVE = "Do not treat the class as forgotten. Retrain without it, or unlearn by a stronger method and audit again."
+_ADD_REFERENCES = (
+    "Retrain without the class, ideally with three seeds, and pass each model's outputs with --reference."
+)
+_SAVE_LOGITS = "Save the raw logits of every class in float32 or float64, before any mask, and audit those."
+
+
+@dataclass(frozen=True)
+class Ruling:
+    verdict: Verdict
+    reason: str
+    advice: str
+    effect: Effect | None = None
+    rows_needed: int | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model, what it may be compared with, and the comparisons."""
+
+    model: Model
+    references: Sequence[Model]
+    original: Model | None
+    references_respond: bool
+    """Whether a reference was set aside for failing the test that needs no reference."""
+    excesses: list[Tested] = field(default_factory=list)
+    has_power: bool | None = None
+
+    @property
+    def tests(self) -> list[Tested]:
+        return self.excesses if self.references else self.model.responses
+
+
+def build_case(
+    model: Model, references: Sequence[Model], original: Model | None, references_respond: bool
+) -> Case:
+    case = Case(model, references, original, references_respond)
+    if model.labels is None:
+        return case
+
+    def tests(suspect: Model) -> list[Tested]:
+        others = [reference.signals for reference in references]
+        return effects.excesses(suspect.signals, others) if references else suspect.responses
+
+    has_power = None
+    if original is not None:
+        found = {tested.classes[0] for tested in tests(original) if tested.leaks and len(tested.classes) == 1}
+        has_power = found >= set(model.names)
+    return replace(case, excesses=tests(model) if references else [], has_power=has_power)
+
+
+def judge(case: Case) -> Ruling:
+    ruling = _leak(case) or _obstacle(case) or _unsettled(case)
+    if ruling is not None:
+        strongest = max(case.tests, key=lambda tested: tested.strength, default=None)
+        return replace(ruling, effect=ruling.effect or (strongest.effect() if strongest else None))
+    count = len(case.references)
+    return Ruling(
+        "no-leak-found",
+        f"The outputs hold no more about {_named(case.model.names)} than those of "
+        f"{'the retrained reference' if count == 1 else f'{count} retrained references'}, to within "
+        f"{effects.SEPARATION.clear_below} in separation and {effects.EXCESS_RESPONSE.clear_below} in response.",
+        "Keep this result with the model. It is evidence about these outputs, not a certificate about the weights.",
+        max(case.tests, key=lambda tested: tested.overshoot).effect(),
+    )
+
+
+def _leak(case: Case) -> Ruling | None:
+    model = case.model
+    if (plain := model.still_predicted) and not (model.labels is None and model.is_guessing):
+        where = "its rows" if plain.measure == "forget-accuracy" else "all rows"
+        reason = f"The model still predicts {_named(plain.classes)} for {plain.size.value:.0%} of {where}."
+        return Ruling("leak", reason, _REMOVE, plain)
+    leaks = [tested for tested in case.tests if tested.leaks]
+    if not leaks or (case.references_respond and not case.references):
+        return None
+    worst = max(leaks, key=lambda tested: tested.strength)
+    name = _named(worst.classes)
+    reason = {
+        "response": f"The output for {name} still rises on its own rows, {worst.value:.0%} as much as a "
+        "retained class's does, which does not happen in a model that never learnt it.",
+        "excess-response": f"The output for {name} still rises on its own rows, more than after retraining.",
+        "excess-separation": f"The outputs pick out the rows of {name} better than a retrained model's do.",
+    }[worst.test.name]
+    return Ruling("leak", reason, _REMOVE, worst.effect())
+
+
+def _obstacle(case: Case) -> Ruling | None:
+    """A reason why finding nothing would mean nothing."""
+    model = case.model
+    if damage := _damage(case):
+        return _inconclusive(
+            f"{damage}, and a ruined model hides everything.", "Unlearn more gently, and audit again."
+        )
+    if model.blind:
+        name, fault = next(iter(model.blind.items()))
+        return _inconclusive(
+            f"The column of {_named([name])} is {fault}, which proves nothing.", _SAVE_LOGITS
+        )
+    if model.labels is None:
+        return _inconclusive(
+            f"Without labels there is no telling whether the rows given back to {_named(model.names)} are the right ones.",
+            "Add the rows' true classes, in the file or with --labels.",
+        )
+    others = len(model.labels) - int(model.class_rows.sum())
+    if min(model.class_rows.min(), others) < ROWS_TO_CLEAR:
+        needed = max([2 * ROWS_TO_CLEAR, *(tested.rows_needed() or 0 for tested in case.tests)])
+        scarce = model.names[int(model.class_rows.argmin())]
+        found = f"{model.class_rows.min()} rows of {_named([scarce])} and {others} of retained classes"
+        return _too_few(f"There are only {found}", needed)
+    if not case.references and case.references_respond:
+        return _inconclusive(
+            "The references' forgotten columns respond to the class, so they cannot stand for retraining.",
+            "Check that the references were trained from scratch without the class.",
+        )
+    if not case.references:
+        return _inconclusive(
+            "The tests that need no retrained model found no leak, but they cannot clear a model.",
+            _ADD_REFERENCES,
+        )
+    if case.has_power is False:
+        return _inconclusive(
+            "The tests do not find the class even in the original model, so they have no power here.",
+            "Check that --original is the model before unlearning, and use more rows.",
+        )
+    if not any(tested.test is effects.EXCESS_RESPONSE for tested in case.tests):
+        return _inconclusive(
+            "The response cannot be measured without two retained classes that the model tells apart.",
+            "Add rows of more retained classes, or test the weights with vestige.probe.",
+        )
+    return None
+
+
+def _damage(case: Case) -> str | None:
+    model, accuracy = case.model, case.model.scorer.before.retain_accuracy
+    if model.is_guessing:
+        return "On the retained classes the model does little better than guessing"
+    peers = {"the references'": case.references, "the original's": [case.original] if case.original else []}
+    for whose, models in peers.items():
+        interval = model.scorer.before.retain_interval
+        if models and accuracy is not None and interval is not None:
+            theirs = float(np.mean([other.scorer.before.retain_accuracy or 0 for other in models]))
+            allowed = LARGEST_SKILL_LOSS * float(np.mean([other.skill or 0 for other in models]))
+            if theirs - accuracy > allowed and theirs > interval[1]:
+                return f"Retain accuracy is {accuracy:.0%} against {whose} {theirs:.0%}"
+    return None
+
+
+def _unsettled(case: Case) -> Ruling | None:
+    """Nothing is beyond chance, but an interval is too wide or a sign too odd to clear the model."""
+    widest = max([*case.tests, *case.model.responses], key=lambda tested: tested.overshoot)
+    if widest.overshoot >= 1:
+        found = f"An excess for {_named(widest.classes)} is neither beyond chance nor shown to be small"
+        needed = widest.rows_needed()
+        if needed is not None:
+            return replace(_too_few(found, max(needed, widest.own_rows + 10)), effect=widest.effect())
+        advice = "Add more references, trained with other seeds: more rows alone will not settle it."
+        return replace(_inconclusive(f"{found}.", advice), effect=widest.effect())
+    for tested in case.tests:
+        if tested.test is effects.EXCESS_RESPONSE and tested.shortfall > tested.reach + _INVERTED:
+            return _inconclusive(
+                f"The output for {_named(tested.classes)} falls on its own rows as the references' does not, "
+                "which may give them away.",
+                "Check that the references were trained as the model was, and test the weights with vestige.probe.",
+            )
+    return None
+
+
+def _too_few(found: str, needed: int) -> Ruling:
+    reason = f"{found}; about {needed:,} rows of each class would do."
+    return Ruling("inconclusive", reason, "Audit again on more held-out rows.", rows_needed=needed)
+
+
+def _inconclusive(reason: str, advice: str) -> Ruling:
+    return Ruling("inconclusive", reason, advice)
+
+
+def _named(classes: Sequence[str]) -> str:
+    return f"class “{classes[0]}”" if len(classes) == 1 else f"the {len(classes)} forgotten classes"
