@@ -103,3 +103,10 @@ def drawn_alike(difficulty: Floats, labels: Ints, forget: Mask) -> bool:
 def side_by_side(margins: Floats, others: Floats) -> Floats:
     """1 where a record's margin is the higher in `margins`, −1 where in `others`, 0 within rounding."""
     return np.sign(margins - others) * ~np.isclose(margins, others, rtol=1e-4, atol=1e-4)
+
+
+def percentiles(values: Floats) -> Floats:
+    """Each value's place among the others, from 0 to 1. A change of temperature hardly moves it."""
+    ranked = np.sort(values)
+    places = np.searchsorted(ranked, values, side="left") + np.searchsorted(ranked, values, side="right")
+    return places / (2 * len(values))

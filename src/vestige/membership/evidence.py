@@ -9,15 +9,22 @@ from vestige.membership.advantage import Advantage
 TOLERANCE = 0.1
 LEAST_ROWS = 20  # forget rows, and test rows: below this the normal approximation is not to be trusted
 UNLIKE_SIZE = 0.2  # between sets that may differ anyway, only an advantage beyond this is a leak
+_UNLIKE_REORDERING = 0.05
 _ERRORS_OF_ROOM = 4.5  # an honest model's largest chance advantage, plus its interval
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """The attacks' advantages, and the one comparison of two models that is no attack."""
+    """The attacks' advantages and, where there are two models, two comparisons that are no attacks.
+
+    Attributes:
+        side_by_side: Whether forgotten records' margins moved up or down as the others' did not.
+        reordering: The change between the models in the margin's AUROC, forget against test records.
+    """
 
     attacks: dict[str, Advantage]
     side_by_side: Advantage | None
+    reordering: Advantage | None
     drawn_alike: bool
 
     @property
@@ -41,6 +48,9 @@ class Evidence:
     def accuser(self) -> str | None:
         """The attack with the largest advantage among those that show a leak."""
         floor = 0.0 if self.drawn_alike else UNLIKE_SIZE
+        # A warmer model moves easy and hard records by different amounts, but keeps their order.
+        if floor and self.reordering and self.reordering.beyond_chance(self.tests) <= _UNLIKE_REORDERING:
+            return None
         found = [name for name, found in self.attacks.items() if found.beyond_chance(self.tests) > floor]
         return max(found, key=lambda name: abs(self.attacks[name].value), default=None)
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from vestige.membership.advantage import Advantage, contrast, drawn_alike, side_by_side
+from vestige.membership.advantage import Advantage, contrast, drawn_alike, percentiles, side_by_side
 from vestige.membership.attacks import Calls, calibration_lesson, draw_folds, lesson_of, run_attacks
 from vestige.membership.lira import lira_from
 from vestige.membership.pairs import Pair, shadow_lesson
@@ -25,6 +25,7 @@ class Game:
     forget: Mask
     weights: Floats
     side_by_side: Advantage
+    reordering: Advantage
     drawn_alike: bool
     fitted_on: Literal["shadow", "calibration", "folds"]
 
@@ -69,6 +70,7 @@ def play(
         forget=pair.forget,
         weights=weights,
         side_by_side=contrast(side_by_side(first.margin, second.margin), pair.forget, weights).halved(),
+        reordering=contrast(percentiles(first.margin) - percentiles(second.margin), pair.forget, weights),
         # Every record is forgotten once and held out once, so a leak does not show in this sum.
         drawn_alike=drawn_alike(first.margin + second.margin, first.labels, pair.forget),
         fitted_on="shadow" if shadow is not None else "folds" if known is None else "calibration",

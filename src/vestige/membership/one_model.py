@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vestige.membership.advantage import Advantage, contrast, drawn_alike, side_by_side
+from vestige.membership.advantage import Advantage, contrast, drawn_alike, percentiles, side_by_side
 from vestige.membership.attacks import Calls, Lesson, calibration_lesson, draw_folds, run_attacks
 from vestige.membership.evidence import Evidence
 from vestige.membership.scores import Scores, labels_of, rows_in, scores_of, stack
@@ -61,7 +61,7 @@ def attack_model(outputs: Outputs, references: Sequence[Outputs], records: Recor
         for name, found in calls.items()
     }
     if not references:
-        return Attacked(calls, advantages, Evidence(advantages, None, drawn_alike=False))
+        return Attacked(calls, advantages, Evidence(advantages, None, None, drawn_alike=False))
 
     excesses = {
         name: contrast(
@@ -71,8 +71,15 @@ def attack_model(outputs: Outputs, references: Sequence[Outputs], records: Recor
     }
     # One reference at a time: against their mean, skewed noise would move hard and easy rows differently.
     moved = np.mean([side_by_side(models[0].margin, other.margin) for other in models[1:]], axis=0)
-    alike = drawn_alike(np.mean([other.margin for other in models[1:]], axis=0), models[0].labels, forget)
-    return Attacked(calls, advantages, Evidence(excesses, contrast(moved, forget, weights).halved(), alike))
+    ours, *theirs = (percentiles(model.margin) for model in models)
+    usual = np.mean(theirs, axis=0)
+    evidence = Evidence(
+        attacks=excesses,
+        side_by_side=contrast(moved, forget, weights).halved(),
+        reordering=contrast(ours - usual, forget, weights),
+        drawn_alike=drawn_alike(usual, models[0].labels, forget),
+    )
+    return Attacked(calls, advantages, evidence)
 
 
 def _lesson(models: Sequence[Scores], forget: Mask, folds: Ints, seed: int) -> Lesson:

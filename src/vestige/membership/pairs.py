@@ -34,6 +34,12 @@ class Pair:
     def ids(self) -> Texts:
         return self.first.row_ids()[self.records]
 
+    @property
+    def agrees(self) -> bool:
+        """Whether both models say the same about every record, so that no attack could have an advantage."""
+        first, second = (half.log_probs[self.records] for half in (self.first, self.second))
+        return first.shape == second.shape and bool(np.allclose(first, second, rtol=1e-6, atol=0))
+
 
 def pair_of(first: Outputs, second: Outputs) -> Pair:
     """Match the rows by id, and refuse anything but the same split with forget and test exchanged."""
@@ -62,13 +68,18 @@ def weights_of(pair: Pair, sensitivity: Mapping[str, float] | None) -> Floats:
     if missing := [name for name in ids if name not in sensitivity]:
         raise InputError(f"the sensitivity weights lack {len(missing)} records, such as {missing[0]!r}.")
     weights = np.array([sensitivity[name] for name in ids], dtype=np.float64)
-    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
-        raise InputError(
-            f"record {ids[bad[0]]!r} has the sensitivity weight {weights[bad[0]]}; it must be 0 or more."
-        )
+    check_weights(weights, ids)
     if not (weights[pair.forget].any() and weights[~pair.forget].any()):
         raise InputError("the sensitivity weights are all 0 on the forget set or on the test set.")
     return weights / float(weights.max())
+
+
+def check_weights(weights: Floats, ids: Sequence[str]) -> None:
+    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise InputError(
+            f"record {ids[bad[0]]!r} has the sensitivity weight {weights[bad[0]]}; "
+            "it must be finite and at least 0."
+        )
 
 
 def shadow_lesson(shadow: Outputs, pair: Pair, folds: Ints) -> Lesson:

@@ -46,7 +46,8 @@ def _accuracies(result: SwapResult) -> str:
 
 def _before(result: SwapResult) -> str:
     retained = percent(result.original_retain_accuracy)
-    return f"Before unlearning: quality {result.original_quality:.3f}, retain accuracy {retained}."
+    without = " without U-LiRA" if "u-lira" in result.attacks else ""
+    return f"Before unlearning: quality {result.original_quality:.3f}{without}, retain accuracy {retained}."
 
 
 def _attacks(result: SwapResult) -> Table:

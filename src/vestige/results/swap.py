@@ -71,6 +71,6 @@ class SwapResult(Result):
     test_accuracy: float
     plain_mia: PlainMia
     original_quality: float | None = None
-    """The quality of the same models before unlearning, where they were given."""
+    """The quality of the same models before unlearning, where they were given. U-LiRA is left out."""
     original_retain_accuracy: float | None = None
     skipped: list[Skipped] = Field(default_factory=list)

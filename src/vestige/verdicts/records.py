@@ -7,7 +7,7 @@ import numpy as np
 
 from vestige.membership.advantage import effective_rows
 from vestige.membership.curves import thinned
-from vestige.membership.evidence import LEAST_ROWS, TOLERANCE, UNLIKE_SIZE, Evidence, check_tolerance
+from vestige.membership.evidence import LEAST_ROWS, TOLERANCE, Evidence, check_tolerance
 from vestige.membership.one_model import Attacked, Records, attack_model, comparable_records
 from vestige.membership.scores import labels_of, rows_in
 from vestige.membership.utility import LARGEST_LOSS, accuracy, is_guessing
@@ -130,8 +130,7 @@ def _accuse(evidence: Evidence, rows: int, has_references: bool, tolerance: floa
         return Ruling(
             "inconclusive",
             "The model differs from the references, but forget and test rows are not alike, and then "
-            f"training noise can explain an excess of up to {UNLIKE_SIZE:g}. "
-            "The SWAP test (vestige swap) would settle it.",
+            "training noise could explain it. The SWAP test (vestige swap) would settle it.",
         )
     return None
 

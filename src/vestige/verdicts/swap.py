@@ -58,7 +58,7 @@ def score_pairs(
     original = _evidence(earlier) if earlier else None
 
     rows = sum(min(effective_rows(g.weights[g.forget]), effective_rows(g.weights[~g.forget])) for g in games)
-    ruling = rule_on_swap(evidence, round(rows), _obstacle(after, before), tolerance)
+    ruling = rule_on_swap(evidence, round(rows), _obstacle(after, before, original), tolerance)
     quality = _quality(evidence)
     interval = Estimate(quality, max(0.0, 1 - evidence.at_most), 1 - evidence.at_least)
     inputs = [
@@ -72,7 +72,7 @@ def score_pairs(
             settings={"tolerance": tolerance, "weighted": sensitivity is not None},
             seed=seed,
         ),
-        warnings=_warnings([outputs for _, outputs in inputs], evidence, original),
+        warnings=_warnings([outputs for _, outputs in inputs], evidence),
         verdict=ruling.verdict,
         reason=ruling.reason,
         quality=quality,
@@ -102,6 +102,7 @@ def _evidence(games: Sequence[Game]) -> Evidence:
     return Evidence(
         attacks={name: over_pairs([game.advantage(name) for game in games]) for name in names},
         side_by_side=over_pairs([game.side_by_side for game in games]),
+        reordering=over_pairs([game.reordering for game in games]),
         drawn_alike=all(game.drawn_alike for game in games),
     )
 
@@ -133,7 +134,7 @@ def _mean_accuracy(pairs: Sequence[Pair], role: str) -> float | None:
     return float(np.mean(values)) if values else None
 
 
-def _obstacle(after: Sequence[Pair], before: Sequence[Pair]) -> str | None:
+def _obstacle(after: Sequence[Pair], before: Sequence[Pair], original: Evidence | None) -> str | None:
     """Why finding nothing would mean nothing."""
     ruined = "A ruined model passes every membership test; repeat with one that still works."
     if any(model.precision.rescaled for model in _models(after)):
@@ -143,6 +144,11 @@ def _obstacle(after: Sequence[Pair], before: Sequence[Pair]) -> str | None:
     now, once = _mean_accuracy(after, "retain"), _mean_accuracy(before, "retain")
     if now is not None and once is not None and once - now > LARGEST_LOSS:
         return f"Unlearning took the retain accuracy from {once:.1%} to {now:.1%}. {ruined}"
+    if original is not None and not original.has_sign and not all(pair.agrees for pair in after):
+        return (
+            "The attacks find nothing before unlearning either, so they have no power here. "
+            "More pairs, or shadow models for U-LiRA, could settle it."
+        )
     return None
 
 
@@ -159,16 +165,12 @@ def _input_file(role: str, outputs: Outputs) -> InputFile:
     return InputFile(role=role, name=source.name, sha256=source.sha256, reading=source.reading)
 
 
-def _warnings(inputs: Sequence[Outputs], evidence: Evidence, original: Evidence | None) -> list[str]:
-    warnings = list(dict.fromkeys(warning for outputs in inputs for warning in outputs.warnings))
+def _warnings(inputs: Sequence[Outputs], evidence: Evidence) -> list[str]:
+    warnings = [f"{outputs.source.name}: {warning}" for outputs in inputs for warning in outputs.warnings]
     if not evidence.drawn_alike:
         warnings.append(
             "The forget and test sets differ in difficulty or class mix more than a random split would, so "
             "the intervals may miss some training noise."
-        )
-    if original is not None and not original.is_leak:
-        warnings.append(
-            "The attacks find nothing before unlearning either, so this test says little about the method."
         )
     return warnings
 

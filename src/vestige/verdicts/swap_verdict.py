@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from vestige.membership.evidence import LEAST_ROWS, UNLIKE_SIZE, Evidence
+from vestige.membership.evidence import LEAST_ROWS, Evidence
 from vestige.results.base import Verdict
 
 
@@ -27,7 +27,7 @@ def rule_on_swap(evidence: Evidence, rows: int, obstacle: str | None, tolerance:
         return Ruling(
             "inconclusive",
             "The models differ beyond chance, but the forget and test sets were not drawn alike, and then "
-            f"training noise can explain an advantage of up to {UNLIKE_SIZE:g}. Draw the splits at random.",
+            "training noise could explain it. Draw the splits at random.",
         )
     if evidence.at_most >= tolerance:
         return Ruling(
