@@ -46,7 +46,7 @@ def _archive(path: Path) -> Arrays:
                 "or use x_train, y_train, x_test and y_test."
             )
         wanted = {key: member for key, member in members.items() if key in _KEYS}
-        _check_size(sum(member.file_size for member in wanted.values()), str(path))
+        check_size(sum(member.file_size for member in wanted.values()), str(path))
         arrays = {}
         for key, member in wanted.items():
             with archive.open(member) as file:
@@ -63,18 +63,18 @@ def _array(file: IO[bytes], size: int, where: str) -> NDArray[Any]:
             f"{where}: holds Python objects, and loading them could run code. "
             "Save numbers or text instead, such as array.astype(str)."
         )
-    _check_size(size, where)
+    check_size(size, where)
     if math.prod(shape) * dtype.itemsize > size:
         raise InputError(f"{where}: is truncated: it is too short for its shape {shape}.")
     file.seek(0)
     return npy.read_array(file, allow_pickle=False)
 
 
-def _check_size(size: int, where: str) -> None:
+def check_size(size: int, where: str) -> None:
     if size > LARGEST_BYTES:
         raise InputError(
             f"{where}: unpacks to {size / 2**30:,.1f} GiB, above the limit of {LARGEST_BYTES >> 30} GiB. "
-            "Use a part of it, or an image folder, which is read a batch at a time."
+            "Split it into smaller files."
         )
 
 
@@ -93,7 +93,7 @@ def rows_of_arrays(arrays: Arrays, source: str) -> Rows:
     labels, names = (None, tuple(given or ())) if y is None else index_labels(y, given, source)
     ids = arrays["ids"].astype(np.str_) if "ids" in arrays else None
     split = np.strings.lower(arrays["split"].astype(np.str_)) if "split" in arrays else None
-    return Rows(source, _channels_last(arrays["x"]), labels, names, ids, split)
+    return Rows(source, channels_last(arrays["x"]), labels, names, ids, split)
 
 
 def _joined(arrays: Arrays, source: str) -> Arrays:
@@ -115,7 +115,7 @@ def _joined(arrays: Arrays, source: str) -> Arrays:
     return {**joined, "y": np.concatenate(ys)}
 
 
-def _channels_last(x: NDArray[Any]) -> NDArray[Any]:
+def channels_last(x: NDArray[Any]) -> NDArray[Any]:
     """Give uint8 images the one layout that the rest expects. Other arrays stay as they are."""
     if x.dtype != np.uint8:
         return x

@@ -1,0 +1,1 @@
+"""Running somebody's model over their data, to get outputs. Only a PyTorch model needs PyTorch."""

@@ -1,0 +1,88 @@
+"""From a model's scores to `Outputs`: which column is which class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vestige.datasets.rows import Rows, are_numbers
+from vestige.errors import InputError
+from vestige.outputs.options import Values
+from vestige.outputs.parts import some
+from vestige.outputs.reading import read_outputs
+from vestige.outputs.table import Outputs
+from vestige.stats.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Naming:
+    """The model's own names for its columns, the names laid over them, and where those are from."""
+
+    own: tuple[str, ...] | None
+    names: str | Sequence[str] | None
+    dropped: tuple[str, ...]
+    description: str
+
+
+def name_columns(
+    columns: int,
+    own: tuple[str, ...] | None,
+    rows: Rows,
+    given: str | Sequence[str] | None,
+    dropped: Sequence[str],
+) -> Naming:
+    names, description = given, "named as given"
+    if given is None:
+        names = _from_data(rows, own, max(2, columns), dropped)
+        description = "named by the model" if own else "numbered from 0"
+        if names is not None:
+            description = f"taken to be in the data's order: {some(names, 3)}"
+    if columns == 1 and own is not None:  # one score for two classes
+        own, names = None, names or own
+    return Naming(own, names, tuple(dropped), description)
+
+
+def as_outputs(
+    scores: NDArray[Any], naming: Naming, rows: Rows, chosen: Ints, values: Values | None
+) -> Outputs:
+    marked = rows.split is not None and not np.isin(rows.split, ("train", "test")).all()
+    arrays = {
+        _key(scores, values): scores,
+        "class_names": naming.own,
+        "labels": None if rows.labels is None else np.array(rows.class_names)[rows.labels[chosen]],
+        "ids": None if rows.ids is None else rows.ids[chosen],
+        "split": rows.split[chosen] if rows.split is not None and marked else None,
+    }
+    given = {key: np.asarray(value) for key, value in arrays.items() if value is not None}
+    return read_outputs(given, class_names=naming.names, dropped=naming.dropped, values=values)
+
+
+def _key(scores: NDArray[Any], values: Values | None) -> str:
+    if values is not None:
+        return "probs" if values in ("probabilities", "percentages") else "logits"
+    return "probs" if scores.min() >= 0 and scores.max() <= 1 else "logits"
+
+
+def _from_data(
+    rows: Rows, own: tuple[str, ...] | None, columns: int, dropped: Sequence[str]
+) -> tuple[str, ...] | None:
+    """The data's class names, if they are what names the columns."""
+    names = rows.class_names
+    numbered = are_numbers(names)
+    if not names or (own is not None and (numbered or not are_numbers(own))):
+        return None
+    if numbered and list(names) != sorted(names, key=int):
+        raise InputError(
+            f"{rows.source}: the classes are numbers in the order {some(names)}, and the model's columns may "
+            "be in that order or in numeric order. List them in the model's order with --class-names."
+        )
+    if own is not None or dropped or len(names) == columns:
+        return names
+    if numbered:  # so they are the columns' positions
+        return None
+    raise InputError(
+        f"{rows.source}: has {len(names)} classes, but the model has {columns} outputs. List the model's "
+        "classes in order with --class-names, or name those whose outputs were removed with --dropped."
+    )
