@@ -130,8 +130,9 @@ def test_a_named_label_column_and_a_split_column(tmp_path):
         ("a,label\n1,0\n,1\n", "row 2 has '' in column 'a'"),
         ("a,label\n1,0\n2\n", "row 2 has no label"),
         ("a,label\n1,0\n2,5,1\n", "not a regular table"),
+        ("x,y,kind\n1,2.5,0\n3,4.5,1\n", "'y' holds measurements"),
         ("a,species\n1,cat\n", "row 1 has 'cat' in column 'species'"),
-        ("a;label\n1.000;0\n2,5;1\n", "mixes points and commas"),
+        ("a;label\n1.000;0\n2,5;1\n", "row 1 has '1.000'"),
     ],
 )
 def test_bad_tables_are_refused(tmp_path, text, message):

@@ -27,7 +27,7 @@ def read_arrays(path: Path) -> Rows:
     try:
         if path.suffix.lower() == ".npy":
             with path.open("rb") as file:
-                arrays = {"x": _array(file, path.stat().st_size, str(path))}
+                arrays: Arrays = {"x": _array(file, path.stat().st_size, str(path))}
         else:
             arrays = _archive(path)
     except InputError:

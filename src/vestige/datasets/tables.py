@@ -1,6 +1,5 @@
 """A CSV or TSV table of numeric features, with a header."""
 
-import codecs
 import csv
 import io
 import re
@@ -12,7 +11,10 @@ import polars as pl
 from vestige.datasets.arrays import LARGEST_BYTES
 from vestige.datasets.rows import Rows, index_labels
 from vestige.errors import InputError, unknown_name
-from vestige.stats.arrays import Floats, Texts
+from vestige.outputs.formats.encodings import decode
+from vestige.outputs.formats.numbers import parse_numbers
+from vestige.outputs.parts import blaming
+from vestige.stats.arrays import Floats, Ints, Texts
 
 _LABEL_HEADERS = ("label", "labels", "target", "class", "y")
 _INDEX_HEADERS = ("", "unnamed: 0", "index")
@@ -24,26 +26,25 @@ Columns = dict[str, pl.Series]
 
 def read_table(path: Path, label_column: str | None) -> Rows:
     """Every column but the label, the ids and the split is a feature."""
-    columns, separator = _cells(path)
+    columns = _cells(path)
     label = _label_header(columns, label_column, path)
-    labels, names = (
-        (None, ()) if label is None else index_labels(_labels(columns.pop(label)), None, str(path))
-    )
+    labels, names = (None, ()) if label is None else _labels(columns.pop(label), label, path)
     splits = [_texts(columns.pop(header).str.to_lowercase()) for header in _named(columns, ("split",))]
     keys = [header for header in columns if _ID_HEADER.fullmatch(header)] + _named(columns, _INDEX_HEADERS)
     unique = [cells for cells in [columns.pop(header) for header in keys] if cells.is_unique().all()]
     if not columns:
         raise InputError(f"{path}: has no feature columns.")
-    x = np.column_stack([_numbers(cells, header, separator, path) for header, cells in columns.items()])
+    notes = [] if label is None else [f"labels from {label!r}"]
+    notes += [f"taken for ids, not features: {', '.join(map(repr, keys))}"] if keys else []
     return Rows(
         str(path),
-        x,
+        _features(columns, path),
         labels,
         names,
         ids=_texts(unique[0]) if unique else None,
         split=splits[0] if splits else None,
         features=tuple(columns),
-        notes=(f"taken for ids, not features: {', '.join(map(repr, keys))}",) if keys else (),
+        notes=tuple(notes),
     )
 
 
@@ -54,16 +55,11 @@ def _text(path: Path) -> str:
         contents = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from error
-    wide = contents.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ["utf-16"] if wide else ["utf-8-sig", "cp1252"]:
-        try:
-            return contents.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    raise InputError(f"{path}: is not text in a known encoding. Save it as UTF-8.")
+    with blaming(str(path)):
+        return decode(contents)[0]
 
 
-def _cells(path: Path) -> tuple[Columns, str]:
+def _cells(path: Path) -> Columns:
     text = _text(path).lstrip("\r\n")
     first_line = re.split(r"[\r\n]", text, maxsplit=1)[0]
     separator = max("\t;,", key=re.sub(r'"[^"]*"', "", first_line).count)
@@ -80,7 +76,7 @@ def _cells(path: Path) -> tuple[Columns, str]:
         raise InputError(f"{path}: has two columns named {twice[0]!r}.")
     frame = frame.slice(1).select(pl.all().fill_null("").str.strip_chars())
     frame = frame.filter(pl.any_horizontal(pl.all() != ""))
-    return dict(zip(header, frame.get_columns(), strict=True)), separator
+    return dict(zip(header, frame.get_columns(), strict=True))
 
 
 def _named(columns: Columns, names: tuple[str, ...]) -> list[str]:
@@ -105,22 +101,25 @@ def _texts(cells: pl.Series) -> Texts:
     return np.array(cells.to_list(), np.str_)
 
 
-def _labels(cells: pl.Series) -> Texts:
-    """A data frame writes the class 3 as 3.0 once its column has held a gap."""
-    return _texts(cells.str.replace(r"^(-?\d+)\.0$", "$1"))
-
-
-def _numbers(cells: pl.Series, header: str, separator: str, path: Path) -> Floats:
-    # With semicolons a comma is a decimal mark. With tabs it could as well mark thousands, and is refused.
-    commas = separator == ";" and cells.str.contains(",", literal=True).any()
-    if commas and cells.str.contains(".", literal=True).any():
-        raise InputError(f"{path}: column {header!r} mixes points and commas. Use one as the decimal mark.")
-    written = cells.str.replace(",", ".", literal=True) if commas else cells
-    numbers: Floats = written.cast(pl.Float64, strict=False).to_numpy()
-    if not np.isfinite(numbers).all():
-        row = int(np.argmin(np.isfinite(numbers)))
+def _labels(cells: pl.Series, header: str, path: Path) -> tuple[Ints, tuple[str, ...]]:
+    cells = cells.str.replace(r"^(-?\d+)[.,]0+$", "$1")  # a frame that has held a gap writes 3 as 3.0
+    fractions = cells.str.contains(r"^-?\d*[.,]\d+$")
+    if fractions.any() and 2 * cells.n_unique() > len(cells):
         raise InputError(
-            f"{path}: row {row + 1} has {cells[row]!r} in column {header!r}. Features must be numbers, with "
-            "no gaps; if this column is the label, name it with --label-column (label_column, in a study)."
+            f"{path}: column {header!r} holds measurements such as {cells.filter(fractions)[0]!r}, not "
+            "classes. Name the label with --label-column (label_column, in a study), or rename this one."
         )
-    return numbers
+    return index_labels(_texts(cells), None, str(path))
+
+
+def _features(columns: Columns, path: Path) -> Floats:
+    x = parse_numbers(pl.concat(columns.values())).values.reshape(len(columns), -1).T
+    if not np.isfinite(x).all():
+        row, column = np.argwhere(~np.isfinite(x))[0].tolist()
+        header = list(columns)[column]
+        raise InputError(
+            f"{path}: row {row + 1} has {columns[header][row]!r} in column {header!r}. Features must be "
+            "plain numbers, with no gaps. If this column is the label, name it with --label-column "
+            "(label_column, in a study)."
+        )
+    return np.ascontiguousarray(x)
