@@ -36,7 +36,7 @@ class Probe(Result):
     """The accuracy on the forgotten classes that counts as relearnt; None without the original."""
     max_steps: int
     anamnesis_index: float | None
-    """Relearning steps as a share of the references' mean. Near 1 is good; far below, knowledge is left."""
+    """Relearning steps as a share of the references' mean. Far below 1 means that knowledge is left."""
 
     def save(self, path: PathLike) -> None:
         """Write the result as JSON."""
@@ -51,11 +51,13 @@ class Probe(Result):
             steps = f"over {self.max_steps}" if each.relearning_steps is None else str(each.relearning_steps)
             cells = [percent(each.forget_accuracy), percent(each.retain_accuracy), steps]
             models.add_row(each.name, *cells[: len(figures)])
-        lines = [
-            f"Probe excess over retraining: {with_interval(self.excess, '+.1f', 100)} points; 0 is good."
-        ]
-        if self.anamnesis_index is not None:
-            lines.append(f"Relearning takes {self.anamnesis_index:.2f} times the retrained steps; 1 is good.")
+        excess = with_interval(self.excess, "+.1f", 100)
+        lines = [f"Probe excess over retraining: {excess} points."]
+        if self.excess.low is not None and self.excess.low > 0:
+            lines[0] += " The interval is above 0, so knowledge is left."
+        if (index := self.anamnesis_index) is not None:
+            lines.append(f"Relearning takes {index:.2f} times the retrained steps; far below 1 is suspect.")
+        lines.append("Neither figure can clear a model: audit its outputs too.")
         notes = [plain(f"Warning: {warning}", "yellow") for warning in self.warnings]
         return Group(models, plain(""), *map(plain, lines), *notes)
 
