@@ -100,7 +100,7 @@ def test_the_command_never_overwrites_its_data(tmp_path, cli):
     assert (finished.status, (tmp_path / "o.npz").exists()) == (2, False)
 
 
-def test_the_command_needs_no_pytorch_and_switches_telemetry_off(tmp_path):
+def test_only_pytorch_models_need_pytorch_and_telemetry_is_off(tmp_path):
     np.savez(tmp_path / "d.npz", x=PIXELS, y=np.arange(7) % 3)
     save(tmp_path / "m.onnx", ["n", 3, 5, 6])
     script = """
@@ -115,6 +115,11 @@ class Watch:
 os.environ.pop("ORT_DISABLE_TELEMETRY")
 sys.meta_path.insert(0, Watch())
 from vestige.cli.main import main
+from sklearn.naive_bayes import GaussianNB
+import vestige
+
+vestige.predict(GaussianNB().fit([[0], [1]], [0, 1]), [[0.2]])
+vestige.predict(lambda rows: rows, [[2.0, 3.0]])
 main()
 """
     words = ["predict", "m.onnx", "d.npz", "-o", "o.npz", "--mean", "0.4,0.5,0.6", "--std", "0.2,0.3,0.4"]

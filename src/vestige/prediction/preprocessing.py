@@ -77,14 +77,14 @@ class Preprocessing:
         return Prepared(x, f"images of {'×'.join(map(str, x.shape[1:]))}, {formula}", tuple(warnings))
 
     def _scaled(self, x: NDArray[Any], divisor: float) -> NDArray[Any]:
-        dtype = np.float64 if x.dtype == np.float64 else np.float32
+        dtype = x.dtype if x.dtype == np.float64 else np.dtype(np.float32)
         mean = np.ravel(0 if self.mean is None else self.mean).astype(dtype)
         std = np.ravel(1 if self.std is None else self.std).astype(dtype)
         # Three values turn a grey image into a colour one.
         size = 3 if x.ndim == 4 and x.shape[3] == 1 and 3 in (len(mean), len(std)) else x.shape[-1]
         if not {len(mean), len(std)} <= {1, size}:
             raise InputError(f"--mean and --std need one value or {size}, not {len(mean)} and {len(std)}.")
-        scaled: NDArray[Any] = (x.astype(dtype) / dtype(self.divide_by or divisor) - mean) / std
+        scaled: NDArray[Any] = (x.astype(dtype) / float(self.divide_by or divisor) - mean) / std
         return scaled
 
     def _formula(self, name: str, divisor: float) -> str:

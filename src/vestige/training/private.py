@@ -147,7 +147,7 @@ def _noise_multiplier(epsilon: float, delta: float, rate: float, steps: int) -> 
 
 @contextmanager
 def _per_row_gradients(model: nn.Module) -> Iterator[None]:
-    """Opacus' hooks, which on a CPU beat its functorch, expanded-weights and ghost-clipping modes."""
+    """Opacus' hooks, which on a CPU are no slower than any of its other modes."""
     from opacus import GradSampleModule
 
     # Opacus reads a convolution's input by its strides, and gets wrong gradients if it is channels-last.
