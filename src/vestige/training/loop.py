@@ -109,7 +109,7 @@ class Trainer:
                 self._optimizer.param_groups[0]["lr"] = self.recipe.rate(self.epoch + index / count)
                 self._optimizer.zero_grad()
                 with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
-                    value = loss(self.model, batch)
+                    value = _evaluated(loss, self.model, batch)
                 value.backward(inputs=self._parameters)
                 with torch.no_grad():
                     self._before_step()
@@ -126,9 +126,20 @@ class Trainer:
             step = self._steps + (len(finite) if all(finite) else finite.index(False) + 1)
             raise Diverged(
                 f"training diverged at step {step} (epoch {self.epoch + 1}): the loss or the weights are no "
-                f"longer finite. Lower {self._rate_setting}, which is {self.recipe.lr:g}."
+                f"longer finite. Lower {self._rate_setting}; this pass ran at {self.recipe.lr:g}."
             )
         self._steps += len(finite)
+
+
+def _evaluated(loss: Callable[[nn.Module, Item], Tensor], model: nn.Module, batch: Item) -> Tensor:
+    try:
+        return loss(model, batch)
+    except ValueError as error:
+        if "Expected more than 1 value per channel" not in str(error):
+            raise
+        raise InputError(
+            "BatchNorm cannot train on a batch of one row. Use larger batches, or set batch_norm='eval'."
+        ) from error
 
 
 def _optimizer(parameters: list[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:

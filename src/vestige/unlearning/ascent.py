@@ -19,12 +19,12 @@ class GradientAscent(Settings):
     The loss has no upper bound, so the span between no effect and a ruined model is narrow.
     """
 
-    lr: Amount = 1e-3
-    epochs: Count = 1
+    lr: Amount = 2e-3
+    epochs: Count = 3
     batch_size: Size = 256
     momentum: Momentum = 0.0
     weight_decay: Amount = 0.0
-    batch_norm: BatchNorm = "eval"
+    batch_norm: BatchNorm = "train"
 
     version = 1
     needs = ("forget",)
@@ -41,13 +41,13 @@ class GradientAscent(Settings):
 class NegGradPlus(Settings):
     """Minimise β·CE(retain) − (1 − β)·CE(forget), pairing each retain batch with a forget batch."""
 
-    beta: Share = 0.99
-    lr: Amount = 0.01
+    beta: Share = 0.95
+    lr: Amount = 0.02
     epochs: Count = 1
     batch_size: Size = 128
     momentum: Momentum = 0.0
     weight_decay: Amount = 0.0
-    batch_norm: BatchNorm = "eval"
+    batch_norm: BatchNorm = "train"
 
     version = 1
     needs = ("forget", "retain")

@@ -34,7 +34,7 @@ class BoundaryShrink(Settings):
     epochs: Count = 3
     batch_size: Size = 64
     momentum: Momentum = 0.9
-    batch_norm: BatchNorm = "eval"
+    batch_norm: BatchNorm = "train"
 
     version = 1
     needs = ("forget",)
@@ -98,11 +98,11 @@ def _valid(x: Tensor, pixels: Pixels | None) -> Tensor:
 class BoundaryExpand(Settings):
     """Add an output, train the forget set towards it, then delete it."""
 
-    lr: Amount = 1e-4
+    lr: Amount = 3e-4
     epochs: Count = 3
     batch_size: Size = 64
     momentum: Momentum = 0.9
-    batch_norm: BatchNorm = "eval"
+    batch_norm: BatchNorm = "train"
 
     version = 1
     needs = ("forget", "head")

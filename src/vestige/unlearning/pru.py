@@ -27,7 +27,7 @@ class PRU(Settings):
     both phases; `refine="head"` refines the head alone instead.
     """
 
-    rounds: Count = 5
+    rounds: Count = 3
     shift_lr: Amount = 1e-4
     spread: Positive = 1.0
     refine: Literal["features", "head"] = "features"
@@ -36,7 +36,7 @@ class PRU(Settings):
     batch_size: Size = 128
     momentum: Momentum = 0.9
     weight_decay: Amount = 1e-4
-    batch_norm: BatchNorm = "eval"
+    batch_norm: BatchNorm = "train"
 
     version = 1
     needs = ("forget", "classes", "head")
@@ -59,17 +59,18 @@ class PRU(Settings):
         def refine_loss(model: nn.Module, batch: Batch) -> Tensor:
             return _task(targets(request.original, batch.x, forgotten), forward(model, batch.x))
 
-        shifting = self._trainer(model, body, "shift_lr")
+        shifting = self._trainer(model, body, self.shift_lr)
         refined = body if self.refine == "features" else list(head.requires_grad_(True).parameters())
-        refining = self._trainer(model, refined, "refine_lr")
+        refining = self._trainer(model, refined, self.refine_lr)
         for refining.epoch in shifting.epochs():
             for trainer, loss in [(shifting, shift_loss), *[(refining, refine_loss)] * self.refine_epochs]:
                 trainer.reset_optimizer()
                 trainer.run_epoch(request.forget, loss)
 
-    def _trainer(self, model: nn.Module, parameters: list[nn.Parameter], rate: str) -> Trainer:
-        recipe = recipe_of(self, lr=getattr(self, rate), epochs=self.rounds)
-        return Trainer(model, recipe, parameters=parameters, batch_norm=self.batch_norm, rate_setting=rate)
+    def _trainer(self, model: nn.Module, parameters: list[nn.Parameter], lr: float) -> Trainer:
+        recipe = recipe_of(self, lr=lr, epochs=self.rounds)
+        both = "shift_lr or refine_lr"  # weights that one phase blows up may overflow only in the next
+        return Trainer(model, recipe, parameters=parameters, batch_norm=self.batch_norm, rate_setting=both)
 
 
 def targets(original: nn.Module, x: Tensor, forgotten: Tensor) -> Tensor:

@@ -22,12 +22,12 @@ class RandomLabels(Settings):
 
     labels: Labels = "retained"
     use_retain: bool = False
-    lr: Amount = 1e-3
+    lr: Amount = 1.5e-3
     epochs: Count = 5
     batch_size: Size = 256
     momentum: Momentum = 0.0
     weight_decay: Amount = 0.0
-    batch_norm: BatchNorm = "eval"
+    batch_norm: BatchNorm = "train"
 
     version = 1
     source = "Golatkar, Achille and Soatto 2020"

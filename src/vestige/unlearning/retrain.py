@@ -61,7 +61,7 @@ def _fit_without_forgotten_outputs(model: nn.Module, request: Request) -> None:
 class Finetune(Settings):
     """Keep training on the retain set, so that the rest fades."""
 
-    lr: Amount = 0.05
+    lr: Amount = 0.1
     epochs: Count = 2
     batch_size: Size = 128
     momentum: Momentum = 0.9

@@ -27,11 +27,11 @@ class SCRUB(Settings):
     gamma: Amount = 0.99
     temperature: Positive = 4.0
     optimizer: Optimizer = "sgd"
-    lr: Amount = 5e-4
-    epochs: Count = 3
-    forget_epochs: Count = 2
+    lr: Amount = 1e-3
+    epochs: Count = 2
+    forget_epochs: Count = 1
     batch_size: Size = 128
-    forget_batch_size: Size = 32
+    forget_batch_size: Size = 128
     momentum: Momentum = 0.9
     weight_decay: Amount = 5e-4
     batch_norm: BatchNorm = "train"

@@ -18,10 +18,11 @@ class SSD(Settings):
     """Where I(forget) > alpha·I(all data), multiply the weight by min(dampening·I(all) / I(forget), 1).
 
     As in the authors' code, the importance I is the mean square of whole batches' gradients, in the rows'
-    order. So alpha depends on `batch_size`, and on whether the rows are sorted by class.
+    order. So alpha depends on `batch_size`, and on whether the rows are sorted by class. The ratio of the two
+    importances is at most about 1 / (the forget set's share of the data), so a larger alpha selects nothing.
     """
 
-    alpha: Amount = 10.0
+    alpha: Amount = 8.0
     dampening: Amount = 1.0
     batch_size: Size = 64
 

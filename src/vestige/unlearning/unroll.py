@@ -21,8 +21,8 @@ from vestige.unlearning.request import Request
 class Unroll(Settings):
     """Descend on the forget set, then the retain set, then add back sigma × the first pass's gradients."""
 
-    lr: Amount = 0.01
-    sigma: Amount = 0.02
+    lr: Amount = 0.03
+    sigma: Amount = 0.1
     batch_size: Size = 256
     retain_batch_size: Size = 128
     batch_norm: BatchNorm = "train"
@@ -42,10 +42,10 @@ class Unroll(Settings):
 class UnrollF(Settings):
     """Unroll without the retain set, which comes to θ + (sigma − lr) × the summed gradients."""
 
-    lr: Amount = 1e-4
-    sigma: Amount = 0.01
+    lr: Amount = 0.03
+    sigma: Amount = 0.12
     batch_size: Size = 256
-    batch_norm: BatchNorm = "eval"
+    batch_norm: BatchNorm = "train"
 
     version = 1
     needs = ("forget",)

@@ -31,10 +31,10 @@ class UNSC(Settings):
     BatchNorm's statistics are fixed, and the SGD is plain: anything else would break the projection.
     """
 
-    energy: Share = 0.97
+    energy: Share = 0.9
     rows_per_class: Size = 128
-    lr: Amount = 0.04
-    epochs: Count = 5
+    lr: Amount = 0.2
+    epochs: Count = 3
     batch_size: Size = 512
 
     version = 1
