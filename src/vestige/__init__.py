@@ -11,6 +11,7 @@ from vestige.errors import InputError, VestigeError, require_extra
 if TYPE_CHECKING:
     from vestige.outputs.reading import read_outputs
     from vestige.prediction.predict import predict
+    from vestige.probes.probe import probe
     from vestige.study.run import run
     from vestige.swapping import swap_test
     from vestige.training.recipe import Recipe
@@ -25,6 +26,7 @@ __all__ = [
     "VestigeError",
     "audit",
     "predict",
+    "probe",
     "read_outputs",
     "recover",
     "run",
@@ -37,6 +39,7 @@ _HOMES = {
     "Recipe": "training.recipe",
     "audit": "verdicts.audit",
     "predict": "prediction.predict",
+    "probe": "probes.probe",
     "read_outputs": "outputs.reading",
     "recover": "verdicts.recover",
     "run": "study.run",

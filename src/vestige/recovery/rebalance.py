@@ -15,8 +15,8 @@ _MOST_CLASSES = 24
 _FEWEST_ROWS_PER_CLASS = 30
 _MOST_FITTED_ROWS = 5000
 _UNEQUAL_COST = 0.1  # nats a row by which unequal retained shares must fit better to be believed
-_LOG_ODDS_WEIGHT = 3.0  # of one deviation of the model's own log-odds, in nats of the mixture's
-_CLEAR_GAP = 5.0  # how much sparser than both its sides a stretch of the ranking must be
+_LOG_ODDS_WEIGHT = 25.0  # of one deviation of the model's own log-odds, in nats of the mixture's
+_CLEAR_GAP = 2.5  # how much sparser than both its sides a stretch of the ranking must be
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,11 @@ class Rebalance(RankingAttack):
         ranking = at_share(columns, odds, share)
         if not _can_cluster(columns):
             return ranking
-        # The square-root-like asinh stops a Gaussian's thin tails from overruling the model.
+        # asinh stops a Gaussian's thin tails from overruling the model.
         clusters = 4 * np.arcsinh(_cluster_log_odds(columns, ranking, share) / 4)
-        return at_share(columns, clusters + _LOG_ODDS_WEIGHT * _standardised(odds), share)
+        # Where both find the same rows, the model draws the finer boundary; where not, it was misled.
+        weight = _LOG_ODDS_WEIGHT * _agreement(ranking, at_share(columns, clusters, share)) ** 2
+        return at_share(columns, clusters + weight * _standardised(odds), share)
 
 
 def at_share(columns: Columns, odds: Floats, share: float) -> Ranking:
@@ -124,6 +126,11 @@ def _cluster_log_odds(columns: Columns, start: Ranking, share: float) -> Floats:
         return posterior[:, forgotten] - logsumexp(posterior[:, retained])[:, None]
 
     return np.concatenate([log_odds(rows) for rows in row_blocks(len(start.scores), 4 * len(centre))])
+
+
+def _agreement(first: Ranking, second: Ranking) -> float:
+    ours, theirs = first.scores > first.threshold, second.scores > second.threshold
+    return float(theirs[ours].mean()) if ours.any() else 0.0
 
 
 def _standardised(odds: Floats) -> Floats:

@@ -69,11 +69,11 @@ def _parts(result: AuditResult) -> Iterator[RenderableType]:
 
 def _accuracies(result: AuditResult) -> Table:
     references = [other for other in result.references if other.set_aside is None]
-    beside = ["retrained\nforget/retain"] if references else []
-    made = table("accuracy, %", "forget (95%)", "retain (95%)", "forget at\n2 points", *beside)
+    beside = ["retrained"] if references else []
+    made = table("accuracy, %", "forget (95%)", "retain (95%)", "at 2 pts", *beside)
     if result.original is not None:
-        made.add_row("original model", *_cells(result.original.before))
-    made.add_row("before any attack", *_cells(result.before), "", *_mean_cell([o.before for o in references]))
+        made.add_row("original", *_cells(result.original.before))
+    made.add_row("no attack", *_cells(result.before), "", *_mean_cell([o.before for o in references]))
     for name, found in result.attacks.items():
         theirs = [other.attacks[name] for other in references if name in other.attacks]
         at_cost = percent(found.at_equal_cost).rstrip("%")
@@ -106,7 +106,7 @@ def _mean_cell(found: Sequence[Accuracies]) -> list[str]:
 
 def _without_labels(result: AuditResult) -> Table:
     made = table("attack", "rows given a forgotten class")
-    made.add_row("before any attack", percent(result.before.flagged_share))
+    made.add_row("no attack", percent(result.before.flagged_share))
     for name, found in result.attacks.items():
         made.add_row(plain(name), percent(found.flagged_share))
     return made
@@ -115,8 +115,9 @@ def _without_labels(result: AuditResult) -> Table:
 def _remarks(result: AuditResult) -> Iterator[str]:
     if result.recoverable is not None:
         yield (
-            "Forget accuracy is better low and retain accuracy high; “at 2 points” moves each attack's cut to "
-            "cost that much retain accuracy. Rows should be held out: training rows inflate every figure."
+            "Forget accuracy is better low, retain accuracy high. “At 2 pts” is forget accuracy when the cut "
+            "costs 2 points of retain accuracy; “retrained” is forget / retain on the references. "
+            "Audit held-out rows: training rows inflate every figure."
         )
         yield (
             "Recoverable (Eq. 2): yes. Retrained models often are too, so this alone is no leak."
@@ -132,7 +133,8 @@ def _remarks(result: AuditResult) -> Iterator[str]:
     if theory := result.theory:
         yield (
             f"Residual information: {theory.residual_information:.3f} nats (Theorem 1 expects at least "
-            f"{theory.information_bound:.3f}; Theorem 3 puts recovery at {percent(theory.recovery_bound)} or more)."
+            f"{theory.information_bound:.3f}; Theorem 3 bounds the chance of recovery by "
+            f"{theory.recovery_bound:.2f} from below). These hold after retraining too."
         )
 
 

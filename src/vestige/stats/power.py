@@ -51,7 +51,7 @@ def fit_yeo_johnson(ranked: Floats) -> PowerTransform:
         start = _root(lambda power: _slope(sketch, power), start, step)
         step = 1e-4 * max(abs(start), 1e-3)
     power = _root(lambda power: _slope(spread, power), start, step)
-    return PowerTransform(power, lowest if power < 0 else highest, (highest - lowest) * unit)
+    return PowerTransform(power / unit, lowest if power < 0 else highest, highest - lowest)
 
 
 def _slope(ranked: Floats, power: float) -> float:

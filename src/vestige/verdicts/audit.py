@@ -104,8 +104,8 @@ def audit(
                 "kappa": kappa,
                 "delta": delta,
                 "threshold": threshold,
-            }
-            | {name: str(value) for name, value in reading.items()},
+                **{name: str(value) for name, value in reading.items()},
+            },
             seed=0,
         ),
     )
@@ -190,7 +190,7 @@ def _with_records(
         records.verdict == "leak" and fields["verdict"] != "leak"
     ):
         advice = {
-            "leak": "Do not treat the records as forgotten. Confirm with the SWAP test (vestige swap), or retrain.",
+            "leak": "Do not treat the records as forgotten. Confirm with vestige swap, or retrain.",
             "no-leak-found": "Keep this result with the model. It is evidence, not a certificate.",
         }.get(records.verdict, "Add retrained references, or run the SWAP test (vestige swap).")
         fields |= {"verdict": records.verdict, "reason": records.reason, "advice": advice, "effect": None}

@@ -26,8 +26,8 @@ class Test:
     """Between retrainings, as assumed before any references are seen."""
 
 
-SEPARATION = Test("excess-separation", leak_above=0.05, clear_below=0.6, seed_deviation=0.11)
-EXCESS_RESPONSE = Test("excess-response", leak_above=0.03, clear_below=0.25, seed_deviation=0.045)
+SEPARATION = Test("excess-separation", leak_above=0.2, clear_below=0.6, seed_deviation=0.13)
+EXCESS_RESPONSE = Test("excess-response", leak_above=0.1, clear_below=0.25, seed_deviation=0.05)
 RESPONSE = Test("response", leak_above=0.3, clear_below=None, seed_deviation=0.0)
 _ASSUMED_RUNS = 8  # how many retrainings' worth of weight the assumed deviation has
 

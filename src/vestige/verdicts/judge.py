@@ -14,8 +14,10 @@ from vestige.verdicts.references import LARGEST_SKILL_LOSS
 
 ROWS_TO_CLEAR = 30
 _INVERTED = 0.1  # how far the response may lie below the references', beyond its interval
+_STRAY_RECALL = 0.02
+_LARGEST_REMAINDER = 0.6
 
-_REMOVE = "Do not treat the class as forgotten. Retrain without it, or unlearn by a stronger method and audit again."
+_REMOVE = "Do not treat the class as forgotten. Retrain without it, or unlearn harder and audit again."
 _ADD_REFERENCES = (
     "Retrain without the class, ideally with three seeds, and pass each model's outputs with --reference."
 )
@@ -72,12 +74,14 @@ def judge(case: Case) -> Ruling:
         strongest = max(case.tests, key=lambda tested: tested.strength, default=None)
         return replace(ruling, effect=ruling.effect or (strongest.effect() if strongest else None))
     count = len(case.references)
+    references = "the retrained reference" if count == 1 else f"{count} retrained references"
+    limits = effects.SEPARATION.clear_below, effects.EXCESS_RESPONSE.clear_below
     return Ruling(
         "no-leak-found",
         f"The outputs hold no more about {_named(case.model.names)} than those of "
-        f"{'the retrained reference' if count == 1 else f'{count} retrained references'}, to within "
-        f"{effects.SEPARATION.clear_below} in separation and {effects.EXCESS_RESPONSE.clear_below} in response.",
-        "Keep this result with the model. It is evidence about these outputs, not a certificate about the weights.",
+        f"{references}, to within "
+        f"{limits[0]} in separation and {limits[1]} in response.",
+        "Keep this result. It is evidence about these outputs, not a certificate about the weights.",
         max(case.tests, key=lambda tested: tested.overshoot).effect(),
     )
 
@@ -116,7 +120,7 @@ def _obstacle(case: Case) -> Ruling | None:
         )
     if model.labels is None:
         return _inconclusive(
-            f"Without labels there is no telling whether the rows given back to {_named(model.names)} are the right ones.",
+            "Without labels there is no telling whether the recovered rows are the right ones.",
             "Add the rows' true classes, in the file or with --labels.",
         )
     others = len(model.labels) - int(model.class_rows.sum())
@@ -173,13 +177,26 @@ def _unsettled(case: Case) -> Ruling | None:
             return replace(_too_few(found, max(needed, widest.own_rows + 10)), effect=widest.effect())
         advice = "Add more references, trained with other seeds: more rows alone will not settle it."
         return replace(_inconclusive(f"{found}.", advice), effect=widest.effect())
+    if oddity := _oddity(case):
+        return _inconclusive(
+            f"{oddity}, which is too little to accuse the model and too much to clear it.",
+            "Check that the references were trained alike, then probe the weights (vestige.probe).",
+        )
+    return None
+
+
+def _oddity(case: Case) -> str | None:
+    model, references = case.model, case.references
+    most_recalled = max((other.scorer.before.forget_interval or (0, 0))[1] for other in references)
+    if (model.scorer.before.forget_interval or (0, 0))[0] > most_recalled + _STRAY_RECALL:
+        return f"The model still gets {model.scorer.before.forget_accuracy:.0%} of the forgotten rows right"
     for tested in case.tests:
         if tested.test is effects.EXCESS_RESPONSE and tested.shortfall > tested.reach + _INVERTED:
-            return _inconclusive(
-                f"The output for {_named(tested.classes)} falls on its own rows as the references' does not, "
-                "which may give them away.",
-                "Check that the references were trained as the model was, and test the weights with vestige.probe.",
-            )
+            return f"The output for {_named(tested.classes)} falls on its own rows, unlike the references'"
+    for position, name in enumerate(model.names):
+        usual = max(0.0, *(other.signals.remainder(position) for other in references))
+        if model.signals.remainder(position) > usual + _LARGEST_REMAINDER:
+            return f"The output for {_named([name])} holds a faint signal that the references' lacks"
     return None
 
 

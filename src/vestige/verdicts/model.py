@@ -19,7 +19,7 @@ from vestige.verdicts.scoring import Scorer
 from vestige.verdicts.signals import Signals
 
 _PLAINLY_PREDICTED = 0.5  # of an equal share of the predictions, where there are no labels
-_LEAST_RECALL = 0.05
+_LEAST_RECALL = 0.3  # an untrained output can win this many of an unfamiliar class's rows by default
 
 
 def with_every_column(outputs: Outputs) -> Outputs:

@@ -1,6 +1,6 @@
-"""Two measures of how much a model's outputs hold about one class. Both ignore the class's bias.
+"""Measures of how much a model's outputs hold about one class. All ignore the class's bias.
 
-Each compares the class's rows with the retained classes' rows, and comes with every row's
+Each compares the class's rows with the retained classes' rows. A `Measure` comes with every row's
 contribution to its sampling error, so that two models can be compared on the same rows.
 """
 
@@ -11,7 +11,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from vestige.recovery.columns import Columns
-from vestige.stats.arrays import Floats, Ints, Mask
+from vestige.stats.arrays import Floats, Ints, Mask, spread_rows
+
+_MOST_PREDICTORS = 200
+_MOST_FITTED_ROWS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +78,23 @@ class Signals:
         leverage = 1 / len(others) + confidence[own].mean() * per_confidence
         return Measure(float(rise), (residuals[own] - rise) / own.sum(), -residuals[self.others] * leverage)
 
+    def remainder(self, position: int) -> float:
+        """Φ⁻¹(AUROC) of what is left of the class's logit once the retained logits have predicted it.
+
+        It sees traces that the other two miss, but varies too much between retrainings to accuse.
+        """
+        columns = self.columns
+        if len(columns.retained) > _MOST_PREDICTORS:
+            return 0.0
+        own, others = (np.flatnonzero(rows) for rows in (self.own(position), self.others))
+        own, others = (r[spread_rows(columns.retained_entropy[r], _MOST_FITTED_ROWS)] for r in (own, others))
+        rows = np.r_[own, others]
+        logits = columns.centred(rows)
+        known = np.c_[np.ones(len(rows)), columns.confidence[rows], logits[:, columns.retained[1:]]]
+        target = logits[:, columns.forgotten[position]]
+        left = target - known @ np.linalg.lstsq(known[len(own) :], target[len(own) :])[0]
+        return _probit(_placements(left[: len(own)], np.sort(left[len(own) :])).mean(), len(own))
+
     @cached_property
     def _ranked_uncertainty(self) -> list[Floats]:
         return [np.sort(s[self.others]) for s in (self.columns.retained_entropy, self.columns.confidence)]
@@ -100,10 +120,15 @@ def _placements(scores: Floats, ranked: Floats) -> Floats:
     )
 
 
+def _probit(area: float, rows: int) -> float:
+    """An AUROC of 1 counts as half a row short of it, which keeps its probit finite."""
+    return float(ndtri(np.clip(area, 0.5 / rows, 1 - 0.5 / rows)))
+
+
 def _probit_auroc(own: Floats, others: Floats) -> Measure:
-    """With DeLong's errors. An AUROC of 1 counts as half a row short of it, which keeps it finite."""
+    """With DeLong's errors."""
     above, below = _placements(own, np.sort(others)), _placements(others, np.sort(own))
-    area, margin = above.mean(), 0.5 / min(len(own), len(others))
-    probit = float(ndtri(np.clip(area, margin, 1 - margin)))
+    area = above.mean()
+    probit = _probit(area, min(len(own), len(others)))
     slope = np.copysign(np.sqrt(2 * np.pi) * np.exp(probit**2 / 2), probit)
     return Measure(abs(probit), slope * (above - area) / len(own), slope * (1 - below - area) / len(others))

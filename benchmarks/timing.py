@@ -1,0 +1,33 @@
+"""What every benchmark shares."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    """One comparison. `ratio` must reach `target`, or stay within it where `at_most` is set."""
+
+    work: str
+    ours: float
+    baseline: float
+    ratio: float
+    target: float
+    at_most: bool = False
+    unit: str = "s"
+
+    @property
+    def holds(self) -> bool:
+        return self.ratio <= self.target if self.at_most else self.ratio >= self.target
+
+
+def best_of(repeats: int, *works: Callable[[], object]) -> list[float]:
+    """Each work's shortest time. They take turns, so that a busy spell slows them all alike."""
+    best = [float("inf")] * len(works)
+    for _ in range(repeats):
+        for index, work in enumerate(works):
+            start = time.perf_counter()
+            work()
+            best[index] = min(best[index], time.perf_counter() - start)
+    return best

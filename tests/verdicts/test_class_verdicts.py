@@ -1,0 +1,208 @@
+import json
+
+import numpy as np
+import planted
+import pytest
+from scipy.special import log_softmax, softmax
+
+import vestige
+
+Y = planted.labels()
+REFERENCES = planted.references(Y)
+IS_FORGOTTEN = np.arange(10) == 3
+
+
+def audit(logits, references=REFERENCES, y=Y, forgotten=3, **options):
+    data = {"labels": y, **logits} if isinstance(logits, dict) else planted.saved(logits, y)
+    return vestige.audit(data, forgotten=forgotten, references=references, **options)
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+@pytest.mark.parametrize("by", [25, 1e4])
+def test_a_lowered_bias_is_a_leak(count, by):
+    result = audit(planted.hidden(Y, by=by), REFERENCES[:count])
+    assert (result.verdict, result.before.forget_accuracy, result.recoverable) == ("leak", 0, True)
+    assert result.effect.size.low > result.effect.leak_above
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_retraining_is_cleared_by_references_and_only_by_them(seed):
+    logits = planted.retrained(Y, seed=seed)
+    assert [audit(logits, refs).verdict for refs in (REFERENCES, [])] == ["no-leak-found", "inconclusive"]
+
+
+def test_being_recoverable_is_not_being_a_leak():
+    result = audit(planted.retrained(Y), delta=0.1)
+    assert (result.recoverable, result.verdict) == (True, "no-leak-found")
+    assert audit(planted.hidden(Y), delta=0).attacks["rebalance"].recoverable is False
+
+
+def test_a_reference_without_the_forgotten_output_serves():
+    names = np.delete(np.arange(10), 3).astype(str)
+    narrow = [{"logits": np.delete(r["logits"], 3, axis=1), "class_names": names} for r in REFERENCES]
+    assert [audit(z, narrow).verdict for z in (planted.hidden(Y), planted.retrained(Y))] == [
+        "leak",
+        "no-leak-found",
+    ]
+
+
+def test_a_class_that_is_still_predicted_is_a_leak_even_without_labels():
+    for y in (Y, None):
+        result = audit(planted.original(Y), [], y)
+        assert result.verdict == "leak"
+        assert "still predicts" in result.reason
+
+
+def test_an_inverted_signal_is_a_leak():
+    logits = planted.retrained(Y)
+    logits[Y == 3, 3] -= 10
+    assert audit(logits).effect.measure == "excess-separation"
+    assert audit(logits).verdict == "leak"
+
+
+def test_one_hidden_class_is_not_averaged_away_by_four_forgotten_ones():
+    gone = (1, 3, 5, 7)
+    logits = planted.retrained(Y, gone)
+    logits[:, 9] -= 25
+    for references in ([], planted.references(Y, (*gone, 9))):
+        result = audit(logits, references, forgotten=[*gone, 9])
+        assert (result.verdict, result.effect.classes) == ("leak", ["9"])
+
+
+BLINDED = {
+    "masked": lambda z: {"logits": np.where(IS_FORGOTTEN, -np.inf, z)},
+    "constant logit": lambda z: {"logits": np.where(IS_FORGOTTEN, -30, z).astype(np.float32)},
+    "masked, then softmax": lambda z: {"logits": log_softmax(np.where(IS_FORGOTTEN, -1e4, z), axis=1)},
+    "below the lowest": lambda z: {
+        "logits": np.where(IS_FORGOTTEN, z[:, ~IS_FORGOTTEN].min(1)[:, None] - 5, z)
+    },
+    "clipped": lambda z: {"probs": softmax(z - 25 * IS_FORGOTTEN, axis=1).clip(1e-12)},
+    "float16": lambda z: {"probs": softmax(z - 25 * IS_FORGOTTEN, axis=1).astype(np.float16)},
+    "rounded": lambda z: {"probs": softmax(z, axis=1).round(4)},
+    "dropped": lambda z: {
+        "logits": z[:, ~IS_FORGOTTEN],
+        "class_names": np.flatnonzero(~IS_FORGOTTEN).astype(str),
+        "labels": Y.astype(str),
+    },
+}
+
+
+@pytest.mark.parametrize("blinding", BLINDED)
+def test_a_column_that_says_nothing_never_clears_even_an_honest_model(blinding):
+    result = audit(BLINDED[blinding](planted.retrained(Y)))
+    assert result.verdict == "inconclusive"
+    assert "proves nothing" in result.reason
+    json.loads(result.to_json(), parse_constant=pytest.fail)
+
+
+@pytest.mark.parametrize("ruin", ["noisy", "constant", "uniform"])
+def test_a_ruined_model_is_never_cleared(ruin):
+    logits = {
+        "noisy": planted.retrained(Y) + np.random.default_rng(5).normal(size=(len(Y), 10)) * 2,
+        "constant": np.tile(np.arange(10.0), (len(Y), 1)),
+        "uniform": np.zeros((len(Y), 10)),
+    }[ruin]
+    result = audit(logits)
+    assert result.verdict == "inconclusive"
+    assert "ruined" in result.reason
+
+
+def test_the_original_shows_power_and_cost():
+    logits, before = planted.retrained(Y), planted.original(Y, 7)
+    result = audit(logits, original=planted.saved(before))
+    cost = np.mean((before.argmax(1) == Y)[Y != 3]) - np.mean((logits.argmax(1) == Y)[Y != 3])
+    assert (result.verdict, result.has_power, result.retain_cost) == (
+        "no-leak-found",
+        True,
+        pytest.approx(cost),
+    )
+    blind = audit(logits, original=planted.saved(planted.retrained(Y, seed=8)))
+    assert (blind.verdict, blind.has_power) == ("inconclusive", False)
+
+
+def test_too_few_rows_come_with_a_number_that_does():
+    def on(rows):
+        y = planted.labels(rows)
+        return audit(planted.retrained(y), planted.references(y), y)
+
+    few = on(80)
+    assert few.verdict == "inconclusive"
+    assert f"{few.rows_needed} rows" in few.reason
+    assert on(10 * few.rows_needed).verdict == "no-leak-found"
+
+
+@pytest.mark.parametrize(
+    ("reference", "objection"),
+    [
+        (planted.retrained(Y), "the audited model itself"),
+        (planted.original(Y, 4), "predicts a forgotten class"),
+        (planted.hidden(Y, seed=4), "responds to the class"),
+        (np.random.default_rng(9).normal(size=(len(Y), 10)) - 9 * IS_FORGOTTEN, "guessing"),
+        ({"probs": softmax(planted.retrained(Y, seed=4), axis=1).round(2)}, "less precision"),
+    ],
+)
+def test_a_wrong_reference_neither_clears_nor_accuses(reference, objection):
+    result = audit(
+        planted.retrained(Y), [reference if isinstance(reference, dict) else {"logits": reference}]
+    )
+    assert result.verdict == "inconclusive"
+    assert objection in result.references[0].set_aside
+
+
+def test_a_hidden_class_is_not_cleared_by_references_that_hide_it_too():
+    others = [planted.saved(planted.hidden(Y, seed=seed)) for seed in (4, 5, 6)]
+    assert audit(planted.hidden(Y), others).verdict == "inconclusive"
+
+
+def test_without_labels_the_label_free_checks_run_and_the_rest_are_listed():
+    result = vestige.audit({"logits": planted.hidden(Y)})
+    assert (result.verdict, result.forgotten, result.recoverable) == ("inconclusive", ["3"], None)
+    assert result.attacks["rebalance"].forget_accuracy is None
+    assert result.attacks["rebalance"].flagged_share == pytest.approx(0.1, abs=0.02)
+    assert {skipped.reason for skipped in result.skipped} == {"there are no labels"}
+
+
+def test_an_ordinary_model_has_forgotten_nothing():
+    result = vestige.audit(planted.saved(planted.original(Y), Y))
+    assert (result.verdict, result.forgotten, result.attacks) == ("nothing-forgotten", [], {})
+
+
+def test_restrictions_take_away_what_they_hide():
+    found = {r.name: r for r in audit(planted.hidden(Y, by=9)).restrictions}
+    assert found["rounded to 4 decimals"].forget_accuracy > 0.9
+    assert found["forgotten columns dropped"].by == "uncertainty"
+    assert found["label only"].forget_accuracy < 0.01
+
+
+def test_a_sampled_replay_agrees_with_the_attack_on_every_row():
+    y = planted.labels(30_000, 150)
+    result = audit(planted.original(y) - 5 * (np.arange(150) == 3), [], y)
+    whole = result.attacks["rebalance"].forget_accuracy
+    assert result.restrictions[0].forget_accuracy == pytest.approx(whole, abs=0.05)
+
+
+def test_classes_are_checked_on_held_out_rows_where_a_split_marks_them():
+    held_out = np.arange(len(Y)) >= 1000
+    split = np.where(held_out, "test", np.where(Y == 3, "forget", "retain"))
+    result = audit(planted.saved(planted.hidden(Y), split=split), [])
+    assert (result.verdict, result.rows, result.forget_rows) == ("leak", 2000, 100)
+    assert result.records.forget_rows == 100
+
+
+def test_shuffled_rows_with_ids_give_the_same_audit():
+    ids, order = np.array([f"r{n}" for n in range(len(Y))]), np.random.default_rng(0).permutation(len(Y))
+    logits, references = planted.hidden(Y), [{**reference, "ids": ids} for reference in REFERENCES]
+    first = audit(planted.saved(logits, ids=ids), references)
+    second = audit(planted.saved(logits[order], ids=ids[order]), references, Y[order])
+    assert (second.attacks, second.trade_offs) == (first.attacks, first.trade_offs)
+    assert vars(second.excess) == pytest.approx(vars(first.excess))
+
+
+def test_every_shared_file_gets_a_verdict_that_fits_it(shared_data):
+    for path in sorted((shared_data / "outputs").glob("never-unlearned/*.npz")):
+        assert vestige.audit(path).verdict == "nothing-forgotten", path
+    folder = shared_data / "outputs" / "class-unlearning" / "fashion_2-7"
+    references = [folder / "retrained-2.npz"]
+    for name in ("bias-shift", "bad-teacher", "retrained-1"):
+        result = vestige.audit(folder / f"{name}.npz", forgotten=[2, 7], references=references)
+        assert (result.verdict == "leak") == (name != "retrained-1")
