@@ -1,8 +1,8 @@
 """`swap_test`: the whole SWAP test around a user's own training and unlearning functions."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,11 @@ from vestige.errors import InputError
 from vestige.membership.evidence import TOLERANCE, check_tolerance
 from vestige.membership.pairs import check_weights
 from vestige.membership.splits import ALPHA, Split, draw_split
-from vestige.outputs.reading import read_outputs
 from vestige.outputs.table import Outputs, Source
+from vestige.prediction.inputs import take
+from vestige.prediction.predict import predict as run_model
+from vestige.prediction.runner import as_numpy
 from vestige.report.swap_text import Swap
-from vestige.stats.arrays import Floats, Ints
 from vestige.verdicts.swap import score_pairs
 
 Rows = tuple[Any, Any]  # inputs and labels
@@ -61,10 +62,10 @@ def swap_test(
     weights = None if sensitivity is None else _weights(sensitivity, len(y))
 
     def run(split: Split, name: str) -> tuple[Outputs, Outputs]:
-        model = train(_take(x, split.trained), _take(y, split.trained))
+        model = train(take(x, split.trained), take(y, split.trained))
         # Read now: `unlearn` may change the model in place.
         before = _outputs(model, predict, (x, y), split, f"the model that train returned ({name})")
-        retain, forget = ((_take(x, rows), _take(y, rows)) for rows in (split.retain, split.forget))
+        retain, forget = ((take(x, rows), take(y, rows)) for rows in (split.retain, split.forget))
         model = unlearn(model, retain, forget)
         return before, _outputs(model, predict, (x, y), split, f"the model that unlearn returned ({name})")
 
@@ -96,15 +97,15 @@ def _checked(data: Rows) -> Rows:
         raise InputError(f"data must be a pair (x, y) of inputs and labels, not {type(data).__name__}.")
     x, y = data
     rows = x.shape[0] if hasattr(x, "shape") else len(x)
-    if _array(y).shape != (rows,):
+    if as_numpy(y).shape != (rows,):
         raise InputError(
-            f"y must hold one label for each of the {rows} rows, but its shape is {_array(y).shape}."
+            f"y must hold one label for each of the {rows} rows, but its shape is {as_numpy(y).shape}."
         )
     return x, y
 
 
 def _weights(sensitivity: Any, rows: int) -> dict[str, float]:
-    weights = _array(sensitivity)
+    weights = as_numpy(sensitivity)
     if weights.shape != (rows,) or weights.dtype.kind not in "biuf":
         raise InputError(f"sensitivity must hold one number for each of the {rows} rows.")
     ids = [str(row) for row in range(rows)]
@@ -112,61 +113,13 @@ def _weights(sensitivity: Any, rows: int) -> dict[str, float]:
     return dict(zip(ids, weights.tolist(), strict=True))
 
 
-def _array(values: Any) -> np.ndarray:
-    return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
-
-
-def _take(values: Any, rows: Ints) -> Any:
-    if isinstance(values, list | tuple):
-        return [values[row] for row in rows]
-    return values.iloc[rows] if hasattr(values, "iloc") else values[rows]
-
-
 def _outputs(model: Any, predict: Predict | None, data: Rows, split: Split, name: str) -> Outputs:
-    x, labels = data[0], _array(data[1])
     if model is None:
         raise InputError(f"{name} is None. Return the model, even if it was changed in place.")
     try:
-        values = _values(model, x) if predict is None else predict(model, x)
-        classes = np.asarray(getattr(model, "classes_", np.unique(labels)))
-        numbered = labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < np.shape(values)[-1]
-        if numbered and not hasattr(model, "classes_"):
-            outputs = read_outputs(values, labels=labels)
-        else:
-            outputs = read_outputs(
-                values, labels=labels.astype(str), class_names=tuple(classes.astype(str).tolist())
-            )
+        outputs = run_model(model if predict is None else partial(predict, model), data, progress=False)
     except InputError as error:
-        raise InputError(f"{name}: {str(error).removeprefix('outputs: ')}") from error
-    # The reader's warnings are about what saving did to the values, and these were never saved.
+        hint = "" if predict else " Or pass predict=lambda model, x: ..., which returns its logits."
+        raise InputError(f"{name}: {error}{hint}") from error
+    # The warnings are about saving outputs for a class audit, and these are never saved.
     return replace(outputs, ids=outputs.row_ids(), split=split.roles(), source=Source(name), warnings=())
-
-
-def _values(model: Any, x: Any) -> Any:
-    torch = sys.modules.get("torch")  # a PyTorch module cannot exist before its library is imported
-    if torch is not None and isinstance(model, torch.nn.Module):
-        return _module_logits(model, x)
-    if hasattr(model, "predict_proba"):
-        return model.predict_proba(x)
-    if hasattr(model, "decision_function"):
-        values = np.asarray(model.decision_function(x))
-        return np.column_stack([np.zeros_like(values), values]) if values.ndim == 1 else values
-    if callable(model):
-        return model(x)
-    raise InputError(
-        f"a {type(model).__name__} has no predict_proba or decision_function and cannot be called. "
-        "Pass predict=lambda model, x: ... that returns its logits or probabilities."
-    )
-
-
-def _module_logits(model: Any, x: Any) -> Floats:
-    import torch
-
-    from vestige.training.devices import device_of, dtype_of
-    from vestige.training.inference import evaluating, forward
-
-    x = x if isinstance(x, torch.Tensor) else torch.tensor(np.asarray(x))
-    dtype = dtype_of(model) if x.is_floating_point() else x.dtype
-    with evaluating(model):
-        batches = [forward(model, batch.to(device_of(model), dtype)) for batch in x.split(256)]
-    return torch.cat(batches).cpu().double().numpy()

@@ -121,9 +121,9 @@ def test_certified_removal_keeps_its_bound_where_a_noiseless_model_does_not():
     ("changes", "cause"),
     [
         ({"unlearn": lambda model, retain, forget: None}, "unlearn returned .* is None"),
-        ({"train": lambda x, y: object()}, "Pass predict="),
+        ({"train": lambda x, y: object()}, "pass predict="),
         ({"predict": lambda model, x: np.full((len(x), 10), np.nan)}, "NaN"),
-        ({"predict": lambda model, x: model.decision_function(x)[:5]}, "5"),
+        ({"predict": lambda model, x: model.decision_function(x)[:5]}, "one row of class scores for each"),
         ({"data": X}, r"pair \(x, y\)"),
         ({"data": (X, Y[:-1])}, "one label for each of the 1797 rows"),
         ({"sensitivity": -np.ones(1797)}, "finite and at least 0"),

@@ -24,7 +24,9 @@ command = typer.Typer(
 
 @command.command()
 def plan(
-    rows: Annotated[int, typer.Option(metavar="N", min=1, help="The number of rows in the data set.")],
+    rows: Annotated[
+        int, typer.Option(metavar="N", min=1, max=10**8, help="The number of rows in the data set.")
+    ],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Where to write the two files.")],
     alpha: Annotated[float, typer.Option(metavar="A", help="The share of training rows to forget.")] = ALPHA,
     calibration: Annotated[
@@ -51,7 +53,7 @@ def plan(
 def score(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FIRST SECOND [FIRST SECOND]...", help="Unlearned models' outputs, in pairs."),
+        typer.Argument(metavar="FIRST SECOND", help="Two unlearned models' outputs. More pairs may follow."),
     ],
     reading: dict[str, Any],
     labels: Annotated[
@@ -77,7 +79,7 @@ def score(
 ) -> None:
     """Give the Unlearning Quality, its interval and a verdict."""
     if len(files) % 2:
-        raise InputError(f"outputs come in pairs, FIRST and SECOND, but {len(files)} files were given.")
+        raise InputError(f"outputs come in pairs, FIRST and SECOND, but the number of files is {len(files)}.")
     splits = [path for folder in plans or [] for path in plan_files(folder)]
     if splits and len(splits) != len(files):
         raise InputError(f"give one --plan for each pair: {len(files) // 2}, not {len(splits) // 2}.")

@@ -16,7 +16,8 @@ from vestige.stats.arrays import Floats, Ints, Mask
 from vestige.stats.intervals import Z_95, Estimate
 from vestige.stats.roc import auroc
 
-FALSE_ALARM_RATE = 0.025  # shared between all the attacks and both directions
+# Shared between all the attacks and both directions. Well below 5%, as cross-fitted attacks have heavy tails.
+FALSE_ALARM_RATE = 0.01
 _UNLIKE_LEVEL = 0.002
 _DISAGREEMENT_LEVEL = 0.005
 
@@ -102,11 +103,11 @@ def drawn_alike(difficulty: Floats, labels: Ints, forget: Mask) -> bool:
 
 def side_by_side(margins: Floats, others: Floats) -> Floats:
     """1 where a record's margin is the higher in `margins`, −1 where in `others`, 0 within rounding."""
-    return np.sign(margins - others) * ~np.isclose(margins, others, rtol=1e-4, atol=1e-4)
+    return np.where(np.isclose(margins, others, rtol=1e-4, atol=1e-4), 0.0, np.sign(margins - others))
 
 
 def percentiles(values: Floats) -> Floats:
     """Each value's place among the others, from 0 to 1. A change of temperature hardly moves it."""
     ranked = np.sort(values)
     places = np.searchsorted(ranked, values, side="left") + np.searchsorted(ranked, values, side="right")
-    return places / (2 * len(values))
+    return np.asarray(places / (2 * len(values)), dtype=np.float64)

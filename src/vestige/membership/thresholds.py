@@ -36,7 +36,7 @@ def per_class(score: Callable[[Scores], Floats]) -> Attack:
 
 def correctness(rows: Scores, member: Mask) -> Rule:
     """Call a row a member if it is classified correctly. There is nothing to fit."""
-    return lambda other: other.correct - 0.5
+    return lambda other: np.where(other.correct, 0.5, -0.5)
 
 
 def best_interval(values: Floats, member: Mask) -> tuple[float, float, float]:

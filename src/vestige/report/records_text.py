@@ -10,15 +10,12 @@ def records_view(finding: RecordsFinding) -> RenderableType:
     heading = f"Records: {finding.forget_rows:,} forget rows against {finding.test_rows:,} test rows"
     if not finding.attacks:
         return Group(plain(heading, "bold"), plain(finding.reason))
-    compared = ["Retrained", "Excess (0 is best)"] if finding.references else []
-    made = table("Attack", "Advantage", *compared, "AUROC")
+    made = table("Attack", "Advantage", *(["Excess over retrained"] if finding.references else []), "AUROC")
     for name, attack in finding.attacks.items():
-        beside = (
-            [f"{attack.reference_advantage:+.2f}", with_interval(attack.excess, "+.2f")] if compared else []
-        )
-        made.add_row(plain(name), with_interval(attack.advantage, "+.2f"), *beside, f"{attack.auroc:.3f}")
+        excess = [] if attack.excess is None else [with_interval(attack.excess, "+.2f")]
+        made.add_row(plain(name), with_interval(attack.advantage, "+.2f"), *excess, f"{attack.auroc:.3f}")
     if finding.side_by_side is not None:
-        made.add_row("side by side", "–", "–", with_interval(finding.side_by_side, "+.2f"), "–")
+        made.add_row("side by side", "–", with_interval(finding.side_by_side, "+.2f"), "–")
 
     accuracies = {
         "retain": finding.retain_accuracy,
@@ -32,6 +29,7 @@ def records_view(finding: RecordsFinding) -> RenderableType:
             plain(f"Largest excess before unlearning: {with_interval(finding.original_excess, '+.2f')}.")
         )
     meaning = (
-        "Advantage: how much more often forget rows are called members than test rows, with a 95% interval."
+        "Advantage: how much more often forget rows are called members than test rows. "
+        "0 is best, and intervals are 95%."
     )
     return Group(*lines, plain(meaning, "dim"), plain(finding.caveat, "dim"))

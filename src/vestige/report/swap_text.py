@@ -15,7 +15,7 @@ class Swap(Shown, SwapResult):
         pairs = "1 pair" if self.pairs == 1 else f"{self.pairs} pairs, each"
         rows = ", ".join(f"{count:,} {role}" for role, count in self.rows.items() if count)
         setter = "no attack has any advantage" if self.quality == 1 else f"set by the {self.set_by} attack"
-        lines = [
+        lines: list[RenderableType] = [
             verdict_line(self.verdict, self.reason),
             "",
             plain(f"Unlearning Quality: {with_interval(self.quality_interval, '.3f')}, {setter}.", "bold"),

@@ -87,12 +87,12 @@ def score_pairs(
         pairs=len(after),
         rows={role: int(rows_in(after[0].first, role).sum()) for role in ROLES},
         forget_rows_needed=ruling.rows_needed,
-        retain_accuracy=_mean_accuracy(after, "retain"),
-        forget_accuracy=_mean_accuracy(after, "forget"),
-        test_accuracy=_mean_accuracy(after, "test"),
+        retain_accuracy=_retain_accuracy(after),
+        forget_accuracy=float(np.mean(_accuracies(after, "forget"))),
+        test_accuracy=float(np.mean(_accuracies(after, "test"))),
         plain_mia=_plain_mia(after, seed),
         original_quality=None if original is None else _quality(original),
-        original_retain_accuracy=_mean_accuracy(before, "retain"),
+        original_retain_accuracy=_retain_accuracy(before),
         skipped=_skipped(evidence, bool(lira_shadows), bool(before)),
     )
 
@@ -128,9 +128,13 @@ def _models(pairs: Sequence[Pair]) -> list[Outputs]:
     return [model for pair in pairs for model in (pair.first, pair.second)]
 
 
-def _mean_accuracy(pairs: Sequence[Pair], role: str) -> float | None:
+def _accuracies(pairs: Sequence[Pair], role: str) -> list[float]:
     found = [accuracy(model, rows_in(model, role)) for model in _models(pairs)]
-    values = [estimate.value for estimate in found if estimate is not None]
+    return [estimate.value for estimate in found if estimate is not None]
+
+
+def _retain_accuracy(pairs: Sequence[Pair]) -> float | None:
+    values = _accuracies(pairs, "retain")
     return float(np.mean(values)) if values else None
 
 
@@ -141,7 +145,7 @@ def _obstacle(after: Sequence[Pair], before: Sequence[Pair], original: Evidence 
         return "The probabilities did not sum to 1, so part of what a model said is missing. Save logits."
     if any(is_guessing(model, ~rows_in(model, "forget")) for model in _models(after)):
         return f"A model under test predicts little better than guessing. {ruined}"
-    now, once = _mean_accuracy(after, "retain"), _mean_accuracy(before, "retain")
+    now, once = _retain_accuracy(after), _retain_accuracy(before)
     if now is not None and once is not None and once - now > LARGEST_LOSS:
         return f"Unlearning took the retain accuracy from {once:.1%} to {now:.1%}. {ruined}"
     if original is not None and not original.has_sign and not all(pair.agrees for pair in after):
