@@ -1,14 +1,15 @@
 """From the parts that a reader found to checked `Outputs`."""
 
+import difflib
 from dataclasses import replace
 
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.outputs.classes import Naming, name_columns, with_negative_class
+from vestige.outputs.classes import name_columns, with_negative_class
 from vestige.outputs.labels import attach_labels, distinct_labels, looks_reordered
 from vestige.outputs.limits import check_cells
-from vestige.outputs.names import locate, numbering
+from vestige.outputs.names import loosely, numbering
 from vestige.outputs.options import Options
 from vestige.outputs.parts import Array, Parts, Places, some
 from vestige.outputs.precision import describe, limitation
@@ -20,30 +21,27 @@ from vestige.outputs.values import normalise
 def assemble(parts: Parts, options: Options, source: Source, labels: Array | None) -> Outputs:
     """Outputs without labels. `labels` only help to name a lone column's other class."""
     _check_shape(parts)
-    rows, columns = parts.matrix.shape
     options = replace(options, class_names=options.class_names or parts.class_names)
     values = normalise(parts, options.values)
-    log_probs = values.log_probs
-    own = parts.classes
-    if columns == 1:
-        parts.notes.append("the one column is the positive class")
-        if own is not None:
-            known = options.class_names or ([] if labels is None else distinct_labels(labels, Places())[0])
-            own = with_negative_class(own[0], list(known))
-            if own == ("1", "0"):
-                own, log_probs = ("0", "1"), log_probs[:, ::-1].copy()
-    naming = name_columns(own, log_probs.shape[1], options)
+    log_probs, own = values.log_probs, parts.classes
+    rows, columns = log_probs.shape
+    if parts.matrix.shape[1] == 1:
+        own = _two_classes(parts, options, labels)
+        if own == ("1", "0"):
+            own, log_probs = ("0", "1"), log_probs[:, ::-1].copy()
+    naming = name_columns(own, columns, options)
     if not parts.ordered and naming.indexed is None and numbering(naming.classes) is None:
-        naming = Naming(naming.classes, naming.named, ())
-    if rows < columns and labels is None and parts.classes is None:
-        parts.warnings.append(f"There are more classes ({columns:,}) than rows ({rows:,}); is it transposed?")
-    if parts.classes is None and _is_sorted(log_probs):
-        parts.warnings.append("Every row is sorted. If these are top scores, their classes are needed too.")
-    if warning := limitation(values.precision, log_probs.size):
-        parts.warnings.append(warning)
+        naming = replace(naming, indexed=())
     ids = None if parts.ids is None else checked_ids(parts.ids, rows, parts.places)
     split = None if parts.split is None else checked_split(parts.split, rows, parts.places, parts.warnings)
-    size = f"{rows:,} rows × {log_probs.shape[1]:,} classes of {values.kind} ({', '.join(describe(values.precision))})"
+
+    if rows < columns and labels is None and own is None:
+        parts.warnings.append(f"There are more classes ({columns:,}) than rows ({rows:,}). Is it transposed?")
+    if _is_sorted(log_probs):
+        parts.warnings.append("The rows are sorted. If these are top scores, their classes are needed too.")
+    if warning := limitation(values.precision, log_probs.size):
+        parts.warnings.append(warning)
+    size = f"{rows:,} rows × {columns:,} classes of {values.kind} ({', '.join(describe(values.precision))})"
     outputs = Outputs(
         log_probs,
         naming.classes,
@@ -57,10 +55,23 @@ def assemble(parts: Parts, options: Options, source: Source, labels: Array | Non
         indexed=naming.indexed,
     )
     if parts.listed and options.class_names:
-        found = locate(options.class_names, outputs.classes)
-        unlisted = [name for name, at in zip(options.class_names, found, strict=True) if at is None]
-        return _with_empty_columns(outputs, tuple(unlisted))
+        unlisted = tuple(name for name in options.class_names if name not in naming.classes)
+        return _with_empty_columns(outputs, unlisted)
     return outputs
+
+
+def _two_classes(parts: Parts, options: Options, labels: Array | None) -> tuple[str, ...] | None:
+    """The names, negative class first, for a lone column."""
+    seen = [] if labels is None or labels.ndim != 1 else distinct_labels(labels, parts.places)[0]
+    if (count := len(set(map(loosely, seen)) - {""})) > 2:
+        raise InputError(
+            f"has one score a row, but the labels have {count:,} classes. "
+            "An audit needs each class's probability or logit."
+        )
+    parts.notes.append("one column, read as the positive class")
+    if parts.classes is None:
+        return None
+    return with_negative_class(parts.classes[0], list(options.class_names or seen))
 
 
 def _is_sorted(log_probs: Array) -> bool:
@@ -94,18 +105,31 @@ def with_labels(outputs: Outputs, labels: Array, places: Places, origin: str, op
         hint = " The outputs may be transposed." if count == len(outputs.classes) else ""
         raise InputError(f"there are {count:,} labels for {len(outputs):,} rows of outputs.{hint}")
     outputs, how = attach_labels(outputs, labels, places, options.one_based)
-    guessed = how.startswith(("indices from", "one-hot")) and outputs.named and not outputs.indexed
-    if guessed and looks_reordered(outputs):
-        raise InputError(
-            f"the labels are indices, and do not seem to follow the order of the columns ({some(outputs.classes)}): "
-            "whole classes are predicted as one another. Give the labels' order with --class-names."
+    warnings = _doubts(outputs)
+    if how.startswith(("indices", "one-hot")) and not outputs.indexed and looks_reordered(outputs):
+        doubt = (
+            f"indices do not seem to follow the order of the columns ({some(outputs.classes)}): whole "
+            "classes are predicted as one another."
         )
+        if outputs.named:
+            raise InputError(f"the labels' {doubt} Give the labels' order with --class-names.")
+        warnings.append(f"The labels' {doubt} Check --one-based, and --class-names with --dropped.")
     if outputs.absent and outputs.precision.top_k is not None:
         outputs = _with_empty_columns(outputs, outputs.absent)
     reading = f"{outputs.source.reading}; labels ({how}){origin}"
     if outputs.absent:
         reading += f"; no column for {some(outputs.absent)}"
-    return replace(outputs, source=replace(outputs.source, reading=reading))
+    source = replace(outputs.source, reading=reading)
+    return replace(outputs, source=source, warnings=(*outputs.warnings, *warnings))
+
+
+def _doubts(outputs: Outputs) -> list[str]:
+    """A label without a column is normal, unless it looks like a slip of the pen."""
+    return [
+        f"The label {some([name])} has no column and counts as a class of its own. Is it {some(nearest)}?"
+        for name in outputs.absent[:5]
+        if not name.isdigit() and (nearest := difflib.get_close_matches(name, outputs.classes, 1, 0.75))
+    ]
 
 
 def _with_empty_columns(outputs: Outputs, names: tuple[str, ...]) -> Outputs:

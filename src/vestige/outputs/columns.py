@@ -84,7 +84,7 @@ class Table:
     columns: list[Column]
     description: str  # such as "CSV (semicolons, decimal commas)"
     headed: bool = True  # False where the columns' names are only their positions, from 1
-    places: Places = Places()
+    places: Places = field(default_factory=Places)
     class_names: tuple[str, ...] | None = None
     warnings: list[str] = field(default_factory=list)
 

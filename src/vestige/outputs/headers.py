@@ -33,13 +33,14 @@ _PREDICTED = re.compile(
     rf"(y ?)?(pred|preds|predicted|predictions?|hat|argmax|top ?1?|best|guess)( ?{_CLASS})?{_FORM}|{_CLASS} pred\w*"
 )
 _SUMMARY = re.compile(
-    r"((max|top ?1?|true|pred|predicted|prediction|label|target|best) ?(class )?)"
+    r"((max|top ?[0-9]*|rank ?[0-9]+|true|pred|predicted|prediction|label|target|best) ?(class )?)"
     r"(p|prob\w*|score|logit|conf\w*)|(p|prob\w*|score|logit) (max|sum|total|pred|predicted|top ?1?)"
     r"|conf|confidence|entropy|margin|loss|nll|uncertainty|(sample )?weight|(is )?correct|sum|total"
-    r"|(\w+ )?(time|timestamp|latency|duration|elapsed)( \w+)?|(\w+ )?(ms|seconds)|epoch|step|seed|fold|batch|date"
+    r"|(\w+ )?(time|timestamp|latency|duration|elapsed)( \w+)?|(\w+ )?(ms|seconds)"
+    r"|epoch|step|seed|fold|batch|date|run|version"
 )
 _NOT_OUTPUTS = re.compile(
-    r"(.* )?(embeddings?|embeds?|features?|hidden.*|weights?|inputs?.*|x|images?|bbox|box|mask)"
+    r"(.* )?(embeddings?|embeds?|features?|hidden.*|weights?|inputs?.*|x|images?|bbox|mask)"
 )
 
 # From the most exact kind to the least, which is the order of preference where a file has several.

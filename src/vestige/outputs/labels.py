@@ -1,16 +1,18 @@
 """Matching labels to columns: by name wherever names allow it, and by index only where that is safe."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.outputs.names import as_text, as_texts, locate, loosely, numbering, whole_number, whole_numbers
+from vestige.outputs.names import as_text, as_texts, locate, numbering, spellings, whole_number, whole_numbers
 from vestige.outputs.parts import Array, Places, some
 from vestige.outputs.table import Outputs
 from vestige.stats.arrays import Ints, row_blocks
 
+_FRACTION = re.compile(r"-?[0-9]*[.,]0*[1-9][0-9]*(e-[0-9]+)?")
 _TRUTH = {"false": 0, "true": 1}
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "<na>"}
 
@@ -23,9 +25,6 @@ def distinct_labels(labels: Array, places: Places) -> tuple[list[str], Ints]:
         raise InputError(
             f"the labels have shape {labels.shape}; one label a row, or one-hot rows, are needed."
         )
-    if labels.dtype.kind == "f" and (fraction := np.isfinite(labels) & (labels != np.rint(labels))).any():
-        row = fraction.argmax()
-        raise InputError(f"{places(row)}: the label {labels[row]:g} is neither a name nor a whole number.")
     values, rows = np.unique(labels if labels.dtype.kind in "biuf" else as_texts(labels), return_inverse=True)
     return [as_text(value) for value in values.tolist()], rows
 
@@ -54,17 +53,28 @@ def attach_labels(outputs: Outputs, labels: Array, places: Places, one_based: bo
         names, how = [order[index] for index in used], "one-hot"
     else:
         names, rows = distinct_labels(labels, places)
-        for index, column in enumerate(locate(names, outputs.indexed or outputs.classes)):
-            if column is None and names[index].casefold() in _MISSING:
-                raise InputError(f"{places((rows == index).argmax())}: the label is missing.")
+        _refuse_non_labels(names, rows, outputs.indexed or outputs.classes, places)
         names, how = _as_names(outputs, names, one_based)
 
-    absent: dict[str, str] = {}
-    for name, column in zip(names, locate(names, outputs.classes), strict=True):
-        if column is None:
-            absent.setdefault(loosely(name), name)
-    labelled = replace(outputs, absent=tuple(absent.values()))
-    return replace(labelled, labels=np.array(locate(names, labelled.label_names), dtype=np.intp)[rows]), how
+    strangers = [name for name, at in zip(names, locate(names, outputs.classes), strict=True) if at is None]
+    absent = tuple(dict.fromkeys(spellings(strangers, outputs.classes).values()))
+    indices = np.array(locate(names, outputs.classes + absent), dtype=np.intp)
+    return replace(outputs, absent=absent, labels=indices[rows]), how
+
+
+def _refuse_non_labels(names: list[str], rows: Ints, known: tuple[str, ...], places: Places) -> None:
+    fractions_are_names = any(map(_FRACTION.fullmatch, known))
+    for index, (name, column) in enumerate(zip(names, locate(names, known), strict=True)):
+        if column is None and name.casefold() in _MISSING:
+            raise InputError(f"{places((rows == index).argmax())}: the label is missing.")
+        if (
+            column is None
+            and _FRACTION.fullmatch(name)
+            and whole_number(name) is None
+            and not fractions_are_names
+        ):
+            place = places((rows == index).argmax())
+            raise InputError(f"{place}: the label {name} is neither a name nor a whole number.")
 
 
 def looks_reordered(outputs: Outputs) -> bool:

@@ -41,7 +41,8 @@ def align(other: Outputs, to: Outputs) -> Outputs:
         other = _match_rows(other, to)
         names = _column_names(other, to)
         _check_labels(other, names, to)
-    extra = [name for name in names if name not in set(to.classes)] if names != to.classes else []
+    shared = set(to.classes)
+    extra = [name for name in names if name not in shared]
     classes = tuple(dict.fromkeys((*to.label_names, *extra))) if extra else to.classes
     return replace(
         other,
@@ -90,7 +91,7 @@ def _column_names(other: Outputs, to: Outputs) -> tuple[str, ...]:
             every = f"0..{most - 1}" if numbered else "NAME,NAME,…"
             raise InputError(
                 f"has {len(other.classes)} class columns and {to.source.name} has {len(to.classes)}, and "
-                f"they are not all named. Say which output was removed: --class-names {every} --dropped CLASS."
+                f"not all are named. Say which was removed: --class-names {every} --dropped CLASS."
             )
     found = locate(other.classes, to.label_names)
     names = tuple(
@@ -118,8 +119,8 @@ def _check_labels(other: Outputs, names: tuple[str, ...], to: Outputs) -> None:
         by_id = other.ids is not None and to.ids is not None
         place = f"id {some([to.row_ids()[row]])}" if by_id else f"row {row + 1}"
         raise InputError(
-            f"its labels differ from those of {to.source.name} on {np.count_nonzero(differs):,} rows: {place} "
-            f"is {own[other.labels[row]]!r} here and {to.label_names[to.labels[row]]!r} there."
+            f"its labels differ from those of {to.source.name} on {np.count_nonzero(differs):,} rows: "
+            f"{place} is {own[other.labels[row]]!r} here and {to.label_names[to.labels[row]]!r} there."
             + ("" if by_id else " If the rows are in another order, give both an id column.")
         )
 

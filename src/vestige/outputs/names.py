@@ -29,11 +29,13 @@ def as_text(value: Any) -> str:
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return str(value).strip()
+    return unicodedata.normalize("NFC", str(value).strip())
 
 
 def as_texts(values: Array) -> Texts:
-    if values.dtype.kind == "U":
+    if (
+        values.dtype.kind == "U" and np.ascontiguousarray(values).view(np.uint32).max(initial=0) < 0x300
+    ):  # no accents to join
         return np.strings.strip(values)
     if values.dtype.kind == "M":
         return values.astype(np.str_)
@@ -73,11 +75,11 @@ def numbering(names: Sequence[str]) -> list[int] | None:
 
 
 def loosely(name: str) -> str:
-    """A name without what people vary: letter case, spacing, Unicode form and the spelling of a number."""
+    """A name without what people vary: letter case, spacing, a full stop, Unicode form or a number's form."""
     number = whole_number(_PLACEHOLDER.sub("", name))
     if number is not None:
         return str(number)
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip(" .") or name
 
 
 def positions(count: int, first: int = 0) -> tuple[str, ...]:
@@ -85,12 +87,19 @@ def positions(count: int, first: int = 0) -> tuple[str, ...]:
 
 
 def locate(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:
-    """Where each wanted name is: spelt exactly, or else loosely if only one name fits."""
+    """Where each wanted name is. Spelling may vary, unless it tells two of the names apart, as in a and A."""
     exact = {name: index for index, name in enumerate(names)}
-    loose: dict[str, int | None] = {}
-    for index, key in enumerate(map(loosely, names)):
-        loose[key] = None if key in loose else index
+    loose = {loosely(name): index for index, name in enumerate(names)}
+    if len(loose) < len(exact):
+        loose = {}
     return [exact[name] if name in exact else loose.get(loosely(name)) for name in wanted]
+
+
+def spellings(names: Iterable[str], distinct: Sequence[str]) -> dict[str, str]:
+    """One spelling for each name: the first, unless spelling tells two of the `distinct` names apart."""
+    key = loosely if len(set(map(loosely, distinct))) == len(set(distinct)) else str
+    first: dict[str, str] = {}
+    return {name: first.setdefault(key(name), name) for name in names}
 
 
 def checked_names(names: Iterable[Any]) -> tuple[str, ...]:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vestige.errors import InputError
 from vestige.outputs.assembly import assemble, renamed, with_labels
 from vestige.outputs.columns import Table
 from vestige.outputs.formats.objects import object_table
@@ -19,7 +18,7 @@ from vestige.outputs.names import whole_numbers
 from vestige.outputs.options import Options
 from vestige.outputs.parts import blaming
 from vestige.outputs.rows import checked_split
-from vestige.outputs.settings import Names, checked_class_names, checked_values, one_or_many, split_names
+from vestige.outputs.settings import Names, checked_options
 from vestige.outputs.table import Outputs, Source
 
 _ABOUT_ONE_FILE = frozenset({"columns", "id_column", "label_column", "split_column", "header", "sheet"})
@@ -61,7 +60,7 @@ def read_outputs(
         InputError: The source is damaged or ambiguous. The message names the flag that settles it,
             and each flag is the argument of the same name.
     """
-    options = _options(
+    options = checked_options(
         values, class_names, dropped, one_based, columns, id_column, label_column, split_column, header, sheet
     )
     return _read(source, labels, replace(options, required=_ABOUT_ONE_FILE))
@@ -73,40 +72,7 @@ def read_aligned(source: Any, to: Outputs, **reading: Any) -> Outputs:
     `reading` holds the arguments that `to` was read with. One that names a column or sheet which this
     source lacks is passed over, as the two files may be laid out differently.
     """
-    return align(_read(source, None, _options(**reading), unnamed="the other outputs"), to)
-
-
-def _options(
-    values: str | None = None,
-    class_names: Names | None = None,
-    dropped: Any = (),
-    one_based: bool = False,
-    columns: Any = None,
-    id_column: str | int | None = None,
-    label_column: str | int | None = None,
-    split_column: str | int | None = None,
-    header: bool | None = None,
-    sheet: str | None = None,
-) -> Options:
-    if one_or_many(dropped) and class_names is None:
-        raise InputError(
-            "--dropped needs --class-names, to know all the classes: such as --class-names 0..9."
-        )
-    ids, label, split = (
-        None if name is None else str(name) for name in (id_column, label_column, split_column)
-    )
-    return Options(
-        values=checked_values(values),
-        class_names=checked_class_names(class_names),
-        dropped=one_or_many(dropped),
-        one_based=one_based,
-        columns=split_names(columns),
-        id_column=ids,
-        label_column=label,
-        split_column=split,
-        header=header,
-        sheet=sheet,
-    )
+    return align(_read(source, None, checked_options(**reading), unnamed="the other outputs"), to)
 
 
 def _name(source: Any, unnamed: str) -> str:

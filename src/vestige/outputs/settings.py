@@ -11,7 +11,7 @@ from typing import Any, get_args
 from vestige.errors import InputError, unknown_name
 from vestige.outputs.formats.encodings import decode
 from vestige.outputs.names import as_text, listed_names
-from vestige.outputs.options import Values
+from vestige.outputs.options import Options, Values
 from vestige.outputs.parts import blaming
 
 Names = str | os.PathLike[str] | Iterable[Any]
@@ -20,7 +20,7 @@ _RANGE = re.compile(r"([0-9]{1,6})\.\.([0-9]{1,6})")
 _SHORT: dict[str, Values] = {"probs": "probabilities", "log-probs": "log-probabilities"}
 
 
-def checked_values(values: str | None) -> Values | None:
+def _checked_values(values: str | None) -> Values | None:
     if values is None:
         return None
     kinds: dict[str, Values] = {kind: kind for kind in get_args(Values)} | _SHORT
@@ -29,15 +29,15 @@ def checked_values(values: str | None) -> Values | None:
     return kinds[word]
 
 
-def one_or_many(names: Any) -> tuple[str, ...]:
+def _one_or_many(names: Any) -> tuple[str, ...]:
     many = isinstance(names, Iterable) and not isinstance(names, str)
     return () if names is None else tuple(map(as_text, names if many else [names]))
 
 
-def split_names(names: Any) -> tuple[str, ...]:
+def _split_names(names: Any) -> tuple[str, ...]:
     """Text is split at commas, as a CSV line is, and 0..9 stands for ten names."""
     if not isinstance(names, str):
-        return one_or_many(names)
+        return _one_or_many(names)
     expanded = []
     for word in map(str.strip, next(csv.reader([" ".join(names.splitlines())], skipinitialspace=True), [])):
         found = _RANGE.fullmatch(word)
@@ -45,14 +45,14 @@ def split_names(names: Any) -> tuple[str, ...]:
     return tuple(expanded)
 
 
-def checked_class_names(names: Names | None) -> tuple[str, ...] | None:
+def _checked_class_names(names: Names | None) -> tuple[str, ...] | None:
     if names is None:
         return None
     with blaming("--class-names"):
         if isinstance(names, os.PathLike) or (isinstance(names, str) and os.path.isfile(names)):  # noqa: PTH113
             found = listed_names(_names_in_file(Path(names)))
         else:
-            found = listed_names(split_names(names) if isinstance(names, str) else names)
+            found = listed_names(_split_names(names) if isinstance(names, str) else names)
         if len(found) < 2:
             raise InputError(f"{names!r} is neither a file nor a list of two or more names.")
     return found
@@ -64,8 +64,39 @@ def _names_in_file(path: Path) -> Any:
         text, _ = decode(path.read_bytes())
         if path.suffix.lower() != ".json":
             lines = [line for line in text.splitlines() if line.strip()]
-            return split_names(lines[0]) if len(lines) == 1 else lines
+            return _split_names(lines[0]) if len(lines) == 1 else lines
         content = json.loads(text)
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path} cannot be read ({error}).") from error
     return content.get("id2label", content) if isinstance(content, Mapping) else content
+
+
+def checked_options(
+    values: str | None = None,
+    class_names: Names | None = None,
+    dropped: Any = (),
+    one_based: bool = False,
+    columns: Any = None,
+    id_column: str | int | None = None,
+    label_column: str | int | None = None,
+    split_column: str | int | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+) -> Options:
+    if _one_or_many(dropped) and class_names is None:
+        raise InputError("--dropped needs the list of all classes too, such as --class-names 0..9.")
+    ids, label, split = (
+        None if name is None else str(name) for name in (id_column, label_column, split_column)
+    )
+    return Options(
+        values=_checked_values(values),
+        class_names=_checked_class_names(class_names),
+        dropped=_one_or_many(dropped),
+        one_based=one_based,
+        columns=_split_names(columns),
+        id_column=ids,
+        label_column=label,
+        split_column=split,
+        header=header,
+        sheet=sheet,
+    )

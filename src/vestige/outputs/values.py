@@ -65,7 +65,7 @@ def _refuse_non_finite(parts: Parts, highest: Floats) -> None:
 
 
 def _from_columns(parts: Parts, asked: Values | None, decimals: int | None) -> Normalised:
-    matrix = np.empty(parts.matrix.shape)
+    matrix: Floats = np.empty(parts.matrix.shape)
     lowest, highest, totals = np.empty((3, len(matrix)))
     with np.errstate(all="ignore"):
         for rows in row_blocks(*matrix.shape):
@@ -150,10 +150,10 @@ def _count_floored(matrix: Array, kind: Values) -> int:
         if lowest == zero:
             lowest = np.where(block > zero, block, np.inf).min()
         if lowest <= floor:
-            count = np.count_nonzero(block == lowest) + (count if lowest == floor else 0)
+            count = int(np.count_nonzero(block == lowest)) + (count if lowest == floor else 0)
             floor = lowest
     tiny = floor <= (1e-3 if kind in SCALES else np.log(1e-3))
-    return int(count) if tiny and count >= max(10, len(matrix) // 100) else 0  # repeated rows tie too
+    return count if tiny and count >= max(10, len(matrix) // 100) else 0  # repeated rows tie too
 
 
 def _from_one_column(parts: Parts, asked: Values | None) -> Normalised:

@@ -60,7 +60,7 @@ def _values(outputs: Outputs) -> Array:
     if outputs.log_normaliser is None:
         return outputs.log_probs
     narrow = outputs.precision.dtype in ("float32", "float16", "bfloat16")
-    logits = np.empty(outputs.log_probs.shape, np.float32 if narrow else np.float64)
+    logits: Array = np.empty(outputs.log_probs.shape, np.float32 if narrow else np.float64)
     for rows in row_blocks(*logits.shape):
         logits[rows] = outputs.log_probs[rows] + outputs.log_normaliser[rows, None]
     return logits

@@ -35,7 +35,7 @@ def as_array(value: Any) -> tuple[Array, str | None]:
         value = value.detach().cpu().to_dense()
         return (value.float() if narrow else value).numpy(), narrow
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        return value.astype(np.float64 if value.dtype.kind in "iuf" else object).filled(np.nan), None
+        return np.where(np.ma.getmaskarray(value), np.nan, np.ma.getdata(value)), None
     array = np.asarray(value)
     return (array.astype(np.float32) if narrow else array), narrow
 

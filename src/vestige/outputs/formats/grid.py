@@ -17,6 +17,7 @@ from vestige.stats.arrays import Ints, Mask
 
 _HEAD_ROWS = 60
 _PADDING = " \t\r\n\xa0\u202f\u2009\u3000\u200b\ufeff"
+_ESCAPED = r"^'('*[=+@\t\r-])"  # the apostrophe that keeps a spreadsheet from running a cell
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average|avg):?", re.IGNORECASE)
 
 
@@ -34,6 +35,8 @@ class _Rows:
 
     def __init__(self, grid: Grid) -> None:
         self.cells = grid.cells.fill_null("").str.strip_chars(_PADDING)
+        if self.cells.str.starts_with("'").any():
+            self.cells = self.cells.str.replace(_ESCAPED, "$1")
         self.numbers = parse_numbers(self.cells)
         self.lengths = grid.lengths
         self.starts = np.cumsum(grid.lengths) - grid.lengths
@@ -134,7 +137,9 @@ def _column_names(rows: _Rows, header: list[str] | None, numeric: list[int]) -> 
     usual = max(
         int(np.bincount(reach).argmax()), max((i + 1 for i, name in enumerate(names) if name), default=0)
     )
-    wrong = (reach > min(usual, len(names))) | (lengths <= max(numeric, default=-1))
+    wrong = (reach > min(usual, len(names))) | (
+        lengths <= max((i for i in numeric if i < len(names)), default=-1)
+    )
     if wrong.any():
         row = int(wrong.argmax())
         count = int(max(reach[row], min(lengths[row], usual)))

@@ -69,10 +69,12 @@ def find_header(head: Head, options: Options) -> tuple[int, bool]:
 def _guess(head: Head, asked: bool | None) -> tuple[int, bool]:
     usual = sorted(map(head.filled, head.body))[len(head.body) // 2]
     wide = [row for row in range(len(head.texts)) if 2 * head.filled(row) > usual]
+    if _tops_an_index(head):
+        return 0, True
     columns = head.fractional or head.numeric
     if not columns:
         headings = [row for row in wide[:10] if _has_heading(head, row)]
-        return (headings[0], True) if headings else (wide[0], not head.texts[wide[0]][0] and usual > 1)
+        return (headings[0], True) if headings else (wide[0], False)
     is_data = [
         2 * sum(head.is_value(row, c) for c in columns) > len(columns) for row in range(len(head.texts))
     ]
@@ -83,29 +85,41 @@ def _guess(head: Head, asked: bool | None) -> tuple[int, bool]:
     above = [
         row for row in wide if row < first and 2 * sum(head.is_name(row, c) for c in columns) >= len(columns)
     ]
-    if first < len(head.texts) and _numbers_the_columns(head, first, columns, asked):
+    names_above = bool(above) and above[-1] == first - 1 and all(head.cell(first - 1, c) for c in columns)
+    if first < len(head.texts) and not names_above and _numbers_the_columns(head, first, columns, asked):
         return first, True
     if above:
         return above[-1], True
     return wide[0], False  # a wide row above `first` is data with its values missing
 
 
+def _tops_an_index(head: Head) -> bool:
+    """Whether only the first row's first cell is empty, as above the unnamed index of a data frame."""
+    first, *others = head.texts
+    return (
+        not first[0]
+        and all(first[1:])
+        and len(set(first)) == len(first)
+        and all(len(cells) == len(first) and cells[0] for cells in others)
+        and not any(head.is_fraction(0, column) for column in range(len(first)))
+        and not (others and _has_heading(head, 1))
+    )
+
+
 def _has_heading(head: Head, row: int) -> bool:
     """A usual column name that is not also a value further down, as the label "target" might be."""
-    return any(
-        is_heading(cell)
-        and all(
-            head.cell(other, column) != cell or head.texts[other] == head.texts[row] for other in head.body
-        )
-        and (len(head.texts[row]) > 1 or head.texts.count(head.texts[row]) == 1)
-        for column, cell in enumerate(head.texts[row])
+    cells = head.texts[row]
+    below = [
+        other for other in range(row + 1, len(head.texts)) if len(cells) == 1 or head.texts[other] != cells
+    ]
+    return not any(head.is_fraction(row, column) for column in head.numeric[:1] + head.numeric[-1:]) and any(
+        is_heading(cell) and all(head.cell(other, column) != cell for other in below)
+        for column, cell in enumerate(cells)
     )
 
 
 def _numbers_the_columns(head: Head, row: int, columns: list[int], asked: bool | None) -> bool:
     """Whether a row of numbers is a header like 0,1,2, which is what pandas writes for an array."""
-    if not head.texts[row][0] and all(head.cell(other, 0) for other in head.body) and head.filled(row) > 0:
-        return not any(head.is_fraction(row, column) for column in columns)  # above an unnamed index
     if any(head.is_fraction(row, column) for column in columns) or row == len(head.texts) - 1:
         return False
     numbers = [head.values[row][column] for column in columns if head.is_value(row, column)]
@@ -122,7 +136,7 @@ def _numbers_the_columns(head: Head, row: int, columns: list[int], asked: bool |
         for other in range(row + 1, len(head.texts))
         for column in columns
     )
-    if row > 0 or numbers not in ([0], [0, 1]):
+    if numbers not in ([0], [0, 1]):
         return False
     if asked is None and (has_point or others_whole):
         raise InputError(

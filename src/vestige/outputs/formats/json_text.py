@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -37,8 +38,7 @@ def read_json(text: str, options: Options, *, by_lines: bool) -> Table:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
-        keys = sorted(key for key, _ in pairs)
-        repeated = next(key for key, following in zip(keys, keys[1:], strict=False) if key == following)
+        repeated, _ = Counter(key for key, _ in pairs).most_common(1)[0]
         raise InputError(f"the key {some([repeated])} appears twice in one object.")
     return record
 

@@ -11,7 +11,7 @@ import numpy as np
 from vestige.errors import InputError
 from vestige.outputs.columns import Column, text_column
 from vestige.outputs.limits import check_cells
-from vestige.outputs.names import as_text, loosely, whole_numbers
+from vestige.outputs.names import as_text, numbering, spellings
 from vestige.outputs.parts import Array, Places, some
 
 Pairs = list[tuple[Any, Any]]
@@ -107,13 +107,15 @@ def paired_column(name: str, classes: Array, scores: Array, places: Places) -> C
 
 def _scored_column(name: str, rows: list[Pairs], places: Places) -> Column:
     orders = [tuple(as_text(key) for key, _ in pairs) for pairs in rows]
-    keys = list(dict.fromkeys(key for order in orders for key in order))
+    spelt = spellings(dict.fromkeys(key for order in orders for key in order), max(orders, key=len))
+    orders = [tuple(spelt[key] for key in order) for order in orders]
+    keys = list(dict.fromkeys(spelt.values()))
     ordered = len(set(orders)) == 1
     if "" in keys:
         raise InputError(
             f"{places(next(row for row, order in enumerate(orders) if '' in order))}: a label is empty."
         )
-    if numbers := whole_numbers(map(loosely, keys)):
+    if numbers := numbering(keys):
         keys = [key for _, key in sorted(zip(numbers, keys, strict=True))]
     elif not ordered:
         keys.sort()

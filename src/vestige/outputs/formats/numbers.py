@@ -19,7 +19,6 @@ LIST_STARTS = ("[", "{", "tensor(", "array(")
 _GROUPED = r"^[+-]?[1-9][0-9]{0,2}(MARK[0-9]{3})+$"  # 1,234: a decimal, or a thousand and more
 _FRACTION = r"^[+\-−]?[0-9]*MARK[0-9]+([eE][+-]?[0-9]+)?\s?%?$"
 _UNBRACKETED = re.compile(r"[-+0-9.eE]+([ ,;|]+[-+0-9.eE]+)+")
-_ESCAPED = r"^'('*[=+@\t\r-])"  # the apostrophe that keeps a spreadsheet from running a cell
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Numbers:
 
 
 def parse_numbers(cells: pl.Series) -> Numbers:
-    """The decimal mark is decided for all cells together. A cell like 1,234 that then has two readings is none."""
+    """All cells share one decimal mark. Where it is a point, 1,234 has two readings and is given neither."""
     sample = cells.gather_every(max(1, len(cells) // 50_000) | 1).extend(cells.head(5000))
     (commas, sure_commas), (_, sure_points) = (_count_fractions(sample, mark) for mark in (",", r"\."))
     comma = sure_commas > sure_points or (commas > 0 and not sample.str.contains(r"[0-9]\.[0-9]").any())
@@ -81,7 +80,7 @@ def cell_column(name: str, cells: pl.Series, numbers: Floats, places: Places) ->
 
     def spelling() -> Array:
         check_bytes(4 * len(cells) * int(cells.str.len_chars().to_numpy().max(initial=0)))
-        return np.array(cells.str.replace(_ESCAPED, "$1").to_list(), dtype=np.str_)
+        return np.array(cells.to_list(), dtype=np.str_)
 
     count = np.count_nonzero(~np.isnan(numbers))
     if count < len(cells):

@@ -42,8 +42,8 @@ def object_table(source: Any, options: Options, places: Places = _ROWS) -> Table
         from vestige.outputs.formats import frames  # imports Polars
 
         return frames.polars_table(source) if library == "polars" else frames.pandas_table(source)
-    if hasattr(source, "_asdict"):  # as torch.topk and Hugging Face's Trainer return
-        source = source._asdict()
+    if isinstance(source, tuple) and (fields := getattr(source, "__match_args__", None)):
+        source = dict(zip(fields, source, strict=True))  # as torch.topk and Hugging Face's Trainer return
     if isinstance(source, Mapping):
         return _from_mapping(source, options)
     if is_array(source):
@@ -184,8 +184,8 @@ def _from_entries(entries: dict[str, Any], options: Options) -> Table:
     collections = {key: value for key, value in entries.items() if _is_collection(value)}
     if not collections:
         return _keyed_by_id(entries, [object_column("value", list(entries.values()), _ROWS)])
-    if len(collections) == len(entries) > 1 and (table := _from_two_way(collections)):
-        return table
+    if len(collections) == len(entries) > 1 and (two_way := _from_two_way(collections)):
+        return two_way
     if (inner := _wrapped(collections)) is not None:
         return object_table(inner, options)
     columns = []

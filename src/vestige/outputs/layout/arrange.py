@@ -13,7 +13,7 @@ from vestige.outputs.layout.scores import Scores, flagged_scores, guess_scores
 from vestige.outputs.limits import check_cells
 from vestige.outputs.names import checked_names, locate, positions, whole_numbers
 from vestige.outputs.options import Options
-from vestige.outputs.parts import Array, Parts, some
+from vestige.outputs.parts import Parts, some
 from vestige.outputs.writing import PRECISION_KEY
 
 _TOP_CLASSES = ("indices", "idx", "index", "classes", "labels", "class ids", "class names", "ids", "names")
@@ -84,18 +84,28 @@ def _label_texts(labels: list[Column]) -> list[str]:
 
 def _pair_top_k(columns: list[Column], table: Table) -> list[Column]:
     """Join a list of best scores with the list that says whose they are, as `topk` returns them."""
-    lists = [column for column in columns if column.is_list and column.fault is None and column.keys is None]
+    lists = [c for c in columns if c.is_list and c.fault is None and c.keys is None and c.stored.ndim == 2]
     for names in lists:
-        if names.is_fractional or not headers.plainly(names.name).endswith(_TOP_CLASSES):
+        if (
+            names.is_fractional
+            or names.stored.shape[1] == 1
+            or not headers.plainly(names.name).endswith(_TOP_CLASSES)
+        ):
             continue
-        if names.numbers is not None and names.stored.shape[1] > 1 and (names.stored.max(axis=1) == 1).all():
-            if names.stored.shape[1] > 2 or headers.role_rank("label", names.name) is not None:
-                continue  # one-hot labels
+        if _is_one_hot(names):
+            continue
         for scores in lists:
             if scores.is_fractional and scores.stored.shape == names.stored.shape:
                 paired = paired_column(scores.name, names.stored, scores.stored, table.places)
                 return [paired if column is scores else column for column in columns if column is not names]
     return columns
+
+
+def _is_one_hot(column: Column) -> bool:
+    """The best two of two classes, such as [1, 0], look one-hot too. Only the name tells."""
+    if column.numbers is None or not np.isin(column.numbers, (0, 1)).all():
+        return False
+    return column.numbers.shape[1] > 2 or headers.role_rank("label", column.name) is not None
 
 
 def _with_matrix(scores: Scores, table: Table, options: Options) -> Parts:
@@ -144,18 +154,15 @@ def _check_numbers(column: Column, table: Table, *, alone: bool, rows: Column) -
     if column.numbers is None or (column.spelling is not None and np.isnan(column.numbers).any()):
         row = 0 if column.numbers is None else int(np.isnan(column.numbers).argmax())
         cell = str(column.stored[row] if column.is_list else column.texts[row]) if len(column) else ""
-        cell = "NaN" if cell.casefold() == "nan" else cell
-        fault = f"{some([cell])} is not a number" if cell else "the value is missing or NaN"
+        is_missing = cell.casefold() in ("", "nan")
+        fault = "the value is missing or NaN" if is_missing else f"{some([cell])} is not a number"
         raise InputError(f"{table.places(row)}, column {some([column.name])}: {fault}.")
 
 
 def _is_id(column: Column, parts: Parts) -> bool:
-    """A first column without repeats, in more rows than class names or indices could fill."""
-    return (
-        not column.is_fractional
-        and column.is_unique
-        and len(column) == len(parts.matrix) > parts.matrix.shape[1] + 1
-    )
+    """Whether it has no repeats, in more rows than class names or indices could fill."""
+    rows, classes = parts.matrix.shape
+    return not column.is_fractional and column.is_unique and len(column) == rows > classes + 1
 
 
 def _mind_unnamed_labels(free: list[Column], parts: Parts, table: Table, options: Options) -> None:

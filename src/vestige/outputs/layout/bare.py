@@ -5,66 +5,83 @@ import numpy as np
 from vestige.errors import InputError
 from vestige.outputs import headers
 from vestige.outputs.columns import Column, Table
+from vestige.outputs.layout.totals import fits_better, odd_one_out, sum_to_one, without_copies
 from vestige.outputs.names import loosely
 from vestige.outputs.parts import some
-from vestige.stats.arrays import Floats
-
-_SAMPLE_ROWS = 200
 
 
 def bare_columns(table: Table, free: list[Column], class_hints: list[str]) -> list[Column]:
     hints = set(map(loosely, class_hints)) if table.headed else set()
     known = {column for column in free if not column.is_list and loosely(column.name) in hints}
-    numeric = [
-        column
-        for column in free
-        if column in known
-        or (column.is_number and (column.is_fractional or not _is_named_extra(column, table)))
-    ]
+    numeric = [c for c in free if c in known or (c.is_number and not (table.headed and _is_named_extra(c)))]
     if len({len(column) for column in numeric}) > 1:
-        raise InputError(
-            f"{some([column.name for column in numeric])} differ in length. Name the outputs with --columns."
-        )
+        names = some([column.name for column in numeric])
+        raise InputError(f"{names} differ in length. Name the outputs with --columns.")
     fractional = any(column.is_fractional for column in numeric)
-    counts = {column for column in numeric if column not in known and _is_count(column, fractional)}
-    rest = [column for column in numeric if column not in counts]
+    rest = [column for column in numeric if column in known or not _is_count(column, fractional)]
     summaries = {column for column in rest if column not in known and headers.is_summary(column.name)}
     plain = [column for column in rest if column not in summaries]
     filled = [column for column in plain if column in known or not _is_empty(column)]
+    odd = odd_one_out(filled)
 
     # Probabilities settle it, as only the right columns sum to 1.
-    for choice in (numeric, rest, plain, filled):
-        if sum_to_one(choice):
-            return choice
-    if (odd := _odd_one_out(filled)) is not None and odd not in known:
-        return [column for column in filled if column is not odd]
-    if len(rest) <= 1 or len(plain) == 1:
-        return plain or rest or _no_classes(table)
+    best = numeric
+    for choice in (
+        rest,
+        plain,
+        filled,
+        [column for column in filled if column is not odd or column in known],
+    ):
+        if len(choice) < len(best) and fits_better(choice, than=best):
+            best = choice
+    if sum_to_one(best):
+        return best
+    if not rest:
+        raise InputError(
+            f"has no logits or probabilities among {some([column.name for column in table.columns], 8)}. "
+            "One number for each class is needed; if they are there, name them with --columns."
+        )
+    lone = [column for column in plain if column not in known and _names_its_kind(column)]
+    if len(lone) == 1 or len(rest) == 1:
+        return lone or rest
+    return _without_doubt(rest, known, summaries, table)
+
+
+def _without_doubt(
+    columns: list[Column], known: set[Column], summaries: set[Column], table: Table
+) -> list[Column]:
+    """Logits have no total to go by, so a column that might be something else is asked about."""
+    columns = without_copies(columns)
+    signed = sum(column.numbers is not None and bool((column.numbers < 0).any()) for column in columns)
+    suspects = columns if table.headed else [c for c in (columns[0], columns[-1]) if c.distinct > 1]
     doubtful = [
         column
-        for column in rest
-        if column not in known and (column in summaries or _stands_out(column, rest, table))
+        for column in suspects
+        if column not in known
+        and (column in summaries or (signed >= max(2, len(columns) / 2) and _is_unsigned(column)))
     ]
     if doubtful:
         raise InputError(
-            f"it is unclear whether {some([column.name for column in doubtful])} is a class. "
+            f"it is unclear whether column {some([column.name for column in doubtful])} is a class. "
             "Name the classes' columns with --columns, such as --columns cat,dog or --columns 2..11."
         )
-    return rest
+    return columns
 
 
-def _no_classes(table: Table) -> list[Column]:
-    raise InputError(
-        f"has no logits or probabilities among {some([column.name for column in table.columns], 8)}. "
-        "One number for each class is needed; if they are there, name them with --columns."
-    )
+def _names_its_kind(column: Column) -> bool:
+    """Whether it is called score, logit or prob_spam."""
+    affixed = headers.split_affix(column.name)
+    is_score = headers.plainly(column.name) == "score"
+    return is_score or bool(headers.kind_of(affixed[0] if affixed else headers.values_rank(column.name)))
 
 
-def _is_named_extra(column: Column, table: Table) -> bool:
-    """A second id or label, or the predicted class. A constant may be a masked class with such a name."""
-    name = column.name
-    has_role = any(headers.role_rank(role, name) is not None for role in ("id", "label"))
-    return table.headed and (headers.is_predicted_class(name) or (has_role and column.distinct > 1))
+def _is_named_extra(column: Column) -> bool:
+    """A second id or label, a prediction or an epoch. A constant may be a masked class called "key"."""
+    if column.is_fractional:
+        return False
+    has_role = any(headers.role_rank(role, column.name) is not None for role in ("id", "label"))
+    is_extra = headers.is_predicted_class(column.name) or headers.is_summary(column.name)
+    return is_extra or (has_role and column.distinct > 1)
 
 
 def _is_empty(column: Column) -> bool:
@@ -80,46 +97,6 @@ def _is_count(column: Column, others_are_fractional: bool) -> bool:
     return len(column) >= 20 and column.is_unique
 
 
-def _stands_out(column: Column, columns: list[Column], table: Table) -> bool:
+def _is_unsigned(column: Column) -> bool:
     """Logits take both signs. A column that does not, among others that do, is probably something else."""
-    if column.numbers is None or _is_empty(column):
-        return False  # reported as missing values
-    if len(column) < 10 or not np.nanmin(column.numbers) >= 0:
-        return False
-    signed = sum(other.numbers is not None and bool((other.numbers < 0).any()) for other in columns)
-    at_edge = column in (columns[0], columns[-1])
-    return signed >= max(2, len(columns) / 2) and (table.headed or (at_edge and column.distinct > 1))
-
-
-def _sample(columns: list[Column]) -> Floats | None:
-    if len(columns) < 2 or not all(column.is_number and len(column) == len(columns[0]) for column in columns):
-        return None
-    step = max(1, len(columns[0]) // _SAMPLE_ROWS)
-    return np.column_stack([np.asarray(column.numbers)[::step] for column in columns]).astype(np.float64)
-
-
-def _shares(sample: Floats) -> list[Floats]:
-    """The values as probabilities, under each thing that they might be."""
-    with np.errstate(all="ignore"):
-        return [np.where(shares >= 0, shares, np.nan) for shares in (sample, sample / 100, np.exp(sample))]
-
-
-def sum_to_one(columns: list[Column]) -> bool:
-    """Whether most rows are probabilities, percentages or log-probabilities. The others are refused later."""
-    sample = _sample(columns)
-    return sample is not None and any(
-        np.mean(np.abs(each.sum(axis=1) - 1) < 0.025) > 0.8 for each in _shares(sample)
-    )
-
-
-def _odd_one_out(columns: list[Column]) -> Column | None:
-    """The only column without which the others sum to 1."""
-    sample = _sample(columns)
-    if sample is None or len(columns) < 3:
-        return None
-    for shares in _shares(sample):
-        capped = np.nan_to_num(shares, nan=10).clip(max=10)
-        fits = (np.abs(capped.sum(axis=1, keepdims=True) - capped - 1) < 0.025).all(axis=0)
-        if fits.sum() == 1:
-            return columns[int(fits.argmax())]
-    return None
+    return column.numbers is not None and len(column) >= 20 and bool((column.numbers >= 0).all())

@@ -33,11 +33,20 @@ def flagged_roles(table: Table, options: Options) -> dict[Role, Column | None]:
         column = named_column(table, name) if name else None
         if name and column is None and f"{role}_column" in options.required:
             raise unknown_name(flag(f"{role}_column"), name, [column.name for column in table.columns])
-        # A position suits only files of the same shape, and must not take a class from another.
-        misplaced = column is not None and column.is_fractional and f"{role}_column" not in options.required
-        if not name or (column is not None and not misplaced):
+        if not name or (
+            column is not None and (f"{role}_column" in options.required or _suits(role, column))
+        ):
             settled[role] = column
     return settled
+
+
+def _suits(role: Role, column: Column) -> bool:
+    """A position that was meant for a file of another layout must not take this one's classes or ids."""
+    if column.is_fractional or (column.is_list and role != "label"):
+        return False
+    if role == "id":
+        return column.is_unique or role_rank("id", column.name) == 0
+    return role_rank("id", column.name) != 0
 
 
 def ranked(role: Role, columns: list[Column]) -> list[tuple[int, Column]]:

@@ -4,18 +4,19 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from os.path import commonprefix
 
 import numpy as np
 
 from vestige.errors import InputError, unknown_name
 from vestige.outputs import headers
 from vestige.outputs.columns import Column, Table
-from vestige.outputs.layout.bare import bare_columns, sum_to_one
+from vestige.outputs.layout.bare import bare_columns
+from vestige.outputs.layout.totals import fits_better, sum_to_one, without_copies
 from vestige.outputs.names import locate, whole_number, whole_numbers
 from vestige.outputs.options import Options, Values
 from vestige.outputs.parts import some
 
+_RANKED = re.compile(r"(top|rank)[ _-]?[0-9]+", re.IGNORECASE)
 _AUTOMATIC = re.compile(r"(?:v|x|var|col|column|field)[ _]?([0-9]+)", re.IGNORECASE)
 
 
@@ -43,7 +44,26 @@ def flagged_scores(table: Table, free: list[Column], options: Options) -> Scores
                 raise unknown_name("--columns entry", pattern, names)
             return None
         chosen += matches if index is None else [table.columns[index]]
-    return _named(list(dict.fromkeys(chosen)), table, options) if chosen else None
+    if not chosen or ("columns" not in options.required and not _suits(chosen, free, table)):
+        return None
+    return _named(list(dict.fromkeys(chosen)), table, options)
+
+
+def _suits(chosen: list[Column], free: list[Column], table: Table) -> bool:
+    """Whether --columns, which may have been meant for a file of another layout, makes sense in this one."""
+    if any(column.numbers is None or (column.is_list and len(chosen) > 1) for column in chosen):
+        return False
+    if any(c.is_fractional for c in chosen) and any(not c.is_fractional and c.distinct > 1 for c in chosen):
+        return False
+    taken = set(chosen)
+    left = [
+        c.name
+        for c in free
+        if c not in taken and c.is_number and c.is_fractional and not headers.is_summary(c.name)
+    ]
+    if left and not sum_to_one(chosen):
+        table.warnings.append(f"--columns leaves out {some(left)}; check that no class is among them.")
+    return True
 
 
 def guess_scores(table: Table, free: list[Column], class_hints: list[str], options: Options) -> Scores:
@@ -66,11 +86,6 @@ def guess_scores(table: Table, free: list[Column], class_hints: list[str], optio
     ]
     if matrices and len(unexplained) < 2:
         return _named(_only(matrices), table, options)
-    if not scalars:
-        raise InputError(
-            f"has no logits or probabilities among {some([column.name for column in table.columns], 8)}. "
-            "One number for each class is needed; if they are there, name them with --columns."
-        )
     scores = _named(bare_columns(table, free, class_hints), table, options)
     if len(scores.columns) == 1:
         _refuse_top_score(scores.columns[0], options)
@@ -86,56 +101,43 @@ def _only(offers: list[list[Column]]) -> list[Column]:
 
 def _families(free: list[Column]) -> list[tuple[int, list[Column]]]:
     """Groups of columns that share an affix, like prob_cat and prob_dog, or that are all numbered."""
+    scalars = [column for column in free if not column.is_list]
     groups: dict[tuple[int, str], list[Column]] = defaultdict(list)
-    for column in free:
-        if column.is_list or headers.is_summary(column.name):
-            continue
+    for column in scalars:
         if whole_number(column.name) is not None:
             groups[headers.GENERIC, ""].append(column)
-        elif (affixed := headers.split_affix(column.name)) and (
-            column.is_fractional
-            or affixed[0] < headers.GENERIC
-            or not headers.is_predicted_class(column.name)
-        ):
+        elif (affixed := headers.split_affix(column.name)) and not _is_false_friend(column, affixed):
             groups[affixed[:2]].append(column)
+    fractional = [column for column in scalars if column.is_fractional]
     families = []
-    for (rank, affix), group in groups.items():
-        if len(group) < 2 or not any(column.is_number for column in group):
-            continue
+    for (rank, _), group in groups.items():
         members = set(group)
-        others = [
-            column for column in free if column not in members and column.is_fractional and not column.is_list
-        ]
-        # A bare affix such as "class" may begin some classes' own names.
-        rivals = [column for column in others if not headers.is_summary(column.name)]
-        if rank < headers.GENERIC or not rivals or (sum_to_one(group) and not sum_to_one(group + rivals)):
-            families.append((rank, _with_lookalikes(group, affix, free)))
+        if len(group) < 2 or not any(c.is_fractional if fractional else c.is_number for c in group):
+            continue
+        # A weak affix such as "class" may just begin some classes' own names.
+        rivals = [c for c in fractional if c not in members and not headers.is_summary(c.name)]
+        if rank < headers.GENERIC or not rivals or fits_better(group, than=group + rivals):
+            families.append((rank, _without_summaries(group)))
     return families
 
 
-def _with_lookalikes(group: list[Column], affix: str, free: list[Column]) -> list[Column]:
-    """Add classes that only look like summaries: prob_time, logit_total."""
-    members = set(group)
-    numbered = whole_numbers(_class_of(column.name) for column in group) is not None
-    wider = [
-        column
-        for column in free
-        if column in members or (not numbered and (headers.split_affix(column.name) or (0, None))[1] == affix)
-    ]
-    if len(wider) == len(group) or not all(column.is_number for column in wider):
-        return group
-    if not sum_to_one(wider) and sum_to_one(group):
-        return group
-    highest = np.max([np.asarray(column.numbers) for column in group], axis=0)
-    return [
-        column
-        for column in wider
-        if column in members or not np.allclose(np.asarray(column.numbers), highest)
-    ]
+def _is_false_friend(column: Column, affixed: tuple[int, str, str]) -> bool:
+    """Whether the affix misleads, as in pred_label, class_id and top2_score."""
+    rank, _, name = affixed
+    if _RANKED.fullmatch(name):
+        return True
+    is_about_classes = (
+        headers.is_predicted_class(column.name) or headers.role_rank("label", column.name) is not None
+    )
+    return rank == headers.GENERIC and is_about_classes and not column.is_fractional
 
 
-def _class_of(name: str) -> str:
-    return (headers.split_affix(name) or (0, "", name))[2]
+def _without_summaries(group: list[Column]) -> list[Column]:
+    """Leave out prob_sum or logit_max. A class may have such a name, so the values decide."""
+    plain = [column for column in group if not headers.is_summary(column.name)]
+    if len(plain) < len(group) and fits_better(plain, than=group):
+        return plain
+    return without_copies(group)
 
 
 def _named(columns: list[Column], table: Table, options: Options) -> Scores:
@@ -150,9 +152,8 @@ def _named(columns: list[Column], table: Table, options: Options) -> Scores:
         names, declared = [found[2] for found in affixes], headers.kind_of(affixes[0][0])
     elif len(columns) == 1:
         return Scores(columns)
-    elif len(options.columns) == 1 and options.columns[0].endswith("*"):
-        shared = min(len(commonprefix(names)), len(options.columns[0]) - 1)  # noqa: RUF071
-        names = [name[shared:] for name in names]
+    elif len(options.columns) == 1 and re.fullmatch(r"[^*?[]+[_. :-]\*", options.columns[0]):
+        names = [name[len(options.columns[0]) - 1 :] for name in names]
     return _by_position(columns, names, declared) or Scores(columns, names, declared)
 
 
@@ -174,6 +175,6 @@ def _refuse_top_score(column: Column, options: Options) -> None:
         headers.is_summary(column.name) or 0.5 <= values.min() <= values.max() <= 1
     ):
         raise InputError(
-            f"its only score, {column.name!r}, looks like the predicted class's confidence, and an audit needs "
-            "every class's. If it is the probability of the positive class, say so with --values probabilities."
+            f"its only score, {column.name!r}, looks like the predicted class's confidence, and an audit "
+            "needs every class's. If it is the positive class's, say so with --values probabilities."
         )

@@ -1,0 +1,171 @@
+import numpy as np
+import pytest
+from saved_outputs import label_names, sample, save_csv
+
+from vestige import InputError, read_outputs
+
+S = sample()
+ROWS = np.arange(30)
+NOISE = np.random.default_rng(1).random(30)
+PLAIN = {"id": S.ids, "label": S.names}
+
+
+@pytest.mark.parametrize("kind", ["logit", "logprob", "prob", "pct"])
+@pytest.mark.parametrize("name", ["id", "Sample ID", "imageId", "Unnamed: 0", "", "ticket"])
+def test_a_numeric_id_never_becomes_a_class(kind, name):
+    outputs = read_outputs({name: ROWS * 3.0, **S.by_class(kind)})
+    assert outputs.classes == tuple(S.classes)
+    assert outputs.ids.tolist() == [str(3 * row) for row in ROWS]
+
+
+@pytest.mark.parametrize("kind", ["logit", "prob"])
+def test_whole_number_extras_are_left_out_and_listed(kind):
+    extras = {
+        "epoch": [0] * 30,
+        "y_pred": S.logits.argmax(axis=1),
+        "age": 20 + ROWS % 7,
+        "correct": ROWS % 2 == 0,
+    }
+    outputs = read_outputs({**PLAIN, **extras, **S.by_class(kind)})
+    S.check(outputs)
+    assert "ignored 'epoch', 'y_pred', 'age', 'correct'" in outputs.source.reading
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [{"loss": NOISE / 100}, {"bmi": NOISE / 100}, {"bmi": 20 + NOISE}, {"confidence": S.probs.max(axis=1)}],
+)
+def test_probabilities_show_which_columns_are_classes(extra):
+    S.check(read_outputs({**PLAIN, **S.by_class(), **extra}))
+
+
+@pytest.mark.parametrize("extra", [{"loss": NOISE}, {"bmi": 20 + NOISE}])
+def test_a_doubtful_column_beside_logits_is_asked_about(extra):
+    columns = {**PLAIN, **S.by_class("logit"), **extra}
+    with pytest.raises(InputError, match="is a class.*--columns"):
+        read_outputs(columns)
+    S.check(read_outputs(columns, columns=S.classes))
+    S.check(read_outputs(columns, columns="3..5"))
+    S.check(read_outputs({**PLAIN, **S.by_class("logit", "logit_{}"), **extra}))
+
+
+@pytest.mark.parametrize("name", ["logit_max", "logit_true"])
+def test_a_copy_of_one_class_a_row_is_not_a_class(name):
+    picked = S.logits.max(axis=1) if name == "logit_max" else S.logits[ROWS, S.labels]
+    S.check(read_outputs({**PLAIN, **S.by_class("logit", "logit_{}"), name: picked}))
+
+
+@pytest.mark.parametrize("name", ["loss", "y", "key", "time", "name", "class_action", "score"])
+@pytest.mark.parametrize("decimals", [3, 20])
+def test_a_hidden_class_with_an_awkward_name_keeps_its_column(name, decimals):
+    names = ["cat", name, "yak"]
+    columns = dict(zip(names, S.probs.round(decimals).T, strict=True))
+    assert read_outputs({"label": np.array(names)[S.labels], **columns}).classes == tuple(names)
+    if decimals == 20:
+        assert read_outputs(columns).classes == tuple(names)
+
+
+def test_logits_are_preferred_to_probabilities():
+    outputs = read_outputs({**PLAIN, **S.by_class("prob", "prob_{}"), **S.by_class("logit", "logit_{}")})
+    S.check(outputs)
+    assert outputs.log_normaliser is not None
+
+
+def test_numbered_columns_are_put_in_order():
+    logits = np.random.default_rng(0).normal(size=(30, 12))
+    columns = {f"logit_{name}": logits[:, int(name)] for name in sorted(map(str, range(12)))}
+    assert np.array_equal(read_outputs(columns).predictions, logits.argmax(axis=1))
+    outputs = read_outputs(
+        {key.replace("logit_", "c"): value for key, value in columns.items()}, labels=ROWS % 12
+    )
+    assert label_names(outputs) == [f"c{row % 12}" for row in ROWS]
+
+
+def test_flags_override_guesses():
+    columns = {
+        "id": ["x"] * 30,
+        "case": S.ids,
+        "label": ["cat"] * 30,
+        "answer": S.names,
+        **S.by_class("prob", "m2_{}"),
+    }
+    columns |= {f"m1_{name}": NOISE for name in S.classes}
+    S.check(read_outputs(columns, id_column="case", label_column="answer", columns="m2_*"))
+    S.check(read_outputs({**PLAIN, **S.by_class()}, id_column="", label_column=""), labels=False, ids=False)
+    with pytest.raises(InputError, match="unknown --label-column 'anser'. Did you mean 'answer'"):
+        read_outputs(columns, label_column="anser")
+
+
+def test_an_unnamed_column_of_classes_is_asked_about(tmp_path):
+    path = save_csv({"id": S.ids, "label": S.labels, **S.by_class("logit")}, tmp_path / "a.csv", header=False)
+    stacked = np.column_stack([S.logits, S.labels])
+    for source, position in ((path, 2), (stacked, 4)):
+        with pytest.raises(InputError, match=f"--label-column {position}"):
+            read_outputs(source)
+        S.check(read_outputs(source, label_column=position), named=False, ids=source is path)
+    assert "--label-column" in read_outputs({"answer": S.names, **S.by_class()}).warnings[0]
+
+
+def test_two_label_columns_must_agree():
+    S.check(read_outputs({**PLAIN, "label_id": S.labels, **S.by_class()}))
+    S.check(read_outputs({"id": S.ids, "label": ["cat"] * 30, "true_label": S.names, **S.by_class()}))
+    with pytest.raises(InputError, match="'label', 'target'.*--label-column"):
+        read_outputs({**PLAIN, "target": ROWS % 2, **S.by_class()})
+
+
+def test_a_positive_class_column_takes_its_opposite_from_the_labels():
+    outputs = read_outputs(
+        {"label": ["ham", "spam", "ham"], "prob_spam": [0.25, 0.75, 0.5], "size": [1.5, -2, 3]}
+    )
+    assert (outputs.classes, outputs.labels.tolist()) == (("ham", "spam"), [0, 1, 0])
+    np.testing.assert_allclose(np.exp(outputs.log_probs[:, 1]), [0.25, 0.75, 0.5])
+    outputs = read_outputs({"label": [1, 0], "p_0": [0.25, 0.875]})
+    assert (outputs.classes, outputs.predictions.tolist()) == (("0", "1"), [1, 0])
+
+
+def test_top_scores_alone_are_refused():
+    with pytest.raises(InputError, match="predicted class's confidence"):
+        read_outputs([{"label": "POSITIVE", "score": 0.99}, {"label": "NEGATIVE", "score": 0.7}])
+    with pytest.raises(InputError, match="one score a row"):
+        read_outputs({"label": S.labels, "score": NOISE})
+    with pytest.raises(InputError, match="--columns"):
+        read_outputs({"top1_logit": 5 + NOISE, "top2_logit": NOISE - 0.5, "top3_logit": -NOISE - 1})
+
+
+def test_top_k_lists():
+    lists = [
+        [{"label": "dog", "score": 0.6}, {"label": "cat", "score": 0.2}],
+        [{"label": "yak", "score": 0.9}, {"label": "Dog", "score": 0.1}],
+    ]
+    outputs = read_outputs(lists, labels=["owl", "yak"])
+    assert outputs.classes == ("cat", "dog", "yak", "owl")  # never listed is not the same as removed
+    np.testing.assert_allclose(np.exp(outputs.log_probs), [[0.25, 0.75, 0, 0], [0, 0.1, 0.9, 0]])
+    assert (outputs.precision.top_k, outputs.precision.zeros) == (2, 4)
+    with pytest.raises(InputError, match="no fixed order.*--class-names"):
+        read_outputs(lists, labels=[0, 1])
+    assert label_names(read_outputs(lists, labels=[0, 1], class_names="owl,yak,dog,cat")) == ["owl", "yak"]
+
+
+def test_splits():
+    split = ["Retain", "FORGET", " test"] * 10
+    assert read_outputs({"logits": S.logits, "split": split}).split[:3].tolist() == [
+        "retain",
+        "forget",
+        "test",
+    ]
+    assert read_outputs({"logits": S.logits, "split": ["train", "val"] * 15}).split is None
+    with pytest.raises(InputError, match="row 3: the split is 'tset'"):
+        read_outputs({"logits": S.logits, "split": ["retain", "forget", "tset"] * 10})
+
+
+def test_duplicate_ids_are_refused():
+    with pytest.raises(InputError, match="row 2 and row 30 have the same id, '1'"):
+        read_outputs({"logits": S.logits, "ids": [*range(29), 1]})
+    with pytest.raises(InputError, match="30 rows but 29 ids"):
+        read_outputs({"logits": S.logits, "ids": np.arange(29)})
+
+
+def test_long_ids_keep_every_digit(tmp_path):
+    ids = [10**19 + int(row) for row in ROWS]
+    for source in ({"id": ids, **S.by_class()}, save_csv({"id": ids, **S.by_class()}, tmp_path / "a.csv")):
+        assert read_outputs(source).ids.tolist() == list(map(str, ids))
