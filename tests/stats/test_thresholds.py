@@ -39,4 +39,4 @@ def test_the_mixture_follows_unequal_spreads():
     generator = np.random.default_rng(0)
     values = np.sort(np.r_[generator.normal(0, 0.1, 900), generator.normal(4, 1.5, 100)])
     assert (values > THRESHOLDS["gmm"](values)).sum() == pytest.approx(100, abs=2)
-    assert (values > otsu(values)).sum() < 95
+    assert otsu(values) > 2 * THRESHOLDS["gmm"](values)
