@@ -8,7 +8,7 @@ demo: $(INSTALLED)
 	$(BIN)/vestige demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 -q
+	$(BIN)/pytest -n 2 --dist loadgroup -q
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -19,6 +19,7 @@ from vestige.training.inference import logits
 from vestige.training.loop import train
 from vestige.training.networks import build_network
 from vestige.training.recipe import Recipe
+from vestige.unlearning.random_labels import RandomLabels
 from vestige.unlearning.unlearn import unlearn
 from vestige.verdicts.audit import audit
 
@@ -47,10 +48,12 @@ def class_audits(folder: Path) -> Iterator[tuple[str, Audit]]:
     factory = partial(build_network, "cnn", seen.input_shape, 10)
 
     models = {"original": train(factory, seen, _RECIPE, seed=0)}
-    for method in ("random-labels", "bias-shift"):
-        models[method] = unlearn(
-            models["original"], method, retain=retain, forget=forget, classes=[FORGOTTEN]
-        ).model
+    make_forget = partial(unlearn, models["original"], retain=retain, forget=forget, classes=[FORGOTTEN])
+    # The defaults suit thousands of forget rows, and here there are about a hundred.
+    models["random-labels"] = make_forget(
+        RandomLabels(use_retain=True, lr=0.02, epochs=10, batch_size=64)
+    ).model
+    models["bias-shift"] = make_forget("bias-shift").model
     for seed in range(1, 2 + len(_REFERENCES)):
         models[f"retrained-{seed}"] = train(factory, retain, _RECIPE, seed=seed)
     paths = {name: folder / f"{name}.npz" for name in models}

@@ -38,5 +38,6 @@ def test_neighbouring_floats_are_cut_apart():
 def test_the_mixture_follows_unequal_spreads():
     generator = np.random.default_rng(0)
     values = np.sort(np.r_[generator.normal(0, 0.1, 900), generator.normal(4, 1.5, 100)])
-    assert (values > THRESHOLDS["gmm"](values)).sum() == pytest.approx(100, abs=2)
-    assert otsu(values) > 2 * THRESHOLDS["gmm"](values)
+    # The two densities cross at 0.39, and the midpoint of the means is 2.
+    assert (values > THRESHOLDS["gmm"](values)).sum() == pytest.approx((values > 0.39).sum(), abs=1)
+    assert otsu(values) == pytest.approx(2, abs=0.3)

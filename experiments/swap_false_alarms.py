@@ -1,7 +1,6 @@
 """How often the SWAP test accuses real networks that were honestly retrained with different seeds."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +8,13 @@ from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from benchmarks.timing import Row
 from vestige.outputs.reading import read_outputs
 from vestige.verdicts.swap import score_pairs
 
 MODELS, PAIRS, RETAINED, FORGOTTEN = 20, 200, 900, 100
 
 
-def rows() -> Iterator[Row]:
+def main() -> None:
     generator = np.random.default_rng(0)
     x, y = load_digits(return_X_y=True)
     order = generator.permutation(len(y))
@@ -38,5 +36,8 @@ def rows() -> Iterator[Row]:
         first, second = (replace(models[i].take(dealt), split=s) for i, s in zip(chosen, splits, strict=True))
         results.append(score_pairs([(first, second)]))
     accused = sum(result.verdict == "leak" for result in results)
-    work = f"Honest SWAP pairs called a leak (mean quality {np.mean([r.quality for r in results]):.3f})"
-    yield Row(work, accused, PAIRS, accused / PAIRS, 0.05, at_most=True, unit="pairs")
+    print(f"{accused} of {PAIRS} called a leak; mean quality {np.mean([r.quality for r in results]):.3f}")
+
+
+if __name__ == "__main__":
+    main()

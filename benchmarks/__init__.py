@@ -1,0 +1,1 @@
+"""Each piece of work, timed beside its baseline."""
