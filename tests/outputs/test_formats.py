@@ -74,7 +74,7 @@ def test_arrays_in_files(tmp_path):
 
 def test_an_archive_with_several_matrices_is_asked_about(tmp_path):
     np.savez(tmp_path / "a.npz", before=S.logits + S.probs, after=S.logits, features=S.logits)
-    with pytest.raises(InputError, match="'before', 'after'. Choose with --columns"):
+    with pytest.raises(InputError, match=r"'before', 'after'. Choose with --columns"):
         read_outputs(tmp_path / "a.npz")
     S.check(read_outputs(tmp_path / "a.npz", columns="after"), labels=False, ids=False, named=False)
 

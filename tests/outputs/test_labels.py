@@ -36,7 +36,7 @@ def test_one_hot_columns(tmp_path):
     S.check(read_outputs({**NAMED, **columns}))
     S.check(read_outputs(NAMED, labels=save_csv(columns, tmp_path / "y.csv")))
     S.check(read_outputs(NAMED, labels=pd.get_dummies(S.names)))
-    with pytest.raises(InputError, match="row 1: .*one-hot"):
+    with pytest.raises(InputError, match=r"row 1: .*one-hot"):
         read_outputs(NAMED, labels=ONE_HOT + np.eye(60, 4))
 
 
@@ -67,7 +67,7 @@ def test_other_labels_files(tmp_path):
 
 def test_labels_that_do_not_fit_are_refused(tmp_path):
     np.save(tmp_path / "y.npy", S.labels[1:])
-    with pytest.raises(InputError, match="y.npy.*59 labels for 60 rows"):
+    with pytest.raises(InputError, match=r"y.npy.*59 labels for 60 rows"):
         read_outputs(NAMED, labels=tmp_path / "y.npy")
     with pytest.raises(InputError, match=f"lacks 1 of the 60 ids of outputs: '{S.ids[0]}'"):
         read_outputs(NAMED, labels={"id": S.ids[1:], "label": S.names[1:]})
@@ -78,7 +78,7 @@ def test_labels_that_do_not_fit_are_refused(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             read_outputs(S.logits, labels=[0, 1, bad, *S.labels[3:].tolist()])
-    with pytest.raises(InputError, match="columns have no names.*--class-names"):
+    with pytest.raises(InputError, match=r"columns have no names.*--class-names"):
         read_outputs(S.logits, labels=S.names)
     with pytest.raises(InputError, match="none of the labels"):
         read_outputs(NAMED, labels=["red", "blue"] * 30)
@@ -123,7 +123,7 @@ def test_labels_from_one_are_asked_about():
 
 def test_indices_in_another_order_than_the_columns_are_asked_about():
     backwards = dict(reversed(NAMED.items()))
-    with pytest.raises(InputError, match="order.*--class-names"):
+    with pytest.raises(InputError, match=r"order.*--class-names"):
         read_outputs(backwards, labels=S.labels)
     S.check(read_outputs(backwards, labels=S.labels, class_names=S.classes))
 
@@ -135,7 +135,7 @@ def test_class_names_from_a_file(tmp_path):
     )
     for names in (tmp_path / "names.txt", str(tmp_path / "config.json"), ", ".join(S.classes)):
         S.check(read_outputs(S.logits, labels=S.labels, class_names=names), ids=False)
-    with pytest.raises(InputError, match="4 class columns, but --class-names gives 5.*--dropped"):
+    with pytest.raises(InputError, match=r"4 class columns, but --class-names gives 5.*--dropped"):
         read_outputs(S.logits, class_names="0..4")
 
 
@@ -158,6 +158,21 @@ def test_outputs_pass_through():
 
 
 def test_an_unknown_class_is_refused():
-    with pytest.raises(InputError, match="unknown class 'dgo'. Did you mean 'dog'"):
+    with pytest.raises(InputError, match=r"unknown class 'dgo'. Did you mean 'dog'"):
         find_classes(read_outputs(NAMED), ["dgo"])
     assert find_classes(read_outputs(NAMED), "DOG").tolist() == [1]
+
+
+@pytest.mark.parametrize("form", ["LABEL_{}", "c{}"])
+def test_counted_class_names_do_not_say_which_class_was_removed(form):
+    lists = [
+        {"scores": {form.format(index): value for index, value in enumerate(row)}}
+        for row in S.logits[:, KEPT]
+    ]
+    with pytest.raises(InputError, match="--dropped"):
+        read_outputs(lists, labels=S.labels)
+    assert read_outputs(lists, labels=S.labels, class_names="0..3", dropped=1).classes == ("0", "2", "3")
+
+
+def test_labels_reveal_an_unusual_prefix():
+    S.check(read_outputs({"id": S.ids, "label": S.names, **S.by_class("prob", "resnet_{}")}))

@@ -42,7 +42,7 @@ def test_probabilities_show_which_columns_are_classes(extra):
 @pytest.mark.parametrize("extra", [{"loss": NOISE}, {"bmi": 20 + NOISE}])
 def test_a_doubtful_column_beside_logits_is_asked_about(extra):
     columns = {**PLAIN, **S.by_class("logit"), **extra}
-    with pytest.raises(InputError, match="is a class.*--columns"):
+    with pytest.raises(InputError, match=r"is a class.*--columns"):
         read_outputs(columns)
     S.check(read_outputs(columns, columns=S.classes))
     S.check(read_outputs(columns, columns="3..5"))
@@ -92,7 +92,7 @@ def test_flags_override_guesses():
     columns |= {f"m1_{name}": NOISE for name in S.classes}
     S.check(read_outputs(columns, id_column="case", label_column="answer", columns="m2_*"))
     S.check(read_outputs({**PLAIN, **S.by_class()}, id_column="", label_column=""), labels=False, ids=False)
-    with pytest.raises(InputError, match="unknown --label-column 'anser'. Did you mean 'answer'"):
+    with pytest.raises(InputError, match=r"unknown --label-column 'anser'. Did you mean 'answer'"):
         read_outputs(columns, label_column="anser")
 
 
@@ -109,7 +109,7 @@ def test_an_unnamed_column_of_classes_is_asked_about(tmp_path):
 def test_two_label_columns_must_agree():
     S.check(read_outputs({**PLAIN, "label_id": S.labels, **S.by_class()}))
     S.check(read_outputs({"id": S.ids, "label": ["cat"] * 30, "true_label": S.names, **S.by_class()}))
-    with pytest.raises(InputError, match="'label', 'target'.*--label-column"):
+    with pytest.raises(InputError, match=r"'label', 'target'.*--label-column"):
         read_outputs({**PLAIN, "target": ROWS % 2, **S.by_class()})
 
 
@@ -141,7 +141,7 @@ def test_top_k_lists():
     assert outputs.classes == ("cat", "dog", "yak", "owl")  # never listed is not the same as removed
     np.testing.assert_allclose(np.exp(outputs.log_probs), [[0.25, 0.75, 0, 0], [0, 0.1, 0.9, 0]])
     assert (outputs.precision.top_k, outputs.precision.zeros) == (2, 4)
-    with pytest.raises(InputError, match="no fixed order.*--class-names"):
+    with pytest.raises(InputError, match=r"no fixed order.*--class-names"):
         read_outputs(lists, labels=[0, 1])
     assert label_names(read_outputs(lists, labels=[0, 1], class_names="owl,yak,dog,cat")) == ["owl", "yak"]
 

@@ -30,7 +30,7 @@ def test_nothing_is_unpickled(tmp_path):
     np.savez(tmp_path / "a.npz", logits=S.logits, ids=np.array([trap]))
     (tmp_path / "a.pkl").write_bytes(pickle.dumps(trap))
     for name in ("a.npy", "a.npz", "a.pkl"):
-        with pytest.raises(InputError, match="could run code. Save"):
+        with pytest.raises(InputError, match=r"could run code. Save"):
             read_outputs(tmp_path / name)
     assert not trap.path.exists()
 

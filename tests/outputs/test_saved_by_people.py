@@ -154,5 +154,5 @@ def test_lists_as_python_and_numpy_print_them(tmp_path, form):
     ],
 )
 def test_bad_input_names_the_file_the_place_and_the_cause(tmp_path, text, message):
-    with pytest.raises(InputError, match="a.csv: .*" + re.escape(message)):
+    with pytest.raises(InputError, match=r"a.csv: .*" + re.escape(message)):
         read(tmp_path, text)

@@ -54,7 +54,7 @@ def test_misnamed_values_are_read_as_what_they_are():
     outputs = read_outputs({"logits": S.probs})
     np.testing.assert_allclose(outputs.log_probs, S.log_probs, atol=1e-12)
     assert "read as probabilities" in outputs.warnings[0]
-    with pytest.raises(InputError, match="called probabilities.*--values"):
+    with pytest.raises(InputError, match=r"called probabilities.*--values"):
         read_outputs({"probs": S.logits})
 
 
@@ -165,3 +165,8 @@ def test_published_outputs(shared_data):
         files / "cifar10_test_set_pyx.npy", labels=files / "cifar10_test_set_original_labels.npy"
     )
     assert (outputs.predictions == outputs.labels).sum() == 9294
+
+
+def test_significant_digits_are_measured():
+    assert read_outputs(np.char.mod("%.3g", S.probs).astype(float)).precision.digits == 3
+    assert read_outputs(np.char.mod("%.6g", S.probs).astype(float)).precision.digits is None

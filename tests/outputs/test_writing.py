@@ -44,7 +44,7 @@ def test_a_newer_format_is_refused(tmp_path):
     arrays = dict(np.load(tmp_path / "a.npz"))
     assert arrays["vestige_format"] == 1
     np.savez(tmp_path / "a.npz", **arrays | {"vestige_format": 2})
-    with pytest.raises(InputError, match="format '2'.*Upgrade"):
+    with pytest.raises(InputError, match=r"format '2'.*Upgrade"):
         read_outputs(tmp_path / "a.npz")
 
 

@@ -29,6 +29,7 @@ def assemble(parts: Parts, options: Options, source: Source, labels: Array | Non
         own = _two_classes(parts, options, labels)
         if own == ("1", "0"):
             own, log_probs = ("0", "1"), log_probs[:, ::-1].copy()
+    parts.matrix = log_probs  # lets the stored values go before ids and labels take their room
     naming = name_columns(own, columns, options)
     if not parts.ordered and naming.indexed is None and numbering(naming.classes) is None:
         naming = replace(naming, indexed=())
@@ -41,7 +42,8 @@ def assemble(parts: Parts, options: Options, source: Source, labels: Array | Non
         parts.warnings.append("The rows are sorted. If these are top scores, their classes are needed too.")
     if warning := limitation(values.precision, log_probs.size):
         parts.warnings.append(warning)
-    size = f"{rows:,} rows × {columns:,} classes of {values.kind} ({', '.join(describe(values.precision))})"
+    stored = ", ".join(describe(values.precision))
+    size = f"{rows:,} row{'s' * (rows > 1)} × {columns:,} classes of {values.kind} ({stored})"
     outputs = Outputs(
         log_probs,
         naming.classes,

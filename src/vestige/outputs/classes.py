@@ -46,7 +46,13 @@ def _reconcile(
     own: tuple[str, ...], given: tuple[str, ...], fitting: tuple[str, ...] | None, one_based: bool
 ) -> tuple[str, ...]:
     found = [index for index in locate(own, given) if index is not None]
-    if len(set(found)) == len(own):
+    # Names like LABEL_0 to LABEL_8 only count what is left once a class was dropped.
+    recounted = (
+        fitting is not None
+        and numbering(own) is not None
+        and {given[index] for index in found} != set(fitting)
+    )
+    if len(set(found)) == len(own) and not recounted:
         return tuple(given[index] for index in found)
     numbers = numbering(own)
     if numbers is not None and len(set(numbers)) == len(own):

@@ -30,7 +30,8 @@ _ROLES: dict[Role, list[str]] = {
 _RANKS = {role: [re.compile(pattern) for pattern in patterns] for role, patterns in _ROLES.items()}
 
 _PREDICTED = re.compile(
-    rf"(y ?)?(pred|preds|predicted|predictions?|hat|argmax|top ?1?|best|guess)( ?{_CLASS})?{_FORM}|{_CLASS} pred\w*"
+    rf"(y ?)?(preds?|predict(ed|ions?)?|hat|argmax|top ?1?|best|guess)( ?{_CLASS})?{_FORM}"
+    rf"|{_CLASS} pred\w*"
 )
 _SUMMARY = re.compile(
     r"((max|top ?[0-9]*|rank ?[0-9]+|true|pred|predicted|prediction|label|target|best) ?(class )?)"

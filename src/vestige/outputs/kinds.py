@@ -33,10 +33,9 @@ class Survey:
         fits: Mask = (self.lowest >= 0) & (excess <= slack) & (self.partial | (excess >= -slack))
         return fits & (self.highest <= scale * (1 + _SLACK))
 
-    def are_log_probabilities(self, log_totals: Floats) -> bool:
-        slack = max(_SLACK, 10.0**-self.decimals) if self.decimals else _SLACK
-        excess = log_totals if self.partial else np.abs(log_totals)
-        return bool(self.highest.max() <= 1e-5 and excess.max() <= slack)
+    @property
+    def log_slack(self) -> float:
+        return max(_SLACK, 10.0**-self.decimals) if self.decimals else _SLACK
 
 
 def tell_kind(parts: Parts, survey: Survey, asked: Values | None) -> Values:

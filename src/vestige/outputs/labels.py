@@ -121,6 +121,9 @@ def _as_names(outputs: Outputs, labels: list[str], one_based: bool) -> tuple[lis
         raise InputError(_outside_columns(numbers, len(known), named=False))
     own = numbering(known)
     if own is not None and (not outputs.indexed or whole_numbers(known) is not None):
+        counts_columns = whole_numbers(known) is None and sorted(own) == list(range(len(own)))
+        if counts_columns and max(numbers) >= len(own) and outputs.precision.top_k is None:
+            raise InputError(_outside_columns(numbers, len(known), named=False))
         by_number = dict(zip(own, known, strict=True))
         _refuse_if_indices_too(numbers, by_number)
         return [by_number.get(number, str(number)) for number in numbers], "names"

@@ -29,7 +29,13 @@ def as_text(value: Any) -> str:
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return unicodedata.normalize("NFC", str(value).strip())
+    text = str(value).strip()
+    # JSON can spell half of a surrogate pair, which no terminal or file would accept.
+    return (
+        text
+        if text.isascii()
+        else unicodedata.normalize("NFC", text.encode(errors="backslashreplace").decode())
+    )
 
 
 def as_texts(values: Array) -> Texts:

@@ -18,6 +18,7 @@ _SAVED = {
     "decimals": int,
     "top_k": int,
     "logit_decimals": int,
+    "digits": int,
     "floored": int,
     "rescaled": bool,
 }
@@ -42,6 +43,14 @@ def storage(matrix: Array) -> tuple[str, int | None]:
         if (decimals is None or decimals > 8) and _printed_from(np.float32, sample):
             return "float32", decimals
     return matrix.dtype.name, decimals
+
+
+def significant_digits(matrix: Array) -> int | None:
+    """Of values that were printed in a form like 1.2e-07, judged from a sample."""
+    values = np.unique(matrix[:: max(1, matrix.size // _SAMPLE_CELLS)])
+    if len(values) < 10:
+        return None
+    return next((n for n in range(1, 5) if all(v == values.dtype.type(f"{v:.{n}g}") for v in values)), None)
 
 
 def _everywhere(holds: Callable[[Array], bool], matrix: Array, sample: Array) -> bool:
@@ -114,6 +123,8 @@ def describe(precision: Precision) -> list[str]:
     phrases = [precision.dtype]
     if decimals is not None:
         phrases.append(f"{decimals} decimal{'' if decimals == 1 else 's'}")
+    if precision.digits is not None:
+        phrases.append(f"{precision.digits} significant digit{'' if precision.digits == 1 else 's'}")
     if precision.top_k is not None:
         phrases.append(f"top {precision.top_k}")
     if precision.zeros:
@@ -130,6 +141,8 @@ def limitation(precision: Precision, cells: int) -> str | None:
         causes.append(f"probabilities are rounded to {precision.decimals} decimals")
     if precision.logit_decimals is not None and precision.logit_decimals <= 1:
         causes.append(f"values are rounded to steps of {10.0**-precision.logit_decimals:g}")
+    if precision.digits is not None and precision.digits <= 2:
+        causes.append(f"values have only {'one digit' if precision.digits == 1 else 'two digits'}")
     if precision.dtype in _HALVES:
         causes.append(f"values have only {precision.dtype} precision")
     if precision.zeros and precision.top_k is None:

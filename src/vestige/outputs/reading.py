@@ -16,7 +16,7 @@ from vestige.outputs.layout.roles import named_column
 from vestige.outputs.matching import align
 from vestige.outputs.names import whole_numbers
 from vestige.outputs.options import Options
-from vestige.outputs.parts import blaming
+from vestige.outputs.parts import Parts, blaming
 from vestige.outputs.rows import checked_split
 from vestige.outputs.settings import Names, checked_options
 from vestige.outputs.table import Outputs, Source
@@ -96,9 +96,7 @@ def _read(source: Any, labels: Any, options: Options, unnamed: str = "outputs") 
             outputs = renamed(source, options)
     else:
         with blaming(name):
-            table, digest = _table(source, options)
-            parts = arrange(table, options, needs_labels=apart is None)
-            origin = Source(name, digest, table.description)
+            parts, origin = _find_parts(source, name, options, needs_labels=apart is None)
             outputs = assemble(parts, options, origin, parts.labels if apart is None else apart.values)
             if parts.labels is not None:
                 outputs = with_labels(outputs, parts.labels, parts.places, parts.label_origin, options)
@@ -106,6 +104,11 @@ def _read(source: Any, labels: Any, options: Options, unnamed: str = "outputs") 
         return outputs
     with blaming(f"{labels_name} (for {outputs.source.name})"):
         return _join(outputs, apart, Path(labels_name).name, options)
+
+
+def _find_parts(source: Any, name: str, options: Options, *, needs_labels: bool) -> tuple[Parts, Source]:
+    table, digest = _table(source, options)
+    return arrange(table, options, needs_labels=needs_labels), Source(name, digest, table.description)
 
 
 def _find_labels(labels: Any, options: Options) -> tuple[Labels, Options]:

@@ -17,6 +17,7 @@ class Precision:
     top_k: int | None = None  # where each row lists only its best classes
     zeros: int = 0  # exact zero probabilities, or −inf logits
     logit_decimals: int | None = None  # of logits or log-probabilities that were rounded
+    digits: int | None = None  # significant digits, where values were printed with four or fewer
     floored: int = 0  # probabilities tied at the smallest value above zero, as clipping leaves them
     rescaled: bool = False  # rows did not sum to 1, so their totals held something that is now gone
 

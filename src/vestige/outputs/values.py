@@ -8,7 +8,7 @@ from vestige.errors import InputError
 from vestige.outputs.kinds import SCALES, Survey, tell_kind, tell_single_kind
 from vestige.outputs.options import Values
 from vestige.outputs.parts import Array, Parts
-from vestige.outputs.precision import storage, with_record
+from vestige.outputs.precision import significant_digits, storage, with_record
 from vestige.outputs.table import Precision
 from vestige.stats.arrays import Floats, row_blocks
 
@@ -38,6 +38,8 @@ def normalise(parts: Parts, asked: Values | None) -> Normalised:
         decimals=decimals if result.kind in SCALES else None,
         logit_decimals=None if result.kind in SCALES else decimals,
     )
+    if dtype in ("float32", "float64") and (decimals is None or decimals > 6):
+        precision = replace(precision, digits=significant_digits(parts.matrix))
     if result.kind != "logits" and precision.decimals is None and dtype != "float16":
         precision = replace(precision, floored=_count_floored(parts.matrix, result.kind))
     if parts.saved_precision is not None:
@@ -65,17 +67,25 @@ def _refuse_non_finite(parts: Parts, highest: Floats) -> None:
 
 
 def _from_columns(parts: Parts, asked: Values | None, decimals: int | None) -> Normalised:
-    matrix: Floats = np.empty(parts.matrix.shape)
+    kind, precision, slack = _judge(parts, asked, decimals)
+    if kind in SCALES:
+        return Normalised(_log_shares(parts.matrix), None, kind, precision)
+    log_probs, log_totals = _log_softmax(parts.matrix)
+    normalised = log_totals.max() <= slack and (parts.listed or log_totals.min() >= -slack)
+    if normalised or (asked == "log-probabilities" and log_totals.max() <= slack):
+        return Normalised(log_probs, None, "log-probabilities", precision)
+    return Normalised(log_probs, log_totals, "logits", precision)
+
+
+def _judge(parts: Parts, asked: Values | None, decimals: int | None) -> tuple[Values, Precision, float]:
+    """The kind, the zeros, and how far from 0 the logsumexp of log-probabilities may be."""
+    matrix = parts.matrix
     lowest, highest, totals = np.empty((3, len(matrix)))
     with np.errstate(all="ignore"):
         for rows in row_blocks(*matrix.shape):
-            matrix[rows] = parts.matrix[rows]
-            block = _for_reducing(matrix[rows])
-            lowest[rows], highest[rows], totals[rows] = (
-                block.min(axis=1),
-                block.max(axis=1),
-                block.sum(axis=1),
-            )
+            # NumPy reduces many short rows far faster when they are laid out by column.
+            block = matrix[rows].astype(np.float64, order="F" if matrix.shape[1] < 64 else "C", copy=False)
+            lowest[rows], highest[rows], totals[rows] = block.min(1), block.max(1), block.sum(1)
     _refuse_non_finite(parts, highest)
     partial = parts.listed or (lowest.min() == lowest.max() == 0 and _count_zeros(matrix, 0.0)[1] is not None)
     survey = Survey(lowest, highest, totals, matrix.shape[1], decimals, bool(partial))
@@ -87,37 +97,35 @@ def _from_columns(parts: Parts, asked: Values | None, decimals: int | None) -> N
     zeros, top_k = _count_zeros(matrix, zero) if lowest.min() == zero else (0, None)
     if parts.listed and top_k is None:
         top_k = int(np.count_nonzero(matrix != zero, axis=1).max())
-    precision = Precision(zeros=zeros, top_k=top_k)
-    if kind not in SCALES:
-        log_totals = _log_softmax(matrix)
-        if survey.are_log_probabilities(log_totals) or asked == "log-probabilities":
-            return Normalised(matrix, None, "log-probabilities", precision)
-        return Normalised(matrix, log_totals, "logits", precision)
-
-    with np.errstate(divide="ignore"):
-        for rows in row_blocks(*matrix.shape):
-            np.log(matrix[rows], out=matrix[rows])
-            matrix[rows] -= np.log(totals[rows, None])
-    if not survey.distributions(SCALES[kind]).all():
-        precision = replace(precision, rescaled=True)
+    rescaled = kind in SCALES and not survey.distributions(SCALES[kind]).all()
+    if rescaled:
         parts.warnings.append(
             f"Rows summed to between {totals.min():.4g} and {totals.max():.4g} and were rescaled. "
             "The missing share may itself reveal a hidden class, and the audit does not see it."
         )
-    return Normalised(matrix, None, kind, precision)
+    return kind, Precision(zeros=zeros, top_k=top_k, rescaled=rescaled), survey.log_slack
 
 
-def _for_reducing(block: Floats) -> Floats:
-    """NumPy reduces many short rows far faster when they are laid out by column."""
-    return np.asfortranarray(block) if block.shape[1] < 64 else block
+def _log_shares(probabilities: Array) -> Floats:
+    log_probs: Floats = np.empty(probabilities.shape)
+    with np.errstate(divide="ignore"):
+        for rows in row_blocks(*log_probs.shape):
+            block = log_probs[rows]
+            block[:] = probabilities[rows]
+            log_totals = np.log(np.einsum("ij->i", block))
+            np.log(block, out=block)
+            block -= log_totals[:, None]
+    return log_probs
 
 
-def _log_softmax(matrix: Floats) -> Floats:
-    """Normalise in place and return each row's logsumexp."""
-    log_totals = np.empty(len(matrix))
+def _log_softmax(logits: Array) -> tuple[Floats, Floats]:
+    """The log-probabilities, and each row's logsumexp."""
+    log_probs: Floats = np.empty(logits.shape)
+    log_totals = np.empty(len(logits))
     with np.errstate(over="ignore", under="ignore"):
-        for rows in row_blocks(*matrix.shape):
-            block = matrix[rows]
+        for rows in row_blocks(*log_probs.shape):
+            block = log_probs[rows]
+            block[:] = logits[rows]
             best = np.arange(len(block)), block.argmax(axis=1)
             top = block[best]
             block -= top[:, None]
@@ -126,10 +134,10 @@ def _log_softmax(matrix: Floats) -> Floats:
             rest = np.log1p(np.einsum("ij->i", others))  # log1p keeps a confident row's tiny loss
             block -= rest[:, None]
             log_totals[rows] = top + rest
-    return log_totals
+    return log_probs, log_totals
 
 
-def _count_zeros(matrix: Floats, zero: float) -> tuple[int, int | None]:
+def _count_zeros(matrix: Array, zero: float) -> tuple[int, int | None]:
     """How many values are `zero`, and k if every row keeps exactly k classes but not the same ones."""
     kept = np.empty(len(matrix), dtype=np.intp)
     used = np.zeros(matrix.shape[1], dtype=bool)

@@ -68,6 +68,8 @@ def grid_table(grid: Grid, kind: str, details: list[str], options: Options) -> T
         raise InputError("has a header but no rows.")
     names = _column_names(rows, names, head.numeric)
     details = details + ["decimal commas"] * rows.numbers.decimal_comma + ["no header"] * (not headed)
+    if headed and all(name.isdigit() for name in names):
+        details.append("numbers as the header")
     if start:
         details.append(f"from {rows.place(top[start])}")
 
@@ -120,9 +122,7 @@ def _drop_repeated_headers(rows: _Rows, names: list[str]) -> None:
     alike = rows.kept[rows.lengths[rows.kept] == len(names)]
     alike = alike[(rows.cells.gather(rows.starts[alike] + column) == names[column]).to_numpy()]
     if len(names) > 2 or (len(names) == 2 and not all(name.isdigit() for name in names)):
-        rows.kept = np.setdiff1d(rows.kept, [row for row in alike[:1000] if rows.texts(row) == names]).astype(
-            np.intp
-        )
+        rows.kept = rows.kept[~np.isin(rows.kept, [row for row in alike[:1000] if rows.texts(row) == names])]
 
 
 def _column_names(rows: _Rows, header: list[str] | None, numeric: list[int]) -> list[str]:

@@ -112,8 +112,10 @@ def _has_heading(head: Head, row: int) -> bool:
     below = [
         other for other in range(row + 1, len(head.texts)) if len(cells) == 1 or head.texts[other] != cells
     ]
-    return not any(head.is_fraction(row, column) for column in head.numeric[:1] + head.numeric[-1:]) and any(
-        is_heading(cell) and all(head.cell(other, column) != cell for other in below)
+    like_data = any(head.is_fraction(row, column) for column in head.numeric)
+    return any(
+        (cell.casefold() in ("id", "label") if like_data else is_heading(cell))
+        and all(head.cell(other, column) != cell for other in below)
         for column, cell in enumerate(cells)
     )
 
@@ -127,10 +129,10 @@ def _numbers_the_columns(head: Head, row: int, columns: list[int], asked: bool |
         return False
     if not head.fractional:
         return len(numbers) > 2 and numbers in ([*range(len(numbers))], [*range(1, len(numbers) + 1)])
-    if sum(numbers) not in (1, 100) and numbers != [0]:
-        return True
-    # 0,1 could also be a row of probabilities. How the other rows are written may tell.
     has_point = any(re.search("[.,]", head.cell(row, column)) for column in columns)
+    if sum(numbers) not in (1, 100) and numbers != [0]:
+        return not has_point or numbers == sorted(numbers)
+    # 0,1 could also be a row of probabilities. How the other rows are written may tell.
     others_whole = any(
         re.fullmatch("[0-9]+", head.cell(other, column))
         for other in range(row + 1, len(head.texts))

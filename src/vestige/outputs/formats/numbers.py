@@ -91,5 +91,5 @@ def cell_column(name: str, cells: pl.Series, numbers: Floats, places: Places) ->
 
 
 def parsed_column(name: str, texts: list[str], places: Places) -> Column:
-    cells = pl.Series([text.encode(errors="replace").decode() for text in texts], dtype=pl.String)
+    cells = pl.Series(texts, dtype=pl.String)
     return cell_column(name, cells, parse_numbers(cells).values, places)

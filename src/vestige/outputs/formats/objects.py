@@ -192,7 +192,7 @@ def _from_entries(entries: dict[str, Any], options: Options) -> Table:
     for key, value in collections.items():
         if is_array(value):
             columns.append(array_column(key, value))
-        elif not isinstance(value, Mapping) and len(value):
+        elif not isinstance(value, Mapping) and (len(value) or _is_known(key)):
             columns += _from_cells(key, list(value))
     if not columns:
         raise InputError(f"has no rows under {some(list(collections))}.")
@@ -200,7 +200,9 @@ def _from_entries(entries: dict[str, Any], options: Options) -> Table:
 
 
 def _from_cells(key: str, cells: list[Any]) -> list[Column]:
-    if all(is_array(cell) and cell.ndim == 2 and cell.shape[1] == cells[0].shape[1] for cell in cells):
+    if cells and all(
+        is_array(cell) and cell.ndim == 2 and cell.shape[1] == cells[0].shape[1] for cell in cells
+    ):
         return [array_column(key, np.concatenate([as_array(cell)[0] for cell in cells]))]
     return object_columns(key, cells, _ROWS)
 

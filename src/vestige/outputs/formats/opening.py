@@ -116,9 +116,14 @@ def _read(file: IO[bytes], suffix: str, options: Options) -> Table:
 
 
 def _described(content: Any, description: str, options: Options) -> Table:
-    if isinstance(content, dict) and any(str(key).endswith((".weight", "state_dict")) for key in content):
+    if isinstance(content, dict) and any(map(_is_layer, content.items())):
         raise InputError("holds a model's weights, not its outputs. Make those with `vestige predict`.")
     return replace(object_table(content, options), description=description)
+
+
+def _is_layer(entry: tuple[Any, Any]) -> bool:
+    key, value = entry
+    return str(key).endswith("state_dict") or (str(key).endswith("weight") and getattr(value, "ndim", 0) > 1)
 
 
 def _read_zip(file: IO[bytes], options: Options) -> Table:

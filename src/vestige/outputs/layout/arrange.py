@@ -182,8 +182,8 @@ def _mind_unnamed_labels(free: list[Column], parts: Parts, table: Table, options
             fits = not table.headed and 1 < column.distinct <= count + 1
         if fits and not table.headed and "label_column" in options.required:
             raise InputError(
-                f"column {column.name} holds classes, but there is no header to say whether they are the true "
-                f"ones. Use --label-column {column.name} if they are, or --label-column '' if not."
+                f"column {column.name} holds classes, but no header says whether they are the true ones. "
+                f"Use --label-column {column.name} if they are, or --label-column '' if not."
             )
         if fits:
             parts.warnings.append(

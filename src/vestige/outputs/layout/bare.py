@@ -94,7 +94,8 @@ def _is_count(column: Column, others_are_fractional: bool) -> bool:
         return False
     if others_are_fractional:
         return bool(np.nanmin(column.numbers) >= 0) or len(column) >= 20
-    return len(column) >= 20 and column.is_unique
+    counts_up = len(column) >= 3 and bool((np.diff(column.numbers.astype(float)) == 1).all())
+    return counts_up or (len(column) >= 20 and column.is_unique)
 
 
 def _is_unsigned(column: Column) -> bool:

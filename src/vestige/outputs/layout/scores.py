@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -12,7 +12,7 @@ from vestige.outputs import headers
 from vestige.outputs.columns import Column, Table
 from vestige.outputs.layout.bare import bare_columns
 from vestige.outputs.layout.totals import fits_better, sum_to_one, without_copies
-from vestige.outputs.names import locate, whole_number, whole_numbers
+from vestige.outputs.names import locate, loosely, whole_number, whole_numbers
 from vestige.outputs.options import Options, Values
 from vestige.outputs.parts import some
 
@@ -89,7 +89,19 @@ def guess_scores(table: Table, free: list[Column], class_hints: list[str], optio
     scores = _named(bare_columns(table, free, class_hints), table, options)
     if len(scores.columns) == 1:
         _refuse_top_score(scores.columns[0], options)
-    return scores
+    return (
+        scores if scores.classes is None else replace(scores, classes=_as_hinted(scores.classes, class_hints))
+    )
+
+
+def _as_hinted(names: list[str], class_hints: list[str]) -> list[str]:
+    """Take off a shared first word, as in resnet_cat, where only what is left matches the labels."""
+    words = [re.split(r"[_ .:-]", name, maxsplit=1) for name in names]
+    if len({word[0] for word in words}) > 1 or any(len(word) < 2 for word in words):
+        return names
+    short = [word[1] for word in words]
+    matches = [set(locate(class_hints, each)) - {None} for each in (names, short)]
+    return short if matches[1] and not matches[0] else names
 
 
 def _only(offers: list[list[Column]]) -> list[Column]:
@@ -160,10 +172,10 @@ def _named(columns: list[Column], table: Table, options: Options) -> Scores:
 def _by_position(columns: list[Column], names: list[str], declared: Values | None) -> Scores | None:
     """Names that merely count the columns, like 0, 1, 2 or V1, V2, V3, say nothing of a removed class."""
     automatic = [found[1] for found in map(_AUTOMATIC.fullmatch, names) if found]
-    numbers = whole_numbers(automatic if len(automatic) == len(names) else names)
+    numbers = whole_numbers(automatic if len(automatic) == len(names) else map(loosely, names))
     if numbers is None or len(columns) == 1:
         return None
-    first = min(numbers) if automatic else 0
+    first = 1 if automatic and min(numbers) == 1 else 0
     if sorted(numbers) != list(range(first, first + len(numbers))):
         return None
     return Scores([columns[index] for index in np.argsort(numbers)], None, declared)
