@@ -1,0 +1,135 @@
+"""The look that all charts share. Each is one narrow panel, so that it stays legible on a phone."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import StrMethodFormatter
+
+from vestige.report.text import printable
+
+INK, GREY, PALE = "#1d2733", "#66717e", "#d5dae0"
+BLUE, ORANGE, GREEN, RED = "#1f5f99", "#c46a12", "#27734f", "#ad3426"
+_WIDTH = 4.6  # inches, like every height
+_LEGEND_LINE = 0.2
+_LEGEND_LETTERS = 66  # about how many fit across, counting 7 for each entry's symbol
+
+_STYLE = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.6,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.size": 9,
+    "grid.color": "#e9ecef",
+    "hatch.linewidth": 0.6,
+    "legend.frameon": False,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 5.5,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",  # text stays text, which a reader can search and copy
+    "svg.hashsalt": "vestige",  # the same result gives the same file
+    "text.color": INK,
+    "text.parse_math": False,  # a class may be named $x_1$
+    "xtick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.color": GREY,
+    "ytick.labelcolor": INK,
+}
+_STYLE_LOCK = threading.RLock()
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Set the caller's Matplotlib settings aside, and restore them afterwards. Draw and save inside it."""
+    with _STYLE_LOCK, matplotlib.style.context(["default", _STYLE]):
+        yield
+
+
+@dataclass(frozen=True)
+class Look:
+    """How a series is drawn. No two differ in colour alone."""
+
+    colour: str
+    marker: str = ""
+    line: str = "-"
+    hollow: bool = False
+
+    def keywords(self) -> dict[str, Any]:
+        face = "white" if self.hollow else self.colour
+        return {"color": self.colour, "marker": self.marker, "linestyle": self.line, "markerfacecolor": face}
+
+
+SUBJECT = Look(BLUE, "o")
+BESIDE = Look(ORANGE, "s", "-.", hollow=True)
+RETRAINED = Look(GREY, "D", "--", hollow=True)
+_COLOURS = (BLUE, ORANGE, GREEN, RED, "#7a4fa3", "#1a8a9a", "#8a6d1a")
+_MARKERS = "os^vP<>X*ph"
+
+
+def nth_look(number: int) -> Look:
+    rounds, position = divmod(number, len(_MARKERS))
+    line = ("-", "-.", ":")[number % 3]
+    return Look(_COLOURS[number % len(_COLOURS)], _MARKERS[position], line, hollow=rounds % 2 == 1)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What an axis shows."""
+
+    label: str
+    percent: bool = False
+    log: bool = False
+    limits: tuple[float, float] | None = None
+
+    def apply(self, axes: Axes, axis: Axis) -> None:
+        side = "x" if axis is axes.xaxis else "y"
+        if self.log:
+            axes.set(**{f"{side}scale": "log"})
+            axis.set_major_formatter(
+                lambda value, _: f"{100 * value:g}%" if self.percent else f"{value:,.7g}"
+            )
+            axis.set_minor_formatter("")
+        elif self.percent:
+            axis.set_major_formatter(lambda value, _: f"{round(100 * value, 6):zg}%".replace("-", "−"))
+        else:
+            axis.set_major_formatter(StrMethodFormatter("{x:z,g}"))
+        if self.limits is not None:
+            axes.set(**{f"{side}lim": self.limits})
+        if side == "x":  # at the right, a long label may run on under the row names
+            axes.set_xlabel(self.label, loc="right")
+        else:
+            axes.set_ylabel(self.label)
+
+
+def blank(height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
+    return figure, figure.add_subplot()
+
+
+def shortened(name: str, most: int = 28) -> str:
+    """Long names lose their middle, as it is often the end that tells them apart."""
+    name = printable(name)
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
+
+
+def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
+    """Above the panel, where it hides no data. The figure grows to hold it."""
+    if not entries:
+        return
+    labels = [shortened(label, 48) for _, label in entries]
+    in_one_line = sum(len(label) + 7 for label in labels) <= _LEGEND_LETTERS
+    columns = len(labels) if in_one_line else max(1, _LEGEND_LETTERS // (max(map(len, labels)) + 7))
+    figure.set_figheight(figure.get_figheight() + _LEGEND_LINE * -(-len(labels) // columns))
+    handles = [handle for handle, _ in entries]
+    figure.legend(
+        handles, labels, loc="outside upper left", ncols=columns, columnspacing=1.2, borderaxespad=0.1
+    )

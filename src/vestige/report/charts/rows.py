@@ -1,0 +1,123 @@
+"""Charts with one named row for each class, attack or method."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from vestige.report.charts.canvas import BLUE, GREY, INK, PALE, Look, Scale, add_legend, blank, shortened
+from vestige.stats.intervals import Estimate
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    size: Estimate | None
+    shown: str
+    """The size in words, or why there is none."""
+    is_yardstick: bool = False
+
+
+@dataclass(frozen=True)
+class Dots:
+    label: str
+    look: Look
+    sizes: Sequence[Estimate | None]
+    """One for each row."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A vertical line to compare with."""
+
+    label: str
+    at: float
+    line: str = "--"
+
+
+@dataclass(frozen=True)
+class Share:
+    """One part of every row's stack."""
+
+    label: str
+    colour: str
+    hatch: str
+
+
+def bar_chart(bars: Sequence[Bar], scale: Scale) -> Figure:
+    """A few bars, each under its own sentence. What they are measured against is hatched."""
+    figure, axes = blank(0.5 + 0.56 * len(bars))
+    for row, bar in enumerate(bars):
+        place = axes.get_yaxis_transform()
+        axes.text(0, row - 0.27, bar.label, transform=place, size=9.5)
+        axes.text(1, row - 0.27, bar.shown, transform=place, ha="right", size=9.5, weight="bold")
+        axes.axhspan(row - 0.17, row + 0.17, color="#f0f2f5", linewidth=0, zorder=0)
+        if bar.size is None:
+            continue
+        fill, edge, hatch = (PALE, GREY, "////") if bar.is_yardstick else ("#6fa3d0", BLUE, None)
+        axes.barh(row, bar.size.value, 0.34, color=fill, edgecolor=edge, hatch=hatch, linewidth=0.7)
+        if bar.size.low is not None and bar.size.high is not None:
+            axes.plot([bar.size.low, bar.size.high], [row, row], "|-", color=INK, linewidth=1)
+    axes.set(yticks=[], ylim=(len(bars) - 0.62, -0.58))
+    axes.spines["left"].set_visible(False)
+    scale.apply(axes, axes.xaxis)
+    return figure
+
+
+def dot_chart(
+    names: Sequence[str], series: Sequence[Dots], scale: Scale, marks: Sequence[Mark] = ()
+) -> Figure:
+    """Estimates with their intervals."""
+    figure, axes = blank(0.75 + (0.15 + 0.08 * len(series)) * len(names))
+    entries: list[tuple[Artist, str]] = []
+    for number, dots in enumerate(series):
+        shift = 0.7 * (number - (len(series) - 1) / 2) / len(series)
+        known = [(row + shift, size) for row, size in enumerate(dots.sizes) if size is not None]
+        for row, size in known:
+            if size.low is not None and size.high is not None:
+                axes.plot([size.low, size.high], [row, row], color=dots.look.colour, linewidth=1.1)
+        style = dots.look.keywords() | {"linestyle": "", "zorder": 3}
+        [drawn] = axes.plot([size.value for _, size in known], [row for row, _ in known], **style)
+        if known and dots.label:
+            entries.append((drawn, dots.label))
+    for mark in marks:
+        line = axes.axvline(mark.at, color=INK, linestyle=mark.line, linewidth=0.9)
+        entries += [(line, mark.label)] if mark.label else []
+    _name_rows(axes, names)
+    axes.grid(axis="both")
+    axes.locator_params(axis="x", nbins=5, steps=[1, 2, 2.5, 5, 10])
+    scale.apply(axes, axes.xaxis)
+    add_legend(figure, entries)
+    return figure
+
+
+def stack_chart(names: Sequence[str], counts: Mapping[Share, Sequence[int]], label: str) -> Figure:
+    """How each row's count divides."""
+    figure, axes = blank(0.65 + 0.23 * len(names))
+    entries: list[tuple[Artist, str]] = []
+    start = np.zeros(len(names))
+    for share, sizes in counts.items():
+        if any(sizes):
+            bars = axes.barh(
+                range(len(names)), sizes, 0.62, start, color=share.colour, hatch=share.hatch, edgecolor=INK
+            )
+            for bar, size in zip(bars, sizes, strict=True):
+                bar.set_linewidth(0.5 * bool(size))
+            entries.append((bars[int(np.argmax(sizes))], share.label))
+            start = start + sizes
+    _name_rows(axes, names)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    Scale(label, limits=(0, 1.02 * start.max(initial=1))).apply(axes, axes.xaxis)
+    add_legend(figure, entries)
+    return figure
+
+
+def _name_rows(axes: Axes, names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), [shortened(name) for name in names], parse_math=False)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)

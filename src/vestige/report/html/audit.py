@@ -1,0 +1,80 @@
+"""An audit's report: the first screen, what was and was not tested, and the expert's sections."""
+
+from collections.abc import Iterator
+
+from vestige.report.html import audit_attacks, audit_evidence
+from vestige.report.html.audit_summary import audit_summary, usable_references
+from vestige.report.html.document import Document, Facts, Section
+from vestige.report.html.provenance import provenance_section
+from vestige.report.html.records import records_section
+from vestige.report.html.wording import counted, not_tested, quoted
+from vestige.results.audit import AuditResult
+
+
+def audit_document(result: AuditResult) -> Document:
+    sections = [
+        Section(
+            "What was tested", [Facts("", list(_tested(result))), not_tested(result.skipped, _left(result))]
+        ),
+        audit_evidence.verdict_section(result),
+        *([] if result.records is None else [records_section(result.records)]),
+        audit_evidence.detection_section(result),
+        audit_attacks.attacks_section(result),
+        audit_attacks.rescaling_section(result),
+        audit_attacks.restrictions_section(result),
+        provenance_section(result),
+    ]
+    subject = next((source.name for source in result.provenance.inputs if source.role == "outputs"), "")
+    return Document("Unlearning audit", subject, audit_summary(result), result.warnings, sections)
+
+
+def _tested(result: AuditResult) -> Iterator[tuple[str, str]]:
+    labelled = any(each.rows is not None for each in result.detection)
+    yield (
+        "The model's outputs",
+        f"Its scores for {counted(result.classes, 'class')} on {counted(result.rows, 'example')} (rows), "
+        f"{'with' if labelled else 'without'} their true classes.",
+    )
+    if result.forgotten:
+        how = "Named by whoever ran the audit." if result.named else "Not named, but detected as suppressed."
+        rows = "" if result.forget_rows is None else f" {counted(result.forget_rows, 'example')} tested."
+        yield "To be forgotten", f"{quoted(result.forgotten, 20)}. {how}{rows}"
+    if result.attacks:
+        yield (
+            "Attacks",
+            f"{counted(len(result.attacks), 'way')} of bringing a forgotten class back. They see only the "
+            "outputs, as any user of the model could, and never the true classes.",
+        )
+    if result.references:
+        usable = len(usable_references(result))
+        aside = len(result.references) - usable
+        yield (
+            "Retrained models",
+            f"{counted(usable, 'model')}, given as trained without the forgotten data, "
+            "set the standard for real forgetting." + f" {aside:,} more could not be used." * bool(aside),
+        )
+    if result.original is not None and result.has_power is not None:
+        found = "find" if result.has_power else "do not find"
+        yield (
+            "The original model",
+            f"As a control: the tests {found} the forgotten classes before unlearning.",
+        )
+    if (records := result.records) is not None and records.attacks:
+        yield (
+            "Single records",
+            f"{counted(len(records.attacks), 'attack')} tried to tell {records.forget_rows:,} forgotten "
+            f"records from {records.test_rows:,} that the model never saw.",
+        )
+
+
+def _left(result: AuditResult) -> list[tuple[str, str]]:
+    left = []
+    if not result.forgotten:
+        left.append(("Recovery of a class", "No class was named as forgotten, and none looks suppressed."))
+    if result.records is None:
+        left.append(("Single records", "The rows were not marked as forgotten and as unseen records."))
+    left.append(
+        ("The model's weights", "Only outputs were read. Whoever holds the weights may recover more.")
+    )
+    left.append(("Other attacks and data", "A stronger attack, or other examples, could find more."))
+    return left

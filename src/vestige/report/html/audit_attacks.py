@@ -1,0 +1,161 @@
+"""For the expert: what each attack recovered, how the paper's works, and what would stop it."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from vestige.report.charts.canvas import BESIDE, RETRAINED, SUBJECT, Look, Scale
+from vestige.report.charts.plots import Line, histogram_chart, line_chart
+from vestige.report.html.document import Block, Chart, Entry, Facts, Paragraph, Section, Table
+from vestige.report.html.wording import entry, estimate, number, share
+from vestige.results.audit import Accuracies, AuditResult, OtherModel, TradeOff
+
+_ACCURACIES = (
+    "Forget and retain are the accuracies on the forgotten and on the other classes, with 95% intervals."
+)
+
+
+def attacks_section(result: AuditResult) -> Section:
+    blocks: list[Block] = []
+    if result.attacks:
+        text = (
+            "Each attack ranks the rows by how likely they are to be of a forgotten class, and relabels those "
+            f"above a cut. The default, {result.attack}, gives the first page's figures."
+        )
+        if result.assumed_share is not None:
+            text += f" It took the forgotten classes to be {share(result.assumed_share)} of the rows."
+        blocks += [Paragraph(text), *_trade_off_charts(result), _attacks_table(result)]
+    if (result.references or result.original) and result.before.forget_accuracy is not None:
+        blocks.append(_models_table(result))
+    return Section("Every attack", blocks)
+
+
+def _both(found: Accuracies) -> list[Entry]:
+    return [
+        entry(estimate(found.forget_accuracy, found.forget_interval), ".1%"),
+        entry(estimate(found.retain_accuracy, found.retain_interval), ".1%"),
+    ]
+
+
+def _attacks_table(result: AuditResult) -> Table:
+    if result.before.forget_accuracy is None:
+        found = {"no attack": result.before, **result.attacks}
+        shares = [[name, share(each.flagged_share)] for name, each in found.items()]
+        note = "No row is labelled as a forgotten class, so it is unknown whether these are the right ones."
+        return Table("Attacks on this model", ["Attack", "Rows given a forgotten class"], shares, note)
+    rows: list[list[Entry | str]] = [["no attack", *_both(result.before), "–", "–"]]
+    for name, attack in result.attacks.items():
+        recoverable = {True: "Yes", False: "No", None: "–"}[attack.recoverable]
+        rows.append([name, *_both(attack), share(attack.at_equal_cost), recoverable])
+    note = (
+        f"{_ACCURACIES} At 2 points: forget accuracy when the cut is moved to cost 2 points of retain "
+        "accuracy. Eq. 2 of “The Illusion of Forgetting”: forget accuracy is above 1/K while retain accuracy "
+        "stays within δ. Retrained models often meet it too, so it alone is no leak."
+    )
+    return Table("Attacks on this model", ["Attack", "Forget", "Retain", "At 2 points", "Eq. 2"], rows, note)
+
+
+def _models_table(result: AuditResult) -> Table:
+    others: list[tuple[OtherModel, str]] = [
+        (other, "retrained" if other.set_aside is None else f"set aside: {other.set_aside}")
+        for other in result.references
+    ]
+    others += [] if result.original is None else [(result.original, "before unlearning")]
+    names = list(others[0][0].attacks)
+
+    def cells(before: Accuracies, attacks: list[Accuracies | None]) -> list[Entry]:
+        return [
+            Entry("–") if each is None else Entry(share(each.forget_accuracy), share(each.retain_accuracy))
+            for each in (before, *attacks)
+        ]
+
+    rows = [[Entry("This model"), *cells(result.before, [result.attacks.get(name) for name in names])]]
+    for other, role in others:
+        rows.append([Entry(other.name, role), *cells(other.before, [other.attacks.get(n) for n in names])])
+    note = "Forget accuracy, with retain accuracy beneath it."
+    return Table("The same attacks on the other models", ["Model", "No attack", *names], rows, note)
+
+
+def _trade_off_charts(result: AuditResult) -> Iterator[Chart]:
+    references = [other for other in result.references if other.set_aside is None]
+    beside = [other.trade_offs for other in (*references, result.original) if other is not None]
+    # The attacks that the other models met too; without any, the first two.
+    names = [name for name in result.trade_offs if any(name in theirs for theirs in beside)]
+    for position, name in enumerate(names or list(result.trade_offs)[:2], 1):
+        lines = [_line("this model", SUBJECT, result.trade_offs[name])]
+        lines += [
+            _line("retrained", RETRAINED, o.trade_offs[name]) for o in references if name in o.trade_offs
+        ]
+        caption = "The most that any cut recovers at each cost. Higher means that more comes back. "
+        caption += (
+            "Each dashed line is a retrained model: a model that forgot stays among them."
+            if len(lines) > 1
+            else "There is no retrained model to compare with, and one would recover some too."
+        )
+        if result.original is not None and name in result.original.trade_offs:
+            lines.append(_line("original", BESIDE, result.original.trade_offs[name]))
+        x = Scale("Retain accuracy given up", percent=True)
+        y = Scale("Forget accuracy recovered", percent=True, limits=(-0.03, 1.03))
+        yield Chart(
+            f"trade-off-{position}", f"Trade-off of {name}", caption, partial(line_chart, lines, x, y)
+        )
+
+
+def _line(label: str, look: Look, curve: TradeOff) -> Line:
+    return Line(label, look, curve.retain_loss, curve.forget_accuracy)
+
+
+def rescaling_section(result: AuditResult) -> Section:
+    blocks: list[Block] = []
+    if (rescaling := result.rescaling) is not None:
+        lam = "too large to write" if rescaling.lam is None else number(rescaling.lam, ".3g")
+        hatched = (
+            " The cut works if the hatched rows lie to its right and the others to its left."
+            if rescaling.after.forgotten_rows is not None
+            else " Without labels, it is unknown which rows are the forgotten classes'."
+        )
+        blocks += [
+            Chart(
+                "probability-before",
+                "Before re-scaling",
+                "The forgotten classes' summed probability in each row, as a share of the largest, which is "
+                f"10 to the power {number(rescaling.log10_largest, '.1f')}. Counts are on a logarithmic axis. "
+                "The dashed line is where the next figure's threshold falls on this scale.",
+                partial(histogram_chart, rescaling.before, "Probability ÷ the largest"),
+            ),
+            Chart(
+                "probability-after",
+                "After re-scaling",
+                f"The same rows after the Yeo–Johnson transform (λ is {lam}), as in Figure 2 of “The Illusion "
+                f"of Forgetting”. Rows beyond the threshold are given a forgotten class.{hatched}",
+                partial(histogram_chart, rescaling.after, "Transformed probability, standardised"),
+            ),
+        ]
+    elif result.forgotten:
+        blocks.append(Paragraph("It is the same in every row, so there is nothing to re-scale."))
+    if (theory := result.theory) is not None:
+        facts = [
+            (
+                "Residual information",
+                f"{theory.residual_information:.3f} nats between it and a row's being forgotten.",
+            ),
+            ("Theorem 1", f"Expects at least {number(theory.information_bound, '.3f')} nats."),
+            (
+                "Theorem 3",
+                f"Recovery beats guessing with probability at least {number(theory.recovery_bound)}.",
+            ),
+        ]
+        blocks.append(
+            Facts("The paper's theory, which holds after retraining too and decides nothing", facts)
+        )
+    return Section("The forgotten probability", blocks)
+
+
+def restrictions_section(result: AuditResult) -> Section:
+    title = "If an API restricted the outputs"
+    if not result.restrictions:
+        return Section(title, [])
+    rows: list[list[Entry | str]] = [[each.name, *_both(each), each.by] for each in result.restrictions]
+    text = "The attack was replayed on outputs cut down as a service might. This hides; it does not forget."
+    note = f"{_ACCURACIES} Ranked by: what the most successful attack used. A large file is sampled."
+    table = Table("", ["Restriction", "Forget", "Retain", "Ranked by"], rows, note, worded={3})
+    return Section(title, [Paragraph(text), table])

@@ -1,0 +1,181 @@
+"""For the expert: the effects behind an audit's verdict, and how classes were flagged."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from vestige.report.audit_text import MEASURES, describe_effect
+from vestige.report.charts.canvas import SUBJECT, Scale
+from vestige.report.charts.rows import Dots, Mark, dot_chart
+from vestige.report.html.document import Block, Chart, Entry, Facts, Paragraph, Section, Table
+from vestige.report.html.wording import VERDICTS, counted, entry, estimate, number
+from vestige.results.audit import AuditResult, ClassDetection, Effect
+
+_MOST_DRAWN = 12
+
+
+def verdict_section(result: AuditResult) -> Section:
+    facts = [(VERDICTS[result.verdict][1], result.reason)]
+    if result.effect is not None:
+        facts.append(("Effect size", describe_effect(result.effect)))
+    if result.rows_needed is not None:
+        facts.append(("Rows needed", f"About {result.rows_needed:,} of each forgotten class."))
+    blocks: list[Block] = [Facts("", facts)]
+    if result.effects:
+        effects = sorted(result.effects, key=lambda each: (each != result.effect, -_alarm(each)))
+        blocks += [*_effect_charts(effects), _effects_table(effects)]
+    return Section("The basis of the verdict", blocks)
+
+
+def _alarm(effect: Effect) -> float:
+    """How far the interval's foot is above the limit for a leak."""
+    return (effect.size.low or 0) - (effect.leak_above or 0)
+
+
+def _whose(effect: Effect) -> str:
+    return effect.classes[0] if len(effect.classes) == 1 else f"mean of {len(effect.classes):,} classes"
+
+
+def _title(measure: str) -> str:
+    return measure.replace("-", " ").capitalize()
+
+
+def _effect_charts(effects: list[Effect]) -> Iterator[Chart]:
+    for measure, meaning in MEASURES.items():
+        found = [effect for effect in effects if effect.measure == measure]
+        if not found:
+            continue
+        drawn, first = found[:_MOST_DRAWN], found[0]
+        marks, caption = [], f"{meaning}."
+        if first.leak_above is not None:
+            marks.append(Mark(f"leak above {first.leak_above:g}", first.leak_above))
+            caption += " An interval wholly to the right of the dashed line is a leak."
+        if first.clear_below is not None:
+            marks.append(Mark(f"clear below {first.clear_below:g}", first.clear_below, ":"))
+            caption += " To clear the model, every interval must end left of the dotted one."
+        if len(found) > len(drawn):
+            caption += f" These are the {len(drawn)} of {len(found):,} that are nearest to a leak."
+        ends = [
+            0.0,
+            1.0,
+            *(end for each in drawn for end in (each.size.low, each.size.high) if end is not None),
+        ]
+        room = 0.04 * (max(ends) - min(ends))
+        scale = Scale(_title(measure), limits=(min(ends) - room, max(ends) + room))
+        dots = [Dots("", SUBJECT, [effect.size for effect in drawn])]
+        draw = partial(dot_chart, [_whose(effect) for effect in drawn], dots, scale, marks)
+        yield Chart(measure, _title(measure), caption, draw)
+
+
+def _outcome(effect: Effect) -> str:
+    low, high = effect.size.low, effect.size.high
+    if low is not None and effect.leak_above is not None and low > effect.leak_above:
+        return "above the leak limit"
+    if effect.clear_below is None:
+        return "not above the leak limit"
+    return "below the clear limit" if high is not None and high < effect.clear_below else "unsettled"
+
+
+def _effects_table(effects: list[Effect]) -> Table:
+    rows: list[list[Entry | str]] = [
+        [
+            Entry(_whose(effect), _title(effect.measure).lower()),
+            entry(effect.size),
+            number(effect.leak_above),
+            number(effect.clear_below),
+            Entry(_outcome(effect)),
+        ]
+        for effect in effects
+    ]
+    note = "Intervals are 95%, widened for the number of effects that were tried. Lower is better."
+    header = ["Class and measure", "Size", "Leak above", "Clear below", "The interval is"]
+    return Table("Every effect", header, rows, note, worded={4})
+
+
+def detection_section(result: AuditResult) -> Section:
+    chart = detection_chart(result, most=_MOST_DRAWN, name="detection")
+    if chart is None:
+        return Section("How each class was flagged", [])
+    flagged = sum(each.suppressed for each in result.detection)
+    rule = (
+        "its mean probability is below κ/K (Eq. 8 of “The Illusion of Forgetting”)"
+        if _by_paper(result)
+        else "it is predicted less than κ times as often as is due, beyond chance, and its mean probability "
+        "is low too; or when it has no column, or next to no probability"
+    )
+    text = f"A class is flagged as suppressed when {rule}. Flagged here: {flagged:,} of "
+    text += f"{counted(result.classes, 'class')}. A class that was named is tested whether flagged or not."
+    return Section("How each class was flagged", [Paragraph(text), chart, _detection_table(result)])
+
+
+def _by_paper(result: AuditResult) -> bool:
+    return result.provenance.settings.get("detection") == "paper"
+
+
+def _kappa(result: AuditResult) -> float | None:
+    kappa = result.provenance.settings.get("kappa")
+    return kappa if isinstance(kappa, float) else None
+
+
+def _of_its_due(result: AuditResult, found: ClassDetection) -> float | None:
+    if _by_paper(result):
+        return found.mean_probability * result.classes
+    return found.predicted_share / found.expected_share if found.expected_share else None
+
+
+def _starved_first(result: AuditResult) -> list[ClassDetection]:
+    forgotten = set(result.forgotten)
+
+    def order(found: ClassDetection) -> tuple[bool, bool, float]:
+        due = _of_its_due(result, found)
+        return found.name not in forgotten, not found.suppressed, float("inf") if due is None else due
+
+    return sorted(result.detection, key=order)
+
+
+def detection_chart(result: AuditResult, most: int, name: str) -> Chart | None:
+    drawn = _starved_first(result)[:most]
+    if not drawn:
+        return None
+    sizes = [estimate(_of_its_due(result, found)) for found in drawn]
+    kappa, what = _kappa(result), "Mean probability" if _by_paper(result) else "Predictions"
+    marks = [Mark("its due", 1, ":"), *([] if kappa is None else [Mark(f"limit, {kappa:.0%}", kappa)])]
+    top = max([1.0, *(size.value for size in sizes if size)])
+    scale = Scale(f"{what}, as a share of the class's due", percent=True, limits=(-0.04 * top, 1.06 * top))
+    is_even = _by_paper(result) or drawn[0].rows is None
+    caption = f"A class is due {'an equal share' if is_even else 'its share of the examples'}. "
+    caption += "One that the model was made to suppress lies far to the left."
+    if len(drawn) < len(result.detection):
+        first = "forgotten ones first, then " if result.forgotten else ""
+        caption += f" Shown are {len(drawn)} of {len(result.detection):,}: {first}those that get least."
+    draw = partial(dot_chart, [found.name for found in drawn], [Dots("", SUBJECT, sizes)], scale, marks)
+    return Chart(name, "What each class gets", caption, draw)
+
+
+def _detection_table(result: AuditResult) -> Table:
+    named, kappa = set(result.forgotten if result.named else ()), _kappa(result) or 0
+    rows: list[list[Entry | str]] = []
+    for found in _starved_first(result):
+        due = _of_its_due(result, found)
+        remarks = {
+            "named": found.name in named,
+            "no rows": found.rows == 0,
+            "rare, but within chance or with its probability": (
+                not found.suppressed and due is not None and due < kappa
+            ),
+            f"Eq. 8: {'yes' if found.by_paper else 'no'}": found.by_paper != found.suppressed,
+        }
+        rows.append(
+            [
+                Entry(found.name, "" if found.rows is None else counted(found.rows, "row")),
+                number(found.expected_share, ".2%"),
+                number(found.predicted_share, ".2%"),
+                number(found.mean_probability, ".2e" if 0 < found.mean_probability < 1e-4 else ".4f"),
+                Entry(
+                    "Yes" if found.suppressed else "No", "; ".join(r for r, holds in remarks.items() if holds)
+                ),
+            ]
+        )
+    note = "Due: the share of the labels, or 1/K without labels. Eq. 8 is noted where it disagrees."
+    return Table(
+        "Every class", ["Class", "Due", "Predicted", "Mean prob.", "Flagged"], rows, note, worded={4}
+    )

@@ -1,0 +1,53 @@
+"""The last section of every report: what it takes to repeat the work."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from pydantic import JsonValue
+
+from vestige.report.html.document import Block, Command, Entry, Facts, Paragraph, Section
+from vestige.results.base import InputFile, Result
+
+
+def provenance_section(result: Result) -> Section:
+    provenance = result.provenance
+    made = [("Vestige version", provenance.version), ("Result format", str(result.format))]
+    made += [] if provenance.seed is None else [("Seed", str(provenance.seed))]
+    made += [("Settings", settings_line(provenance.settings))] if _is_flat(provenance.settings) else []
+    if not _is_flat(provenance.settings):
+        made += [(name, _setting(value)) for name, value in provenance.settings.items() if value is not None]
+    repeat: Block = (
+        Paragraph("The work was started from Python, so there is no command to repeat.")
+        if provenance.command is None
+        else Command("To repeat it", provenance.command)
+    )
+    inputs = [(source.role.capitalize(), _input(source)) for source in provenance.inputs]
+    privacy = Paragraph(
+        "This report holds names of files and classes, and totals. It lists no single record."
+    )
+    return Section("Provenance", [Facts("Inputs", inputs), Facts("Made with", made), repeat, privacy])
+
+
+def settings_line(settings: Mapping[str, JsonValue]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in _flattened(settings)) or "none"
+
+
+def _is_flat(settings: Mapping[str, JsonValue]) -> bool:
+    return not any(isinstance(value, dict) for value in settings.values())
+
+
+def _setting(value: JsonValue) -> str:
+    return settings_line(value) if isinstance(value, dict) else json.dumps(value, ensure_ascii=False)
+
+
+def _flattened(settings: Mapping[str, JsonValue]) -> Iterator[tuple[str, str]]:
+    for name, value in settings.items():
+        if isinstance(value, dict) and value:
+            yield from ((f"{name}.{inner}", text) for inner, text in _flattened(value))
+        elif value is not None:
+            yield name, json.dumps(value, ensure_ascii=False)
+
+
+def _input(source: InputFile) -> Entry:
+    digest = "No hash: it was not read from a file." if source.sha256 is None else f"SHA-256 {source.sha256}"
+    return Entry(source.name, source.reading, digest)

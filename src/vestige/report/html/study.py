@@ -1,0 +1,197 @@
+"""A study's report: which methods leak, how they rank, and which runs failed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+from vestige.report.charts.rows import Share, stack_chart
+from vestige.report.html import study_charts
+from vestige.report.html.document import (
+    Block,
+    Chart,
+    Document,
+    Entry,
+    Facts,
+    KeyFigure,
+    Paragraph,
+    Section,
+    Summary,
+    Table,
+)
+from vestige.report.html.provenance import provenance_section, settings_line
+from vestige.report.html.study_charts import RETRAIN, methods_of
+from vestige.report.html.wording import counted, entry, not_tested, number, quoted, share
+from vestige.report.tables import verdicts_of
+from vestige.results.study import Cell, Group, StudyResult, metric_name
+
+_OUTCOMES = {
+    "leak": Share("leak", "#e2a49c", "xxx"),
+    "inconclusive": Share("inconclusive", "#f3dcae", "..."),
+    "nothing-forgotten": Share("nothing forgotten", "#d5dae0", "||"),
+    "no-leak-found": Share("no leak found", "#a6d0b9", ""),
+    "failed": Share("failed", "white", "///"),
+}
+_NEVER_TESTED = [
+    ("Other models and data", "A method may do better or worse on another network, data set or settings."),
+    ("Other attacks", "A stronger attack could find more, so no result here is a certificate."),
+]
+
+
+def study_document(result: StudyResult) -> Document:
+    sections = [
+        Section("What was tested", [Facts("", list(_tested(result))), not_tested([], _NEVER_TESTED)]),
+        Section("Failed runs", _failures(result)),
+        Section("Across the settings", study_charts.across_groups(result)),
+        *(_group_section(result, group, position) for position, group in enumerate(result.groups, 1)),
+        provenance_section(result),
+    ]
+    return Document("Study of unlearning methods", result.name, _summary(result), result.warnings, sections)
+
+
+def _outcomes(result: StudyResult) -> dict[str, Counter[str]]:
+    """Each method's verdicts: one for each run, or in a record study one for each group's pairs together."""
+    counts: dict[str, Counter[str]] = {method: Counter() for method in methods_of(result)}
+    for standing in (standing for group in result.groups for standing in group.standings):
+        if result.forgets == "records":
+            counts[standing.method][standing.verdict or "failed"] += 1
+        else:
+            counts[standing.method] += Counter[str]({"failed": standing.failed})
+            counts[standing.method].update({str(name): count for name, count in standing.verdicts.items()})
+    return counts
+
+
+def _summary(result: StudyResult) -> Summary:
+    outcomes = _outcomes(result)
+    tried = {method: counts for method, counts in outcomes.items() if method != RETRAIN}
+    leaking = [method for method, counts in tried.items() if counts["leak"]]
+    incomplete = {cell.method for cell in result.failed}
+    cleared = [m for m, counts in tried.items() if set(+counts) == {"no-leak-found"} and m not in incomplete]
+    unsettled = [method for method in tried if method not in leaking + cleared]
+    unit = "run" if result.forgets == "classes" else "setting"
+    headline = (
+        f"{len(leaking)} of {counted(len(tried), 'method')} left traces of the forgotten {result.forgets}"
+    )
+    if not leaking:
+        headline = "No method was shown to leak" + ", but not all were cleared" * bool(unsettled)
+    lead = (
+        f"Each method made a model forget {result.forgets} of the {result.data} data. Its outputs were then "
+        "judged against the standard of retraining without them."
+    )
+    if all(cell.verdict is None for cell in result.cells):
+        headline = "No run of this study finished"
+    if result.failed:
+        lead += f" {len(result.failed):,} of {counted(len(result.cells), 'run')} failed."
+    if outcomes.get(RETRAIN, Counter())["leak"]:
+        lead += " Retraining itself was called a leak here, so read every verdict with caution."
+    figures = [
+        KeyFigure(str(len(names)), label, f"{quoted(names, 4)}." if names else "")
+        for label, names in (
+            (f"leaked in at least one {unit}", leaking),
+            (f"showed no leak in any {unit}", cleared),
+            ("neither leaked nor were always cleared", unsettled),
+        )
+    ]
+    advice = "Do not rely on a method that leaked. " * bool(leaking)
+    advice += "Look at the failed runs below. " * bool(result.failed)
+    advice += "Before using any method, audit it on your own model and data."
+    return Summary(None, headline, lead, figures, _outcomes_chart(outcomes, unit), advice)
+
+
+def _outcomes_chart(outcomes: dict[str, Counter[str]], unit: str) -> Chart:
+    counts = {part: [each[name] for each in outcomes.values()] for name, part in _OUTCOMES.items()}
+    caption = (
+        f"Each bar divides a method's {unit}s by their verdict. “{RETRAIN}” is the control: a new model that "
+        "never saw the forgotten data. Inconclusive is not a pass."
+    )
+    draw = partial(stack_chart, list(outcomes), counts, f"{unit.capitalize()}s")
+    return Chart("verdicts", "Verdicts by method", caption, draw)
+
+
+def _tested(result: StudyResult) -> Iterator[tuple[str, str]]:
+    yield "Models", f"The network {result.network}, trained on {result.data}."
+    yield "Methods", f"{', '.join(methods_of(result))}."
+    if forgotten := list(
+        dict.fromkeys(" + ".join(cell.forgotten) for cell in result.cells if cell.forgotten)
+    ):
+        yield "Forgotten, in turn", f"{quoted(forgotten, 20)}."
+    seeds = counted(len({cell.seed for cell in result.cells}), "seed")
+    each = "one SWAP pair" if result.forgets == "records" else "one method, one thing to forget and one seed"
+    yield (
+        "Runs",
+        f"{len(result.cells):,}, over {seeds} and {counted(len(result.groups), 'group')}. A run is {each}.",
+    )
+    if result.attacks:
+        yield "Attacks", f"{', '.join(result.attacks)}."
+
+
+def _failures(result: StudyResult) -> list[Block]:
+    alike: dict[tuple[str, str, str], list[Cell]] = defaultdict(list)
+    for cell in result.failed:
+        alike[cell.method, cell.group, cell.reason].append(cell)
+    items = [
+        (method, Entry(reason, f"{group}: " + "; ".join(map(_which, cells))))
+        for (method, group, reason), cells in alike.items()
+    ]
+    text = "These runs have no figures and are left out of every mean, which may flatter their methods."
+    return [Paragraph(text), Facts("", items)] if items else []
+
+
+def _which(cell: Cell) -> str:
+    return f"seed {cell.seed}" + (f", forgetting {quoted(cell.forgotten, 3)}" if cell.forgotten else "")
+
+
+def _group_section(result: StudyResult, group: Group, position: int) -> Section:
+    text = (
+        f"The original models were trained on {counted(group.training_rows, 'row')}. A method's rank is 1 plus "
+        "the number that beat it in a paired comparison. A rank is not a verdict: a method may lead and still leak."
+    )
+    chosen = [
+        (
+            choice.method,
+            Entry(
+                "Every trial failed." if choice.settings is None else settings_line(choice.settings),
+                f"The best of {counted(len(choice.trials), 'trial')}."
+                if choice.trials and choice.settings
+                else "",
+            ),
+        )
+        for choice in group.choices
+        if choice.settings != {}
+    ]
+    blocks: list[Block] = [Paragraph(text), _ranking(result, group)]
+    blocks += study_charts.within_group(result, group, f"group-{position}")
+    blocks += [Facts("Settings that the methods ran with", chosen)] if chosen else []
+    return Section(f"Results: {group.name}", blocks)
+
+
+def _ranking(result: StudyResult, group: Group) -> Table:
+    if result.attack is None:
+        columns = {"Retain": "retain_accuracy", "Forget": "forget_accuracy", "Test": "test_accuracy"}
+        note = (
+            "Retain, forget and test are mean accuracies. A ruined model scores 1 too, so read them as well."
+        )
+    else:
+        recovered = metric_name("forget_accuracy", result.attack)
+        columns = {"Forget": "forget_accuracy", "Recovered": recovered, "Retain": "retain_accuracy"}
+        note = (
+            "Forget, recovered and retain are mean test accuracies: on the forgotten classes as claimed, on "
+            f"them after the {result.attack} attack, and on the others."
+        )
+    rows: list[list[Entry | str]] = []
+    for standing in group.standings:
+        means = [result.mean(metric, group.name, standing.method) for metric in columns.values()]
+        ties = standing.tied_with
+        everyone = len(ties) > 2 and len(ties) == len(group.standings) - 1
+        tied = f"ties with {'all others' if everyone else ', '.join(ties)}" if ties else ""
+        rows.append(
+            [
+                Entry(standing.method, tied),
+                number(standing.rank, ".0f"),
+                entry(standing.headline),
+                *(share(mean and mean.value) for mean in means),
+                verdicts_of(standing).replace("-", " "),
+            ]
+        )
+    header = ["Method", "Rank", result.headline.capitalize(), *columns, "Verdict"]
+    note = f"{study_charts.headline_meaning(result)} Intervals are 95%. {note}"
+    return Table("Ranking", header, rows, note, worded={len(header) - 1})

@@ -1,0 +1,206 @@
+"""A study's pictures. One whose figures no method has is left out."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from vestige.report.charts.canvas import BESIDE, RETRAINED, SUBJECT, Look, Scale, nth_look
+from vestige.report.charts.plots import Line, Steps, line_chart, step_chart
+from vestige.report.charts.rows import Dots, Mark, dot_chart
+from vestige.report.html.document import Chart
+from vestige.results.study import Condition, Group, StudyResult, metric_name
+from vestige.stats.intervals import Estimate
+
+RETRAIN = "retrain"
+_LINES_A_CHART = 7  # besides retraining, which every chart has
+_CONDITIONS: dict[Condition, tuple[str, str]] = {
+    "imbalance": ("class imbalance", "Rows of a forgotten class, against an equal share"),
+    "test-size": ("test size", "Share of the test rows that the attacker has"),
+}
+
+
+def methods_of(result: StudyResult) -> list[str]:
+    return list(dict.fromkeys(standing.method for group in result.groups for standing in group.standings))
+
+
+def headline_meaning(result: StudyResult) -> str:
+    if result.forgets == "records":
+        return "Quality is 1 minus the best attack's advantage over all SWAP pairs; retraining scores 1."
+    return "Excess is how much better the outputs pick out the forgotten classes than after retraining; 0 is best."
+
+
+def within_group(result: StudyResult, group: Group, prefix: str) -> list[Chart]:
+    charts = [*_ranking(result, group), *_recovery(result, group), *_costs(result, group)]
+    charts += _conditions(result, group)
+    return [replace(chart, name=f"{prefix}-{chart.name}") for chart in charts]
+
+
+def across_groups(result: StudyResult) -> list[Chart]:
+    """Quality against the privacy budget at each data size, and against the size at each budget."""
+    if result.forgets != "records":
+        return []
+    by_share: dict[float | None, list[Group]] = defaultdict(list)
+    by_budget: dict[float | None, list[Group]] = defaultdict(list)
+    for group in sorted(result.groups, key=lambda each: (each.epsilon or float("inf"), each.training_rows)):
+        by_share[group.share].append(group)
+        by_budget[group.epsilon].append(group)
+    charts: list[Chart] = []
+    for position, groups in enumerate((groups for groups in by_share.values() if len(groups) > 1), 1):
+        steps = ["no privacy" if group.epsilon is None else f"{group.epsilon:g}" for group in groups]
+        title = f"Quality against ε, on {groups[0].training_rows:,} rows"
+        charts += _quality(result, groups, steps, "Privacy budget ε", f"quality-by-epsilon-{position}", title)
+    for position, groups in enumerate((groups for groups in by_budget.values() if len(groups) > 1), 1):
+        steps, epsilon = [f"{group.training_rows:,}" for group in groups], groups[0].epsilon
+        title = "Quality against data size" + ("" if epsilon is None else f", at ε = {epsilon:g}")
+        charts += _quality(result, groups, steps, "Training rows", f"quality-by-size-{position}", title)
+    return charts
+
+
+def _look(result: StudyResult, method: str) -> Look:
+    """The same in every chart."""
+    others = [name for name in methods_of(result) if name != RETRAIN]
+    return RETRAINED if method == RETRAIN else nth_look(others.index(method))
+
+
+def _headline_scale(result: StudyResult) -> Scale:
+    if result.forgets == "records":
+        return Scale("Unlearning Quality", limits=(-0.04, 1.04))
+    return Scale("Excess over retraining")
+
+
+def _ranking(result: StudyResult, group: Group) -> Iterator[Chart]:
+    ranked = [standing for standing in group.standings if standing.headline is not None]
+    if not ranked:
+        return
+    names = [f"{standing.rank}. {standing.method}" for standing in ranked]
+    dots = [Dots("", SUBJECT, [standing.headline for standing in ranked])]
+    best = Mark("as good as retraining", 1 if result.forgets == "records" else 0)
+    caption = (
+        f"{headline_meaning(result)} Lines are 95% intervals, where there are runs enough. Ranks come from "
+        "paired comparisons, so two methods can differ although their intervals overlap."
+    )
+    yield Chart(
+        "ranking", "Methods ranked", caption, partial(dot_chart, names, dots, _headline_scale(result), [best])
+    )
+
+
+def _recovery(result: StudyResult, group: Group) -> Iterator[Chart]:
+    if result.attack is None:
+        return
+    recovered = metric_name("forget_accuracy", result.attack)
+    methods = [s.method for s in group.standings if result.values(recovered, group.name, s.method)]
+    if not methods:
+        return
+    series = [
+        Dots(label, look, [result.mean(metric, group.name, method) for method in methods])
+        for label, look, metric in (
+            ("as claimed", BESIDE, "forget_accuracy"),
+            ("recovered", SUBJECT, recovered),
+        )
+    ]
+    retrained = result.mean(recovered, group.name, RETRAIN)
+    marks = [] if retrained is None else [Mark("recovered after retraining", retrained.value)]
+    caption = (
+        f"Accuracy on the forgotten classes before and after the {result.attack} attack, as in Figure 1 of "
+        "“The Illusion of Forgetting”. Retrained models give some away too, so what counts is how far a dot "
+        "lies to the right of the dashed line. Lines are 95% intervals."
+    )
+    scale = Scale("Forget accuracy", percent=True, limits=(-0.04, 1.04))
+    yield Chart(
+        "recovery",
+        "Claimed, recovered and retrained",
+        caption,
+        partial(dot_chart, methods, series, scale, marks),
+    )
+
+
+def _costs(result: StudyResult, group: Group) -> Iterator[Chart]:
+    utility, side = ("test", "top") if result.forgets == "records" else ("retain", "bottom")
+    costs = {
+        "utility": (f"{utility}_accuracy", Scale(f"{utility.capitalize()} accuracy", percent=True), "right"),
+        "time": ("relative_time", Scale("Time, as a share of retraining's", percent=True, log=True), "left"),
+    }
+    for name, (metric, scale, end) in costs.items():
+        points = []
+        for standing in group.standings:
+            cost, look = result.mean(metric, group.name, standing.method), _look(result, standing.method)
+            if standing.headline is not None and cost is not None and (cost.value > 0 or not scale.log):
+                points.append(
+                    Line(standing.method, replace(look, line=""), [cost.value], [standing.headline.value])
+                )
+        if not points:
+            continue
+        if scale.log:  # whole powers of ten on both sides, so that the axis has labels
+            times = [point.x[0] for point in points]
+            scale = replace(scale, limits=(min(0.1, *times) / 1.5, 1.5 * max(1, *times)))
+        caption = f"One mark for each method, at its means. The best are at the {side} {end}. " + (
+            "A method that ruins the model hides everything, so forgetting counts only at a good accuracy."
+            if name == "utility"
+            else "The time axis is logarithmic, and a method beyond 100% is slower than retraining."
+        )
+        yield Chart(
+            name,
+            f"Forgetting against {name}",
+            caption,
+            partial(line_chart, points, scale, _headline_scale(result)),
+        )
+
+
+def _conditions(result: StudyResult, group: Group) -> Iterator[Chart]:
+    if result.attack is None:
+        return
+    sides = {
+        "forget": "How much forget accuracy the attack gains. A flat line means that it does not need the rows.",
+        "retain": "How retain accuracy changes under the attack. Below zero is the price that it pays.",
+    }
+    for condition, unsorted in result.conditions.items():
+        levels, (title, label) = sorted(unsorted), _CONDITIONS[condition]
+        for side, reading in sides.items():
+            metrics = [metric_name(f"{side}_gain", result.attack, condition, level) for level in levels]
+            sizes = {
+                s.method: [result.mean(m, group.name, s.method) for m in metrics] for s in group.standings
+            }
+            caption = (
+                f"{reading} The attack is {result.attack}, repeated on fewer rows as in Figure 3 of “The "
+                "Illusion of Forgetting”. Thin lines are 95% intervals."
+            )
+            means = [size.value for each in sizes.values() for size in each if size is not None]
+            least, most = min([0.0, *means]), max([0.0, *means])
+            room = 0.02 + 0.15 * (most - least)
+            scale = Scale(f"Change in {side} accuracy", percent=True, limits=(least - room, most + room))
+            steps = [f"{100 * level:g}%" for level in levels]
+            for ending, more, series in _in_parts(result, sizes):
+                draw = partial(step_chart, steps, series, label, scale)
+                yield Chart(
+                    f"{condition}-{side}{ending}",
+                    f"{side.capitalize()} accuracy by {title}{more}",
+                    caption,
+                    draw,
+                )
+
+
+def _quality(
+    result: StudyResult, groups: Sequence[Group], steps: Sequence[str], label: str, name: str, title: str
+) -> Iterator[Chart]:
+    found = [{standing.method: standing.headline for standing in group.standings} for group in groups]
+    sizes = {method: [each.get(method) for each in found] for method in methods_of(result)}
+    caption = (
+        f"{headline_meaning(result)} Thin lines are 95% intervals. The steps are evenly spaced, not to scale."
+    )
+    for ending, more, series in _in_parts(result, sizes):
+        draw = partial(step_chart, steps, series, label, _headline_scale(result))
+        yield Chart(name + ending, title + more, caption, draw)
+
+
+def _in_parts(
+    result: StudyResult, sizes: dict[str, list[Estimate | None]]
+) -> Iterator[tuple[str, str, list[Steps]]]:
+    """The endings of a name and of a title, and as many methods' lines as one chart can hold."""
+    lines = [Steps(method, _look(result, method), each) for method, each in sizes.items() if any(each)]
+    retrained = [line for line in lines if line.label == RETRAIN]
+    others = [line for line in lines if line.label != RETRAIN]
+    parts = -(-len(others) // _LINES_A_CHART) or len(retrained)
+    for part in range(parts):
+        own = others[part * len(others) // parts : (part + 1) * len(others) // parts]
+        yield (f"-part-{part + 1}", ", continued", retrained + own) if part else ("", "", retrained + own)

@@ -1,0 +1,148 @@
+"""A SWAP test's report."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from vestige.report.charts.canvas import Scale
+from vestige.report.charts.rows import Bar, bar_chart
+from vestige.report.html.document import Chart, Document, Entry, Facts, KeyFigure, Section, Summary, Table
+from vestige.report.html.provenance import provenance_section
+from vestige.report.html.records import HEADLINES, UNSETTLED, advantages_chart, roc_charts
+from vestige.report.html.wording import (
+    EVIDENCE,
+    VERDICTS,
+    counted,
+    entry,
+    estimate,
+    not_tested,
+    number,
+    share,
+    span,
+)
+from vestige.results.swap import SwapResult
+
+_FITTED_ON = {
+    "shadow": "a shadow model's outputs",
+    "calibration": "retained rows and rows that no model saw",
+    "folds": "the other forgotten and unseen records",
+}
+_NEVER_TESTED = [
+    ("The deployed model", "The test judges the method, on models that were trained for the test."),
+    ("The models' weights", "Only outputs were read. Whoever holds the weights may find more."),
+]
+
+
+def swap_document(result: SwapResult) -> Document:
+    sizes = {name: attack.advantage for name, attack in result.attacks.items()}
+    chart = advantages_chart({**sizes, "side by side": result.side_by_side}, "Advantage", result.tolerance)
+    untested = not_tested(result.skipped, [*_NEVER_TESTED, ("Other attacks", result.caveat)])
+    curves = roc_charts({name: attack.roc for name, attack in result.attacks.items()})
+    sections = [
+        Section("What was tested", [Facts("", list(_tested(result))), untested]),
+        Section("The basis of the verdict", [Facts("", list(_basis(result))), chart]),
+        Section("Every attack", [_table(result), *curves]),
+        provenance_section(result),
+    ]
+    subject = f"{counted(result.pairs, 'pair')} of models"
+    return Document("SWAP test of unlearning", subject, _summary(result), result.warnings, sections)
+
+
+def _summary(result: SwapResult) -> Summary:
+    lead = {
+        "leak": "The same records were forgotten by one model and never shown to another. The outputs differ "
+        "by more than chance, which does not happen after real forgetting.",
+        "no-leak-found": "The same records were forgotten by one model and never shown to another. No attack "
+        f"tells the two cases apart by more than {100 * result.tolerance:g} points. {EVIDENCE}",
+    }.get(result.verdict, result.reason)
+    advice = {
+        "leak": "Do not treat records that this method removed as forgotten. Retrain without them, or "
+        "unlearn harder and test again.",
+        "no-leak-found": "Keep this result with the method's settings, and test again when they change.",
+    }.get(result.verdict, "Do not count this as a pass. Remove the obstacle named above, and test again.")
+    if result.verdict == "inconclusive" and result.forget_rows_needed is not None:
+        advice = f"Test again with about {result.forget_rows_needed:,} forgotten records, over all pairs."
+    quality = f"Retraining scores 1. Likely range: {span(result.quality_interval)}."
+    unseen = f"On records that the model never saw: {share(result.test_accuracy)}."
+    figures = [
+        KeyFigure(number(result.quality), "Unlearning Quality, from 0 to 1", quality),
+        KeyFigure(share(result.forget_accuracy), "correct on the forgotten records", unseen),
+    ]
+    if result.retain_accuracy is not None:
+        was = result.original_retain_accuracy
+        note = "A ruined model hides everything." if was is None else f"Before unlearning: {share(was)}."
+        figures.append(
+            KeyFigure(share(result.retain_accuracy), "correct on the records that were kept", note)
+        )
+    headline = HEADLINES.get(result.verdict, UNSETTLED)
+    return Summary(result.verdict, headline, lead, figures, _quality_chart(result), advice)
+
+
+def _quality_chart(result: SwapResult) -> Chart:
+    was = result.original_quality
+    bars = [
+        Bar("Before unlearning", estimate(was), "not measured" if was is None else number(was)),
+        Bar("After unlearning", result.quality_interval, number(result.quality)),
+        Bar("Retraining, by definition", estimate(1.0), number(1.0), is_yardstick=True),
+    ]
+    caption = (
+        "At 1, no attack that was tried tells forgotten records from unseen ones; at 0, one always does. "
+        "The thin line shows the likely range. The verdict also compares the two models record by record, "
+        "which can find a leak that this score misses."
+    )
+    draw = partial(bar_chart, bars, Scale("Unlearning Quality", limits=(0, 1)))
+    return Chart("quality", "How close to retraining", caption, draw)
+
+
+def _tested(result: SwapResult) -> Iterator[tuple[str, str]]:
+    yield (
+        "The method",
+        f"On {counted(result.pairs, 'pair')} of models. Within a pair, the forgotten and the unseen records "
+        "are exchanged, so that any difference between the two sets cancels.",
+    )
+    rows = ", ".join(f"{count:,} {role}" for role, count in result.rows.items() if count)
+    yield "Records", f"{rows}{' in the first pair' * (result.pairs > 1)}."
+    yield (
+        "Attacks",
+        f"{counted(len(result.attacks), 'way')} of guessing whether a record was trained on. They learned "
+        f"from {_FITTED_ON[result.fitted_on]}.",
+    )
+
+
+def _basis(result: SwapResult) -> Iterator[tuple[str, str]]:
+    yield VERDICTS[result.verdict][1], result.reason
+    setter = "No attack has any advantage" if result.quality == 1 else f"The {result.set_by} attack set it"
+    yield (
+        "Unlearning Quality",
+        f"{number(result.quality, '.3f')} ({span(result.quality_interval, '.3f')}): 1 minus the largest "
+        f"absolute advantage. {setter}. The 95% interval allows for the number of attacks and training noise.",
+    )
+    if result.epsilon_at_least > 0:
+        yield "Certificates", f"None with ε below {result.epsilon_at_least:.3f} (at δ = 0) fits the interval."
+    if result.original_quality is not None:
+        without = ", without U-LiRA" if "u-lira" in result.attacks else ""
+        yield "Before unlearning", f"The quality was {result.original_quality:.3f}{without}."
+    yield "The split", f"It {'passes' if result.drawn_alike else 'does not pass'} for a random one."
+    scores = result.plain_mia
+    unseen = (
+        "" if scores.efficacy is None else f" An SVM calls {share(scores.efficacy)} of forget rows unseen."
+    )
+    yield "Without swapping", f"The AUROC of confidence is {scores.auroc:.3f}.{unseen} This decides nothing."
+
+
+def _table(result: SwapResult) -> Table:
+    rows: list[list[Entry | str]] = [
+        [
+            name,
+            entry(attack.advantage, "+.3f"),
+            *(number(half, "+.3f") for half in attack.halves),
+            number(attack.auroc, ".3f"),
+        ]
+        for name, attack in result.attacks.items()
+    ]
+    rows.append(["side by side", entry(result.side_by_side, "+.3f"), "–", "–", "–"])
+    note = (
+        "Advantage: how much more often a record is called a member when forgotten than when unseen, with a "
+        "95% interval; 0 is best. It is the mean of the first and the second model's. AUROC: 0.5 is best. "
+        "Side by side compares both models on each record, and counts for the verdict only."
+    )
+    return Table("", ["Attack", "Advantage", "First", "Second", "AUROC"], rows, note)
