@@ -87,6 +87,8 @@ class Choice(Record):
     """The settings that a method ran with."""
 
     method: str
+    forgotten: list[str] = []
+    """The classes that the choice was made for. Empty where it serves the whole group."""
     settings: dict[str, JsonValue] | None
     """Every setting, defaults included. None where all trials failed."""
     trials: list[Trial] = []

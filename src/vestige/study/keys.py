@@ -17,7 +17,9 @@ def digest(value: object) -> str:
 
 def _as_json(value: object) -> object:
     if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {
+            field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare
+        }
     if isinstance(value, BaseModel):
         return dict(value)
     if isinstance(value, np.ndarray):

@@ -24,7 +24,9 @@ def rank(
         if figures[first].keys() & figures[second].keys()
     ]
     means = {method: mean(list(values.values())) for method, values in figures.items() if values}
-    standings = [_standing(method, cells, (headlines or means).get(method), comparisons) for method in figures]
+    standings = [
+        _standing(method, cells, (headlines or means).get(method), comparisons) for method in figures
+    ]
 
     def order(standing: Standing) -> tuple[float, float]:
         if standing.rank is None or standing.headline is None:
@@ -40,7 +42,9 @@ def _compare(first: str, second: str, figures: Mapping[str, Paired], higher_wins
     difference, winner = mean(differences), None
     if difference.low is not None and difference.high is not None and difference.low * difference.high > 0:
         winner = first if (difference.value > 0) == higher_wins else second
-    return Comparison(first=first, second=second, pairs=len(differences), difference=difference, winner=winner)
+    return Comparison(
+        first=first, second=second, pairs=len(differences), difference=difference, winner=winner
+    )
 
 
 def _standing(

@@ -1,0 +1,128 @@
+"""Judges one model that forgot classes: its verdict, every attack, the data conditions and membership."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from vestige.datasets.dataset import DataSet
+from vestige.errors import InputError
+from vestige.membership.svm import mia_efficacy, svm_scores
+from vestige.outputs.table import Outputs
+from vestige.recovery.attacks import ATTACKS, DEFAULT_ATTACK, PAPER_ATTACK, find_attack, run_attack
+from vestige.results.study import Condition, metric_name
+from vestige.stats.arrays import Ints, Mask
+from vestige.study.conditions import rows_under
+from vestige.study.jobs import Product, Workbench
+from vestige.study.judgement import Judgement, defined, judging_version
+from vestige.study.rows import Rows
+from vestige.study.sources import Code, importable
+from vestige.verdicts.audit import audit
+
+CONDITION_ATTACKS = (DEFAULT_ATTACK, PAPER_ATTACK)
+Figures = dict[str, float | None]
+
+
+@dataclass(frozen=True, eq=False)
+class JudgeClasses:
+    """The inputs are the outputs of the "model", the "original" and each "reference-N"."""
+
+    kind: ClassVar[str] = "judging"
+    file: ClassVar[str] = "judgement.json"
+    data_digest: str
+    rows: Rows
+    classes: tuple[int, ...]
+    conditions: Mapping[Condition, list[float]]
+    seed: int
+
+    @property
+    def version(self) -> str:
+        return judging_version("recovery", "study/class_judging.py", "study/conditions.py")
+
+    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
+        test = {role: _held_out(self.rows, stored, bench.data) for role, stored in inputs.items()}
+        found = audit(
+            test["model"],
+            forgotten=[bench.data.class_names[index] for index in self.classes],
+            references=[test[role] for role in sorted(test) if role.startswith("reference-")],
+            original=test["original"],
+        )
+        figures = _accuracies(test["model"].predictions, test["model"], self.classes)
+        figures["excess"] = found.excess and found.excess.value
+        for name, attack in found.attacks.items():
+            figures[metric_name("forget_accuracy", name)] = attack.forget_accuracy
+            figures[metric_name("retain_accuracy", name)] = attack.retain_accuracy
+        figures.update(self._under_conditions(test["model"]))
+        membership, warnings = self._membership(inputs["model"], bench.data)
+        figures.update(membership)
+        return Judgement(
+            figures=defined(figures), verdict=found.verdict, reason=found.reason, warnings=warnings
+        ).product()
+
+    def _under_conditions(self, test: Outputs) -> Iterator[tuple[str, float | None]]:
+        assert test.labels is not None
+        forgotten = np.array(self.classes)
+        for condition, levels in self.conditions.items():
+            for level in levels:
+                part = test.take(rows_under(condition, level, test.labels, forgotten, self.seed))
+                before = _accuracies(part.predictions, part, self.classes)
+                if None in before.values():
+                    continue
+                for name in CONDITION_ATTACKS:
+                    after = _accuracies(run_attack(ATTACKS[name], part, forgotten), part, self.classes)
+                    for side in ("forget", "retain"):
+                        gain = (after[f"{side}_accuracy"] or 0) - (before[f"{side}_accuracy"] or 0)
+                        yield metric_name(f"{side}_gain", name, condition, level), gain
+
+    def _membership(self, stored: bytes, data: DataSet) -> tuple[Figures, list[str]]:
+        gone = np.isin(data.y_train[self.rows.train], self.classes)
+        split = np.concatenate([np.where(gone, "forget", "retain"), np.full(len(self.rows.test), "test")])
+        outputs = self.rows.outputs(stored, data, split)
+        trained = outputs.take(split != "test")
+        accuracies = _accuracies(trained.predictions, trained, self.classes)
+        figures = {f"train_{name}": value for name, value in accuracies.items()}
+        # Test rows of a forgotten class would teach the attack that the class means "unseen".
+        unseen_class = np.r_[np.zeros(len(gone), bool), np.isin(data.y_test[self.rows.test], self.classes)]
+        try:
+            figures.update(dataclasses.asdict(svm_scores(outputs, np.array(self.classes), seed=self.seed)))
+            figures["mia_efficacy"] = mia_efficacy(outputs.take(~unseen_class), seed=self.seed)
+        except InputError as error:
+            return figures, [f"The membership figures were skipped: {error}"]
+        return figures, []
+
+
+@dataclass(frozen=True, eq=False)
+class OwnAttack:
+    """A user's attack. It is a job apart, so adding one repeats no other, and it sways no verdict."""
+
+    kind: ClassVar[str] = "attacking"
+    file: ClassVar[str] = "judgement.json"
+    version: ClassVar[int] = 1
+    data_digest: str
+    rows: Rows
+    classes: tuple[int, ...]
+    attack: Code
+
+    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
+        test = _held_out(self.rows, inputs["model"], bench.data)
+        with importable(self.attack.sources):
+            predictions = run_attack(find_attack(self.attack.name), test, np.array(self.classes))
+        accuracies = _accuracies(predictions, test, self.classes)
+        figures = {metric_name(name, self.attack.name): value for name, value in accuracies.items()}
+        return Judgement(figures=defined(figures)).product()
+
+
+def _held_out(rows: Rows, stored: bytes, data: DataSet) -> Outputs:
+    return rows.outputs(stored, data).take(len(rows.train) + np.arange(len(rows.test)))
+
+
+def _accuracies(predictions: Ints, outputs: Outputs, classes: tuple[int, ...]) -> Figures:
+    assert outputs.labels is not None
+    right, gone = predictions == outputs.labels, np.isin(outputs.labels, classes)
+
+    def share(rows: Mask) -> float | None:
+        return float(right[rows].mean()) if rows.any() else None
+
+    return {"forget_accuracy": share(gone), "retain_accuracy": share(~gone)}

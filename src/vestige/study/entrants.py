@@ -1,0 +1,115 @@
+"""The methods of a study file, each with its candidate settings."""
+
+import itertools
+import json
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from vestige.errors import InputError
+from vestige.study.keys import digest
+from vestige.study.reading import Origin
+from vestige.study.sources import Code, code_of, importable
+from vestige.study.spec import StudyFile
+from vestige.unlearning.registry import (
+    build_method,
+    definition_of,
+    find_method,
+    needs_of,
+    settings_of,
+    version_of,
+)
+from vestige.unlearning.request import Method
+
+RETRAIN = "retrain"
+_CLASS_GROUPS = ("single-class", "multi-class")
+_RESERVED = re.compile(r"original|reference-\d+")  # the names of exported files
+
+
+@dataclass(frozen=True)
+class MethodCall:
+    """A method with its settings. The key has all of them, so writing out a default changes nothing."""
+
+    code: Code
+    version: int
+    settings: dict[str, Any]
+    given: dict[str, Any] = field(compare=False)
+
+    def build(self) -> Method:
+        return build_method(self.code.name, self.given)
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """One row of the tables. It has several `calls` where the settings `searched` were lists."""
+
+    label: str
+    calls: tuple[MethodCall, ...]
+    searched: tuple[str, ...] = ()
+
+    @property
+    def retrains(self) -> bool:
+        return self.label == RETRAIN
+
+
+def entrants_of(file: StudyFile, origin: Origin, group: str) -> list[Entrant]:
+    """The methods as they run in this group. Retraining is always the first."""
+    entrants = []
+    for label, table in {RETRAIN: {}, **file.methods}.items():
+        if label == RETRAIN and table:
+            message = 'follows [training]. For a variant, add a method of another name with use = "retrain".'
+            raise origin.error(["methods", label], message)
+        if not label.strip() or _RESERVED.fullmatch(label):
+            raise origin.error(["methods", label], "this name is reserved. Choose another.")
+        settings = dict(table)
+        if file.classes is not None:
+            by_group = {name: settings.pop(name, {}) for name in _CLASS_GROUPS}
+            for name in (name for name, own in by_group.items() if not isinstance(own, dict)):
+                raise origin.error(["methods", label, name], "must be a table of settings.")
+            settings.update(by_group[group])
+        entrants.append(_entrant(file, origin, label, settings))
+    return entrants
+
+
+def _entrant(file: StudyFile, origin: Origin, label: str, settings: dict[str, Any]) -> Entrant:
+    name = settings.pop("use", label)
+    with origin.at("methods", label):
+        if not isinstance(name, str):
+            raise InputError(f"use must name a method, not {name!r}.")
+        code = code_of(name, origin.folder, lambda name: definition_of(find_method(name)))
+        options = {key: value if isinstance(value, list) else [value] for key, value in settings.items()}
+        count = math.prod(map(len, options.values()))
+        if not 0 < count <= file.trials:
+            raise InputError(
+                f"its lists give {count} combinations, but each method may try 1 to {file.trials}. "
+                "Change the lists, or set trials at the top of the file."
+            )
+    grid = [dict(zip(options, values, strict=True)) for values in itertools.product(*options.values())]
+    with importable(code.sources):
+        calls = {digest(call): call for call in (_call(file, origin, label, code, given) for given in grid)}
+    return Entrant(label, tuple(calls.values()), tuple(key for key in options if len(options[key]) > 1))
+
+
+def _call(file: StudyFile, origin: Origin, label: str, code: Code, given: dict[str, Any]) -> MethodCall:
+    try:
+        method = build_method(code.name, given)
+    except (ValueError, TypeError) as error:  # a user's class may raise either
+        blamed = [
+            key for key in given if re.search(rf"setting '{re.escape(key)}'|: {re.escape(key)} ", str(error))
+        ]
+        raise origin.error(["methods", label, *blamed[:1]], str(error)) from error
+    if file.records is not None and "classes" in needs_of(method):
+        raise origin.error(["methods", label], "forgets whole classes, so it cannot join a study of records.")
+    # Any other default is an object in the user's code, which is in the key already.
+    resolved = {key: value for key, value in settings_of(method).items() if _is_json(value)}
+    written = {key: value if _is_json(value) else str(value) for key, value in given.items()}
+    return MethodCall(code, version_of(method), json.loads(json.dumps({**written, **resolved})), given)
+
+
+def _is_json(value: object) -> bool:
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,182 @@
+"""Turns the outcomes of a study's jobs into its result."""
+
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.metadata import version
+from statistics import fmean
+from typing import Literal
+
+from vestige import __version__
+from vestige.membership.gap import average_gap
+from vestige.probes.relearning import anamnesis_index
+from vestige.recovery.attacks import DEFAULT_ATTACK
+from vestige.report.study_text import Study
+from vestige.results.base import InputFile, Provenance
+from vestige.results.study import Cell, Choice, Condition, Group, Standing, Trial
+from vestige.study.entrants import RETRAIN
+from vestige.study.jobs import Failure, Job, Outcomes, best_trial
+from vestige.study.judgement import Judgement, defined
+from vestige.study.metrics import metric_of
+from vestige.study.plan import Plan, PlannedCell, PlannedGroup, Search
+from vestige.study.ranking import rank
+from vestige.study.store import Entry
+
+_GAP_FIGURES = {
+    "classes": ("train_forget_accuracy", "train_retain_accuracy", "retain_accuracy", "mia_efficacy"),
+    "records": ("forget_accuracy", "retain_accuracy", "test_accuracy", "mia_efficacy"),
+}
+_HEADLINES = {"classes": "excess", "records": "quality"}
+_LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
+
+
+def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str | None) -> Study:
+    setting, section = plan.setting, plan.setting.file.classes
+    forgets: Literal["classes", "records"] = "records" if section is None else "classes"
+    groups, cells = [], []
+    for planned in plan.groups:
+        own = _with_relative_figures([_cell(planned.name, cell, outcomes) for cell in planned.cells], forgets)
+        groups.append(_group(planned, own, outcomes, _HEADLINES[forgets]))
+        cells += own
+    names = list(dict.fromkeys(name for cell in cells for name in cell.figures))
+    conditions: dict[Condition, list[float]] = (
+        {} if section is None else {"imbalance": section.imbalance, "test-size": section.test_sizes}
+    )
+    remarks = [remark for planned in plan.groups for remark in _remarks(planned, outcomes)]
+    return Study(
+        provenance=_provenance(plan, command),
+        warnings=list(dict.fromkeys([*setting.warnings, *warnings, *remarks])),
+        name=setting.origin.name,
+        forgets=forgets,
+        data=setting.data.name,
+        network=setting.file.network.name,
+        headline=_HEADLINES[forgets],
+        attack=section and DEFAULT_ATTACK,
+        attacks=list(dict.fromkeys(name.partition("/")[0] for name in names if name.count("/") == 1)),
+        conditions={condition: levels for condition, levels in conditions.items() if levels},
+        metrics={name: metric_of(name, forgets) for name in names},
+        groups=groups,
+        cells=cells,
+    )
+
+
+def _judgement(job: Job, outcomes: Outcomes) -> Judgement:
+    outcome = outcomes[job]
+    if isinstance(outcome, Failure):
+        return Judgement(figures={}, reason=outcome.reason)
+    return Judgement.model_validate_json(outcome.read())
+
+
+def _cell(group: str, planned: PlannedCell, outcomes: Outcomes) -> Cell:
+    judgement = _judgement(planned.judgement, outcomes)
+    figures, verdict, reason = dict(judgement.figures), judgement.verdict, judgement.reason
+    if verdict is not None:
+        for extra in planned.extras:
+            figures.update(_judgement(extra, outcomes).figures)
+            if isinstance(failure := outcomes[extra], Failure):
+                verdict, reason = None, failure.reason
+    facts = [entry.facts for model in planned.models if isinstance(entry := outcomes[model], Entry)]
+    trained = [outcomes[model.inputs.get("original", model)] for model in planned.models]
+    spent = [entry.facts.get("epsilon") for entry in trained if isinstance(entry, Entry)]
+    if verdict is not None:
+        seconds = fmean(each["seconds"] for each in facts)
+        figures.update(defined({"seconds": seconds, "epsilon_spent": max(filter(None, spent), default=None)}))
+    return Cell(
+        group=group,
+        method=planned.method,
+        forgotten=list(planned.forgotten),
+        seed=planned.seed,
+        verdict=verdict,
+        reason=reason,
+        figures={} if verdict is None else figures,
+    )
+
+
+def _with_relative_figures(cells: list[Cell], forgets: str) -> list[Cell]:
+    """Set each cell beside the retrained model of the same seed that forgot the same thing."""
+    retrained = {(cell.seed, *cell.forgotten): cell.figures for cell in cells if cell.method == RETRAIN}
+    relative = [_relative(cell.figures, retrained[cell.seed, *cell.forgotten], forgets) for cell in cells]
+    return [
+        cell.model_copy(update={"figures": {**cell.figures, **defined(more)}})
+        for cell, more in zip(cells, relative, strict=True)
+    ]
+
+
+def _relative(
+    ours: Mapping[str, float], theirs: Mapping[str, float], forgets: str
+) -> dict[str, float | None]:
+    shared, gap = ours.keys() & theirs.keys(), _GAP_FIGURES[forgets]
+    figures: dict[str, float | None] = {}
+    if "seconds" in shared and theirs["seconds"]:
+        figures["relative_time"] = ours["seconds"] / theirs["seconds"]
+    if shared.issuperset(gap):
+        figures["avg_gap"] = average_gap([ours[name] for name in gap], [theirs[name] for name in gap])
+    if "probe_accuracy" in shared:
+        figures["probe_excess"] = ours["probe_accuracy"] - theirs["probe_accuracy"]
+    if "relearning_steps" in shared:
+        steps, reference = int(ours["relearning_steps"]), int(theirs["relearning_steps"])
+        figures["relative_relearning"] = anamnesis_index(steps, [reference])
+    return figures
+
+
+def _group(planned: PlannedGroup, cells: list[Cell], outcomes: Outcomes, headline: str) -> Group:
+    pooled = {method: _judgement(job, outcomes) for method, job in planned.pooled.items()}
+    headlines = {method: each.headline for method, each in pooled.items() if each.headline}
+    standings, comparisons = rank(cells, headline, higher_wins=bool(pooled), headlines=headlines)
+
+    def with_pooled_verdict(standing: Standing) -> Standing:
+        if standing.method not in pooled:
+            return standing
+        return standing.model_copy(
+            update=pooled[standing.method].model_dump(include={"verdict", "reason", "attack"})
+        )
+
+    return Group(
+        name=planned.name,
+        training_rows=planned.training_rows,
+        epsilon=planned.epsilon,
+        share=planned.share,
+        standings=list(map(with_pooled_verdict, standings)),
+        comparisons=comparisons,
+        choices=[_choice(search, outcomes) for search in planned.searches],
+    )
+
+
+def _choice(search: Search, outcomes: Outcomes) -> Choice:
+    entrant, jobs, trials = search.entrant, search.trials, []
+    for call, job in zip(entrant.calls, jobs, strict=False):
+        settings, outcome = {key: call.settings[key] for key in entrant.searched}, outcomes[job]
+        if isinstance(outcome, Failure):
+            trials.append(Trial(settings=settings, score=None, failure=outcome.reason))
+        else:
+            trials.append(Trial(settings=settings, score=round(outcome.facts["score"], 4)))
+    best = best_trial(jobs, outcomes) if jobs else 0
+    settings = None if best is None else entrant.calls[best].settings
+    return Choice(method=entrant.label, forgotten=list(search.forgotten), settings=settings, trials=trials)
+
+
+def _remarks(planned: PlannedGroup, outcomes: Outcomes) -> Iterator[str]:
+    if len({len(search.trials) for search in planned.searches if search.trials}) > 1:
+        yield "The searches differ in their number of trials, which favours the methods with more."
+    for cell in planned.cells:
+        made = [entry for model in cell.models if isinstance(entry := outcomes[model], Entry)]
+        if cell.method != "none" and not all(entry.facts.get("changed", True) for entry in made):
+            yield f"{cell.method} had no effect on some models ({planned.name}). Check its settings."
+    for job in planned.pooled.values() or [cell.judgement for cell in planned.cells]:
+        yield from (f"{planned.name}: {warning}" for warning in _judgement(job, outcomes).warnings)
+
+
+def _provenance(plan: Plan, command: str | None) -> Provenance:
+    setting = plan.setting
+    study = json.loads(setting.file.model_dump_json())
+    study["training"] = json.loads(json.dumps(dataclasses.asdict(setting.blueprint.recipe)))
+    rows = f"{len(setting.train):,} training, {len(setting.validation):,} validation and {len(setting.test):,} test rows"
+    return Provenance(
+        version=__version__,
+        inputs=[
+            InputFile(role="study", name=setting.origin.name, sha256=setting.origin.sha256),
+            InputFile(role="data", name=setting.data.name, sha256=setting.data.digest, reading=rows),
+        ],
+        settings={**study, "libraries": {name: version(name) for name in _LIBRARIES}},
+        command=command,
+    )

@@ -1,0 +1,182 @@
+"""The tasks that make models, and the one that runs them. Raising a `version` retrains users' stores."""
+
+import io
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import nn
+
+from vestige.datasets.dataset import DataSet
+from vestige.errors import InputError
+from vestige.stats.arrays import Ints
+from vestige.study.entrants import MethodCall
+from vestige.study.jobs import Product, Workbench
+from vestige.study.rows import Rows
+from vestige.study.sources import importable
+from vestige.study.spec import NetworkSection
+from vestige.training.augment import Augment
+from vestige.training.data import Data
+from vestige.training.devices import choose_device
+from vestige.training.inference import logits
+from vestige.training.loop import Diverged, train
+from vestige.training.networks import build_network
+from vestige.training.recipe import Recipe
+from vestige.unlearning.unlearn import unlearn
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """What all the models of a study have in common."""
+
+    data_digest: str
+    augment: Augment
+    network: NetworkSection
+    recipe: Recipe
+
+    def factory(self, data: DataSet) -> Callable[[], nn.Module]:
+        network, shape, classes = self.network, data.input_shape, len(data.class_names)
+        return lambda: build_network(network.name, shape, classes, width=network.width, norm=network.norm)
+
+    def model(self, weights: bytes, bench: Workbench) -> nn.Module:
+        with torch.random.fork_rng([]):
+            model = self.factory(bench.data)()
+        model.load_state_dict(safetensors.torch.load(weights))
+        return model.to(choose_device(bench.device)).eval()
+
+    def training_part(self, data: DataSet) -> Data:
+        return Data.from_arrays(
+            data.x_train, data.y_train, mean=data.mean, std=data.std, augment=self.augment
+        )
+
+    def plain(self, data: DataSet, rows: Rows) -> Data:
+        """The rows without augmentation."""
+        x = np.concatenate([data.x_train[rows.train], data.x_test[rows.test]])
+        y = np.r_[data.y_train[rows.train], data.y_test[rows.test]]
+        return Data.from_arrays(x, y, mean=data.mean, std=data.std)
+
+
+@dataclass(frozen=True)
+class Privacy:
+    epsilon: float
+    delta: float
+    clip: float
+
+
+@dataclass(frozen=True, eq=False)
+class Train:
+    """Original and retrained models alike. It knows only the rows that it trains on."""
+
+    kind: ClassVar[str] = "training"
+    file: ClassVar[str] = "weights.safetensors"
+    version: ClassVar[int] = 1
+    blueprint: Blueprint
+    rows: Ints
+    seed: int
+    privacy: Privacy | None = None
+
+    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
+        factory, recipe = self.blueprint.factory(bench.data), self.blueprint.recipe
+        data = self.blueprint.training_part(bench.data).subset(self.rows)
+        shared: dict[str, Any] = {"seed": self.seed, "device": bench.device, "progress": False}
+        if self.privacy is None:
+            return _made(lambda: (train(factory, data, recipe, **shared), {}))
+        from vestige.training.private import train_private
+
+        shared.update(epsilon=self.privacy.epsilon, delta=self.privacy.delta, max_grad_norm=self.privacy.clip)
+
+        def privately() -> tuple[nn.Module, dict[str, Any]]:
+            private = train_private(factory, data, recipe, **shared)
+            return private.model, {"epsilon": private.epsilon}
+
+        return _made(privately)
+
+
+@dataclass(frozen=True, eq=False)
+class Unlearn:
+    kind: ClassVar[str] = "unlearning"
+    file: ClassVar[str] = "weights.safetensors"
+    version: ClassVar[int] = 1
+    blueprint: Blueprint
+    method: MethodCall
+    retain: Ints
+    forget: Ints
+    classes: tuple[int, ...]
+    seed: int
+
+    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
+        original = self.blueprint.model(inputs["original"], bench)
+        data = self.blueprint.training_part(bench.data)
+
+        def work() -> tuple[nn.Module, dict[str, Any]]:
+            unlearned = unlearn(
+                original,
+                method,
+                retain=data.subset(self.retain),
+                forget=data.subset(self.forget),
+                classes=self.classes,
+                factory=self.blueprint.factory(bench.data),
+                recipe=self.blueprint.recipe,
+                seed=self.seed,
+                device=bench.device,
+                progress=False,
+            )
+            _check_same_shape(unlearned.model, original)
+            return unlearned.model, {"changed": unlearned.changed}
+
+        with importable(self.method.code.sources), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* had no effect")  # the results say so, once
+            method = self.method.build()
+            return _made(work)
+
+
+@dataclass(frozen=True, eq=False)
+class Predict:
+    """Outputs are stored apart from weights, so that a new attack runs no model."""
+
+    kind: ClassVar[str] = "outputs"
+    file: ClassVar[str] = "logits.npz"
+    version: ClassVar[int] = 1
+    blueprint: Blueprint
+    rows: Rows
+
+    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
+        model = self.blueprint.model(inputs["model"], bench)
+        values = logits(model, self.blueprint.plain(bench.data, self.rows))
+        if not np.isfinite(values.max(axis=1)).all():
+            return Product(facts={"failure": "the model gives NaN or infinity."})
+        buffer = io.BytesIO()
+        np.savez(buffer, logits=values.astype(np.float32))  # exact: the networks compute in float32
+        return Product(buffer.getvalue())
+
+
+def _made(work: Callable[[], tuple[nn.Module, dict[str, Any]]]) -> Product:
+    """Time the work and pack its model. Divergence would only happen again, so it is stored too."""
+    torch.optim.SGD([torch.zeros(1)]).step()  # a process's first step imports for a second or more
+    started = time.perf_counter()
+    try:
+        model, facts = work()
+    except Diverged as error:
+        return Product(facts={"failure": str(error)})
+    seconds = time.perf_counter() - started
+    weights = {name: tensor.detach().cpu().contiguous() for name, tensor in model.state_dict().items()}
+    return Product(safetensors.torch.save(weights), {"seconds": seconds, **facts})
+
+
+def _check_same_shape(model: nn.Module, original: nn.Module) -> None:
+    """Only weights are stored, so a new layer or a hook would silently drop out of the comparison."""
+
+    def shape(network: nn.Module) -> object:
+        layers = [
+            (type(layer), len(layer._forward_hooks), len(layer._forward_pre_hooks), "forward" in vars(layer))
+            for layer in network.modules()
+        ]
+        return layers, {name: tensor.shape for name, tensor in network.state_dict().items()}
+
+    if shape(model) != shape(original):
+        raise InputError("the method changed the network's layers or hooks, but a study stores only weights.")

@@ -1,0 +1,130 @@
+"""Execution on Ray. Inputs and products travel as bytes, so a cluster needs no shared disk."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from vestige.errors import InputError, VestigeError
+from vestige.study.jobs import Failure, Product, Task, Workbench, perform
+from vestige.study.local import thread_limits
+from vestige.study.schedule import Executor, WorkerLost
+
+# Left alone, Ray finds its own address by way of a public one, and reports usage.
+_NO_OUTSIDE_CONTACT = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+_OBJECT_STORE_BYTES = 200 << 20  # beside the data; Ray spills to disk when it needs more
+
+
+class OnRay:
+    def __init__(self, ray: Any, bench: Workbench, workers: int | None, gpus: float) -> None:
+        room = [_room(node["Resources"], bench.threads, gpus) for node in ray.nodes() if node["Alive"]]
+        if not sum(room) and workers is None:  # Ray would wait for ever
+            raise InputError(
+                f"no Ray node has {bench.threads} CPUs and {gpus:g} GPUs for a job. Lower --threads or "
+                "--gpus, or give --workers to wait for a cluster that scales up."
+            )
+        self.slots = workers or sum(room)
+        self._ray = ray
+        self._bench = ray.put(bench)
+        self._perform = ray.remote(num_cpus=bench.threads, num_gpus=gpus, max_retries=0, max_calls=0)(perform)
+
+    def submit(self, task: Task, inputs: Mapping[str, bytes]) -> Future[Product | Failure]:
+        answer: Future[Product | Failure] = Future()
+
+        def relay(done: Future[Product | Failure]) -> None:
+            error = done.exception()
+            if error is None:
+                answer.set_result(done.result())
+            elif isinstance(error, self._ray.exceptions.RayTaskError):
+                # `perform` catches a task's own errors, so the task could not even be loaded.
+                advice = "Install the same versions of Python and Vestige on every node."
+                answer.set_exception(VestigeError(f"a Ray worker could not start a job. {advice}\n{error}"))
+            else:
+                answer.set_exception(WorkerLost(type(error).__name__))
+
+        self._perform.remote(task, inputs, self._bench).future().add_done_callback(relay)
+        return answer
+
+
+def _room(resources: Mapping[str, float], threads: int, gpus: float) -> int:
+    by_cpu = int(resources.get("CPU", 0) // threads)
+    return min(by_cpu, int(resources.get("GPU", 0) / gpus + 1e-9)) if gpus else by_cpu
+
+
+@contextmanager
+def ray_executor(bench: Workbench, address: str, workers: int | None, gpus: float) -> Iterator[Executor]:
+    """Start Ray on loopback for the address "local", or join the cluster at any other."""
+    with ExitStack() as stack:
+        with _environment(_NO_OUTSIDE_CONTACT):
+            ray = _import_ray(address)
+            stack.callback(ray.shutdown)
+            if address == "local":
+                assert workers is not None
+                folder = tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True)
+                _start_local(ray, Path(stack.enter_context(folder)), bench, workers, gpus)
+                stack.callback(ray.shutdown)  # before its folder goes
+            else:
+                _join(ray, address)
+        yield OnRay(ray, bench, workers, gpus)
+
+
+def _import_ray(address: str) -> Any:
+    import ray
+    from ray._private import ray_constants
+
+    if ray.is_initialized():
+        raise VestigeError("Ray is already running in this process. Call ray.shutdown() and run again.")
+    if address == "local" and ray_constants.ENABLE_RAY_CLUSTER:
+        raise VestigeError(
+            "Ray was imported before the study began, so it can no longer be kept on loopback. "
+            "Set RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 before importing it, or use local workers."
+        )
+    return ray
+
+
+def _start_local(ray: Any, folder: Path, bench: Workbench, workers: int, gpus: float) -> None:
+    import torch
+
+    present = torch.cuda.device_count() if gpus else 0
+    if gpus > present:
+        raise InputError(f"--gpus {gpus:g} asks for more than this machine's {present} GPUs.")
+    # Unless this file is in the home folder, Ray asks cloud metadata addresses where it is running.
+    (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
+    with _environment({"HOME": str(folder), **thread_limits(bench.threads)}):
+        ray.init(
+            address="local",
+            _node_ip_address="127.0.0.1",
+            include_dashboard=False,
+            num_cpus=workers * bench.threads,
+            num_gpus=present,
+            resources={"TPU": 0},  # detecting TPUs asks a metadata address too
+            object_store_memory=_OBJECT_STORE_BYTES + bench.data.x_train.nbytes + bench.data.x_test.nbytes,
+            _temp_dir=str(folder),
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+        )
+
+
+def _join(ray: Any, address: str) -> None:
+    try:
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError) as error:
+        raise InputError(f"--ray {address}: no cluster could be joined: {error}") from error
+
+
+@contextmanager
+def _environment(settings: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in settings}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value

@@ -1,0 +1,117 @@
+"""A planned study: its jobs, and which cell of the results each one fills."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from vestige.stats.arrays import Ints, Texts
+from vestige.study.entrants import Entrant, MethodCall
+from vestige.study.jobs import Job
+from vestige.study.models import Predict, Privacy, Train, Unlearn
+from vestige.study.rows import Rows
+from vestige.study.setting import Setting
+from vestige.study.tuning import ScoreTrial
+
+
+@dataclass(frozen=True, eq=False)
+class Export:
+    """One model's outputs, as `--export-outputs` writes them. `keep` picks some of the rows."""
+
+    folder: str
+    name: str
+    outputs: Job
+    rows: Rows
+    split: Texts | None = None
+    keep: Ints | None = None
+
+
+@dataclass(frozen=True)
+class PlannedCell:
+    """`judgement` gives the verdict and most figures. Each of `extras` adds figures if it can."""
+
+    method: str
+    forgotten: tuple[str, ...]
+    seed: int
+    models: tuple[Job, ...]
+    judgement: Job
+    extras: tuple[Job, ...] = ()
+
+
+@dataclass(frozen=True)
+class Search:
+    """How a method's settings are chosen. With one candidate there are no trials."""
+
+    entrant: Entrant
+    trials: tuple[Job, ...]
+    forgotten: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PlannedGroup:
+    """`pooled` has, for each method, the job that judges all its SWAP pairs together."""
+
+    name: str
+    training_rows: int
+    searches: list[Search]
+    cells: list[PlannedCell]
+    exports: list[Export]
+    pooled: dict[str, Job] = field(default_factory=dict)
+    epsilon: float | None = None
+    share: float | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    setting: Setting
+    groups: list[PlannedGroup]
+
+    @property
+    def goals(self) -> list[Job]:
+        cells = [cell for group in self.groups for cell in group.cells]
+        pooled = [job for group in self.groups for job in group.pooled.values()]
+        return [job for cell in cells for job in (cell.judgement, *cell.extras)] + pooled
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """One thing to forget, with the models that all methods share for it."""
+
+    setting: Setting
+    label: str
+    original: Job
+    retrained: Job
+    retain: Ints
+    forget: Ints
+    classes: tuple[int, ...]
+    seed: int
+
+    def model(self, search: Search) -> Job:
+        """The method's model, with the settings that win its search."""
+        entrant, trials = search.entrant, search.trials
+        return self.retrained if entrant.retrains else self._unlearning(entrant.label, entrant.calls, trials)
+
+    def trials(self, entrant: Entrant, validation: Rows, forget: Ints) -> tuple[Job, ...]:
+        """Try each of the method's candidates on this request. `forget` is part of `validation`."""
+        if len(entrant.calls) == 1:
+            return ()
+        retrained = outputs_job(self.setting, self.retrained, validation)
+        jobs = []
+        for number, call in enumerate(entrant.calls, 1):
+            model = self._unlearning(entrant.label, [call], ())
+            inputs = {"trial": outputs_job(self.setting, model, validation), "retrained": retrained}
+            jobs.append(Job(f"trial {number} of {model.label}", (ScoreTrial(validation, forget),), inputs))
+        return tuple(jobs)
+
+    def _unlearning(self, name: str, calls: Sequence[MethodCall], trials: tuple[Job, ...]) -> Job:
+        blueprint = self.setting.blueprint
+        tasks = (
+            Unlearn(blueprint, call, self.retain, self.forget, self.classes, self.seed) for call in calls
+        )
+        return Job(f"{name} ({self.label})", tuple(tasks), {"original": self.original}, trials)
+
+
+def training_job(setting: Setting, label: str, rows: Ints, seed: int, privacy: Privacy | None = None) -> Job:
+    return Job(label, (Train(setting.blueprint, rows, seed, privacy),))
+
+
+def outputs_job(setting: Setting, model: Job, rows: Rows) -> Job:
+    return Job(f"outputs of {model.label}", (Predict(setting.blueprint, rows),), {"model": model})

@@ -1,0 +1,77 @@
+"""Scores one method's SWAP pairs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from vestige.outputs.table import Outputs
+from vestige.results.study import metric_name
+from vestige.stats.arrays import Ints, Texts
+from vestige.study.jobs import Product, Workbench
+from vestige.study.judgement import Judgement, defined, judging_version
+from vestige.study.rows import Rows
+from vestige.verdicts.swap import score_pairs
+
+_PARTS = ("first", "second", "original-first", "original-second")
+
+
+@dataclass(frozen=True, eq=False)
+class Marked:
+    """The rows that a model was run on. Its other training rows are retained."""
+
+    rows: Rows
+    forget: Ints
+    test: Ints
+
+    def split(self) -> Texts:
+        marked = [np.isin(self.rows.train, self.forget), np.isin(self.rows.train, self.test)]
+        roles = np.select(marked, ["forget", "test"], "retain")
+        return np.concatenate([roles, np.full(len(self.rows.test), "calibration")])
+
+
+@dataclass(frozen=True, eq=False)
+class JudgePairs:
+    """The inputs' roles are "shadow", and for each pair "SEED/first" and the like, and "SEED/lira-N"."""
+
+    kind: ClassVar[str] = "judging"
+    file: ClassVar[str] = "judgement.json"
+    data_digest: str
+    marks: Mapping[str, Marked]
+
+    @property
+    def version(self) -> str:
+        return judging_version("study/record_judging.py")
+
+    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
+        def outputs(role: str) -> Outputs:
+            return self.marks[role].rows.outputs(inputs[role], bench.data, self.marks[role].split())
+
+        seeds = sorted({role.partition("/")[0] for role in inputs})
+        whole = [seed for seed in seeds if all(f"{seed}/{part}" in inputs for part in _PARTS)]
+        if not whole:
+            return Product(facts={"failure": "no pair has both its halves."})
+        swap = score_pairs(
+            [(outputs(f"{seed}/first"), outputs(f"{seed}/second")) for seed in whole],
+            originals=[(outputs(f"{s}/original-first"), outputs(f"{s}/original-second")) for s in whole],
+            shadow=outputs("shadow") if "shadow" in inputs else None,
+            lira_shadows=[outputs(role) for role in sorted(inputs) if "/lira-" in role],
+        )
+        figures = {
+            "quality": swap.quality,
+            "retain_accuracy": swap.retain_accuracy,
+            "forget_accuracy": swap.forget_accuracy,
+            "test_accuracy": swap.test_accuracy,
+            "mia_auroc": swap.plain_mia.auroc,
+            "mia_efficacy": swap.plain_mia.efficacy,
+            **{metric_name("advantage", name): each.advantage.value for name, each in swap.attacks.items()},
+        }
+        return Judgement(
+            figures=defined(figures),
+            verdict=swap.verdict,
+            reason=swap.reason,
+            headline=swap.quality_interval,
+            attack=swap.set_by,
+            warnings=swap.warnings,
+        ).product()

@@ -1,0 +1,43 @@
+"""Which rows of a data set a job uses, and a model's stored outputs on them."""
+
+import io
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vestige.datasets.dataset import DataSet
+from vestige.outputs.reading import read_outputs
+from vestige.outputs.table import Outputs
+from vestige.stats.arrays import Ints, Texts
+
+
+def _none() -> Ints:
+    return np.empty(0, np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Positions in the data set's training part, followed by positions in its test part."""
+
+    train: Ints = field(default_factory=_none)
+    test: Ints = field(default_factory=_none)
+
+    def outputs(self, stored: bytes, data: DataSet, split: Texts | None = None) -> Outputs:
+        """Join a model's stored logits on these rows with their labels and ids."""
+        columns = {
+            "logits": np.load(io.BytesIO(stored), allow_pickle=False)["logits"],
+            "labels": np.r_[data.y_train[self.train], data.y_test[self.test]],
+            "ids": [f"train-{row}" for row in self.train] + [f"test-{row}" for row in self.test],
+            "class_names": data.class_names,
+        }
+        return read_outputs(columns if split is None else {**columns, "split": split})
+
+
+def evenly_shuffled(labels: Ints, seed: int) -> Ints:
+    """A random order of the rows in which every prefix has nearly the whole's mix of classes."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    progress = np.empty(len(labels))
+    for label in np.unique(labels):
+        own = labels[order] == label
+        progress[own] = (np.arange(own.sum()) + 0.5) / own.sum()
+    return order[np.argsort(progress, kind="stable")]

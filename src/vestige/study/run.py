@@ -1,0 +1,103 @@
+"""Running a study from start to finish."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from vestige.errors import InputError
+from vestige.files import PathLike, check_targets
+from vestige.report.study_text import Study
+from vestige.study import delivery
+from vestige.study.class_plan import plan_classes
+from vestige.study.execution import Execution
+from vestige.study.gather import gather
+from vestige.study.plan import Plan
+from vestige.study.progress import showing_progress
+from vestige.study.reading import read_study
+from vestige.study.record_plan import plan_records
+from vestige.study.schedule import execute, survey
+from vestige.study.setting import resolve
+from vestige.study.store import Store
+
+
+def run(
+    study: PathLike | Mapping[str, Any],
+    out: PathLike,
+    *,
+    data_dir: PathLike | None = None,
+    download: bool = False,
+    store: PathLike | None = None,
+    workers: int | None = None,
+    threads: int | None = None,
+    device: str | None = None,
+    ray: str | None = None,
+    gpus: float = 0,
+    export_outputs: bool = False,
+    progress: bool = True,
+) -> Study:
+    """Compare unlearning methods, and write the results to `out`. Calling it again resumes.
+
+    A method that fails becomes a cell in `result.failed`; it raises nothing.
+
+    Args:
+        study: A study file, a preset's name, or a study file's tables as a dictionary.
+        data_dir: Where the data sets are.
+        download: Whether to fetch an official data set that is missing.
+        store: The folder of trained models, which studies may share. By default `out`/store.
+        workers: How many jobs run at once. With 1, they run in this process.
+        threads: Threads for each job. By default the cores are divided between the workers.
+        device: "cpu", "cuda", "cuda:N" or "mps". By default the best one present.
+        ray: "local" to start Ray on loopback, or the address of a cluster.
+        gpus: How many GPUs each Ray job reserves. It may be a fraction.
+        export_outputs: Whether to write each model's outputs to `out`/outputs.
+        progress: Whether to draw progress, which appears only on a terminal.
+    """
+    execution = Execution(workers, threads, device, ray, gpus)
+    plan = plan_study(study, data_dir, download)
+    return carry_out(
+        plan, store_of(out, store), execution, Path(out), export=export_outputs, progress=progress
+    )
+
+
+def plan_study(study: PathLike | Mapping[str, Any], data_dir: PathLike | None, download: bool) -> Plan:
+    """Check everything that can be checked before a job runs."""
+    setting = resolve(*read_study(study), data_dir, download)
+    if setting.file.classes is not None:
+        return plan_classes(setting, setting.file.classes)
+    assert setting.file.records is not None
+    return plan_records(setting, setting.file.records)
+
+
+def store_of(out: PathLike, store: PathLike | None) -> Store:
+    if Path(out).exists() and not Path(out).is_dir():
+        raise InputError(f"{out}: is a file, but the results need a folder.")
+    return Store(Path(out, "store") if store is None else Path(store))
+
+
+def carry_out(
+    plan: Plan,
+    store: Store,
+    execution: Execution,
+    out: Path,
+    *,
+    export: bool = False,
+    progress: bool = True,
+    command: str | None = None,
+) -> Study:
+    check_targets([out / name for name in delivery.FILES], [plan.setting.data.source])
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{out}: cannot be written: {error.strerror}.") from error
+    store.sweep()
+    needed = survey(plan.goals, store).needed
+    if not needed:  # so that a finished study starts no worker, and no Ray
+        execution = Execution(workers=1)
+    with execution.start(plan.setting.data) as executor, showing_progress(needed, progress) as on_done:
+        outcomes = execute(plan.goals, store, executor, on_done)
+    repairs = [f"Damaged entries of the store were set aside and made again: {len(store.damaged)}."]
+    result = gather(plan, outcomes, repairs if store.damaged else [], command)
+    if export:
+        delivery.export_outputs(plan, outcomes, out / "outputs")
+    delivery.write_results(result, out)
+    return result

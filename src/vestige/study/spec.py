@@ -1,0 +1,96 @@
+"""The study file's schema. docs/studies.md describes every key."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+FORMAT = 1
+
+Size = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(gt=0, le=1)]
+OpenShare = Annotated[float, Field(gt=0, lt=1)]
+ClassName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, ser_json_inf_nan="strings")
+
+    @field_validator("*")
+    @classmethod
+    def _no_repeats(cls, value: object) -> object:
+        if isinstance(value, list) and (twice := [each for each in value if value.count(each) > 1]):
+            raise ValueError(f"{twice[0]!r} is listed twice")
+        return value
+
+
+class DataSection(Section):
+    name: str
+    train_rows: Size | None = None
+    test_rows: Size | None = None
+    validation: OpenShare = 0.1
+    augment: Literal["none", "crop-flip", "crop-flip-jitter"] = "none"
+    label_column: str | None = None
+    image_size: Size | None = None
+
+
+class NetworkSection(Section):
+    name: str
+    width: Size | None = None
+    norm: Literal["batch", "group"] = "batch"
+
+
+class RandomGroups(Section):
+    count: Size
+    size: Annotated[int, Field(ge=2)]
+
+
+class ClassesSection(Section):
+    each: bool = False
+    single: list[ClassName] = []
+    groups: list[Annotated[list[ClassName], Field(min_length=2)]] = []
+    random_groups: RandomGroups | None = None
+    search_each: bool = False
+    references: Size = 3
+    imbalance: list[Share] = []
+    test_sizes: list[Share] = []
+    membership_rows: Annotated[int, Field(ge=100)] = 1000
+    attacks: list[str] = []
+    probes: bool = False
+    relearning_steps: Size = 300
+
+    @model_validator(mode="after")
+    def _forgets_something(self) -> Self:
+        if not (self.each or self.single or self.groups or self.random_groups):
+            raise ValueError("nothing is forgotten; give each, single, groups or random_groups")
+        if self.each and self.single:
+            raise ValueError("give each or single, not both")
+        return self
+
+
+class RecordsSection(Section):
+    alpha: OpenShare = 0.1
+    shares: Annotated[list[Share], Field(min_length=1)] = [1.0]
+    epsilons: Annotated[list[Annotated[float, Field(gt=0)]], Field(min_length=1)] = [float("inf")]
+    delta: OpenShare = 1e-5
+    clip: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 1.0
+    shadow: bool = False
+    lira_models: Annotated[int, Field(ge=0, multiple_of=2)] = 0
+
+
+class StudyFile(Section):
+    format: Literal[1] = 1
+    description: str = ""
+    seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=1)] = [0, 1, 2]
+    trials: Size = 8
+    data: DataSection
+    network: NetworkSection
+    training: dict[str, Any] = {}
+    classes: ClassesSection | None = None
+    records: RecordsSection | None = None
+    methods: dict[str, dict[str, Any]]
+
+    @model_validator(mode="after")
+    def _forgets_one_kind(self) -> Self:
+        if (self.classes is None) == (self.records is None):
+            raise ValueError("say what to forget with one table, either [classes] or [records]")
+        return self

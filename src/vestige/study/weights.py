@@ -1,0 +1,87 @@
+"""Measurements that need a model's weights: distances, a linear probe and relearning time."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import fmean
+from typing import ClassVar
+
+import safetensors.torch
+import torch
+
+from vestige.probes.linear import linear_probe
+from vestige.probes.relearning import relearning_steps, relearning_target
+from vestige.study.jobs import Product, Workbench
+from vestige.study.judgement import Judgement, defined
+from vestige.study.keys import code_digest
+from vestige.study.models import Blueprint
+from vestige.study.rows import Rows
+from vestige.training.loop import Diverged
+
+
+@dataclass(frozen=True)
+class Distances:
+    """Euclidean distances between parameters, for Theorem 2 of "The Illusion of Forgetting".
+
+    The inputs "other-N" are runs of the same method, from the same original, that forgot other classes.
+    """
+
+    kind: ClassVar[str] = "distances"
+    file: ClassVar[str] = "judgement.json"
+    version: ClassVar[int] = 1
+    MOST_OTHERS: ClassVar[int] = 9
+    blueprint: Blueprint
+
+    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
+        if "model" not in inputs:
+            return Judgement(figures={}).product()
+        ours = dict(self.blueprint.model(inputs["model"], bench).cpu().named_parameters())
+
+        @torch.no_grad()
+        def distance(role: str) -> float:
+            theirs = safetensors.torch.load(inputs[role])
+            return math.hypot(*(float((ours[name].double() - theirs[name]).norm()) for name in ours))
+
+        others = [distance(role) for role in inputs if role.startswith("other-")]
+        figures = {
+            "distance_to_original": distance("original"),
+            "distance_to_other_classes": fmean(others) if others else None,
+        }
+        return Judgement(figures=defined(figures)).product()
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """Both probes fit on the training rows of `rows`, and are scored on its test rows."""
+
+    kind: ClassVar[str] = "probing"
+    file: ClassVar[str] = "judgement.json"
+    ROWS: ClassVar[int] = 2000
+    blueprint: Blueprint
+    rows: Rows
+    classes: tuple[int, ...]
+    max_steps: int
+    seed: int
+
+    @property
+    def version(self) -> str:
+        return code_digest("probes/linear.py", "probes/relearning.py", "probes/rows.py", "study/weights.py")
+
+    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
+        model, original = (self.blueprint.model(inputs[role], bench) for role in ("model", "original"))
+        train = self.blueprint.plain(bench.data, Rows(train=self.rows.train))
+        test = self.blueprint.plain(bench.data, Rows(test=self.rows.test))
+        probe = linear_probe(model, train, test, self.classes, seed=self.seed)
+        target = relearning_target(original, train, test, self.classes)
+        try:
+            steps = relearning_steps(
+                model, train, test, self.classes, target=target, max_steps=self.max_steps, seed=self.seed
+            )
+        except Diverged:  # a wrecked model never relearns
+            steps = None
+        figures = {
+            "probe_accuracy": probe.forget_accuracy,
+            "relearning_steps": steps,
+            "relearning_capped": steps is None,
+        }
+        return Judgement(figures=defined(figures)).product()
