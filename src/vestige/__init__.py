@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from vestige.outputs.reading import read_outputs
     from vestige.prediction.predict import predict
     from vestige.probes.probe import probe
+    from vestige.saved import load_result
     from vestige.study.run import run
     from vestige.swapping import swap_test
     from vestige.training.recipe import Recipe
@@ -25,6 +26,7 @@ __all__ = [
     "Recipe",
     "VestigeError",
     "audit",
+    "load_result",
     "predict",
     "probe",
     "read_outputs",
@@ -38,6 +40,7 @@ __all__ = [
 _HOMES = {
     "Recipe": "training.recipe",
     "audit": "verdicts.audit",
+    "load_result": "saved",
     "predict": "prediction.predict",
     "probe": "probes.probe",
     "read_outputs": "outputs.reading",
