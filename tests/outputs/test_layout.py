@@ -169,3 +169,8 @@ def test_long_ids_keep_every_digit(tmp_path):
     ids = [10**19 + int(row) for row in ROWS]
     for source in ({"id": ids, **S.by_class()}, save_csv({"id": ids, **S.by_class()}, tmp_path / "a.csv")):
         assert read_outputs(source).ids.tolist() == list(map(str, ids))
+
+
+def test_ids_that_passed_through_floats_are_the_same_ids(tmp_path):
+    path = save_csv({"id": ROWS * 1.0, **S.by_class()}, tmp_path / "a.csv")
+    assert read_outputs(path).ids.tolist() == list(map(str, ROWS))

@@ -50,7 +50,10 @@ def significant_digits(matrix: Array) -> int | None:
     values = np.unique(matrix[:: max(1, matrix.size // _SAMPLE_CELLS)])
     if len(values) < 10:
         return None
-    return next((n for n in range(1, 5) if all(v == values.dtype.type(f"{v:.{n}g}") for v in values)), None)
+    with np.errstate(over="ignore"):
+        return next(
+            (n for n in range(1, 5) if all(v == values.dtype.type(f"{v:.{n}g}") for v in values)), None
+        )
 
 
 def _everywhere(holds: Callable[[Array], bool], matrix: Array, sample: Array) -> bool:

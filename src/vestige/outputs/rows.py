@@ -1,5 +1,7 @@
 """Row ids and splits: checking them, and joining two sources on them."""
 
+import re
+
 import numpy as np
 
 from vestige.errors import InputError
@@ -8,6 +10,9 @@ from vestige.outputs.parts import Array, Places, some
 from vestige.stats.arrays import Ints, Texts
 
 ROLES = ("retain", "forget", "test", "calibration")
+
+
+_FLOATED = re.compile(r"-?[0-9]+[.,]0")  # an integer that passed through a column of floats
 
 
 def one_per_row(values: Array, what: str, rows: int) -> Array:
@@ -22,6 +27,8 @@ def one_per_row(values: Array, what: str, rows: int) -> Array:
 def checked_ids(stored: Array, rows: int, places: Places) -> Texts:
     stored = one_per_row(stored, "ids", rows)
     ids = as_texts(stored)
+    if _FLOATED.fullmatch(ids[0]) and all(map(_FLOATED.fullmatch, ids.tolist())):
+        ids = np.array([text[:-2] for text in ids.tolist()])
     if (empty := ids == "").any():
         raise InputError(f"{places(empty.argmax())}: the id is missing.")
     keys = stored if stored.dtype.kind in "iu" else ids  # integers sort far faster

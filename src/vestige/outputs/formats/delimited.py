@@ -98,14 +98,7 @@ def _split_quoted(text: str, separator: str) -> Grid:
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each row with the line that it starts on."""
-    # Strict parsing is what notices a quote that swallows rows, but it allows no padding after a quote.
-    padding = " " if separator == "\t" else " \t"
-    if separator != " ":
-        text = (
-            re.sub(rf'("(?:[^"]|"")*")[{padding}\xa0]*(?=[{re.escape(separator)}\n]|$)', r"\1", text)
-            if re.search(rf'"[{padding}\xa0]+(?:[{re.escape(separator)}\n]|$)', text)
-            else text
-        )
+    text = _without_padding_after_quotes(text, separator)
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     limit = csv.field_size_limit(1 << 24)  # a list of 20,000 scores is longer than the default
     line = 1
@@ -117,3 +110,12 @@ def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         raise InputError(f"line {line}: a quotation mark is misplaced or never closed ({error}).") from error
     finally:
         csv.field_size_limit(limit)
+
+
+def _without_padding_after_quotes(text: str, separator: str) -> str:
+    """Strict parsing is what notices a quote that swallows rows, but it allows no such padding."""
+    padding = "[" + " \t\xa0".replace(separator, "") + "]"
+    cell_end = rf"(?=[{re.escape(separator)}\n]|$)"
+    if not re.search(f'"{padding}+{cell_end}', text):
+        return text
+    return re.sub(rf'("[^"]*")(?:{padding}+{cell_end})?', r"\1", text)

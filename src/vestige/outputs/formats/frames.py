@@ -1,6 +1,6 @@
-"""Polars and pandas frames, and Parquet files."""
+"""Polars and pandas frames."""
 
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -8,24 +8,8 @@ import polars as pl
 from vestige.errors import InputError
 from vestige.outputs.columns import Column, Table
 from vestige.outputs.formats.cells import array_column, object_columns
-from vestige.outputs.limits import check_cells
 from vestige.outputs.names import as_text
-from vestige.outputs.parts import Places, decoding
-
-
-def read_parquet(file: IO[bytes]) -> Table:
-    with decoding("Parquet"):
-        content = file.read()
-        lazy = pl.scan_parquet(content)
-        rows = lazy.select(pl.len()).collect().item()
-        schema = lazy.collect_schema()
-        check_cells((rows, len(schema)))
-        lists = [name for name, dtype in schema.items() if isinstance(dtype, pl.List | pl.Array)]
-        if lists and rows:
-            first = lazy.select(lists).head(1).collect().row(0)
-            check_cells((rows, len(schema) - len(lists) + sum(len(cell or ()) for cell in first)))
-        frame = lazy.collect()
-        return Table(polars_table(frame).columns, "Parquet")
+from vestige.outputs.parts import Places
 
 
 def polars_table(frame: pl.DataFrame | pl.LazyFrame | pl.Series) -> Table:

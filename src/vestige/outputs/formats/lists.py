@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -107,9 +108,10 @@ def paired_column(name: str, classes: Array, scores: Array, places: Places) -> C
 
 def _scored_column(name: str, rows: list[Pairs], places: Places) -> Column:
     orders = [tuple(as_text(key) for key, _ in pairs) for pairs in rows]
-    spelt = spellings(dict.fromkeys(key for order in orders for key in order), max(orders, key=len))
+    counts = Counter(key for order in orders for key in order)
+    spelt = spellings((key for key, _ in counts.most_common()), max(orders, key=len))
     orders = [tuple(spelt[key] for key in order) for order in orders]
-    keys = list(dict.fromkeys(spelt.values()))
+    keys = list(dict.fromkeys(spelt[key] for key in counts))
     ordered = len(set(orders)) == 1
     if "" in keys:
         raise InputError(

@@ -135,8 +135,8 @@ def _from_header_and_rows(names: Sequence[Any], rows: Sequence[Any], description
 def _from_mapping(source: Mapping[Any, Any], options: Options) -> Table:
     entries = {as_text(key): value for key, value in source.items() if value is not None}
     _check_format(entries.pop(FORMAT_KEY, FORMAT))
-    if PRECISION_KEY in entries:
-        entries[PRECISION_KEY] = np.atleast_1d(entries[PRECISION_KEY])
+    if PRECISION_KEY in entries and not _is_collection(entries[PRECISION_KEY]):
+        entries[PRECISION_KEY] = np.array([as_text(entries[PRECISION_KEY])])
     lists = {
         key: listed_names(value) for key, value in entries.items() if _lists_classes(key, value, entries)
     }

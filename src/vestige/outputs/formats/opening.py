@@ -90,9 +90,11 @@ def _read(file: IO[bytes], suffix: str, options: Options) -> Table:
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return _read_zip(file, options)
     if start.startswith(b"PAR1"):
-        from vestige.outputs.formats.frames import read_parquet
+        from vestige.outputs.formats.parquet import read_parquet
 
-        return read_parquet(file)
+        frame = read_parquet(file.read())
+        with decoding("Parquet"):
+            return _described(frame, "Parquet", options)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         return _read_excel(file, options)
     if start[8:9] == b"{" and int.from_bytes(start[:8], "little") < size:

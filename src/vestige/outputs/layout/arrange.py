@@ -57,7 +57,7 @@ def arrange(table: Table, options: Options, *, needs_labels: bool) -> Parts:
                 _mind_unnamed_labels(free, parts, table, options)
     parts.ids, parts.split, parts.labels = (None if c is None else c.stored for c in (ids, split, label))
     parts.label_origin = "" if label is None else f" from {_title(label, table)}"
-    parts.saved_precision = None if record is None else str(record.texts[0])
+    parts.saved_precision = None if record is None else "".join(map(str, record.stored[:1].tolist()))
     parts.notes += [
         f"{what} from {_title(c, table)}" for what, c in (("ids", ids), ("split", split)) if c is not None
     ]

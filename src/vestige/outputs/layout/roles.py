@@ -92,7 +92,8 @@ def _could_be_labels(column: Column, *, sure: bool) -> bool:
     if column.is_list:
         return column.keys is None and column.numbers is not None and (sure or not column.is_fractional)
     if sure and column.numbers is not None and column.is_fractional:
-        return bool(np.mean(column.numbers == np.floor(column.numbers)) > 0.9)  # labels, with a bad one
+        mostly_whole = bool(np.mean(column.numbers == np.floor(column.numbers)) > 0.9)
+        return mostly_whole or 3 * column.distinct < len(column)  # one bad label, or ratings like 4.5
     # A class called "y" or "target" whose probabilities were all rounded to 0 is not the labels.
     return not column.is_fractional and (sure or column.numbers is None or column.distinct > 1)
 

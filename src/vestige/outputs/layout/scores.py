@@ -182,7 +182,9 @@ def _by_position(columns: list[Column], names: list[str], declared: Values | Non
 
 
 def _refuse_top_score(column: Column, options: Options) -> None:
-    values = np.asarray(column.numbers)
+    values = column.numbers
+    if values is None or values.size == 0:
+        return  # refused later, for that
     if options.values is None and (
         headers.is_summary(column.name) or 0.5 <= values.min() <= values.max() <= 1
     ):

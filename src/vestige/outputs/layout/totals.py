@@ -12,6 +12,8 @@ _SLACK = 0.025
 def _sample(columns: list[Column]) -> Floats | None:
     if len(columns) < 2 or not all(column.is_number and len(column) == len(columns[0]) for column in columns):
         return None
+    if len(columns[0]) == 0:
+        return None
     step = max(1, len(columns[0]) // _SAMPLE_ROWS)
     return np.column_stack([np.asarray(column.numbers)[::step] for column in columns]).astype(np.float64)
 
