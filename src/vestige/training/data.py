@@ -199,12 +199,11 @@ def as_data(given: Any) -> Data:
 
 def _whole_dataset(loader: DataLoader[Any]) -> Any:
     sampler = getattr(loader.batch_sampler, "sampler", None)
-    covers_all = isinstance(sampler, SequentialSampler | RandomSampler) and len(sampler) == len(
-        loader.dataset
-    )  # type: ignore[arg-type]
+    dataset: Any = loader.dataset
+    covers_all = isinstance(sampler, SequentialSampler | RandomSampler) and len(sampler) == len(dataset)
     if not covers_all or loader.collate_fn is not default_collate:
         raise InputError(
             "this DataLoader has its own sampler or collate function, which would be ignored. "
             "Give a Dataset of exactly the rows that you mean, such as a Subset."
         )
-    return loader.dataset
+    return dataset

@@ -33,7 +33,8 @@ def fisher_information(model: nn.Module, data: Data, batch_size: int = 64) -> To
     compared with the plain loop on a few rows. A parameter on which they differ (it is shared, used outside
     its layer, or in a kind of layer that has no hook) is left to the loop.
     """
-    data, parameters = data.for_model(model), trainable(model)
+    data = data.for_model(model)
+    parameters: list[Tensor] = [*trainable(model)]
     trial = data.take(range(min(_TRIAL_ROWS, len(data)))).x
     expected, found, totals = ({each: torch.zeros_like(each) for each in parameters} for _ in range(3))
     with evaluating(model), torch.enable_grad():

@@ -21,9 +21,10 @@ Momentum = Annotated[float, Field(ge=0, lt=1)]
 def _adapters(kind: type) -> dict[str, TypeAdapter[Any]]:
     hints = get_type_hints(kind, include_extras=True)
     config = ConfigDict(arbitrary_types_allowed=True)
+    one_of: Any = tuple
     # Wrapped in a tuple, since Pydantic takes no configuration for a bare dataclass.
     return {
-        field.name: TypeAdapter(tuple.__class_getitem__(hints[field.name]), config=config)
+        field.name: TypeAdapter(one_of[hints[field.name]], config=config)
         for field in dataclasses.fields(kind)
     }
 

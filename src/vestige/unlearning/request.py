@@ -11,7 +11,7 @@ from vestige.errors import InputError
 from vestige.training.data import Data, as_data
 from vestige.training.devices import device_of
 from vestige.training.head import find_head, named_head
-from vestige.training.inference import check_fit
+from vestige.training.inference import check_fit, outputs_of
 from vestige.training.loop import Factory
 from vestige.training.recipe import Recipe
 
@@ -137,6 +137,19 @@ def note_unnamed_classes(request: Request) -> None:
     if len(whole):
         request.notes.append(
             f"The forget set was taken as single records. For whole classes, give classes={whole.tolist()}."
+        )
+
+
+def note_classes_still_predicted(request: Request, model: nn.Module) -> None:
+    """A setting that is too weak is the commonest mistake, and would otherwise show only in an audit."""
+    if not request.classes or "forget" not in request._opened:
+        return
+    rows = request.forget.subset(range(0, len(request.forget), 1 + len(request.forget) // 256))
+    predicted = outputs_of(model, rows).argmax(1).cpu().numpy()
+    if (share := (predicted == rows.labels).mean()) > 0.5:
+        request.notes.append(
+            f"The model is still right on {share:.0%} of {len(rows)} rows of the forget set. "
+            "It may need more epochs or a higher rate."
         )
 
 

@@ -18,7 +18,13 @@ from vestige.training.progress import showing_progress
 from vestige.training.recipe import Recipe
 from vestige.unlearning.controls import NoUnlearning
 from vestige.unlearning.registry import build_method, name_of, needs_of, settings_of
-from vestige.unlearning.request import Method, Request, check_needs, note_unnamed_classes
+from vestige.unlearning.request import (
+    Method,
+    Request,
+    check_needs,
+    note_classes_still_predicted,
+    note_unnamed_classes,
+)
 
 # A change below this share of the weights' norm is float32 rounding.
 _NEGLIGIBLE = 1e-7
@@ -98,8 +104,9 @@ def unlearn(
             check_needs(request, needs_of(built))
         with seeded(seed, device_of(student)):
             returned = built(student, request)
-    result = _checked(student if returned is None else returned, name)
-    note_unnamed_classes(request)
+            result = _checked(student if returned is None else returned, name)
+            note_unnamed_classes(request)
+            note_classes_still_predicted(request, result)
     changed, remarks = _effect(request.original, result)
     if not changed and not isinstance(built, NoUnlearning):
         warnings.warn(f"{name} had no effect: the model is as it was. Check its settings.", stacklevel=2)
@@ -135,6 +142,9 @@ def _guarded(factory: Factory, original: nn.Module) -> Factory:
 def _working_copy(model: nn.Module, device: Device) -> tuple[nn.Module, list[str]]:
     if not isinstance(model, nn.Module):
         raise InputError(f"the model must be a torch.nn.Module, not {type(model).__name__}.")
+    if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
+        # Its layers hide their kinds, so that BatchNorm's mode, say, would be ignored unseen.
+        raise InputError("a TorchScript model cannot be unlearned. Give the nn.Module that it was made from.")
     place = choose_device(device_of(model) if device is None else device)
     try:
         student = copy.deepcopy(model)
