@@ -1,0 +1,376 @@
+"""What sets each method apart, checked by value."""
+
+import copy
+import itertools
+import math
+
+import pytest
+import torch
+from tiny_models import FORGOTTEN, RECIPE, Rows, identical, task, weights, whole
+from torch import nn
+from torch.nn import functional as F
+
+from vestige import methods, unlearn
+from vestige.training.devices import seeded
+from vestige.training.information import fisher_information
+from vestige.unlearning import bad_teacher, boundary, final_layers, pru, random_labels, unsc
+from vestige.unlearning.parts import divergence
+
+close = torch.testing.assert_close
+PLAIN = {"epochs": 1, "batch_size": 999, "momentum": 0, "weight_decay": 0, "batch_norm": "eval"}
+
+
+def slope(model, loss):
+    return torch.cat([part.flatten() for part in torch.autograd.grad(loss, list(model.parameters()))])
+
+
+def loss_slope(model, data):
+    x, y, _ = whole(data)
+    return slope(model, F.cross_entropy(model(x), y))
+
+
+def perturbed(model):
+    other = copy.deepcopy(model)
+    with seeded(0), torch.no_grad():
+        for parameter in other.parameters():
+            parameter += 0.05 * torch.randn_like(parameter)
+    return other
+
+
+def trained_batches(monkeypatch, module):
+    """The batches, with their targets and the model's number of outputs, that a module's method trains on."""
+    seen, real = [], module.cross_entropy
+
+    def spy(model, batch):
+        if model.training:
+            seen.append((batch, model.head.out_features))
+        return real(model, batch)
+
+    monkeypatch.setattr(module, "cross_entropy", spy)
+    return seen
+
+
+def in_order(batch):
+    return batch.y[batch.rows.argsort()]
+
+
+def test_bias_shift_lowers_one_bias_and_needs_no_data_for_a_named_head():
+    model = task().model
+    shifted = unlearn(model, "bias-shift", classes=FORGOTTEN, head="head").model
+    close(shifted.head.bias - model.head.bias, torch.tensor([0, 0, 0, -25.0, 0]))
+    assert (weights(shifted) != weights(model)).sum() == 1
+
+
+def test_retraining_is_plain_training_whatever_the_original_was():
+    given = task()
+    expected = methods.train(given.factory, given.retain, RECIPE, seed=7, device="cpu")
+    assert identical(given.run("retrain", seed=7).model, expected)
+    assert identical(given._replace(model=perturbed(given.model)).run("retrain", seed=7).model, expected)
+
+
+def test_retraining_without_the_forgotten_outputs_equals_training_a_narrower_head():
+    given, kept = task("mlp"), [0, 1, 2, 4]
+    x, y, _ = whole(given.retain)
+    with seeded(7):
+        initial = given.factory()
+        narrow = copy.deepcopy(initial)
+        narrow.head.weight, narrow.head.bias = (
+            nn.Parameter(each[kept]) for each in initial.head.parameters()
+        )
+        methods.fit(narrow, methods.Data.from_arrays(x, y - (y > FORGOTTEN).long()), RECIPE)
+    model = given.run(methods.Retrain(forgotten_outputs="untrained"), seed=7).model
+    close(model(x)[:, kept], narrow(x), atol=1e-4, rtol=1e-4)
+    assert torch.equal(model.head.weight[FORGOTTEN], initial.head.weight[FORGOTTEN])
+
+
+def test_no_epochs_of_finetuning_return_the_original():
+    with pytest.warns(UserWarning, match="no effect"):
+        assert identical(task().run(methods.Finetune(epochs=0)).model, task().model)
+
+
+@pytest.mark.parametrize(("kind", "afresh"), [(methods.RetrainFinal, True), (methods.FinetuneFinal, False)])
+def test_final_layer_methods_touch_only_those_layers(kind, afresh):
+    given, other = task(), task()
+    other.model.head.weight.data.neg_()
+    first, second = given.run(kind(epochs=2)).model, other.run(kind(epochs=2)).model
+    assert identical(first.features, given.model.features)
+    assert identical(first.head, second.head) == afresh
+    deeper = given.run(kind(layers=2, epochs=1)).model
+    same = [identical(*pair) for pair in zip(deeper.features, given.model.features, strict=True)]
+    assert [index for index, kept in enumerate(same) if not kept] == [
+        6,
+        7,
+    ]  # the last convolution and its norm
+
+
+@pytest.mark.parametrize("kind", [methods.RetrainFinal, methods.FinetuneFinal])
+@pytest.mark.parametrize("network", ["cnn", "transformer"])
+def test_cached_features_give_the_same_weights_as_running_the_frozen_layers(monkeypatch, kind, network):
+    cached, real = [], final_layers.features
+    monkeypatch.setattr(final_layers, "features", lambda *given: (cached.append(1), real(*given))[1])
+    given, method = task(network), kind(epochs=3, batch_size=50)
+    slow = given.run(method, retain=Rows(*whole(given.retain)[:2]))
+    assert not cached
+    close(weights(given.run(method).model), weights(slow.model))
+    assert cached
+
+
+def test_one_step_of_gradient_ascent():
+    given = task()
+    expected = weights(given.model) + 0.5 * loss_slope(given.model, given.forget)
+    close(weights(given.run(methods.GradientAscent(lr=0.5, **PLAIN)).model), expected)
+
+
+def test_neggrad_plus_mixes_the_two_gradients_and_is_finetuning_at_beta_one():
+    given = task()
+    step = 0.75 * loss_slope(given.model, given.retain) - 0.25 * loss_slope(given.model, given.forget)
+    close(
+        weights(given.run(methods.NegGradPlus(beta=0.75, lr=0.5, **PLAIN)).model),
+        weights(given.model) - 0.5 * step,
+    )
+    same = PLAIN | {"lr": 0.1, "batch_size": 16, "momentum": 0.9}
+    assert identical(
+        given.run(methods.NegGradPlus(beta=1, **same)).model, given.run(methods.Finetune(**same)).model
+    )
+
+
+@pytest.mark.parametrize(("labels", "drawn"), [("retained", {0, 1, 2, 4}), ("all", {0, 1, 2, 3, 4})])
+def test_random_labels_are_redrawn_from_the_right_classes(monkeypatch, labels, drawn):
+    seen = trained_batches(monkeypatch, random_labels)
+    task().run(methods.RandomLabels(labels=labels, epochs=2))
+    first, second = (in_order(batch).tolist() for batch, _ in seen)
+    assert first != second and set(first + second) == drawn
+
+
+def test_unroll_f_undoes_its_own_epoch_when_sigma_is_the_rate():
+    given = task()
+    model = given.run(methods.UnrollF(lr=0.1, sigma=0.1, batch_size=16, batch_norm="train")).model
+    close(weights(model), weights(given.model))
+    assert not torch.equal(model.features[1].running_mean, given.model.features[1].running_mean)
+
+
+def test_unroll_adds_back_only_the_forget_gradients():
+    given = task("mlp")
+    recorded, stepped = loss_slope(given.model, given.forget), copy.deepcopy(given.model)
+    nn.utils.vector_to_parameters(weights(stepped) - 0.1 * recorded, stepped.parameters())
+    expected = weights(stepped) - 0.1 * loss_slope(stepped, given.retain) + 0.7 * recorded
+    close(weights(given.run(methods.Unroll(lr=0.1, sigma=0.7, retain_batch_size=999)).model), expected)
+
+
+def test_fisher_variances_by_hand():
+    method, information = methods.Fisher(alpha=2.0), torch.tensor([[0.5, 0.25], [0.0, 0.5]])
+    close(method.variance(information, False, [0]), torch.tensor([[6.0, 6], [1002, 1002]]))
+    close(method.variance(information, True, [0]), torch.tensor([[1e-3, 1e-3], [1020, 1020]]))
+    close(method.variance(information[1], False, [0]), torch.tensor([20000.0, 40]))
+
+
+def test_fisher_adds_that_noise_and_resets_only_the_heads_forgotten_row():
+    given, method = task("mlp"), methods.Fisher(alpha=1e-5)
+    before, after = given.model.features[1].weight, given.run(method).model.features[1].weight
+    variance = method.variance(fisher_information(given.model, given.retain)[before], False, [])
+    assert ((after - before) / variance.sqrt()).std().item() == pytest.approx(1, abs=0.1)
+    quiet = given.run(methods.Fisher(alpha=0)).model
+    assert (weights(quiet) != weights(given.model)).sum() == 16 + 1
+    assert quiet.head.weight[FORGOTTEN].square().mean().sqrt().item() == pytest.approx(
+        math.sqrt(1e-3), rel=0.5
+    )
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.2])
+def test_boundary_shrink_trains_clean_inputs_towards_the_originals_view_of_their_neighbours(
+    monkeypatch, epsilon
+):
+    given, seen = task(), trained_batches(monkeypatch, boundary)
+    x, y, _ = whole(given.forget)
+    (direction,) = torch.autograd.grad(F.cross_entropy(given.model(x.requires_grad_()), y), x)
+    pixels = ((x * 0.35 + 0.3 + epsilon * direction.sign()).clamp(0, 1) * 255).round() / 255
+    expected = given.model((pixels - 0.3) / 0.35).argmax(1)
+    assert torch.equal(expected, given.model(x).argmax(1)) == (epsilon == 0)
+    given.run(methods.BoundaryShrink(epsilon=epsilon, lr=0.1, epochs=3, batch_norm="train"))
+    assert len(seen) == 3
+    for batch, _ in seen:
+        assert torch.equal(batch.x, x[batch.rows]) and torch.equal(in_order(batch), expected)
+
+
+def test_boundary_shrinks_cached_targets_are_those_of_each_step():
+    given, method = task(), methods.BoundaryShrink(epsilon=0.5, batch_size=16)
+    rows = whole(given.forget)[:2]
+    assert identical(given.run(method, forget=rows).model, given.run(method, forget=Rows(*rows)).model)
+
+
+def test_pgd_stays_an_image_within_epsilon_and_raises_the_loss():
+    given = task()
+    batch = whole(given.forget)
+    with seeded(0):
+        near = methods.BoundaryShrink(attack="pgd", epsilon=0.2).neighbours(
+            given.model, batch, given.forget.pixels
+        )
+    levels = (near * 0.35 + 0.3) * 255
+    close(levels, levels.round().clamp(0, 255), atol=1e-3, rtol=0)
+    assert ((near - batch.x) * 0.35).abs().max().item() == pytest.approx(0.2, abs=1e-5)
+    assert F.cross_entropy(given.model(near), batch.y) > 5 * F.cross_entropy(given.model(batch.x), batch.y)
+
+
+def test_boundary_expand_trains_towards_an_output_that_it_then_deletes(monkeypatch):
+    given, seen = task(), trained_batches(monkeypatch, boundary)
+    model = given.run("boundary-expand").model
+    assert {(label, outputs) for batch, outputs in seen for label in batch.y.tolist()} == {(5, 6)}
+    assert model.head.weight.shape == given.model.head.weight.shape
+    assert not torch.equal(weights(model.features), weights(given.model.features))
+
+
+def test_bad_teacher_takes_the_step_that_its_two_teachers_ask_for_whatever_the_labels():
+    given = task("mlp")
+    with seeded(0):
+        untrained = given.factory()
+    (gone, _, _), (kept, labels, _) = whole(given.forget), whole(given.retain)
+    target = (torch.cat([untrained(gone), given.model(kept)]).detach() / 2).softmax(1)
+    loss = -(target * (given.model(torch.cat([gone, kept])) / 2).log_softmax(1)).sum(1).mean()
+    method = methods.BadTeacher(
+        retain_share=1, temperature=2, optimizer="sgd", lr=0.1, epochs=1, batch_size=999
+    )
+    model = given.run(method, retain=(kept, torch.full_like(labels, FORGOTTEN)), classes=()).model
+    close(weights(model), weights(given.model) - 0.1 * slope(given.model, loss))
+    assert divergence(untrained(gone), model(gone), 1) < divergence(untrained(gone), given.model(gone), 1)
+    assert identical(given.run(methods.BadTeacher(student="untrained", epochs=0)).model, untrained)
+
+
+def test_a_teacher_made_without_a_factory_keeps_no_weight():
+    model = task("transformer").model
+    assert not (weights(bad_teacher._reset_copy(model)) == weights(model)).any()
+
+
+def test_sparse_leaves_the_smallest_convolution_weights_at_zero():
+    given = task()
+    model = given.run(methods.Sparse(sparsity=0.95)).model
+    before, after = (
+        [net.features[index].weight.flatten() for index in (0, 3, 6)] for net in (given.model, model)
+    )
+    pruned = torch.cat(after) == 0
+    assert pruned.sum() == round(0.95 * len(pruned))
+    assert torch.cat(before)[pruned].abs().max() <= torch.cat(before)[~pruned].abs().min()
+    assert len({(layer == 0).float().mean().item() for layer in after}) == 3
+    assert model.head.weight.all()
+
+
+def test_the_l1_penalty_fades_over_the_epochs():
+    given = task("mlp")
+    expected = copy.deepcopy(given.model)
+    for gamma in (0.01, 0.005):
+        step = loss_slope(expected, given.retain) + gamma * weights(expected).sign()
+        nn.utils.vector_to_parameters(weights(expected) - 0.1 * step, expected.parameters())
+    method = methods.Sparse(mode="l1", gamma=0.01, lr=0.1, **PLAIN | {"epochs": 2})
+    close(weights(given.run(method).model), weights(expected))
+
+
+def test_scrub_steps_away_from_an_unchanged_teacher_and_then_repairs():
+    def distance(student, data):
+        teacher, own = ((net(whole(data).x) / 4).log_softmax(1) for net in (given.model, student))
+        return 16 * (teacher.exp() * (teacher - own)).sum(1).mean()
+
+    def from_a_perturbed_student(model, request):
+        student = perturbed(model)
+        methods.SCRUB(alpha=0.3, gamma=0.6, lr=0.05, forget_batch_size=999, **PLAIN)(student, request)
+        assert identical(request.original, given.model)
+        return student
+
+    given = task()
+    student = perturbed(given.model)
+    before = distance(student, given.forget)
+    nn.utils.vector_to_parameters(weights(student) + 0.05 * slope(student, before), student.parameters())
+    assert distance(student, given.forget) > before
+    repair = 0.6 * loss_slope(student, given.retain) + 0.3 * slope(student, distance(student, given.retain))
+    close(weights(given.run(from_a_perturbed_student).model), weights(student) - 0.05 * repair)
+
+
+def test_salun_changes_only_the_salient_weights_despite_decay_and_momentum():
+    given = task()
+    method = methods.SalUn(
+        share=0.3, weight_decay=0.1, momentum=0.9, epochs=3, use_retain=False, batch_size=21
+    )
+    halves = given.forget.subset(range(21)), given.forget.subset(range(21, len(given.forget)))
+    saliency = sum(loss_slope(given.model, half) for half in halves).abs()
+    moved = weights(given.run(method).model) != weights(given.model)
+    assert moved.sum() == math.floor(0.3 * len(moved))
+    assert saliency[moved].min() >= saliency[~moved].max()
+
+
+def test_unsc_moves_no_weight_along_the_retained_subspace():
+    given, method = task(), methods.UNSC(energy=0.9, lr=0.5)
+    bases, model = method.subspaces(given.model, given.retain), given.run(method).model
+    assert len(bases) == 4
+    for before, after in zip(given.model.parameters(), model.parameters(), strict=True):
+        if before in bases:
+            assert (after - before).abs().max() > 1e-4
+            assert ((after - before).flatten(1) @ bases[before]).abs().max() < 1e-6
+        else:
+            assert torch.equal(before, after)
+
+
+def test_unsc_at_full_energy_protects_every_retained_class():
+    given = task("mlp")
+    few = given.retain.subset(range(8))
+    assert set(few.labels) == {0, 1, 2, 4}
+    model = given.run(methods.UNSC(energy=1, lr=0.05), retain=few).model
+    close(model(whole(few).x), given.model(whole(few).x), atol=1e-4, rtol=0)
+    assert (model(whole(given.forget).x) - given.model(whole(given.forget).x)).abs().max() > 1
+
+
+@pytest.mark.parametrize("copies", [1, 5])  # fewer patches than inputs, and more
+def test_unsc_keeps_the_fewest_directions_that_reach_the_energy(copies):
+    x = torch.diag(torch.tensor([1.0, 60, 9, 30]).sqrt()).repeat(copies, 1)
+    basis = unsc._extended(torch.eye(4).double()[:, 3:], [(nn.Linear(4, 1), x)], 0.95)
+    close(basis.abs(), torch.eye(4).double()[:, [3, 1, 2]])
+
+
+def test_pru_targets_keep_the_other_classes_ratios_however_sure_the_model_was():
+    logits = torch.tensor([[0.0, math.log(3), 500]])
+    close(
+        pru.targets(nn.Identity(), logits, torch.tensor([False, False, True])),
+        torch.tensor([[0.25, 0.75, 0]]),
+    )
+
+
+def test_pru_distances_by_hand():
+    points = torch.tensor([[0.0], [2], [7], [10], [14], [30]])
+    members = F.one_hot(torch.tensor([0, 0, 0, 2, 2, 3]), 5).float()
+    assert pru.within(points, members).item() == pytest.approx(((2 + 7 + 5) / 3 + 4) / 2)
+    assert pru.between(points, members, 2).item() == pytest.approx(2 / ((9 + 27 + 18) / 3), rel=1e-5)
+    assert pru.between(points[:3], members[:3], 2) == pru.within(points[4:], members[4:]) == 0
+
+
+@pytest.mark.parametrize("refine", ["features", "head"])
+def test_pru_alternates_its_phases_and_never_shifts_the_head(monkeypatch, refine):
+    passes, real = [], pru.Trainer.run_epoch
+
+    def spy(trainer, *given):
+        head = copy.deepcopy(trainer.model.head)
+        real(trainer, *given)
+        passes.append((trainer.recipe.lr, identical(head, trainer.model.head)))
+
+    given = task()
+    monkeypatch.setattr(pru.Trainer, "run_epoch", spy)
+    given.run(methods.PRU(rounds=2, refine_epochs=2, shift_lr=1e-4, refine_lr=1e-3, refine=refine))
+    assert passes == 2 * [(1e-4, True), *itertools.repeat((1e-3, refine == "features"), 2)]
+
+
+def test_ssd_dampens_by_the_ratio_of_importances():
+    def importance(data):
+        parts = torch.arange(len(data)).split(16)
+        return torch.stack([loss_slope(given.model, data.subset(part)) ** 2 for part in parts]).mean(0)
+
+    given = task()
+    forget, everything = importance(given.forget), importance(given.retain + given.forget)
+    selected, before = forget > 2 * everything, weights(given.model)
+    result = given.run(methods.SSD(alpha=2, dampening=2.5, batch_size=16))
+    after = weights(result.model)
+    close(after, torch.where(selected, before * (2.5 * everything / forget).clamp(max=1), before))
+    assert (after.abs() <= before.abs()).all() and (after * before >= 0).all()
+    assert f"Selected {selected.sum():,} of" in result.notes[0] and selected.any()
+
+
+def test_ssd_changes_nothing_when_everything_is_to_be_forgotten():
+    given, method = task(), methods.SSD(alpha=1)
+    importance = method.importance(given.model, given.forget)
+    assert method.dampen(given.model, importance, importance) == 0
+    assert identical(given.model, task().model)
