@@ -8,10 +8,10 @@ from unittest import mock
 import numpy as np
 import torch
 from PIL import Image, ImageOps
-from timing import Row, best_of
 from torch.nn import functional as F
 from torch.utils.data import DataLoader, Dataset
 
+from benchmarks.timing import Row, best_of
 from vestige import Recipe, unlearn
 from vestige.methods import Data, build_network, fit
 from vestige.training.information import add_by_loop, fisher_information
