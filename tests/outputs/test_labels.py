@@ -149,6 +149,13 @@ def test_letter_case_counts_where_it_tells_classes_apart():
 def test_a_misspelt_label_is_pointed_out():
     outputs = read_outputs(NAMED, labels=["sea loin", *S.names[1:]])
     assert "Is it 'sea lion'?" in outputs.warnings[0]
+    outputs = read_outputs(NAMED, labels=[name.replace("cat", "feline") for name in S.names])
+    assert "'feline' has no column, so it is its own class. Is it 'cat'?" in outputs.warnings[0]
+
+
+def test_a_files_own_class_names_give_the_order_however_wrong_the_model():
+    outputs = read_outputs({"logits": S.logits[:, ::-1], "labels": S.labels, "class_names": S.classes})
+    assert label_names(outputs) == S.names
 
 
 def test_outputs_pass_through():

@@ -126,12 +126,19 @@ def with_labels(outputs: Outputs, labels: Array, places: Places, origin: str, op
 
 
 def _doubts(outputs: Outputs) -> list[str]:
-    """A label without a column is normal, unless it looks like a slip of the pen."""
-    return [
-        f"The label {some([name])} has no column and counts as a class of its own. Is it {some(nearest)}?"
-        for name in outputs.absent[:5]
-        if not name.isdigit() and (nearest := difflib.get_close_matches(name, outputs.classes, 1, 0.75))
-    ]
+    """A label without a column is normal, unless it looks like another spelling or name of a class."""
+    labels = np.asarray(outputs.labels)
+    doubts = []
+    for index, name in enumerate(outputs.absent[:5], len(outputs.classes)):
+        nearest = [] if name.isdigit() else difflib.get_close_matches(name, outputs.classes, 1, 0.75)
+        usual = np.bincount(outputs.predictions[labels == index], minlength=1).argmax()
+        if not nearest and outputs.precision.top_k is None and usual not in labels:
+            nearest = [outputs.classes[usual]]
+        if nearest:
+            doubts.append(
+                f"The label {some([name])} has no column, so it is its own class. Is it {some(nearest)}?"
+            )
+    return doubts
 
 
 def _with_empty_columns(outputs: Outputs, names: tuple[str, ...]) -> Outputs:

@@ -136,7 +136,7 @@ def _with_matrix(scores: Scores, table: Table, options: Options) -> Parts:
 def _with_listed_names(parts: Parts, names: tuple[str, ...]) -> Parts:
     """Use the class names that the source lists beside its columns."""
     if parts.classes is None and not (parts.matrix.shape[1] == 1 and len(names) == 2):
-        return replace(parts, classes=names)
+        return replace(parts, classes=names, class_names=names if len(names) > 1 else None)
     if parts.classes == positions(len(parts.classes or ())) and len(names) == parts.matrix.shape[1]:
         return replace(parts, classes=names, ordered=True)
     return replace(parts, class_names=names)
