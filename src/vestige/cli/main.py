@@ -1,6 +1,7 @@
 """The entry point. Only the command that is run gets imported, so that an audit starts quickly."""
 
 import importlib
+import io
 import sys
 from typing import Annotated
 
@@ -56,6 +57,8 @@ def _application(first_word: str | None) -> typer.Typer:
 
 def main() -> None:
     words = sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a class name need not fit the terminal's encoding
     try:
         _application(words[0] if words else None)(words, prog_name="vestige")
     except VestigeError as error:
