@@ -11,7 +11,8 @@ from vestige.results.study import Group, StudyResult, metric_name
 _FAILURES_SHOWN = 10
 _KEYS = {
     "classes": "Forget, Recovered, Retain: test accuracy on the forgotten classes as claimed, on them after "
-    "the default attack, and on the others. Excess: what the outputs hold beyond retraining; lower is better.",
+    "the default attack, and on the others. Excess: what the outputs hold beyond retraining. Lower is "
+    "better, but a ruined model scores low too, so read it beside Retain.",
     "records": "Q: Unlearning Quality; 1 is as good as retraining, but a ruined model scores 1 too, so read "
     "it beside the accuracies on retained and on test rows. MIA: AUROC of the plain confidence attack.",
 }

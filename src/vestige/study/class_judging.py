@@ -50,10 +50,11 @@ class JudgeClasses:
             original=test["original"],
         )
         figures = _accuracies(test["model"].predictions, test["model"], self.classes)
-        figures["excess"] = found.excess and found.excess.value
+        figures["excess"] = None if found.excess is None else found.excess.value
         for name, attack in found.attacks.items():
             figures[metric_name("forget_accuracy", name)] = attack.forget_accuracy
             figures[metric_name("retain_accuracy", name)] = attack.retain_accuracy
+            figures[metric_name("at_equal_cost", name)] = attack.at_equal_cost
         figures.update(self._under_conditions(test["model"]))
         membership, warnings = self._membership(inputs["model"], bench.data)
         figures.update(membership)

@@ -51,7 +51,7 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str
         data=setting.data.name,
         network=setting.file.network.name,
         headline=_HEADLINES[forgets],
-        attack=section and DEFAULT_ATTACK,
+        attack=None if section is None else DEFAULT_ATTACK,
         attacks=list(dict.fromkeys(name.partition("/")[0] for name in names if name.count("/") == 1)),
         conditions={condition: levels for condition, levels in conditions.items() if levels},
         metrics={name: metric_of(name, forgets) for name in names},
@@ -69,27 +69,28 @@ def _judgement(job: Job, outcomes: Outcomes) -> Judgement:
 
 def _cell(group: str, planned: PlannedCell, outcomes: Outcomes) -> Cell:
     judgement = _judgement(planned.judgement, outcomes)
-    figures, verdict, reason = dict(judgement.figures), judgement.verdict, judgement.reason
-    if verdict is not None:
+    figures = dict(judgement.figures)
+    if judgement.verdict is not None:
         for extra in planned.extras:
             figures.update(_judgement(extra, outcomes).figures)
-            if isinstance(failure := outcomes[extra], Failure):
-                verdict, reason = None, failure.reason
-    facts = [entry.facts for model in planned.models if isinstance(entry := outcomes[model], Entry)]
-    trained = [outcomes[model.inputs.get("original", model)] for model in planned.models]
-    spent = [entry.facts.get("epsilon") for entry in trained if isinstance(entry, Entry)]
-    if verdict is not None:
-        seconds = fmean(each["seconds"] for each in facts)
-        figures.update(defined({"seconds": seconds, "epsilon_spent": max(filter(None, spent), default=None)}))
+        trained = [model.inputs.get("original", model) for model in planned.models]
+        seconds = fmean(_facts("seconds", planned.models, outcomes))
+        spent = max(_facts("epsilon", trained, outcomes), default=None)
+        figures.update(defined({"seconds": seconds, "epsilon_spent": spent}))
     return Cell(
         group=group,
         method=planned.method,
         forgotten=list(planned.forgotten),
         seed=planned.seed,
-        verdict=verdict,
-        reason=reason,
-        figures={} if verdict is None else figures,
+        verdict=judgement.verdict,
+        reason=judgement.reason,
+        figures=figures,
     )
+
+
+def _facts(name: str, jobs: Sequence[Job], outcomes: Outcomes) -> list[float]:
+    entries = [outcomes[job] for job in jobs]
+    return [entry.facts[name] for entry in entries if isinstance(entry, Entry) and name in entry.facts]
 
 
 def _with_relative_figures(cells: list[Cell], forgets: str) -> list[Cell]:
@@ -151,17 +152,22 @@ def _choice(search: Search, outcomes: Outcomes) -> Choice:
         else:
             trials.append(Trial(settings=settings, score=round(outcome.facts["score"], 4)))
     best = best_trial(jobs, outcomes) if jobs else 0
-    settings = None if best is None else entrant.calls[best].settings
-    return Choice(method=entrant.label, forgotten=list(search.forgotten), settings=settings, trials=trials)
+    chosen = None if best is None else entrant.calls[best].settings
+    return Choice(method=entrant.label, forgotten=list(search.forgotten), settings=chosen, trials=trials)
 
 
 def _remarks(planned: PlannedGroup, outcomes: Outcomes) -> Iterator[str]:
     if len({len(search.trials) for search in planned.searches if search.trials}) > 1:
         yield "The searches differ in their number of trials, which favours the methods with more."
+    if len({(cell.seed, cell.forgotten) for cell in planned.cells}) == 1:
+        yield f"{planned.name} has one run of each method, so all are tied. Add seeds to rank them."
     for cell in planned.cells:
-        made = [entry for model in cell.models if isinstance(entry := outcomes[model], Entry)]
-        if cell.method != "none" and not all(entry.facts.get("changed", True) for entry in made):
+        if cell.method != "none" and not all(_facts("changed", cell.models, outcomes)):
             yield f"{cell.method} had no effect on some models ({planned.name}). Check its settings."
+        if isinstance(outcomes[cell.judgement], Entry):
+            pooled = [planned.pooled[cell.method]] if planned.pooled else []
+            others = (outcomes[job] for job in (*cell.extras, *pooled))
+            yield from (f"Figures are missing: {each.reason}" for each in others if isinstance(each, Failure))
     for job in planned.pooled.values() or [cell.judgement for cell in planned.cells]:
         yield from (f"{planned.name}: {warning}" for warning in _judgement(job, outcomes).warnings)
 
@@ -170,7 +176,8 @@ def _provenance(plan: Plan, command: str | None) -> Provenance:
     setting = plan.setting
     study = json.loads(setting.file.model_dump_json())
     study["training"] = json.loads(json.dumps(dataclasses.asdict(setting.blueprint.recipe)))
-    rows = f"{len(setting.train):,} training, {len(setting.validation):,} validation and {len(setting.test):,} test rows"
+    counts = map(len, (setting.train, setting.validation, setting.test))
+    rows = "{:,} training, {:,} validation and {:,} test rows".format(*counts)
     return Provenance(
         version=__version__,
         inputs=[

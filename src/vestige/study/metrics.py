@@ -99,6 +99,9 @@ def metric_of(name: str, forgets: str) -> Metric:
     if figure == "advantage":
         meaning = f"Member rate under {attack} when forgotten, minus that when held out."
         return Metric(topic="advantages", meaning=meaning, unit="number", better="as retrained")
+    if figure == "at_equal_cost":
+        meaning = f"Forget accuracy by {attack}'s ranking, at 2 points of retain accuracy lost."
+        return Metric(topic="recovery at equal cost", meaning=meaning, unit="fraction", better="as retrained")
     side = figure.partition("_")[0]
     if condition:
         topic = condition[0].partition("=")[0]

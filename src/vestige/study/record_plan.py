@@ -80,7 +80,7 @@ class _Condition:
 def plan_records(setting: Setting, section: RecordsSection) -> Plan:
     if any(map(math.isfinite, section.epsilons)):
         require_extra("opacus", "dp", "Training with a privacy budget")
-        if setting.file.network.norm != "group":
+        if setting.file.network.name != "mlp" and setting.file.network.norm != "group":
             message = 'private training cannot use BatchNorm. Set norm = "group" under [network].'
             raise setting.origin.error(["records", "epsilons"], message)
     groups = [
@@ -117,7 +117,7 @@ def _group(setting: Setting, section: RecordsSection, epsilon: float, share: flo
         for method, exhibits in together.items()
     }
     trained = len(condition.split(condition.pool, 0).trained)
-    return PlannedGroup(name, trained, searches, cells, exports, pooled, privacy and epsilon, share)
+    return PlannedGroup(name, trained, searches, cells, exports, pooled, epsilon if privacy else None, share)
 
 
 def _pair(condition: _Condition, search: Search, seed: int) -> tuple[tuple[Job, ...], _Exhibits]:

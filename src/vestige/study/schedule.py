@@ -89,56 +89,67 @@ def execute(
     goals: Iterable[Job], store: Store, executor: Executor, on_done: Callable[[Job, Outcome], None]
 ) -> Outcomes:
     """Give every job an outcome. `on_done` hears of each one that really ran."""
-    jobs = in_order(goals)
-    place = {job: index for index, job in enumerate(jobs)}
-    graph = TopologicalSorter({job: job.needs for job in jobs})
-    graph.prepare()
-    outcomes: dict[Job, Outcome] = {}
-    queue: list[int] = []
-    running: dict[Future[Product | Failure], _Ready] = {}
-    sharing: dict[str, list[Job]] = {}  # the jobs that wait for each running key
-    attempts: Counter[str] = Counter()
+    return _Run(in_order(goals), store, executor, on_done).finish()
 
-    def settle(job: Job, outcome: Outcome) -> None:
-        outcomes[job] = outcome
-        graph.done(job)
 
-    def start(ready: _Ready) -> None:
-        attempts[ready.key] += 1
-        inputs = {role: entry.read() for role, entry in ready.inputs.items()}
-        running[executor.submit(ready.task, inputs)] = ready
+class _Run:
+    def __init__(
+        self, jobs: list[Job], store: Store, executor: Executor, on_done: Callable[[Job, Outcome], None]
+    ) -> None:
+        self.jobs, self.store, self.executor, self.on_done = jobs, store, executor, on_done
+        self.graph = TopologicalSorter({job: job.needs for job in jobs})
+        self.outcomes: dict[Job, Outcome] = {}
+        self.running: dict[Future[Product | Failure], _Ready] = {}
+        self.sharing: dict[str, list[Job]] = {}  # the jobs that wait for each running key
+        self.made: dict[str, Outcome] = {}  # by key, so that what fails is not tried again in this run
+        self.attempts: Counter[str] = Counter()
 
-    def take_up(job: Job) -> None:
-        ready = _prepare(job, outcomes)
+    def finish(self) -> Outcomes:
+        place = {job: index for index, job in enumerate(self.jobs)}
+        queue: list[int] = []
+        self.graph.prepare()
+        while self.graph.is_active():
+            for job in self.graph.get_ready():
+                heapq.heappush(queue, place[job])
+            if queue and len(self.running) < self.executor.slots:
+                self._take_up(self.jobs[heapq.heappop(queue)])
+            else:
+                for future in wait(self.running, return_when=FIRST_COMPLETED).done:
+                    self._collect(future)
+        return self.outcomes
+
+    def _take_up(self, job: Job) -> None:
+        ready = _prepare(job, self.outcomes)
         if isinstance(ready, Failure):
-            settle(job, ready)
-        elif ready.key in sharing:
-            sharing[ready.key].append(job)
-        elif entry := store.get(ready.key):
-            settle(job, _outcome(job, entry))
+            self._settle(job, ready)
+        elif ready.key in self.sharing:
+            self.sharing[ready.key].append(job)
+        elif ready.key in self.made:
+            self._settle(job, self.made[ready.key])
+        elif entry := self.store.get(ready.key):
+            self._settle(job, _outcome(job, entry))
         else:
-            sharing[ready.key] = [job]
-            start(ready)
+            self.sharing[ready.key] = [job]
+            self._start(ready)
 
-    def collect(future: Future[Product | Failure]) -> None:
-        ready = running.pop(future)
-        if isinstance(future.exception(), WorkerLost) and attempts[ready.key] < _ATTEMPTS:
-            start(ready)
+    def _start(self, ready: _Ready) -> None:
+        self.attempts[ready.key] += 1
+        inputs = {role: entry.read() for role, entry in ready.inputs.items()}
+        self.running[self.executor.submit(ready.task, inputs)] = ready
+
+    def _collect(self, future: Future[Product | Failure]) -> None:
+        ready = self.running.pop(future)
+        if isinstance(future.exception(), WorkerLost) and self.attempts[ready.key] < _ATTEMPTS:
+            self._start(ready)
             return
-        outcome = _kept(ready, future, store)
-        for job in sharing.pop(ready.key):
-            settle(job, outcome)
-        on_done(ready.job, outcome)
+        outcome = self.made[ready.key] = _kept(ready, future, self.store)
+        for job in self.sharing.pop(ready.key):
+            self._settle(job, outcome)
+        self.on_done(ready.job, outcome)
 
-    while graph.is_active():
-        for job in graph.get_ready():
-            heapq.heappush(queue, place[job])
-        if queue and len(running) < executor.slots:
-            take_up(jobs[heapq.heappop(queue)])
-        else:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                collect(future)
-    return outcomes
+    def _settle(self, job: Job, outcome: Outcome) -> None:
+        self.outcomes[job] = outcome
+        self.graph.done(job)
 
 
 def _prepare(job: Job, outcomes: Outcomes) -> _Ready | Failure:

@@ -1,0 +1,239 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+import safetensors.torch
+from small_studies import EXAMPLES, TEXT, class_study, findings, stored_jobs
+
+import vestige
+from vestige.results.study import StudyResult
+from vestige.study import judgement
+from vestige.study.class_plan import reference_seeds
+from vestige.study.conditions import rows_under
+from vestige.study.run import plan_study
+from vestige.study.schedule import in_order, survey
+from vestige.study.store import Store
+from vestige.study.tuning import closeness
+
+METHODS = {"bias-shift": {"shift": [0.01, 25]}, "copy": {"use": "bias-shift"}}
+CLASSES = {"single": ["3", "8"], "imbalance": [0.5], "test_sizes": [1.0], "probes": True}
+STUDY = class_study(METHODS, CLASSES, seeds=[0, 1])
+
+
+def run(study, out, **options):
+    return vestige.run(study, out, workers=1, threads=1, **options)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    out = tmp_path_factory.mktemp("study")
+    return run(STUDY, out, export_outputs=True), out
+
+
+@pytest.fixture
+def store(finished, tmp_path):
+    return shutil.copytree(finished[1] / "store", tmp_path / "store")
+
+
+def needed(study, store):
+    return survey(plan_study(study, None, False).goals, Store(store)).needed
+
+
+def test_a_hidden_class_leaks_and_retraining_is_not_accused(finished):
+    result, _ = finished
+    hidden = [cell.verdict for cell in result.cells if cell.method == "bias-shift"]
+    assert hidden[:2] == ["leak", "leak"]
+    assert "no-leak-found" not in hidden  # 35 rows and one reference are not always enough for the 8
+    assert {cell.verdict for cell in result.cells if cell.method == "retrain"} <= {
+        "no-leak-found",
+        "inconclusive",
+    }
+    assert result.values("forget_accuracy", "single-class", "bias-shift") == [0] * 4
+    assert result.mean("rebalance/forget_accuracy", "single-class", "bias-shift").value > 0.7
+
+
+def test_a_retrained_model_is_never_its_own_reference(finished):
+    assert [reference_seeds(seed, [0, 1, 2], 3) for seed in (0, 1, 2)] == [[1, 2, 3], [0, 2, 3], [0, 1, 3]]
+    assert reference_seeds(7, [7], 2) == [0, 1]
+    first, second = (
+        c.figures["excess"] for c in finished[0].cells if (c.method, c.forgotten) == ("retrain", ["3"])
+    )
+    assert first == -second != 0
+
+
+def test_the_search_is_recorded_and_a_copy_of_a_method_ties_with_it(finished):
+    (group,) = finished[0].groups
+    choice = group.choices[1]
+    assert choice.settings == {"shift": 25}
+    assert choice.trials[0].score < -0.5 < choice.trials[1].score
+    ranks = {each.method: (each.rank, each.tied_with) for each in group.standings}
+    assert ranks == {"retrain": (1, []), "bias-shift": (2, ["copy"]), "copy": (2, ["bias-shift"])}
+
+
+def test_a_search_sees_only_validation_rows():
+    plan = plan_study(STUDY, None, False)
+    trials = plan.groups[0].searches[1].trials
+    seen = [job.candidates[0].rows for job in in_order(trials) if job.kind == "outputs"]
+    assert all(set(rows.train) == set(plan.setting.validation) and not len(rows.test) for rows in seen)
+    assert len(seen) == 3
+    assert not set(plan.setting.validation) & set(plan.setting.train)
+
+
+def test_a_search_can_be_made_for_each_target():
+    plan = plan_study(class_study(METHODS, {**CLASSES, "search_each": True}), None, False)
+    searched = [search for search in plan.groups[0].searches if search.trials]
+    assert [
+        (s.forgotten, s.trials[0].inputs["trial"].inputs["model"].candidates[0].classes) for s in searched
+    ] == [
+        (("3",), (3,)),
+        (("8",), (8,)),
+    ]
+
+
+def test_ruining_a_model_scores_below_leaving_it_alone():
+    assert closeness(0.2, 0.8, 0.0, 0.9) == pytest.approx(-0.4)
+    assert closeness(0.0, 0.1, 0.0, 0.9) < closeness(0.9, 0.9, 0.0, 0.9) < closeness(0.0, 0.95, 0.0, 0.9) == 0
+
+
+def test_figures_with_known_answers(finished):
+    retrained, shifted, _ = (cell.figures for cell in finished[0].cells[:3])
+    assert shifted["distance_to_original"] == 25
+    assert shifted["distance_to_other_classes"] == pytest.approx(25 * 2**0.5, abs=1e-3)
+    assert (shifted["train_forget_accuracy"], shifted["mia_efficacy"]) == (0, 1)
+    assert shifted["test-size=1/rebalance/forget_gain"] == shifted["rebalance/forget_accuracy"]
+    gaps = ("train_forget_accuracy", "train_retain_accuracy", "retain_accuracy", "mia_efficacy")
+    assert shifted["avg_gap"] == pytest.approx(
+        np.mean([abs(shifted[n] - retrained[n]) for n in gaps]), abs=1e-4
+    )
+    assert shifted["probe_excess"] == pytest.approx(shifted["probe_accuracy"] - retrained["probe_accuracy"])
+    assert [retrained[name] for name in ("avg_gap", "probe_excess", "relative_time")] == [0, 0, 1]
+
+
+def test_data_conditions_keep_the_right_rows():
+    labels = np.repeat([0, 1, 2], [30, 30, 31])
+    scarce = rows_under("imbalance", 0.25, labels, np.array([1]), 0)
+    assert np.bincount(labels[scarce]).tolist() == [30, 7, 31]
+    assert np.bincount(labels[rows_under("test-size", 1 / 3, labels, np.array([1]), 0)]).tolist() == [10] * 3
+
+
+def test_the_files_hold_the_result(finished):
+    result, out = finished
+    assert StudyResult.model_validate_json((out / "results.json").read_text()).cells == result.cells
+    header, *rows = csv.reader((out / "results.csv").read_text().splitlines())
+    assert header[-2:] == ["metric", "value"]
+    assert [(row[-2], float(row[-1])) for row in rows] == [x for c in result.cells for x in c.figures.items()]
+    assert {row[-2] for row in rows} == set(result.metrics)
+    assert "| bias-shift | 0.0 ± 0.0 |" in (out / "tables.md").read_text()
+    assert r"bias-shift & 0.0 $\pm$ 0.0 &" in (out / "tables.tex").read_text()
+    assert r"forget\_accuracy (\%)" in (out / "tables.tex").read_text()
+    assert "bias-shift" in (out / "report.html").read_text()
+
+
+def test_exported_outputs_give_the_audit_the_same_answer(finished):
+    result, out = finished
+    folder = out / "outputs" / "forget-3" / "seed-0"
+    audit = vestige.audit(
+        folder / "bias-shift.npz",
+        forgotten=["3"],
+        references=[folder / "reference-1.npz"],
+        original=folder / "original.npz",
+    )
+    assert (audit.verdict, round(audit.excess.value, 4)) == ("leak", result.cells[1].figures["excess"])
+
+
+def test_only_what_is_new_is_computed(store):
+    assert needed(STUDY, store) == {}
+    assert needed({**STUDY, "methods": {**METHODS, "copy": {"use": "bias-shift", "shift": 25}}}, store) == {}
+    more_methods = needed({**STUDY, "methods": {**METHODS, "finetune": {}}}, store)
+    assert (more_methods["training"], more_methods["unlearning"], more_methods["judging"]) == (0, 4, 4)
+    assert needed({**STUDY, "seeds": [0, 1, 2]}, store)["training"] == 3
+
+
+def test_better_attacks_run_no_model(store, monkeypatch):
+    monkeypatch.setattr(judgement, "code_digest", lambda *parts: "edited")
+    assert needed(STUDY, store) == {"judging": 8}
+
+
+def test_other_rows_of_the_same_number_miss_the_store(store, monkeypatch):
+    monkeypatch.setattr("vestige.study.setting._SPLIT_SEED", 1)
+    assert needed(STUDY, store)["training"] == 6
+
+
+def test_changing_one_weight_repeats_what_follows_from_it(store):
+    (path,) = [
+        manifest.with_name("weights.safetensors")
+        for manifest in store.glob("entries/*/*/manifest.json")
+        if json.loads(manifest.read_text())["entry"]["facts"]["job"] == "original (seed 1)"
+    ]
+    weights = safetensors.torch.load(path.read_bytes())
+    next(iter(weights.values())).view(-1)[0] += 1
+    shutil.rmtree(path.parent)
+    Store(store).put(path.parent.name, path.name, safetensors.torch.save(weights), {"seconds": 1})
+    counts = needed(STUDY, store)
+    assert (counts["training"], counts["unlearning"], counts["judging"]) == (0, 2, 4)
+
+
+def test_a_corrupted_entry_is_made_again_and_nothing_else(finished, store, tmp_path):
+    before = stored_jobs(store)
+    next(store.glob("entries/*/*/weights.safetensors")).write_bytes(b"rubbish")
+    result = run(STUDY, tmp_path)
+    assert len(stored_jobs(store) - before) == 1
+    assert findings(tmp_path) == findings(finished[1])
+    assert "set aside" in result.warnings[0]
+
+
+def test_a_dry_run_counts_and_writes_nothing(cli, tmp_path):
+    (tmp_path / "study.toml").write_text(TEXT)
+    finished = cli("run", tmp_path / "study.toml", "--out", tmp_path / "out", "--dry-run")
+    assert (finished.status, "4 needed, 0 cached" in finished.out) == (0, True)
+    assert not (tmp_path / "out").exists()
+
+
+OWN = """
+import helper
+
+def shift(model, request):
+    request.head(model).bias.data[list(request.classes)] -= helper.SHIFT
+
+def crash(model, request):
+    raise KeyError("a bug")
+
+def hook(model, request):
+    model.register_forward_hook(lambda layer, inputs, logits: -logits)
+
+def always(outputs, forgotten):
+    return outputs.predictions * 0 + forgotten[0]
+"""
+
+
+def test_own_code_takes_part_and_is_keyed_on_all_its_source(store, tmp_path):
+    shutil.copy(EXAMPLES / "my_method.py", tmp_path)
+    (tmp_path / "own.py").write_text(OWN)
+    text = TEXT.replace("references = 1", 'references = 1\nattacks = ["own:always"]')
+    (tmp_path / "study.toml").write_text(text + '[methods."own:shift"]\n[methods."my_method:ResetAndRepair"]')
+    for shift in (10, 20):
+        (tmp_path / "helper.py").write_text(f"SHIFT = {shift}")
+        before = stored_jobs(store)
+        *_, own, example = run(tmp_path / "study.toml", tmp_path).cells
+        assert own.figures["distance_to_original"] == shift
+    assert [label for label, _ in stored_jobs(store) - before] == ["own:shift (forgetting 3, seed 0)"]
+    assert (own.figures["own:always/forget_accuracy"], own.figures["own:always/retain_accuracy"]) == (1, 0)
+    assert example.figures["forget_accuracy"] < 0.1 < 0.8 < example.figures["retain_accuracy"]
+
+
+def test_failures_become_cells_and_the_rest_go_on(cli, store, tmp_path):
+    (tmp_path / "own.py").write_text(OWN)
+    (tmp_path / "helper.py").write_text("")
+    broken = '[methods."own:crash"]\n[methods."own:hook"]\n[methods.gradient-ascent]\nlr = 1e30\n'
+    (tmp_path / "study.toml").write_text(TEXT + broken + '[methods.idle]\nuse = "finetune"\nlr = 0')
+    finished = cli("run", tmp_path / "study.toml", "--out", tmp_path, "--workers", 1, "--threads", 1)
+    assert finished.status == 4
+    assert "idle had no effect" in finished.out
+    cells = {cell["method"]: cell for cell in findings(tmp_path)[0]}
+    assert [name for name, cell in cells.items() if cell["verdict"]] == ["retrain", "bias-shift", "idle"]
+    assert "KeyError: 'a bug'" in cells["own:crash"]["reason"]
+    assert "stores only weights" in cells["own:hook"]["reason"]
+    assert "Lower" in cells["gradient-ascent"]["reason"]
+    assert "own:crash,3,0,failed,failed,1.0" in (tmp_path / "results.csv").read_text()
