@@ -61,14 +61,19 @@ def ray_executor(bench: Workbench, address: str, workers: int | None, gpus: floa
     with ExitStack() as stack:
         with _environment(_NO_OUTSIDE_CONTACT):
             ray = _import_ray(address)
-            stack.callback(ray.shutdown)
-            if address == "local":
-                assert workers is not None
-                folder = tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True)
-                _start_local(ray, Path(stack.enter_context(folder)), bench, workers, gpus)
-                stack.callback(ray.shutdown)  # before its folder goes
-            else:
-                _join(ray, address)
+            folder = stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True)
+            )
+            stack.callback(_stop, ray)
+            try:
+                if address == "local":
+                    _start_local(ray, Path(folder), bench, workers or 1, gpus)
+                else:
+                    ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+            except VestigeError:
+                raise
+            except Exception as error:  # Ray raises many kinds, the bare Exception among them
+                raise VestigeError(f"--ray {address}: Ray could not be started or joined: {error}") from error
         yield OnRay(ray, bench, workers, gpus)
 
 
@@ -109,11 +114,10 @@ def _start_local(ray: Any, folder: Path, bench: Workbench, workers: int, gpus: f
         )
 
 
-def _join(ray: Any, address: str) -> None:
-    try:
-        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError) as error:
-        raise InputError(f"--ray {address}: no cluster could be joined: {error}") from error
+def _stop(ray: Any) -> None:
+    ray.shutdown()
+    # Ray remembers its access token, whose file goes with the private home folder.
+    ray._raylet.AuthenticationTokenLoader.instance().reset_cache()
 
 
 @contextmanager
