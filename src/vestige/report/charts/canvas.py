@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import east_asian_width
 
 import matplotlib.style
 from matplotlib.artist import Artist
@@ -33,7 +34,7 @@ _STYLE = {
     "hatch.linewidth": 0.6,
     "legend.frameon": False,
     "lines.linewidth": 1.4,
-    "lines.markersize": 5.5,
+    "lines.markersize": 6,
     "pdf.fonttype": 42,
     "svg.fonttype": "none",  # text stays text, which a reader can search and copy
     "svg.hashsalt": "vestige",  # the same result gives the same file
@@ -63,9 +64,9 @@ class Look:
     line: str = "-"
     hollow: bool = False
 
-    def keywords(self) -> dict[str, Any]:
+    def keywords(self, **more: Any) -> dict[str, Any]:
         face = "white" if self.hollow else self.colour
-        return {"color": self.colour, "marker": self.marker, "linestyle": self.line, "markerfacecolor": face}
+        return {"color": self.colour, "marker": self.marker, "ls": self.line, "markerfacecolor": face, **more}
 
 
 SUBJECT = Look(BLUE, "o")
@@ -117,8 +118,18 @@ def blank(height: float) -> tuple[Figure, Axes]:
 
 def shortened(name: str, most: int = 28) -> str:
     """Long names lose their middle, as it is often the end that tells them apart."""
-    name = printable(name)
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
+    shown = name = printable(name)
+    kept = most // 2
+    while _width(shown) > most:
+        shown, kept = f"{name[:kept]}…{name[-kept:]}", kept - 1
+    return shown
+
+
+def _width(text: str) -> float:
+    """Roughly, in ordinary letters."""
+    return sum(
+        1.8 if c in "MWmw@%" or east_asian_width(c) in "WF" else 1.2 if c.isupper() else 1 for c in text
+    )
 
 
 def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
@@ -126,8 +137,8 @@ def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
     if not entries:
         return
     labels = [shortened(label, 48) for _, label in entries]
-    in_one_line = sum(len(label) + 7 for label in labels) <= _LEGEND_LETTERS
-    columns = len(labels) if in_one_line else max(1, _LEGEND_LETTERS // (max(map(len, labels)) + 7))
+    widths = [_width(label) + 7 for label in labels]
+    columns = len(labels) if sum(widths) <= _LEGEND_LETTERS else max(1, int(_LEGEND_LETTERS / max(widths)))
     figure.set_figheight(figure.get_figheight() + _LEGEND_LINE * -(-len(labels) // columns))
     handles = [handle for handle, _ in entries]
     figure.legend(

@@ -80,7 +80,7 @@ def dot_chart(
         for row, size in known:
             if size.low is not None and size.high is not None:
                 axes.plot([size.low, size.high], [row, row], color=dots.look.colour, linewidth=1.1)
-        style = dots.look.keywords() | {"linestyle": "", "zorder": 3}
+        style = dots.look.keywords(ls="", zorder=3)
         [drawn] = axes.plot([size.value for _, size in known], [row for row, _ in known], **style)
         if known and dots.label:
             entries.append((drawn, dots.label))
@@ -89,7 +89,7 @@ def dot_chart(
         entries += [(line, mark.label)] if mark.label else []
     _name_rows(axes, names)
     axes.grid(axis="both")
-    axes.locator_params(axis="x", nbins=5, steps=[1, 2, 2.5, 5, 10])
+    axes.locator_params(axis="x", steps=[1, 2, 5, 10])
     scale.apply(axes, axes.xaxis)
     add_legend(figure, entries)
     return figure

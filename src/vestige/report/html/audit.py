@@ -7,7 +7,7 @@ from vestige.report.html.audit_summary import audit_summary, usable_references
 from vestige.report.html.document import Document, Facts, Section
 from vestige.report.html.provenance import provenance_section
 from vestige.report.html.records import records_section
-from vestige.report.html.wording import counted, not_tested, quoted
+from vestige.report.html.wording import counted, file_names, not_tested, quoted
 from vestige.results.audit import AuditResult
 
 
@@ -24,7 +24,8 @@ def audit_document(result: AuditResult) -> Document:
         audit_attacks.restrictions_section(result),
         provenance_section(result),
     ]
-    subject = next((source.name for source in result.provenance.inputs if source.role == "outputs"), "")
+    outputs = [source.name for source in result.provenance.inputs if source.role == "outputs"]
+    subject = ", ".join(file_names(outputs))
     return Document("Unlearning audit", subject, audit_summary(result), result.warnings, sections)
 
 
@@ -50,8 +51,8 @@ def _tested(result: AuditResult) -> Iterator[tuple[str, str]]:
         aside = len(result.references) - usable
         yield (
             "Retrained models",
-            f"{counted(usable, 'model')}, given as trained without the forgotten data, "
-            "set the standard for real forgetting." + f" {aside:,} more could not be used." * bool(aside),
+            f"The standard for real forgetting: {counted(usable, 'model')}, given as trained without the "
+            "forgotten data." + f" {aside:,} more could not be used." * bool(aside),
         )
     if result.original is not None and result.has_power is not None:
         found = "find" if result.has_power else "do not find"

@@ -6,7 +6,7 @@ from functools import partial
 from vestige.report.charts.canvas import BESIDE, RETRAINED, SUBJECT, Look, Scale
 from vestige.report.charts.plots import Line, histogram_chart, line_chart
 from vestige.report.html.document import Block, Chart, Entry, Facts, Paragraph, Section, Table
-from vestige.report.html.wording import entry, estimate, number, share
+from vestige.report.html.wording import at_least, entry, estimate, file_names, number, share
 from vestige.results.audit import Accuracies, AuditResult, OtherModel, TradeOff
 
 _ACCURACIES = (
@@ -18,8 +18,8 @@ def attacks_section(result: AuditResult) -> Section:
     blocks: list[Block] = []
     if result.attacks:
         text = (
-            "Each attack ranks the rows by how likely they are to be of a forgotten class, and relabels those "
-            f"above a cut. The default, {result.attack}, gives the first page's figures."
+            "Each built-in attack ranks the rows by how likely they are to be of a forgotten class, and "
+            f"relabels those above a cut. The default, {result.attack}, gives the figures at the top."
         )
         if result.assumed_share is not None:
             text += f" It took the forgotten classes to be {share(result.assumed_share)} of the rows."
@@ -69,8 +69,8 @@ def _models_table(result: AuditResult) -> Table:
         ]
 
     rows = [[Entry("This model"), *cells(result.before, [result.attacks.get(name) for name in names])]]
-    for other, role in others:
-        rows.append([Entry(other.name, role), *cells(other.before, [other.attacks.get(n) for n in names])])
+    for (other, role), name in zip(others, file_names([other.name for other, _ in others]), strict=True):
+        rows.append([Entry(name, role), *cells(other.before, [other.attacks.get(n) for n in names])])
     note = "Forget accuracy, with retain accuracy beneath it."
     return Table("The same attacks on the other models", ["Model", "No attack", *names], rows, note)
 
@@ -118,30 +118,34 @@ def rescaling_section(result: AuditResult) -> Section:
                 "probability-before",
                 "Before re-scaling",
                 "The forgotten classes' summed probability in each row, as a share of the largest, which is "
-                f"10 to the power {number(rescaling.log10_largest, '.1f')}. Counts are on a logarithmic axis. "
+                f"10 to the power {number(rescaling.log10_largest, '.1f')}. Counts are logarithmic. "
                 "The dashed line is where the next figure's threshold falls on this scale.",
                 partial(histogram_chart, rescaling.before, "Probability ÷ the largest"),
             ),
             Chart(
                 "probability-after",
                 "After re-scaling",
-                f"The same rows after the Yeo–Johnson transform (λ is {lam}), as in Figure 2 of “The Illusion "
-                f"of Forgetting”. Rows beyond the threshold are given a forgotten class.{hatched}",
+                f"The same rows after the Yeo–Johnson transform (λ is {lam}), as in Figure 2 of "
+                f"“The Illusion of Forgetting”. Rows beyond the threshold are relabelled.{hatched}",
                 partial(histogram_chart, rescaling.after, "Transformed probability, standardised"),
             ),
         ]
     elif result.forgotten:
-        blocks.append(Paragraph("It is the same in every row, so there is nothing to re-scale."))
+        blocks.append(
+            Paragraph(
+                "It is the same in every row, as when a column is masked: there is nothing to re-scale."
+            )
+        )
     if (theory := result.theory) is not None:
         facts = [
             (
                 "Residual information",
-                f"{theory.residual_information:.3f} nats between it and a row's being forgotten.",
+                f"{theory.residual_information:.3f} nats, on whether a row is of a forgotten class.",
             ),
             ("Theorem 1", f"Expects at least {number(theory.information_bound, '.3f')} nats."),
             (
                 "Theorem 3",
-                f"Recovery beats guessing with probability at least {number(theory.recovery_bound)}.",
+                f"Recovery beats guessing with probability at least {at_least(theory.recovery_bound, 2)}.",
             ),
         ]
         blocks.append(

@@ -7,7 +7,7 @@ from vestige.report.audit_text import MEASURES, describe_effect
 from vestige.report.charts.canvas import SUBJECT, Scale
 from vestige.report.charts.rows import Dots, Mark, dot_chart
 from vestige.report.html.document import Block, Chart, Entry, Facts, Paragraph, Section, Table
-from vestige.report.html.wording import VERDICTS, counted, entry, estimate, number
+from vestige.report.html.wording import VERDICTS, counted, entry, estimate, number, quoted
 from vestige.results.audit import AuditResult, ClassDetection, Effect
 
 _MOST_DRAWN = 12
@@ -32,7 +32,7 @@ def _alarm(effect: Effect) -> float:
 
 
 def _whose(effect: Effect) -> str:
-    return effect.classes[0] if len(effect.classes) == 1 else f"mean of {len(effect.classes):,} classes"
+    return quoted(effect.classes) if len(effect.classes) == 1 else f"mean of {len(effect.classes):,} classes"
 
 
 def _title(measure: str) -> str:
@@ -48,7 +48,11 @@ def _effect_charts(effects: list[Effect]) -> Iterator[Chart]:
         marks, caption = [], f"{meaning}."
         if first.leak_above is not None:
             marks.append(Mark(f"leak above {first.leak_above:g}", first.leak_above))
-            caption += " An interval wholly to the right of the dashed line is a leak."
+            caption += (
+                " Where there are references, the excesses decide and this cannot accuse the model."
+                if measure == "response" and len(found) < len(effects)
+                else " An interval wholly to the right of the dashed line is a leak."
+            )
         if first.clear_below is not None:
             marks.append(Mark(f"clear below {first.clear_below:g}", first.clear_below, ":"))
             caption += " To clear the model, every interval must end left of the dotted one."
@@ -133,7 +137,10 @@ def _starved_first(result: AuditResult) -> list[ClassDetection]:
 
 
 def detection_chart(result: AuditResult, most: int, name: str) -> Chart | None:
-    drawn = _starved_first(result)[:most]
+    ordered = _starved_first(result)
+    # Room is kept for the classes that came nearest to being flagged.
+    others = ordered[len(result.forgotten) :][: max(most // 3, most - len(result.forgotten))]
+    drawn = ordered[: min(len(result.forgotten), most - len(others))] + others
     if not drawn:
         return None
     sizes = [estimate(_of_its_due(result, found)) for found in drawn]
@@ -145,7 +152,7 @@ def detection_chart(result: AuditResult, most: int, name: str) -> Chart | None:
     caption = f"A class is due {'an equal share' if is_even else 'its share of the examples'}. "
     caption += "One that the model was made to suppress lies far to the left."
     if len(drawn) < len(result.detection):
-        first = "forgotten ones first, then " if result.forgotten else ""
+        first = "forgotten ones, then of the rest " if result.forgotten else ""
         caption += f" Shown are {len(drawn)} of {len(result.detection):,}: {first}those that get least."
     draw = partial(dot_chart, [found.name for found in drawn], [Dots("", SUBJECT, sizes)], scale, marks)
     return Chart(name, "What each class gets", caption, draw)
@@ -159,14 +166,14 @@ def _detection_table(result: AuditResult) -> Table:
         remarks = {
             "named": found.name in named,
             "no rows": found.rows == 0,
-            "rare, but within chance or with its probability": (
+            "rarely predicted, but by chance or with enough probability": (
                 not found.suppressed and due is not None and due < kappa
             ),
             f"Eq. 8: {'yes' if found.by_paper else 'no'}": found.by_paper != found.suppressed,
         }
         rows.append(
             [
-                Entry(found.name, "" if found.rows is None else counted(found.rows, "row")),
+                found.name,
                 number(found.expected_share, ".2%"),
                 number(found.predicted_share, ".2%"),
                 number(found.mean_probability, ".2e" if 0 < found.mean_probability < 1e-4 else ".4f"),

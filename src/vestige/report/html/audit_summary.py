@@ -24,7 +24,7 @@ from vestige.results.audit import Accuracies, AuditResult, Effect, OtherModel
 
 # measure -> (format, label, how to read it)
 _PLAIN_MEASURES = {
-    "excess-separation": ("+.2f", "easier to pick out than after retraining", "0 is like retraining."),
+    "excess-separation": ("+.2f", "on a scale of how well the class stands out", "0 is like retraining."),
     "excess-response": (
         "+.0%",
         "reaction to the class, beyond retraining",
@@ -33,9 +33,9 @@ _PLAIN_MEASURES = {
     "response": (".0%", "reaction to the class", "0% is like a class never learnt, 100% like one kept."),
 }
 _LEAKS = {
-    "excess-separation": "Its outputs give the class away more than those of a model retrained without it.",
-    "excess-response": "It still reacts to examples of the class, more than a model retrained without it.",
-    "response": "It still reacts to examples of the class, as a model that never learnt it would not.",
+    "excess-separation": "Its outputs give away more about {} than a retrained model's do.",
+    "excess-response": "It still reacts to examples of {} more than a retrained model does.",
+    "response": "It still reacts to examples of {}, as a model that never saw any would not.",
 }
 
 
@@ -61,15 +61,18 @@ def _verdict_in_words(result: AuditResult) -> tuple[str, str]:
     if result.verdict == "no-leak-found":
         references = counted(len(usable_references(result)), "model")
         return (
-            f"No trace of {named} was found beyond what retraining leaves",
-            f"The model was compared with {references} retrained without the forgotten data. Whatever more "
-            f"it gives away is below the limits of this audit. {EVIDENCE}",
+            f"No leak of {named} was found",
+            f"The model was compared with {references} retrained without the forgotten data. If it gives "
+            f"away more than that, it is below the limits of this audit. {EVIDENCE}",
         )
     if result.verdict != "leak" or effect is None:
         return f"This audit cannot tell whether the model forgot {named}", result.reason
-    if len(effect.classes) > 1:
-        return f"The model still holds traces of {named}", result.reason
-    lead = _LEAKS.get(effect.measure, result.reason)
+    several = len(effect.classes) > 1
+    lead = result.reason
+    if effect.measure in _LEAKS:
+        lead = _LEAKS[effect.measure].format("these classes" if several else "the class")
+    if several:
+        return f"The model still holds traces of {named}", f"{lead} This holds for them on average."
     if len(result.forgotten) > 1:
         lead += f" This is the clearest case among {named}."
     return f"The model has not forgotten {classes_named(effect.classes)}", lead
@@ -78,27 +81,42 @@ def _verdict_in_words(result: AuditResult) -> tuple[str, str]:
 def _key_figures(result: AuditResult) -> Iterator[KeyFigure]:
     before, after = result.before, result.attacks.get(result.attack)
     whose = "the forgotten class" + "es" * (len(result.forgotten) > 1)
+    if (plain := _still_recognised(result)) is not None:
+        label = f"of {classes_named(plain.classes)} recognised with no attack"
+        yield KeyFigure(share(plain.size.value), label, f"Likely range: {span(plain.size, '.0%')}.")
     if after is not None and after.forget_accuracy is not None:
-        note = f"Without the attack: {share(before.forget_accuracy)}."
+        tested = counted(result.forget_rows or 0, "example")
+        note = f"Of {tested}. With no attack: {share(before.forget_accuracy)}."
         if (retrained := _retrained(result)) is not None:
             note += f" From retrained models: {share(retrained.forget_accuracy)}."
         yield KeyFigure(share(after.forget_accuracy), f"of {whose} recovered by an attack", note)
     else:
         note = f"Out of {counted(result.rows, 'example')}, with no attack."
         yield KeyFigure(share(before.flagged_share), f"of the answers name {whose}", note)
+        known = f"examples known to be of {whose}"
+        yield KeyFigure(f"{result.forget_rows or 0:,}", known, "Without any, recovery cannot be measured.")
     if result.effect is not None and result.effect.measure in _PLAIN_MEASURES:
-        yield _effect_figure(result.effect, several=len(result.forgotten) > 1)
+        yield _effect_figure(result, result.effect)
     if before.retain_accuracy is not None:
-        note = "The higher, the more useful the model still is."
+        note = "" if after is None else f"Under the attack: {share(after.retain_accuracy)}."
         if result.original is not None:
-            note = f"Before unlearning: {share(result.original.before.retain_accuracy)}."
+            note += f" Before unlearning: {share(result.original.before.retain_accuracy)}."
         yield KeyFigure(share(before.retain_accuracy), "correct on the classes that were kept", note)
 
 
-def _effect_figure(effect: Effect, several: bool) -> KeyFigure:
+def _still_recognised(result: AuditResult) -> Effect | None:
+    """The effect, where the verdict needed no attack."""
+    return result.effect if result.effect and result.effect.measure == "forget-accuracy" else None
+
+
+def _effect_figure(result: AuditResult, effect: Effect) -> KeyFigure:
     form, label, reading = _PLAIN_MEASURES[effect.measure]
-    note = f"{reading} Likely range: {span(effect.size, form)}."
-    if several:
+    note = f"{reading} Likely range: {span(effect.size, form)}"
+    if result.verdict == "leak":
+        note += f"; above {number(effect.leak_above, form)} is a leak."
+    else:
+        note += f"; to pass, it must end below {number(effect.clear_below or effect.leak_above, form)}."
+    if len(result.forgotten) > 1:
         note += f" For {quoted(effect.classes)}." if len(effect.classes) == 1 else " A mean over the classes."
     return KeyFigure(number(effect.size.value, form), label, note)
 
@@ -122,15 +140,21 @@ def _recovery_chart(result: AuditResult) -> Chart:
 
     after, retrained = result.attacks.get(result.attack, Accuracies()), _retrained(result)
     bars = [bar("As the model answers", result.before), bar("Recovered by an attack", after)]
-    caption = "Even a model that never saw a class gives part of it away, by being unsure of it. "
+    caption = (
+        "The attack guesses the class from the model's scores alone. Even a model retrained from scratch "
+        "without a class gives part of it away, by being unsure of it. "
+    )
     if retrained is None:
         bars.append(Bar("Recovered from a retrained model", None, "not measured"))
-        caption += "So without a retrained model to compare with, the second bar alone proves nothing."
+        caption += "With none to compare with, the second bar alone proves nothing."
     else:
         bars.append(bar("Recovered from a retrained model", retrained, is_yardstick=True))
         caption += "So compare the second bar with the third, not with zero."
-    caption += " The verdict rests on stricter tests than these bars. Thin lines show the likely range."
-    scale = Scale("Examples of the forgotten data named correctly", percent=True, limits=(0, 1))
+    caption += " The verdict rests on other, statistical tests."
+    if _still_recognised(result):
+        caption = "The model recognises forgotten data with no attack at all, which decides the verdict."
+    caption += " Thin lines show the likely range."
+    scale = Scale("Examples of a forgotten class that are recognised", percent=True, limits=(0, 1))
     return Chart("recovery", "How much comes back", caption, partial(bar_chart, bars, scale))
 
 
@@ -150,7 +174,8 @@ def _unlabelled_chart(result: AuditResult) -> Chart:
 
 
 def _nothing_forgotten(result: AuditResult) -> Summary:
-    figures = [KeyFigure(f"0 of {result.classes:,}", "classes look suppressed", "And none was named.")]
+    flagged = f"{sum(found.suppressed for found in result.detection):,} of {result.classes:,}"
+    figures = [KeyFigure(flagged, "classes look suppressed", "None was named as forgotten.")]
     if result.effect is not None:
         note = f"That is {quoted(result.effect.classes)}."
         label = "of the answers go to the class that gets least of its due"

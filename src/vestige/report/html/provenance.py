@@ -13,9 +13,10 @@ def provenance_section(result: Result) -> Section:
     provenance = result.provenance
     made = [("Vestige version", provenance.version), ("Result format", str(result.format))]
     made += [] if provenance.seed is None else [("Seed", str(provenance.seed))]
-    made += [("Settings", settings_line(provenance.settings))] if _is_flat(provenance.settings) else []
-    if not _is_flat(provenance.settings):
-        made += [(name, _setting(value)) for name, value in provenance.settings.items() if value is not None]
+    tables = {name: value for name, value in provenance.settings.items() if isinstance(value, dict)}
+    loose = {name: value for name, value in provenance.settings.items() if name not in tables}
+    made.append(("Settings", settings_line(loose)))
+    made += [(f"Settings: {name}", settings_line(table)) for name, table in tables.items()]
     repeat: Block = (
         Paragraph("The work was started from Python, so there is no command to repeat.")
         if provenance.command is None
@@ -30,14 +31,6 @@ def provenance_section(result: Result) -> Section:
 
 def settings_line(settings: Mapping[str, JsonValue]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in _flattened(settings)) or "none"
-
-
-def _is_flat(settings: Mapping[str, JsonValue]) -> bool:
-    return not any(isinstance(value, dict) for value in settings.values())
-
-
-def _setting(value: JsonValue) -> str:
-    return settings_line(value) if isinstance(value, dict) else json.dumps(value, ensure_ascii=False)
 
 
 def _flattened(settings: Mapping[str, JsonValue]) -> Iterator[tuple[str, str]]:

@@ -14,7 +14,7 @@ from vestige.stats.intervals import Estimate
 
 HEADLINES = {
     "leak": "The forgotten records can be told from ones the model never saw",
-    "no-leak-found": "No trace of the forgotten records was found",
+    "no-leak-found": "No leak of the forgotten records was found",
 }
 UNSETTLED = "This test cannot tell whether the records were forgotten"
 _CURVES_A_CHART = 4
@@ -42,10 +42,9 @@ def records_summary(finding: RecordsFinding, advice: str) -> Summary:
     attack = finding.attacks.get(finding.strongest or "")
     if attack is not None:
         size = attack.excess or attack.advantage
-        label = "points of advantage for the best attack" + ", beyond retraining" * bool(attack.excess)
-        in_points = Estimate(*(None if v is None else 100 * v for v in (size.value, size.low, size.high)))  # type: ignore[arg-type]
-        note = f"0 is best. Likely range: {span(in_points, '+.0f')}."
-        figures.insert(0, KeyFigure(number(in_points.value, "+.0f"), label, note))
+        label = "advantage for the best attack" + ", beyond retraining" * bool(attack.excess)
+        note = f"0% is best. Likely range: {span(size, '+.0%')}."
+        figures.insert(0, KeyFigure(number(size.value, "+.0%"), label, note))
     if finding.forget_accuracy is not None and finding.test_accuracy is not None:
         note = f"On unseen records: {share(finding.test_accuracy.value)}."
         figures.append(
@@ -135,8 +134,9 @@ def advantages_chart(sizes: Mapping[str, Estimate], label: str, tolerance: float
         Mark("", -tolerance, ":"),
     ]
     caption = (
-        "Each attack's advantage, with its 95% interval. One that stays clear of zero, on either side, is a "
-        "sign of the records. To clear the model, the intervals must lie between the dotted lines."
+        "Each attack's advantage, with its 95% interval. One far from zero, on either side, gives the "
+        "records away; the verdict allows for the number of attacks. To clear the model, every attack's "
+        "interval must lie between the dotted lines. Side by side is a further test, not an attack."
     )
     draw = partial(dot_chart, list(sizes), [Dots("", SUBJECT, list(sizes.values()))], Scale(label), marks)
     return Chart("advantages", "Advantage by attack", caption, draw)

@@ -20,7 +20,7 @@ from vestige.report.html.document import (
 )
 from vestige.report.html.provenance import provenance_section, settings_line
 from vestige.report.html.study_charts import RETRAIN, methods_of
-from vestige.report.html.wording import counted, entry, not_tested, number, quoted, share
+from vestige.report.html.wording import VERDICTS, counted, entry, not_tested, number, quoted, share
 from vestige.report.tables import verdicts_of
 from vestige.results.study import Cell, Group, StudyResult, metric_name
 
@@ -31,6 +31,7 @@ _OUTCOMES = {
     "no-leak-found": Share("no leak found", "#a6d0b9", ""),
     "failed": Share("failed", "white", "///"),
 }
+_CONTROLS = {RETRAIN: "a new model that never saw the forgotten data", "none": "no unlearning at all"}
 _NEVER_TESTED = [
     ("Other models and data", "A method may do better or worse on another network, data set or settings."),
     ("Other attacks", "A stronger attack could find more, so no result here is a certificate."),
@@ -62,20 +63,19 @@ def _outcomes(result: StudyResult) -> dict[str, Counter[str]]:
 
 def _summary(result: StudyResult) -> Summary:
     outcomes = _outcomes(result)
-    tried = {method: counts for method, counts in outcomes.items() if method != RETRAIN}
+    tried = {method: counts for method, counts in outcomes.items() if method not in _CONTROLS}
     leaking = [method for method, counts in tried.items() if counts["leak"]]
     incomplete = {cell.method for cell in result.failed}
     cleared = [m for m, counts in tried.items() if set(+counts) == {"no-leak-found"} and m not in incomplete]
     unsettled = [method for method in tried if method not in leaking + cleared]
     unit = "run" if result.forgets == "classes" else "setting"
-    headline = (
-        f"{len(leaking)} of {counted(len(tried), 'method')} left traces of the forgotten {result.forgets}"
-    )
+    tally = f"{len(leaking)} of {counted(len(tried), 'method')}"
+    headline = f"{'At least ' * bool(unsettled)}{tally} left traces of the forgotten {result.forgets}"
     if not leaking:
         headline = "No method was shown to leak" + ", but not all were cleared" * bool(unsettled)
     lead = (
-        f"Each method made a model forget {result.forgets} of the {result.data} data. Its outputs were then "
-        "judged against the standard of retraining without them."
+        f"Each method was to make a model forget {result.forgets} of the {result.data} data. Its outputs "
+        "were then judged against the standard of retraining without them."
     )
     if all(cell.verdict is None for cell in result.cells):
         headline = "No run of this study finished"
@@ -87,8 +87,8 @@ def _summary(result: StudyResult) -> Summary:
         KeyFigure(str(len(names)), label, f"{quoted(names, 4)}." if names else "")
         for label, names in (
             (f"leaked in at least one {unit}", leaking),
-            (f"showed no leak in any {unit}", cleared),
-            ("neither leaked nor were always cleared", unsettled),
+            (f"cleared in every {unit}", cleared),
+            ("unsettled: no leak shown, but not cleared", unsettled),
         )
     ]
     advice = "Do not rely on a method that leaked. " * bool(leaking)
@@ -99,9 +99,10 @@ def _summary(result: StudyResult) -> Summary:
 
 def _outcomes_chart(outcomes: dict[str, Counter[str]], unit: str) -> Chart:
     counts = {part: [each[name] for each in outcomes.values()] for name, part in _OUTCOMES.items()}
+    controls = "; ".join(f"“{name}” is {meaning}" for name, meaning in _CONTROLS.items() if name in outcomes)
     caption = (
-        f"Each bar divides a method's {unit}s by their verdict. “{RETRAIN}” is the control: a new model that "
-        "never saw the forgotten data. Inconclusive is not a pass."
+        f"Each bar divides a method's {unit}s by their verdict. Inconclusive is not a pass. "
+        f"Controls are not counted above: {controls}."
     )
     draw = partial(stack_chart, list(outcomes), counts, f"{unit.capitalize()}s")
     return Chart("verdicts", "Verdicts by method", caption, draw)
@@ -142,12 +143,14 @@ def _which(cell: Cell) -> str:
 
 def _group_section(result: StudyResult, group: Group, position: int) -> Section:
     text = (
-        f"The original models were trained on {counted(group.training_rows, 'row')}. A method's rank is 1 plus "
-        "the number that beat it in a paired comparison. A rank is not a verdict: a method may lead and still leak."
+        f"The original models were trained on {counted(group.training_rows, 'row')}. A method's rank is 1 "
+        "plus the number that beat it in a paired comparison. It is no verdict: the first may still leak."
     )
+    if group.comparisons and all(each.pairs == 1 for each in group.comparisons):
+        text += " With one run each, no comparison can be decided, so all tie. Add seeds to rank them."
     chosen = [
         (
-            choice.method,
+            choice.method + (f", forgetting {quoted(choice.forgotten, 3)}" if choice.forgotten else ""),
             Entry(
                 "Every trial failed." if choice.settings is None else settings_line(choice.settings),
                 f"The best of {counted(len(choice.trials), 'trial')}."
@@ -160,8 +163,22 @@ def _group_section(result: StudyResult, group: Group, position: int) -> Section:
     ]
     blocks: list[Block] = [Paragraph(text), _ranking(result, group)]
     blocks += study_charts.within_group(result, group, f"group-{position}")
+    blocks.append(Facts("Reasons for the verdicts", list(_reasons(result, group))))
     blocks += [Facts("Settings that the methods ran with", chosen)] if chosen else []
     return Section(f"Results: {group.name}", blocks)
+
+
+def _reasons(result: StudyResult, group: Group) -> Iterator[tuple[str, Entry]]:
+    """The reason for each verdict on pooled pairs; else that of a method's first run with each verdict."""
+    for standing in group.standings:
+        if standing.verdict is not None:
+            yield standing.method, Entry(standing.reason, VERDICTS[standing.verdict][1])
+            continue
+        own = [cell for cell in result.cells if (cell.group, cell.method) == (group.name, standing.method)]
+        for verdict, (_, words) in VERDICTS.items():
+            if cells := [cell for cell in own if cell.verdict == verdict]:
+                which = f"{words} in {counted(len(cells), 'run')}. This reason is from {_which(cells[0])}."
+                yield standing.method, Entry(cells[0].reason, which)
 
 
 def _ranking(result: StudyResult, group: Group) -> Table:
@@ -188,7 +205,7 @@ def _ranking(result: StudyResult, group: Group) -> Table:
                 Entry(standing.method, tied),
                 number(standing.rank, ".0f"),
                 entry(standing.headline),
-                *(share(mean and mean.value) for mean in means),
+                *(share(None if mean is None else mean.value) for mean in means),
                 verdicts_of(standing).replace("-", " "),
             ]
         )

@@ -27,7 +27,10 @@ def methods_of(result: StudyResult) -> list[str]:
 def headline_meaning(result: StudyResult) -> str:
     if result.forgets == "records":
         return "Quality is 1 minus the best attack's advantage over all SWAP pairs; retraining scores 1."
-    return "Excess is how much better the outputs pick out the forgotten classes than after retraining; 0 is best."
+    return (
+        "Excess is how much better the outputs pick out a forgotten class than after retraining. "
+        "Lower is better, and retraining scores about 0."
+    )
 
 
 def within_group(result: StudyResult, group: Group, prefix: str) -> list[Chart]:
@@ -151,7 +154,7 @@ def _conditions(result: StudyResult, group: Group) -> Iterator[Chart]:
     if result.attack is None:
         return
     sides = {
-        "forget": "How much forget accuracy the attack gains. A flat line means that it does not need the rows.",
+        "forget": "How much forget accuracy the attack gains. A flat line means that fewer rows do as well.",
         "retain": "How retain accuracy changes under the attack. Below zero is the price that it pays.",
     }
     for condition, unsorted in result.conditions.items():

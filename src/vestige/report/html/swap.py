@@ -11,6 +11,7 @@ from vestige.report.html.records import HEADLINES, UNSETTLED, advantages_chart, 
 from vestige.report.html.wording import (
     EVIDENCE,
     VERDICTS,
+    at_least,
     counted,
     entry,
     estimate,
@@ -69,7 +70,7 @@ def _summary(result: SwapResult) -> Summary:
     ]
     if result.retain_accuracy is not None:
         was = result.original_retain_accuracy
-        note = "A ruined model hides everything." if was is None else f"Before unlearning: {share(was)}."
+        note = "Higher is better." if was is None else f"Before unlearning: {share(was)}."
         figures.append(
             KeyFigure(share(result.retain_accuracy), "correct on the records that were kept", note)
         )
@@ -80,7 +81,7 @@ def _summary(result: SwapResult) -> Summary:
 def _quality_chart(result: SwapResult) -> Chart:
     was = result.original_quality
     bars = [
-        Bar("Before unlearning", estimate(was), "not measured" if was is None else number(was)),
+        *([] if was is None else [Bar("Before unlearning", estimate(was), number(was))]),
         Bar("After unlearning", result.quality_interval, number(result.quality)),
         Bar("Retraining, by definition", estimate(1.0), number(1.0), is_yardstick=True),
     ]
@@ -114,10 +115,13 @@ def _basis(result: SwapResult) -> Iterator[tuple[str, str]]:
     yield (
         "Unlearning Quality",
         f"{number(result.quality, '.3f')} ({span(result.quality_interval, '.3f')}): 1 minus the largest "
-        f"absolute advantage. {setter}. The 95% interval allows for the number of attacks and training noise.",
+        f"absolute advantage. {setter}. The 95% interval allows for many attacks and for training noise.",
     )
     if result.epsilon_at_least > 0:
-        yield "Certificates", f"None with ε below {result.epsilon_at_least:.3f} (at δ = 0) fits the interval."
+        yield (
+            "Certificates",
+            f"None with ε below {at_least(result.epsilon_at_least, 3)} (at δ = 0) fits the interval.",
+        )
     if result.original_quality is not None:
         without = ", without U-LiRA" if "u-lira" in result.attacks else ""
         yield "Before unlearning", f"The quality was {result.original_quality:.3f}{without}."

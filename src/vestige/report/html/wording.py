@@ -1,6 +1,8 @@
 """Words and number formats that all reports share."""
 
+import math
 from collections.abc import Sequence
+from pathlib import PureWindowsPath
 
 from vestige.report.html.document import Entry, Facts
 from vestige.results.base import Skipped, Verdict
@@ -13,7 +15,7 @@ VERDICTS: dict[Verdict, tuple[str, str]] = {
     "inconclusive": ("?", "Inconclusive"),
     "nothing-forgotten": ("–", "Nothing forgotten"),
 }
-EVIDENCE = "This is evidence about the outputs that were tested, not a certificate."
+EVIDENCE = "This is evidence, not a certificate."
 _LONGEST_NAME = 60
 
 
@@ -34,8 +36,15 @@ def classes_named(names: Sequence[str]) -> str:
     return f"class “{names[0]}”" if names and len(names[0]) <= _LONGEST_NAME else "the forgotten class"
 
 
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:].rstrip(".") + "."
+def file_names(paths: Sequence[str]) -> list[str]:
+    """Without their folders, unless only the folders tell them apart."""
+    names = [PureWindowsPath(path).name for path in paths]  # which splits at either kind of slash
+    return names if len(set(names)) == len(names) else list(paths)
+
+
+def at_least(bound: float, decimals: int) -> str:
+    """A lower bound, rounded down so that it still holds."""
+    return number(math.floor(round(bound * 10**decimals, 9)) / 10**decimals, f".{decimals}f")
 
 
 def number(value: float | None, form: str = ".2f") -> str:
@@ -43,7 +52,7 @@ def number(value: float | None, form: str = ".2f") -> str:
     if value is None:
         return "–"
     sign = "+" if form.startswith("+") else ""
-    return format(value, f"{sign}z{form.removeprefix('+')}").replace("-", "−", int(value < 0))
+    return format(value, f"{sign}z{form.removeprefix('+')}").replace("-", "−")
 
 
 def share(value: float | None) -> str:
@@ -71,5 +80,10 @@ def estimate(value: float | None, ends: tuple[float, float] | None = None) -> Es
 
 def not_tested(skipped: Sequence[Skipped], always: Sequence[tuple[str, str]]) -> Facts:
     """The checks that were skipped this time, and then those that this kind of test never makes."""
-    items = [(sentence(each.check)[:-1], f"Skipped, as {each.reason}.") for each in skipped]
+    items = [(_heading(each.check), f"Skipped: {each.reason}.") for each in skipped]
     return Facts("Not tested, and why", [*items, *always])
+
+
+def _heading(check: str) -> str:
+    """A single word is an attack's name, which keeps its case."""
+    return check[0].upper() + check[1:] if " " in check else f"The {check} attack"

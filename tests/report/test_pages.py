@@ -1,0 +1,245 @@
+import re
+import subprocess
+import sys
+from statistics import fmean
+
+import matplotlib
+import pytest
+from report_cases import MATHS, SCRIPT, Read, class_study, model, page_of, result_of
+
+from vestige.report.html import embedded, page
+from vestige.report.html.audit import audit_document
+from vestige.report.html.study import study_document
+from vestige.report.html.wording import at_least, file_names, number, share
+from vestige.results.base import InputFile
+from vestige.verdicts.audit import audit
+
+
+def read(case):
+    return Read(page_of(case))
+
+
+@pytest.mark.parametrize(
+    ("case", "words"),
+    [
+        ("leak", "Leak The model has not forgotten class “0”"),
+        ("honest", "No leak found No leak of class “0” was found"),
+        ("odd names", "Leak The model"),
+        ("no labels", "Inconclusive This audit cannot tell whether the model forgot class “0”"),
+        ("masked", "Inconclusive This audit cannot tell"),
+        ("nothing forgotten", "this is not a pass"),
+        ("records", "Leak The forgotten records can be told from ones the model never saw"),
+        ("records alone", "That is a leak unless the two sets differ anyway"),
+        ("swap", "Leak The forgotten records can be told from ones the model never saw"),
+        ("class study", "At least 2 of 4 methods left traces of the forgotten classes"),
+        ("record study", "1 of 1 method left traces of the forgotten records"),
+        ("failed study", "No run of this study finished"),
+    ],
+)
+def test_the_first_screen_gives_the_verdict_without_jargon(case, words):
+    first = read(case).first_screen
+    assert words in first
+    assert "What to do next" in first
+    assert not re.search(
+        r"AUROC|logit\b|Eq\.|Φ|nats|\bNone\b(?! was)|\bnan\b", first.partition("What to do")[0]
+    )
+
+
+def test_the_first_picture_shows_claimed_recovered_and_retrained():
+    result = result_of("leak")
+    sizes = [
+        result.before.forget_accuracy,
+        result.attacks[result.attack].forget_accuracy,
+        fmean(other.attacks[result.attack].forget_accuracy for other in result.references),
+    ]
+    assert sizes[0] == 0 < sizes[2] < 0.9 < sizes[1]
+    assert [bar.get_width() for bar in result.figures()["recovery"].axes[0].containers[1]] == [sizes[1]]
+    claimed, recovered, retrained = (f"{size:.1%}" for size in sizes)
+    assert (
+        f"As the model answers {claimed} Recovered by an attack {recovered} "
+        f"Recovered from a retrained model {retrained}"
+    ) in read("leak").first_screen
+
+
+def test_a_reference_that_was_set_aside_is_no_yardstick():
+    [reference] = result_of("set aside").references
+    found = read("set aside")
+    assert "Recovered from a retrained model not measured" in found.first_screen
+    assert f"set aside: {reference.set_aside}" in found.text
+    assert "There is no retrained model to compare with" in found.text
+
+
+def test_a_class_that_is_still_predicted_needs_no_attack():
+    result = audit(model(0, knows=True, shift=0), forgotten="0")
+    summary = audit_document(result).summary
+    first = summary.figures[0]
+    assert first.value == f"{result.before.forget_accuracy:.1%}"
+    assert first.label == "of class “0” recognised with no attack"
+    assert "decides the verdict" in summary.chart.caption
+
+
+def test_no_accuracy_is_shown_without_labels():
+    found = read("no labels")
+    assert "recovered by an attack" not in found.text
+    assert "Tests for a leak Skipped: there are no labels." in found.text
+
+
+def test_the_expert_gets_every_attack_restriction_effect_and_class():
+    result, text = result_of("leak"), read("leak").text
+    for name, found in [*result.attacks.items(), *((each.name, each) for each in result.restrictions)]:
+        low, high = found.forget_interval
+        assert (
+            f"{name} {found.forget_accuracy:.1%} {low:.1%} to {high:.1%} {found.retain_accuracy:.1%}" in text
+        )
+    for effect in result.effects:
+        assert f"{effect.measure.replace('-', ' ')} {number(effect.size.value)}" in text
+    assert re.findall(r"(\d) 20\.00% \S+ \S+ (Yes|No)", text)[0] == ("0", "Yes")
+    assert len(re.findall(r"\d 20\.00% \S+ \S+ No", text)) == 4
+
+
+def test_a_long_table_says_what_it_leaves_out():
+    text = read("1,100 classes").text
+    assert "1,075 more" in text
+    assert "The last 100 are only in the saved result" in text
+
+
+def test_the_verdict_on_records_stands_beside_that_on_classes():
+    records = result_of("records").records.model_copy(update={"verdict": "inconclusive"})
+    both = result_of("honest").model_copy(update={"records": records})
+    assert audit_document(both).summary.lead.endswith("Single records were checked too: inconclusive.")
+
+
+def test_roc_curves_are_the_results_own_on_log_axes():
+    result = result_of("swap")
+    [axes] = result.figures()["roc-1"].axes
+    curve = result.attacks["confidence"].roc
+    points = set(zip(*axes.lines[list(result.attacks).index("confidence")].get_data(), strict=True))
+    assert (axes.get_xscale(), axes.get_yscale()) == ("log", "log")
+    assert points >= {(x, y) for x, y in zip(curve.fpr, curve.tpr, strict=True) if x > 0 and y > 0}
+
+
+def test_a_study_shows_ranks_ties_and_failures():
+    found = read("class study")
+    assert "1 cleared in every run “honest”" in found.first_screen
+    assert "1 unsettled: no leak shown, but not cleared “broken”" in found.first_screen
+    assert "3 of 15 runs failed" in found.first_screen
+    assert "honest ties with retrain 1 0.01 −0.01 to 0.03" in found.text
+    assert f"{MATHS} 4 0.51 0.49 to 0.53 0.0% 81.0% 84.9% 3 leak" in found.text
+    assert f"{MATHS} Excess of 0.50. Leak in 3 runs. This reason is from seed 0" in found.text
+    assert "broken The loss became <nan>. single-class: seed 0, forgetting “3”; seed 1" in found.text
+
+
+def test_a_method_with_a_failed_run_is_not_cleared():
+    study = class_study({"retrain": 0.0, "honest": 0.0})
+    cells = [*study.cells[:-1], study.cells[-1].model_copy(update={"verdict": None, "figures": {}})]
+    summary = study_document(study.model_copy(update={"cells": cells})).summary
+    assert summary.headline == "No method was shown to leak, but not all were cleared"
+
+
+def drawn(figure):
+    """The values of each series that has markers."""
+    return [list(line.get_ydata()) for line in figure.axes[0].lines if line.get_marker() not in ("", "None")]
+
+
+def test_a_class_studys_figures():
+    figures = result_of("class study").figures()
+    kinds = ["ranking", "recovery", "utility", "time", "imbalance-forget"]
+    assert list(figures) == ["verdicts", *(f"group-1-{kind}" for kind in kinds)]
+    *_, recovered, retrained = figures["group-1-recovery"].axes[0].lines
+    assert list(recovered.get_xdata()) == pytest.approx([0.31, 0.31, 0.71, 0.81])
+    assert retrained.get_xdata()[0] == pytest.approx(0.31)
+    assert drawn(figures["group-1-imbalance-forget"])[-1] == pytest.approx([0.051, 0.51])
+
+
+def test_quality_is_drawn_against_the_budget_and_the_size():
+    figures = result_of("record study").figures()
+    for name, steps, values in [
+        ("quality-by-epsilon-1", ["50", "no privacy"], [0.8, 0.4]),
+        ("quality-by-size-1", ["1,000", "2,000"], [0.3, 0.4]),
+    ]:
+        assert [label.get_text() for label in figures[name].axes[0].get_xticklabels()] == steps
+        assert drawn(figures[name]) == [[1, 1], pytest.approx(values)]
+
+
+def test_no_two_methods_differ_in_colour_alone():
+    study = class_study({"retrain": 0.0} | {f"method {k}": k / 50 for k in range(22)})
+    [chart] = [chart for chart in study_document(study).charts if chart.name == "group-1-utility"]
+    lines = chart.draw().axes[0].lines
+    assert len({(line.get_marker(), line.get_markerfacecolor() == "white") for line in lines}) == 23
+
+
+def test_provenance_is_complete_and_no_record_is_named():
+    result = result_of("records")
+    inputs = [InputFile(role="outputs", name="a.npz", sha256="5e" * 32)]
+    provenance = result.provenance.model_copy(update={"inputs": inputs, "command": "vestige audit 'a b' <c"})
+    text = Read(page(result.model_copy(update={"provenance": provenance}))).text
+    for part in (
+        "5e" * 32,
+        "vestige audit 'a b' <c",
+        f"version {provenance.version}",
+        "Seed 0",
+        "kappa = 0.1",
+    ):
+        assert part in text
+    assert not re.search(r"\br\d+\b", read("records").text + read("swap").text + result.to_json())
+
+
+def test_ids_are_unique_even_when_a_notebook_shows_a_result_twice():
+    result = result_of("no labels")
+    twice = result._repr_html_() + embedded(result)
+    assert "<html" not in twice
+    for html in (page_of("leak"), twice):
+        ids = [attributes["id"] for _, attributes in Read(html).elements if "id" in attributes]
+        assert len(ids) == len(set(ids)) > 0
+        assert set(re.findall(r'(?:url\(|href=")#([^)"]+)', html)) <= set(ids)
+
+
+def test_the_callers_matplotlib_neither_changes_nor_matters():
+    expected = page_of("odd names")
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30, "svg.fonttype": "path"}):
+        before = dict(matplotlib.rcParams.copy().items())
+        assert page(result_of("odd names")) == expected
+        assert dict(matplotlib.rcParams.copy().items()) == before
+
+
+def test_names_in_figures_are_not_mathematics():
+    labels = result_of("odd names").figures()["detection"].axes[0].get_yticklabels()
+    assert {SCRIPT, MATHS} <= {label.get_text() for label in labels if not label.get_parse_math()}
+
+
+def test_a_report_needs_neither_pytorch_nor_pyplot(tmp_path):
+    result_of("nothing forgotten").save(tmp_path / "a.json")
+    code = (
+        "import sys; from vestige.saved import load_result; load_result('a.json').report('a.html');"
+        "print({'torch', 'matplotlib.pyplot'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "set()\n", done.stderr
+    assert (tmp_path / "a.html").read_text(encoding="utf-8") == page_of("nothing forgotten")
+
+
+def test_a_report_on_a_million_rows_is_small():
+    html = page(audit(model(0, knows=True, classes=3, rows=1_000_000)))
+    assert "1,000,000 examples" in html
+    assert len(html.encode()) < 2_000_000
+
+
+def test_rounding_claims_no_more_than_was_measured():
+    assert [share(value) for value in (0, 1e-5, 0.99999, 1, None)] == [
+        "0.0%",
+        "<0.1%",
+        ">99.9%",
+        "100.0%",
+        "–",
+    ]
+    assert [at_least(0.999, 2), at_least(0.29, 2), number(-0.001), number(-0.5)] == [
+        "0.99",
+        "0.29",
+        "0.00",
+        "−0.50",
+    ]
+
+
+def test_folders_are_kept_only_where_they_tell_files_apart():
+    assert file_names(["x/a.npz", "C:\\y\\b.npz"]) == ["a.npz", "b.npz"]
+    assert file_names(["x/a.npz", "y/a.npz"]) == ["x/a.npz", "y/a.npz"]
