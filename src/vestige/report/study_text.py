@@ -7,6 +7,7 @@ from vestige.report.shown import Shown
 from vestige.report.tables import verdicts_of
 from vestige.report.text import percent, plain, table, with_interval
 from vestige.results.study import Group, StudyResult, metric_name
+from vestige.stats.intervals import Estimate
 
 _FAILURES_SHOWN = 10
 _KEYS = {
@@ -26,7 +27,7 @@ class Study(StudyResult, Shown):
         for group in self.groups:
             parts += ["", _standings(self, group)]
         parts += ["", plain(_KEYS[self.forgets], "dim")]
-        parts += [plain("Rank: 1 + the methods that beat it in a paired test. Intervals are 95%.", "dim")]
+        parts += [plain("#: 1 + the methods that beat it in a paired test. Intervals are 95%.", "dim")]
         reasons = list(dict.fromkeys(cell.reason for cell in self.failed))
         parts += [plain(f"Failed: {reason}", "red") for reason in reasons[:_FAILURES_SHOWN]]
         if len(reasons) > _FAILURES_SHOWN:
@@ -43,10 +44,19 @@ def _standings(result: StudyResult, group: Group) -> RenderableType:
         headline = "Excess"
         columns = {"Forget": "forget_accuracy", "Recovered": recovered, "Retain": "retain_accuracy"}
     title = f"{group.name} ({group.training_rows:,} training rows)"
-    made = table("Method", "Rank", headline, *columns, "Verdict", title=title)
+    made = table("Method", "#", headline, *columns, "Verdict", title=title)
+    made.padding = (0, 0, 0, 1)  # so that it fits 80 columns
     for standing in group.standings:
         means = [result.mean(metric, group.name, standing.method) for metric in columns.values()]
-        figures = [percent(mean and mean.value) for mean in means]
-        row = [standing.method, str(standing.rank or "–"), with_interval(standing.headline), *figures]
-        made.add_row(*map(plain, [*row, verdicts_of(standing)]))
+        figures = [percent(None if mean is None else mean.value) for mean in means]
+        row = [standing.method, str(standing.rank or "–"), _short(standing.headline, result), *figures]
+        made.add_row(*map(plain, row), "\n".join(verdicts_of(standing).split(", ")))
     return made
+
+
+def _short(estimate: Estimate | None, result: StudyResult) -> str:
+    if estimate is None or estimate.high is None:
+        return with_interval(estimate)
+    if result.forgets == "records":  # Q's interval is lopsided
+        return with_interval(estimate).replace(" to ", "–")
+    return f"{estimate.value:z.2f} ±{estimate.high - estimate.value:.2f}"

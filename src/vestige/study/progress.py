@@ -10,6 +10,7 @@ from statistics import fmean
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Column
 
 from vestige.report.text import printable
 from vestige.study.jobs import Job, Outcome
@@ -39,10 +40,12 @@ class Clock:
 def showing_progress(needed: Counter[str], wanted: bool) -> Iterator[Callable[[Job, Outcome], None]]:
     """Yield what to call as each job ends. Nothing is drawn unless standard error is a terminal."""
     clock, started = Clock(needed), time.monotonic()
-    text = TextColumn("{task.description}", markup=False)
-    columns = BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn(), text
+    text = TextColumn("{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True))
+    columns = BarColumn(15), MofNCompleteColumn(), TimeElapsedColumn(), text
     hidden = not (wanted and needed and sys.stderr.isatty())
-    bars = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bars = Progress(
+        *columns, console=Console(stderr=True), transient=True, expand=True, redirect_stdout=False
+    )
     bar = bars.add_task("starting", total=needed.total())
 
     def on_done(job: Job, outcome: Outcome) -> None:

@@ -16,6 +16,7 @@ from vestige.study.rows import evenly_shuffled
 from vestige.study.spec import StudyFile
 from vestige.training.devices import seeded
 from vestige.training.recipe import Recipe
+from vestige.training.settings import checked_value
 
 _SPLIT_SEED = 0  # one split for all seeds, so that their retrained models are each other's references
 
@@ -61,9 +62,11 @@ def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download
 
 def _recipe(file: StudyFile, origin: Origin) -> Recipe:
     known = [field.name for field in dataclasses.fields(Recipe)]
-    for key in file.training:
-        if key not in known:
-            raise origin.error(["training", key], str(unknown_name("key", key, known)))
+    for key, value in file.training.items():
+        with origin.at("training", key):
+            if key not in known:
+                raise unknown_name("key", key, known)
+            checked_value(Recipe, key, value)
     with origin.at("training"):
         return Recipe(**file.training)
 

@@ -24,7 +24,7 @@ class Section(BaseModel):
 
 
 class DataSection(Section):
-    name: str
+    name: Annotated[str, Field(min_length=1)]
     train_rows: Size | None = None
     test_rows: Size | None = None
     validation: OpenShare = 0.1
