@@ -50,9 +50,8 @@ def class_audits(folder: Path) -> Iterator[tuple[str, Audit]]:
     models = {"original": train(factory, seen, _RECIPE, seed=0)}
     make_forget = partial(unlearn, models["original"], retain=retain, forget=forget, classes=[FORGOTTEN])
     # The defaults suit thousands of forget rows, and here there are about a hundred.
-    models["random-labels"] = make_forget(
-        RandomLabels(use_retain=True, lr=0.02, epochs=10, batch_size=64)
-    ).model
+    method = RandomLabels(use_retain=True, lr=0.02, epochs=10, batch_size=64, batch_norm="eval")
+    models["random-labels"] = make_forget(method).model
     models["bias-shift"] = make_forget("bias-shift").model
     for seed in range(1, 2 + len(_REFERENCES)):
         models[f"retrained-{seed}"] = train(factory, retain, _RECIPE, seed=seed)
