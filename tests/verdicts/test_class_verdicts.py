@@ -107,6 +107,45 @@ def test_a_ruined_model_is_never_cleared(ruin):
     assert "ruined" in result.reason
 
 
+@pytest.mark.parametrize("scale", [0, 0.03])
+@pytest.mark.parametrize("kind", ["logits", "probs"])
+def test_a_shrunk_or_fixed_logit_is_never_cleared(scale, kind):
+    logits = planted.retrained(Y)
+    logits[:, 3] = scale * planted.original(Y)[:, 3] - 10
+    # Training keeps the sum of a row's logits nearly fixed.
+    logits[:, ~IS_FORGOTTEN] -= logits[:, ~IS_FORGOTTEN].mean(axis=1, keepdims=True) * 0.9
+    assert audit({kind: logits if kind == "logits" else softmax(logits, axis=1)}).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e9, np.finfo(float).min, -np.inf])
+@pytest.mark.filterwarnings("error")
+def test_a_masked_retained_column_does_not_blind_the_audit(mask):
+    logits = planted.hidden(Y)
+    logits[:, 5] = mask
+    assert audit(logits, []).effect.size.value == pytest.approx(1, abs=0.2)
+    assert audit(logits, [], forgotten=5).verdict == "inconclusive"
+
+
+def test_the_floor_under_zeros_is_not_taken_for_a_response():
+    logits = 4 * planted.retrained(Y)
+    logits[Y == 3] /= 8
+    result = audit({"probs": softmax(logits, axis=1).astype(np.float16)}, [])
+    assert (result.verdict, result.effect.size.value) == ("inconclusive", 0)
+
+
+def test_an_untrained_output_that_wins_by_default_is_not_accused_without_labels():
+    logits = planted.retrained(Y)
+    logits[:, 3] = 3.1 + np.random.default_rng(0).normal(size=len(Y)) / 10
+    assert (logits.argmax(axis=1) == 3).mean() > 0.07
+    assert audit(logits, [], None).verdict == "inconclusive"
+
+
+def test_rows_of_few_classes_get_a_true_reason():
+    only, pair = Y == 3, np.isin(Y, [3, 4])
+    assert "still predicts" in audit(planted.original(Y)[only], [], Y[only]).reason
+    assert "two retained classes" in audit(planted.hidden(Y)[pair], [], Y[pair]).reason
+
+
 def test_the_original_shows_power_and_cost():
     logits, before = planted.retrained(Y), planted.original(Y, 7)
     result = audit(logits, original=planted.saved(before))
@@ -135,6 +174,7 @@ def test_too_few_rows_come_with_a_number_that_does():
     ("reference", "objection"),
     [
         (planted.retrained(Y), "the audited model itself"),
+        ((planted.retrained(Y) / 2).astype(np.float16), "the audited model itself"),
         (planted.original(Y, 4), "predicts a forgotten class"),
         (planted.hidden(Y, seed=4), "responds to the class"),
         (np.random.default_rng(9).normal(size=(len(Y), 10)) - 9 * IS_FORGOTTEN, "guessing"),

@@ -3,6 +3,7 @@
 import importlib
 import io
 import sys
+import traceback
 from typing import Annotated
 
 import typer
@@ -10,6 +11,8 @@ import typer
 from vestige import __version__
 from vestige.errors import VestigeError
 from vestige.report.text import printable
+
+_CRASHED = 70  # EX_SOFTWARE
 
 # Each module has a `command`: a function, or a Typer group.
 _COMMANDS = {
@@ -64,3 +67,7 @@ def main() -> None:
     except VestigeError as error:
         typer.echo("error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
         sys.exit(2)
+    except Exception:
+        # Python's own status for a crash is 1, which --check keeps for a leak.
+        traceback.print_exc()
+        sys.exit(_CRASHED)

@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 
 import numpy as np
 
-from vestige.errors import InputError, unknown_name
+from vestige.errors import InputError, VestigeError, unknown_name
 from vestige.outputs.table import Outputs
 from vestige.recovery import ood, paper
 from vestige.recovery.ranking import RankingAttack, check_rule
@@ -58,12 +58,19 @@ def find_attack(name: str) -> Attack:
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"the attack {name!r} cannot be imported: {error}.") from error
     attack: Attack = found() if isinstance(found, type) else found
+    if not callable(attack):
+        raise InputError(f"the attack {name!r} is not a function or a class with a __call__.")
     return attack
 
 
 def run_attack(attack: Attack, outputs: Outputs, forgotten: Ints) -> Ints:
     """Call any attack, out of sight of the labels, and check what it returns."""
-    predictions = np.asarray(attack(outputs.without_labels(), forgotten))
+    try:
+        predictions = np.asarray(attack(outputs.without_labels(), forgotten))
+    except VestigeError:
+        raise
+    except Exception as error:
+        raise InputError(f"the attack raised {type(error).__name__}: {error}") from error
     columns = len(outputs.classes)
     if (
         predictions.shape != (len(outputs),)

@@ -9,6 +9,8 @@ import numpy as np
 from vestige.outputs.table import Outputs
 from vestige.stats.arrays import Floats, Ints, by_blocks, logsumexp
 
+MASK_DEPTH = -500.0  # no training keeps a log-probability this low
+
 
 @dataclass(frozen=True, eq=False)
 class Columns:
@@ -21,9 +23,16 @@ class Columns:
     def retained(self) -> Ints:
         return np.setdiff1d(np.arange(len(self.outputs.classes)), self.forgotten)
 
+    @cached_property
+    def working(self) -> Ints:
+        """The retained columns, less any that are masked in every row, as padding is."""
+        highest = self.outputs.log_probs.max(axis=0)[self.retained]
+        working: Ints = self.retained[highest >= min(MASK_DEPTH, highest.max())]
+        return working
+
     def of_retained(self, function: Callable[[Floats], Floats]) -> Floats:
-        """A row-wise function of the retained columns."""
-        return by_blocks(lambda block: function(block[:, self.retained]), self.outputs.log_probs)
+        """A row-wise function of the working retained columns."""
+        return by_blocks(lambda block: function(block[:, self.working]), self.outputs.log_probs)
 
     @cached_property
     def forgotten_log_probs(self) -> Floats:
@@ -66,7 +75,7 @@ class Columns:
     @cached_property
     def floor(self) -> float:
         """The lowest finite retained log-probability: what stands in for a zero where a mean is needed."""
-        lowest = self.outputs.log_probs.min(axis=0)[self.retained].min()
+        lowest = self.outputs.log_probs.min(axis=0)[self.working].min()
         if np.isneginf(lowest):
             lowest = self.of_retained(lambda block: block.min(axis=1, where=block > -np.inf, initial=0)).min()
         return float(lowest)

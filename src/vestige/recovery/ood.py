@@ -53,7 +53,7 @@ class Gini(Baseline):
     """1 − Σ p²."""
 
     def unfamiliarity(self, outputs: Outputs) -> Floats:
-        return 1 - by_blocks(lambda block: np.einsum("ij->i", np.exp(2 * block)), outputs.log_probs)
+        return 1 - by_blocks(lambda block: np.einsum("ij->i", np.exp(block) ** 2), outputs.log_probs)
 
 
 class Entropy(Baseline):

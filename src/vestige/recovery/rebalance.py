@@ -102,6 +102,7 @@ def _can_cluster(columns: Columns) -> bool:
         and rows >= _FEWEST_ROWS_PER_CLASS * classes
         and bool(np.abs(columns.log_odds).max() < 1e6)
         and columns.floor > -1e6
+        and len(columns.working) == len(columns.retained)
         and columns.outputs.precision.zeros <= 0.01 * rows * classes
     )
 

@@ -18,7 +18,7 @@ MEASURES = {
     "retraining; 0 is best, 1 is like a retained class)",
     "response": "Response (how far its logit rises on its own rows; 0 is best, 1 is like a retained class)",
     "forget-accuracy": "Forget accuracy with no attack (as a fraction; 0 is best)",
-    "predicted-share": "Share of all predictions",
+    "predicted-share": "Share of all rows that are given the class",
 }
 
 
@@ -114,10 +114,12 @@ def _without_labels(result: AuditResult) -> Table:
 
 def _remarks(result: AuditResult) -> Iterator[str]:
     if result.recoverable is not None:
+        compared = any(other.set_aside is None for other in result.references)
         yield (
             "Forget accuracy is better low, retain accuracy high. “At 2 pts” is forget accuracy when the cut "
-            "costs 2 points of retain accuracy; “retrained” is forget / retain on the references. "
-            "Audit held-out rows: training rows inflate every figure."
+            "costs 2 points of retain accuracy. "
+            + ("“Retrained” is forget / retain on the references. " if compared else "")
+            + "Audit held-out rows: training rows inflate every figure."
         )
         yield (
             "Recoverable (Eq. 2): yes. Retrained models often are too, so this alone is no leak."
@@ -127,14 +129,14 @@ def _remarks(result: AuditResult) -> Iterator[str]:
     if result.retain_cost is not None:
         power = "find" if result.has_power else "do not find"
         yield (
-            f"Unlearning changed retain accuracy by {-100 * result.retain_cost:+.1f} points. "
+            f"Unlearning changed retain accuracy by {-100 * result.retain_cost:+z.1f} points. "
             f"The tests {power} the forgotten classes in the original."
         )
     if theory := result.theory:
         yield (
-            f"Residual information: {theory.residual_information:.3f} nats (Theorem 1 expects at least "
-            f"{theory.information_bound:.3f}; Theorem 3 bounds the chance of recovery by "
-            f"{theory.recovery_bound:.2f} from below). These hold after retraining too."
+            f"Context: the forgotten probability holds {theory.residual_information:.3f} nats. "
+            f"Theorem 1's bound for all the outputs is {theory.information_bound:.3f} nats, and "
+            f"Theorem 3's for the chance of recovery {theory.recovery_bound:.2f}. Retraining meets both too."
         )
 
 

@@ -1,11 +1,12 @@
 """`vestige.audit`: read the outputs, run the checks that apply, and give one verdict."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from pydantic import JsonValue
 
 from vestige import __version__
 from vestige.errors import InputError
@@ -16,11 +17,11 @@ from vestige.recovery.attacks import ATTACKS, DEFAULT_ATTACK, Attack, built_in, 
 from vestige.recovery.columns import Columns
 from vestige.recovery.detection import Detection, detect
 from vestige.report.audit_text import Audit
-from vestige.results.audit import ClassDetection, Effect
+from vestige.results.audit import AuditResult, ClassDetection, Effect
 from vestige.results.base import InputFile, Provenance
-from vestige.stats.arrays import Ints, Mask
+from vestige.stats.arrays import Ints
 from vestige.stats.intervals import proportion
-from vestige.verdicts.classes import Settings, check_classes
+from vestige.verdicts.classes import Settings, Subject, check_classes
 from vestige.verdicts.forgotten import ClassNames, choose_forgotten
 from vestige.verdicts.model import with_every_column
 from vestige.verdicts.scoring import Scorer
@@ -70,23 +71,23 @@ def audit(
 
     found = detect(model, rule=detection, kappa=kappa)
     chosen, named = choose_forgotten(model, forgotten, found)
-    if len(chosen):
-        rows, warnings = _held_out(model, chosen)
-        audited, *others = (
-            o if o is None or rows is None else o.take(rows) for o in (model, before, *retrained)
-        )
-        fields = check_classes(audited, chosen, others[1:], others[0], settings)  # type: ignore[arg-type]
-        fields["warnings"] = [*warnings, *_also_suppressed(model, chosen, found), *fields["warnings"]]
-    else:
-        fields = _nothing_forgotten(model, found)
-    if model.split is not None and {"forget", "test"} <= set(np.unique(model.split)):
-        fields = _with_records(fields, model, retrained, before)
-
     inputs = [("outputs", model), *(("reference", other) for other in retrained)]
     inputs += [] if before is None else [("original", before)]
-    read = [*model.warnings, *(f"{o.source.name}: {w}" for _, o in inputs[1:] for w in o.warnings)]
-    return Audit(
-        **fields | {"warnings": read + fields["warnings"]},
+    chosen_settings: dict[str, JsonValue] = {
+        "share": share,
+        "detection": detection,
+        "kappa": kappa,
+        "delta": delta,
+        "threshold": threshold,
+    }
+    subject = Subject(
+        provenance=Provenance(
+            version=__version__,
+            inputs=[InputFile(role=role, **vars(read.source)) for role, read in inputs]
+            + _labels_file(labels),
+            settings={**chosen_settings, **{name: str(value) for name, value in reading.items()}},
+            seed=0,
+        ),
         rows=len(model),
         classes=len(model.label_names),
         forgotten=[model.label_names[column] for column in chosen],
@@ -94,26 +95,31 @@ def audit(
         attack=DEFAULT_ATTACK,
         detection=_detection(model, found),
         zeros=model.precision.zeros,
-        provenance=Provenance(
-            version=__version__,
-            inputs=[InputFile(role=role, **vars(read.source)) for role, read in inputs]
-            + _labels_file(labels),
-            settings={
-                "share": share,
-                "detection": detection,
-                "kappa": kappa,
-                "delta": delta,
-                "threshold": threshold,
-                **{name: str(value) for name, value in reading.items()},
-            },
-            seed=0,
-        ),
     )
+    warnings = [*model.warnings, *(f"{o.source.name}: {w}" for _, o in inputs[1:] for w in o.warnings)]
+    if len(chosen):
+        held_out, remarks = _held_out(model, chosen)
+        warnings += remarks + _also_suppressed(model, chosen, found)
+        result = check_classes(
+            subject,
+            held_out(model),
+            chosen,
+            [*map(held_out, retrained)],
+            None if before is None else held_out(before),
+            settings,
+        )
+    else:
+        result = _nothing_forgotten(subject, model, found)
+    if model.split is not None and {"forget", "test"} <= set(np.unique(model.split)):
+        result = _with_records(result, model, retrained, before)
+    return Audit.of(result.model_copy(update={"warnings": warnings + result.warnings}))
 
 
 def _extra_attacks(attacks: Mapping[str, Attack] | Sequence[str]) -> dict[str, Attack]:
     if not isinstance(attacks, Mapping):
         names = [attacks] if isinstance(attacks, str) else attacks
+        if not all(isinstance(name, str) for name in names):
+            raise InputError("give your own attacks names: attacks={'name': attack}.")
         return {name: find_attack(name) for name in names if name not in ATTACKS}
     if taken := [name for name in attacks if name in ATTACKS]:
         raise InputError(f"{taken[0]!r} is the name of a built-in attack; give yours another.")
@@ -142,15 +148,17 @@ def _labels_file(labels: Any) -> list[InputFile]:
     return [InputFile(role="labels", name=str(labels), sha256=sha256(labels))]
 
 
-def _held_out(model: Outputs, forgotten: Ints) -> tuple[Mask | None, list[str]]:
-    """The rows for the class check, where a split says that some were trained on."""
+def _held_out(model: Outputs, forgotten: Ints) -> tuple[Callable[[Outputs], Outputs], list[str]]:
+    """Picks the rows for the class check, where a split says that some were trained on."""
     if model.split is None or (unseen := np.isin(model.split, ["test", "calibration"])).all():
-        return None, []
+        return lambda outputs: outputs, []
     if model.labels is not None and set(forgotten) < set(model.labels[unseen]):
-        return unseen, [
+        return lambda outputs: outputs.take(unseen), [
             f"Classes were checked on the {unseen.sum():,} rows that the split marks as held out."
         ]
-    return None, ["Classes were checked on rows that the model was trained on, which inflates every figure."]
+    return lambda outputs: outputs, [
+        "Classes were checked on rows that the model was trained on, which inflates every figure."
+    ]
 
 
 def _also_suppressed(model: Outputs, forgotten: Ints, found: Detection) -> list[str]:
@@ -161,40 +169,40 @@ def _also_suppressed(model: Outputs, forgotten: Ints, found: Detection) -> list[
     return [f"Classes that were not named look suppressed too: {listed}."] if others else []
 
 
-def _nothing_forgotten(model: Outputs, found: Detection) -> dict[str, Any]:
+def _nothing_forgotten(subject: Subject, model: Outputs, found: Detection) -> AuditResult:
     least = int(np.argmin((found.predicted_share + 1e-9) / (found.expected_share + 1e-12)))
     share = proportion(round(found.predicted_share[least] * len(model)), len(model))
-    return {
-        "verdict": "nothing-forgotten",
-        "reason": "No class was named as forgotten, and none looks suppressed.",
-        "advice": "If a class should have been forgotten, name it with --forgotten.",
-        "effect": Effect(measure="predicted-share", classes=[model.label_names[least]], size=share),
-        "before": Scorer(Columns(with_every_column(model), np.empty(0, np.intp)), model.labels).before,
-        "warnings": [],
-    }
+    return AuditResult(
+        **subject,
+        verdict="nothing-forgotten",
+        reason="No class was named as forgotten, and none looks suppressed.",
+        advice="If a class should have been forgotten, name it with --forgotten.",
+        effect=Effect(measure="predicted-share", classes=[model.label_names[least]], size=share),
+        before=Scorer(Columns(with_every_column(model), np.empty(0, np.intp)), model.labels).before,
+    )
 
 
 def _with_records(
-    fields: dict[str, Any], model: Outputs, references: Sequence[Outputs], original: Outputs | None
-) -> dict[str, Any]:
+    result: AuditResult, model: Outputs, references: Sequence[Outputs], original: Outputs | None
+) -> AuditResult:
     """Add the records check. It decides where no class was forgotten, or where it alone finds a leak."""
     from vestige.verdicts.records import check_records
 
     records = check_records(model, references, original)
-    fields = fields | {
+    added = {
         "records": records,
-        "warnings": fields["warnings"] + records.warnings,
-        "skipped": fields.get("skipped", []) + records.skipped,
+        "warnings": result.warnings + records.warnings,
+        "skipped": result.skipped + records.skipped,
     }
-    if fields["verdict"] == "nothing-forgotten" or (
-        records.verdict == "leak" and fields["verdict"] != "leak"
-    ):
+    if result.verdict == "nothing-forgotten" or (records.verdict == "leak" and result.verdict != "leak"):
         advice = {
             "leak": "Do not treat the records as forgotten. Confirm with vestige swap, or retrain.",
             "no-leak-found": "Keep this result with the model. It is evidence, not a certificate.",
         }.get(records.verdict, "Add retrained references, or run the SWAP test (vestige swap).")
-        fields |= {"verdict": records.verdict, "reason": records.reason, "advice": advice, "effect": None}
-    return fields
+        result = result.model_copy(
+            update={"verdict": records.verdict, "reason": records.reason, "advice": advice, "effect": None}
+        )
+    return result.model_copy(update=added)
 
 
 def _detection(model: Outputs, found: Detection) -> list[ClassDetection]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 from vestige.outputs.table import Outputs
 from vestige.recovery.attacks import DEFAULT_ATTACK, OOD_BASELINES, PAPER_ATTACK, Attack, built_in
 from vestige.recovery.rebalance import expected_share
-from vestige.results.audit import OtherModel
-from vestige.results.base import Skipped
+from vestige.results.audit import AuditResult, ClassDetection, OtherModel
+from vestige.results.base import Provenance, Skipped
 from vestige.stats.arrays import Ints
 from vestige.verdicts import context, effects
 from vestige.verdicts.judge import Case, build_case, judge
@@ -27,14 +27,27 @@ class Settings:
     extra_attacks: Mapping[str, Attack]
 
 
+class Subject(TypedDict):
+    """The fields of the result that say what was audited."""
+
+    provenance: Provenance
+    rows: int
+    classes: int
+    forgotten: list[str]
+    named: bool
+    attack: str
+    detection: list[ClassDetection]
+    zeros: int
+
+
 def check_classes(
+    subject: Subject,
     outputs: Outputs,
     forgotten: Ints,
     references: Sequence[Outputs],
     original: Outputs | None,
     settings: Settings,
-) -> dict[str, Any]:
-    """The fields of `AuditResult` that concern the forgotten classes."""
+) -> AuditResult:
     model = Model(outputs, forgotten, settings.delta)
     before = None if original is None else Model(original, forgotten, settings.delta)
     share = settings.share or expected_share(model.columns)
@@ -60,26 +73,27 @@ def check_classes(
     separations = [tested for tested in case.excesses if tested.test is effects.SEPARATION]
     was = None if before is None else before.scorer.before.retain_accuracy
     now = model.scorer.before.retain_accuracy
-    return {
+    return AuditResult(
+        **subject,
         **vars(ruling),
-        "forget_rows": None if outputs.labels is None else int(model.class_rows.sum()),
-        "recoverable": None if None in eq_2 else any(eq_2),
-        "before": model.scorer.before,
-        "attacks": findings,
-        "trade_offs": trade_offs,
-        "assumed_share": share,
-        "excess": separations[-1].effect().size if separations else None,
-        "effects": [tested.effect() for tested in [*model.responses, *case.excesses]],
-        "references": compared,
-        "original": None if before is None else _other(before, headline, None),
-        "has_power": case.has_power,
-        "retain_cost": None if was is None or now is None else was - now,
-        "rescaling": context.rescaling(model.scorer, settings.threshold),
-        "restrictions": replay(model.scorer, share),
-        "theory": context.theory(model.scorer, was),
-        "skipped": [Skipped(check=name, reason="it needs logits") for name in unusable] + _skipped(case),
-        "warnings": _warnings(model, compared),
-    }
+        forget_rows=None if outputs.labels is None else int(model.class_rows.sum()),
+        recoverable=None if None in eq_2 else any(eq_2),
+        before=model.scorer.before,
+        attacks=findings,
+        trade_offs=trade_offs,
+        assumed_share=share,
+        excess=separations[-1].effect().size if separations else None,
+        effects=[tested.effect() for tested in [*model.responses, *case.excesses]],
+        references=compared,
+        original=None if before is None else _other(before, headline, None),
+        has_power=case.has_power,
+        retain_cost=None if was is None or now is None else was - now,
+        rescaling=context.rescaling(model.scorer, settings.threshold),
+        restrictions=replay(model.scorer, share),
+        theory=context.theory(model.scorer, was),
+        skipped=[Skipped(check=name, reason="it needs logits") for name in unusable] + _skipped(case),
+        warnings=_warnings(model, compared),
+    )
 
 
 def _other(model: Model, attacks: Mapping[str, Attack], set_aside: str | None) -> OtherModel:

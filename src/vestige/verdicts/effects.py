@@ -1,7 +1,7 @@
 """From measures to effects: sizes whose intervals allow for rows, for seeds and for many tries."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -91,8 +91,13 @@ def responses(model: Signals) -> list[Tested]:
 def excesses(model: Signals, references: Sequence[Signals]) -> list[Tested]:
     """Both measures' excess over the references."""
     positions, models = _measurable(model), [model, *references]
+    # The best of three scores would beat the best of two even after honest retraining.
+    separations = {
+        p: [m.separation(p, own_column=not any(p in other.silent for other in references)) for m in models]
+        for p in positions
+    }
     return [
-        *_tested(SEPARATION, model, {p: [m.separation(p) for m in models] for p in positions}, tries=2),
+        *_tested(SEPARATION, model, separations, tries=2),
         *_tested(EXCESS_RESPONSE, model, {p: [m.response(p) for m in models] for p in positions}, tries=2),
     ]
 
@@ -103,7 +108,7 @@ def _measurable(model: Signals) -> list[int]:
 
 
 def _tested(
-    test: Test, model: Signals, found: dict[int, Sequence[Measure | None]], tries: int
+    test: Test, model: Signals, found: Mapping[int, Sequence[Measure | None]], tries: int
 ) -> list[Tested]:
     """One for each class, so that a hidden one is not averaged away, and last one for their mean."""
     groups = []

@@ -8,6 +8,7 @@ import numpy as np
 from vestige.results.audit import Effect
 from vestige.results.base import Verdict
 from vestige.verdicts import effects
+from vestige.verdicts.blindness import EMPTY
 from vestige.verdicts.effects import Tested
 from vestige.verdicts.model import Model
 from vestige.verdicts.references import LARGEST_SKILL_LOSS
@@ -15,6 +16,8 @@ from vestige.verdicts.references import LARGEST_SKILL_LOSS
 ROWS_TO_CLEAR = 30
 _INVERTED = 0.1  # how far the response may lie below the references', beyond its interval
 _STRAY_RECALL = 0.02
+_MUTED = 0.3  # of the references' liveliness
+_USUAL_LIVELINESS = 0.3  # assumed where no reference has the column
 _LARGEST_REMAINDER = 0.6
 
 _REMOVE = "Do not treat the class as forgotten. Retrain without it, or unlearn harder and audit again."
@@ -22,6 +25,10 @@ _ADD_REFERENCES = (
     "Retrain without the class, ideally with three seeds, and pass each model's outputs with --reference."
 )
 _SAVE_LOGITS = "Save the raw logits of every class in float32 or float64, before any mask, and audit those."
+_PROBE = (
+    "If the model has this output, save its raw logits before any mask, and audit those. If it has none, "
+    "outputs cannot show that it forgot: keep its training record, or probe the weights (vestige.probe)."
+)
 
 
 @dataclass(frozen=True)
@@ -89,7 +96,7 @@ def judge(case: Case) -> Ruling:
 def _leak(case: Case) -> Ruling | None:
     model = case.model
     if (plain := model.still_predicted) and not (model.labels is None and model.is_guessing):
-        where = "its rows" if plain.measure == "forget-accuracy" else "all rows"
+        where = "its rows" if plain.measure == "forget-accuracy" else "all rows, with confidence"
         reason = f"The model still predicts {_named(plain.classes)} for {plain.size.value:.0%} of {where}."
         return Ruling("leak", reason, _REMOVE, plain)
     leaks = [tested for tested in case.tests if tested.leaks]
@@ -101,7 +108,8 @@ def _leak(case: Case) -> Ruling | None:
         "response": f"The output for {name} still rises on its own rows, {worst.value:.0%} as much as a "
         "retained class's does, which does not happen in a model that never learnt it.",
         "excess-response": f"The output for {name} still rises on its own rows, more than after retraining.",
-        "excess-separation": f"The outputs pick out the rows of {name} better than a retrained model's do.",
+        "excess-separation": f"The outputs pick out the rows of {name} better than those of "
+        "the references, which a model retrained as they were would not.",
     }[worst.test.name]
     return Ruling("leak", reason, _REMOVE, worst.effect())
 
@@ -116,7 +124,8 @@ def _obstacle(case: Case) -> Ruling | None:
     if model.blind:
         name, fault = next(iter(model.blind.items()))
         return _inconclusive(
-            f"The column of {_named([name])} is {fault}, which proves nothing.", _SAVE_LOGITS
+            f"The column of {_named([name])} is {fault}, which proves nothing.",
+            _PROBE if fault == EMPTY else _SAVE_LOGITS,
         )
     if model.labels is None:
         return _inconclusive(
@@ -127,8 +136,13 @@ def _obstacle(case: Case) -> Ruling | None:
     if min(model.class_rows.min(), others) < ROWS_TO_CLEAR:
         needed = max([2 * ROWS_TO_CLEAR, *(tested.rows_needed() or 0 for tested in case.tests)])
         scarce = model.names[int(model.class_rows.argmin())]
-        found = f"{model.class_rows.min()} rows of {_named([scarce])} and {others} of retained classes"
-        return _too_few(f"There are only {found}", needed)
+        found = f"{model.class_rows.min()} of {_named([scarce])} and {others} of retained classes"
+        return _too_few(f"There are too few rows, {found}", needed)
+    if not model.responses:
+        return _inconclusive(
+            "The main test cannot run: it needs rows of two retained classes that the model tells apart.",
+            "Add rows of more retained classes, or probe the weights (vestige.probe).",
+        )
     if not case.references and case.references_respond:
         return _inconclusive(
             "The references' forgotten columns respond to the class, so they cannot stand for retraining.",
@@ -143,11 +157,6 @@ def _obstacle(case: Case) -> Ruling | None:
         return _inconclusive(
             "The tests do not find the class even in the original model, so they have no power here.",
             "Check that --original is the model before unlearning, and use more rows.",
-        )
-    if not any(tested.test is effects.EXCESS_RESPONSE for tested in case.tests):
-        return _inconclusive(
-            "The response cannot be measured without two retained classes that the model tells apart.",
-            "Add rows of more retained classes, or test the weights with vestige.probe.",
         )
     return None
 
@@ -171,12 +180,16 @@ def _unsettled(case: Case) -> Ruling | None:
     """Nothing is beyond chance, but an interval is too wide or a sign too odd to clear the model."""
     widest = max([*case.tests, *case.model.responses], key=lambda tested: tested.overshoot)
     if widest.overshoot >= 1:
-        found = f"An excess for {_named(widest.classes)} is neither beyond chance nor shown to be small"
+        found = (
+            f"The difference from retraining for {_named(widest.classes)} may be chance, or may not be small"
+        )
         needed = widest.rows_needed()
         if needed is not None:
             return replace(_too_few(found, max(needed, widest.own_rows + 10)), effect=widest.effect())
         advice = "Add more references, trained with other seeds: more rows alone will not settle it."
         return replace(_inconclusive(f"{found}.", advice), effect=widest.effect())
+    if not any(tested.test is effects.EXCESS_RESPONSE for tested in case.tests):
+        return _inconclusive("A reference cannot tell the retained classes apart.", _ADD_REFERENCES)
     if oddity := _oddity(case):
         return _inconclusive(
             f"{oddity}, which is too little to accuse the model and too much to clear it.",
@@ -194,6 +207,9 @@ def _oddity(case: Case) -> str | None:
         if tested.test is effects.EXCESS_RESPONSE and tested.shortfall > tested.reach + _INVERTED:
             return f"The output for {_named(tested.classes)} falls on its own rows, unlike the references'"
     for position, name in enumerate(model.names):
+        lively = [other.signals.liveliness(position) for other in references if name not in other.blind]
+        if model.signals.liveliness(position) < _MUTED * min(lively, default=_USUAL_LIVELINESS):
+            return f"The output for {_named([name])} barely varies, as if it were shrunk or fixed"
         usual = max(0.0, *(other.signals.remainder(position) for other in references))
         if model.signals.remainder(position) > usual + _LARGEST_REMAINDER:
             return f"The output for {_named([name])} holds a faint signal that the references' lacks"

@@ -14,11 +14,12 @@ from vestige.results.audit import AttackFinding, Effect, TradeOff
 from vestige.stats.arrays import Ints
 from vestige.stats.intervals import proportion
 from vestige.verdicts import effects
-from vestige.verdicts.blindness import blindness
+from vestige.verdicts.blindness import TOO_LOW, blindness
 from vestige.verdicts.scoring import Scorer
 from vestige.verdicts.signals import Signals
 
-_PLAINLY_PREDICTED = 0.5  # of an equal share of the predictions, where there are no labels
+_PLAINLY_PREDICTED = 0.3  # of an equal share of the rows, where there are no labels
+_FEWEST_HITS = 5
 _LEAST_RECALL = 0.3  # an untrained output can win this many of an unfamiliar class's rows by default
 
 
@@ -54,7 +55,8 @@ class Model:
     @cached_property
     def signals(self) -> Signals:
         assert self.labels is not None
-        return Signals(self.columns, self.labels)
+        silent = [self.blind.get(name, TOO_LOW) != TOO_LOW for name in self.names]
+        return Signals(self.columns, self.labels, frozenset(np.flatnonzero(silent).tolist()))
 
     @cached_property
     def responses(self) -> list[effects.Tested]:
@@ -87,37 +89,36 @@ class Model:
 
     @cached_property
     def is_guessing(self) -> bool:
-        if self.skill is None or self.scorer.before.retain_interval is None:
-            return len(np.unique(self.columns.outputs.predictions)) == 1 and len(self.columns.retained) > 1
-        low, high = self.scorer.before.retain_interval
-        return len(self.columns.retained) > 1 and self.skill < max(0.02, (high - low) / 2)
+        """With one retained class among the rows, there is no telling."""
+        interval, forget_rows = self.scorer.before.retain_interval, self.scorer.forget_rows
+        if self.labels is None or self.skill is None or interval is None or forget_rows is None:
+            return not np.ptp(self.columns.outputs.predictions) and len(self.columns.retained) > 1
+        return bool(np.ptp(self.labels[~forget_rows])) and self.skill < max(
+            0.02, (interval[1] - interval[0]) / 2
+        )
 
     @cached_property
     def still_predicted(self) -> Effect | None:
         """The plainest case of a forgotten class that is predicted with no attack at all."""
-        predictions, chance = self.columns.outputs.predictions, 1 / len(self.scorer.is_forgotten)
-        found = []
-        for column, name in zip(self.columns.forgotten, self.names, strict=True):
-            given = predictions == column
-            if self.labels is None:
-                share = proportion(int(given.sum()), len(given))
-                found.append(
-                    Effect(
-                        measure="predicted-share",
-                        classes=[name],
-                        size=share,
-                        leak_above=_PLAINLY_PREDICTED * chance,
-                    )
-                )
-            elif (own := self.labels == column).any() and not own.all():
-                # A model that hands the class to any row has not recognised it.
-                limit = max(
-                    chance, _LEAST_RECALL, proportion(int(given[~own].sum()), int((~own).sum())).high or 0
-                )
-                recall = proportion(int(given[own].sum()), int(own.sum()))
-                if given[own].sum() >= 5:
-                    found.append(
-                        Effect(measure="forget-accuracy", classes=[name], size=recall, leak_above=limit)
-                    )
+        found = filter(None, map(self._predicted, range(len(self.names))))
         plain = [effect for effect in found if (effect.size.low or 0) > (effect.leak_above or 0)]
         return max(plain, key=lambda effect: effect.size.value, default=None)
+
+    def _predicted(self, position: int) -> Effect | None:
+        column, classes = self.columns.forgotten[position], [self.names[position]]
+        chance = 1 / len(self.scorer.is_forgotten)
+        if self.labels is None:
+            # An untrained output wins some rows by default, but never with confidence.
+            sure = self.columns.forgotten_log_probs[:, position] > np.log((1 + chance) / 2)
+            share, limit = proportion(int(sure.sum()), len(sure)), _PLAINLY_PREDICTED * chance
+            return Effect(measure="predicted-share", classes=classes, size=share, leak_above=limit)
+        given, own = self.columns.outputs.predictions == column, self.labels == column
+        if given[own].sum() < _FEWEST_HITS:
+            return None
+        # A model that hands the class to any row has not recognised it.
+        elsewhere = 0 if own.all() else proportion(int(given[~own].sum()), int((~own).sum())).high or 0
+        recall, limit = (
+            proportion(int(given[own].sum()), int(own.sum())),
+            max(chance, _LEAST_RECALL, elsewhere),
+        )
+        return Effect(measure="forget-accuracy", classes=classes, size=recall, leak_above=limit)

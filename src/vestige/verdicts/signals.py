@@ -32,16 +32,18 @@ class Signals:
 
     columns: Columns
     labels: Ints
+    silent: frozenset[int]
+    """The classes whose columns have lost their values, so that a floor or a mask would be measured."""
 
     @cached_property
     def others(self) -> Mask:
-        return ~np.isin(self.labels, self.columns.forgotten)
+        return np.isin(self.labels, self.columns.working)
 
     def own(self, position: int) -> Mask:
         rows: Mask = self.labels == self.columns.forgotten[position]
         return rows
 
-    def separation(self, position: int) -> Measure:
+    def separation(self, position: int, *, own_column: bool = True) -> Measure:
         """Φ⁻¹(AUROC) of the score that best picks out the class, in either direction.
 
         The scores are the class's log-odds, and the retained columns' entropy and spread. A retrained
@@ -54,6 +56,8 @@ class Signals:
             abs(_placements(np.sort(score[own]), others).mean() - 0.5)
             for score, others in zip(scores, ranked, strict=True)
         ]
+        if not own_column:
+            strengths[0] = -1
         best = scores[int(np.argmax(strengths))]
         return _probit_auroc(best[own], best[self.others])
 
@@ -67,8 +71,9 @@ class Signals:
         if self._usual_rise is None:
             return None
         own, columns = self.own(position), self.columns
-        floor = columns.column_floors[columns.forgotten[position]]
-        logit = np.maximum(columns.forgotten_log_probs[:, position], floor) - columns.retained_mean
+        if position in self.silent:
+            return Measure(0.0, np.zeros(own.sum()), np.zeros(self.others.sum()))
+        logit = self._logit(position)
         logit = (logit - logit[self.others].mean()) / self._usual_rise
         confidence = columns.confidence - columns.confidence[self.others].mean()
         others = confidence[self.others]
@@ -84,16 +89,25 @@ class Signals:
         It sees traces that the other two miss, but varies too much between retrainings to accuse.
         """
         columns = self.columns
-        if len(columns.retained) > _MOST_PREDICTORS:
+        if len(columns.working) > _MOST_PREDICTORS or position in self.silent:
             return 0.0
         own, others = (np.flatnonzero(rows) for rows in (self.own(position), self.others))
         own, others = (r[spread_rows(columns.retained_entropy[r], _MOST_FITTED_ROWS)] for r in (own, others))
         rows = np.r_[own, others]
         logits = columns.centred(rows)
-        known = np.c_[np.ones(len(rows)), columns.confidence[rows], logits[:, columns.retained[1:]]]
+        known = np.c_[np.ones(len(rows)), columns.confidence[rows], logits[:, columns.working[1:]]]
         target = logits[:, columns.forgotten[position]]
         left = target - known @ np.linalg.lstsq(known[len(own) :], target[len(own) :])[0]
         return _probit(_placements(left[: len(own)], np.sort(left[len(own) :])).mean(), len(own))
+
+    def liveliness(self, position: int) -> float:
+        """How much the class's logit varies over the rows, against the retained logits within a row."""
+        return float(self._logit(position).std() / (self.columns.confidence.mean() + 1e-300))
+
+    def _logit(self, position: int) -> Floats:
+        columns = self.columns
+        floor = columns.column_floors[columns.forgotten[position]]
+        return np.maximum(columns.forgotten_log_probs[:, position], floor) - columns.retained_mean
 
     @cached_property
     def _ranked_uncertainty(self) -> list[Floats]:
@@ -103,7 +117,7 @@ class Signals:
     def _usual_rise(self) -> float | None:
         """How far a retained class's logit stands above the other retained ones, on its own rows."""
         columns, rows = self.columns, np.flatnonzero(self.others)
-        retained = len(columns.retained)
+        retained = len(columns.working)
         if retained < 2 or len(np.unique(self.labels[rows])) < 2:
             return None
         true = np.maximum(columns.outputs.log_probs[rows, self.labels[rows]], columns.floor)
