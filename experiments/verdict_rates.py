@@ -2,7 +2,7 @@
 
     python experiments/verdict_rates.py DIR [--data-dir DIR]
 
-Outputs are kept in DIR, so a second run only audits. About ten minutes on one core.
+Outputs are kept in DIR, so a second run only audits. About four minutes on one core.
 """
 
 import argparse
@@ -38,7 +38,7 @@ SETTINGS = [  # data set, network, recipe, forgotten classes
 METHODS = {
     "bias-shift": {},
     "finetune": {},
-    "bad-teacher": {"epochs": 4},
+    "bad-teacher": {"epochs": 4, "lr": 3e-3},
     "random-labels": {"use_retain": True, "lr": 0.02, "epochs": 2, "batch_size": 64},
     "boundary-shrink": {"lr": 3e-4},
     "fisher": {"rows": 500},

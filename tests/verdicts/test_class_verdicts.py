@@ -117,6 +117,13 @@ def test_a_shrunk_or_fixed_logit_is_never_cleared(scale, kind):
     assert audit({kind: logits if kind == "logits" else softmax(logits, axis=1)}).verdict == "inconclusive"
 
 
+def test_true_logits_show_a_shrunk_one_that_the_softmax_would_hide():
+    logits = planted.retrained(Y)
+    logits[:, ~IS_FORGOTTEN] += np.random.default_rng(3).normal(size=(len(Y), 1))
+    logits[:, 3] = 0.05 * planted.original(Y)[:, 3] - 10
+    assert "barely varies" in audit(logits).reason
+
+
 @pytest.mark.parametrize("mask", [-1e4, -1e9, np.finfo(float).min, -np.inf])
 @pytest.mark.filterwarnings("error")
 def test_a_masked_retained_column_does_not_blind_the_audit(mask):

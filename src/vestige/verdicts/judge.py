@@ -208,7 +208,8 @@ def _oddity(case: Case) -> str | None:
             return f"The output for {_named(tested.classes)} falls on its own rows, unlike the references'"
     for position, name in enumerate(model.names):
         lively = [other.signals.liveliness(position) for other in references if name not in other.blind]
-        if model.signals.liveliness(position) < _MUTED * min(lively, default=_USUAL_LIVELINESS):
+        forms = zip(model.signals.liveliness(position), *lively, strict=False)
+        if any(ours < _MUTED * min(theirs, default=_USUAL_LIVELINESS) for ours, *theirs in forms):
             return f"The output for {_named([name])} barely varies, as if it were shrunk or fixed"
         usual = max(0.0, *(other.signals.remainder(position) for other in references))
         if model.signals.remainder(position) > usual + _LARGEST_REMAINDER:

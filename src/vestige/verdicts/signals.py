@@ -100,14 +100,22 @@ class Signals:
         left = target - known @ np.linalg.lstsq(known[len(own) :], target[len(own) :])[0]
         return _probit(_placements(left[: len(own)], np.sort(left[len(own) :])).mean(), len(own))
 
-    def liveliness(self, position: int) -> float:
-        """How much the class's logit varies over the rows, against the retained logits within a row."""
-        return float(self._logit(position).std() / (self.columns.confidence.mean() + 1e-300))
+    def liveliness(self, position: int) -> list[float]:
+        """How much the class's logit varies over the rows, against the retained logits within a row.
+
+        It is measured from the retained mean and, where true logits were given, from zero as well.
+        """
+        columns, logit = self.columns, self._logit(position)
+        forms = [logit]
+        if columns.outputs.log_normaliser is not None:
+            forms.append(logit + columns.retained_mean + columns.outputs.log_normaliser)
+        return [float(form.std() / (columns.confidence.mean() + 1e-300)) for form in forms]
 
     def _logit(self, position: int) -> Floats:
         columns = self.columns
         floor = columns.column_floors[columns.forgotten[position]]
-        return np.maximum(columns.forgotten_log_probs[:, position], floor) - columns.retained_mean
+        logit: Floats = np.maximum(columns.forgotten_log_probs[:, position], floor) - columns.retained_mean
+        return logit
 
     @cached_property
     def _ranked_uncertainty(self) -> list[Floats]:
