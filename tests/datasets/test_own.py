@@ -89,7 +89,7 @@ def test_sizes_are_checked_before_allocating(tmp_path, monkeypatch):
         np.lib.format.write_array_header_1_0(
             file, {"descr": "<f8", "fortran_order": False, "shape": (10**13,)}
         )
-    with pytest.raises(InputError, match="too short for its shape"):
+    with pytest.raises(InputError, match=r"huge\.npz: is cut short"):
         read_rows(tmp_path / "huge.npz")
     monkeypatch.setattr(arrays, "LARGEST_BYTES", 100)
     with pytest.raises(InputError, match="above the limit"):
@@ -132,6 +132,7 @@ def test_a_named_label_column_and_a_split_column(tmp_path):
         ("a,label\n1,0\n2,5,1\n", "not a regular table"),
         ("x,y,kind\n1,2.5,0\n3,4.5,1\n", "'y' holds measurements"),
         ("a,species\n1,cat\n", "row 1 has 'cat' in column 'species'"),
+        ("a,label\n1,0\n2,1\n3,NA\n", "row 3 has no label"),
         ("a;label\n1.000;0\n2,5;1\n", "row 1 has '1.000'"),
     ],
 )

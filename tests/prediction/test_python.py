@@ -104,6 +104,7 @@ def test_a_removed_output_must_be_named():
     with pytest.raises(InputError, match=r"has 3 classes, but the model has 2 outputs.*--dropped"):
         predict(same, data)
     outputs = predict(same, data, dropped=["cat"])
+    assert predict(same, data, dropped="cat").classes == outputs.classes
     assert (outputs.classes, label_names(outputs)) == (("ox", "hen"), list(NAMES[Y]))
     with pytest.raises(InputError, match="--dropped"):
         predict(same, (X[:, [0, 2]], Y))

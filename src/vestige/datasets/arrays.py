@@ -1,40 +1,35 @@
 """Examples in NumPy's .npz and .npy files. Nothing is unpickled."""
 
-import math
-import tokenize
 import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from vestige.datasets.rows import Rows, index_labels
 from vestige.errors import InputError
+from vestige.outputs.formats.tensors import read_npy
+from vestige.outputs.parts import blaming, decoding
 
-LARGEST_BYTES = 16 << 30  # of a file's arrays, unpacked
+LARGEST_BYTES = 16 << 30  # unpacked; above the limit for outputs, as images are far larger than scores
 
 _KEYS = ("x", "y", "labels", "ids", "split", "class_names", "x_train", "y_train", "x_test", "y_test")
-_DAMAGE = (OSError, EOFError, ValueError, SyntaxError, RuntimeError, tokenize.TokenError, zlib.error)
 
 Arrays = Mapping[str, NDArray[Any]]
 
 
 def read_arrays(path: Path) -> Rows:
-    try:
-        if path.suffix.lower() == ".npy":
-            with path.open("rb") as file:
-                arrays: Arrays = {"x": _array(file, path.stat().st_size, str(path))}
-        else:
-            arrays = _archive(path)
-    except InputError:
-        raise
-    except (*_DAMAGE, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: is damaged or not a NumPy file ({error}).") from error
+    with blaming(str(path)), decoding("a NumPy file"):
+        arrays = _single(path) if path.suffix.lower() == ".npy" else _archive(path)
     return rows_of_arrays(arrays, str(path))
+
+
+def _single(path: Path) -> Arrays:
+    check_size(size := path.stat().st_size)
+    with path.open("rb") as file:
+        return {"x": read_npy(file, size, limit_cells=False)}
 
 
 def _archive(path: Path) -> Arrays:
@@ -42,38 +37,22 @@ def _archive(path: Path) -> Arrays:
         members = {Path(member.filename).stem.lower(): member for member in archive.infolist()}
         if not {"x", "x_train", "x_test"} & set(members):
             raise InputError(
-                f"{path}: has the keys {', '.join(members) or 'none'}. Name the inputs x and the labels y, "
+                f"has the keys {', '.join(members) or 'none'}. Name the inputs x and the labels y, "
                 "or use x_train, y_train, x_test and y_test."
             )
         wanted = {key: member for key, member in members.items() if key in _KEYS}
-        check_size(sum(member.file_size for member in wanted.values()), str(path))
+        check_size(sum(member.file_size for member in wanted.values()))
         arrays = {}
         for key, member in wanted.items():
             with archive.open(member) as file:
-                arrays[key] = _array(file, member.file_size, f"{path}, {key}")
+                arrays[key] = read_npy(file, member.file_size, repr(key), limit_cells=False)
         return arrays
 
 
-def _array(file: IO[bytes], size: int, where: str) -> NDArray[Any]:
-    """Look at the header first, so that nothing is allocated for an array that will be refused."""
-    header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = header(file)
-    if dtype.hasobject:
-        raise InputError(
-            f"{where}: holds Python objects, and loading them could run code. "
-            "Save numbers or text instead, such as array.astype(str)."
-        )
-    check_size(size, where)
-    if math.prod(shape) * dtype.itemsize > size:
-        raise InputError(f"{where}: is truncated: it is too short for its shape {shape}.")
-    file.seek(0)
-    return npy.read_array(file, allow_pickle=False)
-
-
-def check_size(size: int, where: str) -> None:
+def check_size(size: int) -> None:
     if size > LARGEST_BYTES:
         raise InputError(
-            f"{where}: unpacks to {size / 2**30:,.1f} GiB, above the limit of {LARGEST_BYTES >> 30} GiB. "
+            f"unpacks to {size / 2**30:,.1f} GiB, above the limit of {LARGEST_BYTES >> 30} GiB. "
             "Split it into smaller files."
         )
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from vestige.datasets.arrays import LARGEST_BYTES
+from vestige.datasets.arrays import check_size
 from vestige.datasets.rows import Rows, index_labels
 from vestige.errors import InputError, unknown_name
 from vestige.outputs.formats.encodings import decode
-from vestige.outputs.formats.numbers import parse_numbers
+from vestige.outputs.formats.numbers import MISSING, parse_numbers
 from vestige.outputs.parts import blaming
 from vestige.stats.arrays import Floats, Ints, Texts
 
@@ -49,14 +49,12 @@ def read_table(path: Path, label_column: str | None) -> Rows:
 
 
 def _text(path: Path) -> str:
-    try:
-        if path.stat().st_size > LARGEST_BYTES:
-            raise InputError(f"{path}: is larger than the limit of {LARGEST_BYTES >> 30} GiB.")
-        contents = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}.") from error
     with blaming(str(path)):
-        return decode(contents)[0]
+        try:
+            check_size(path.stat().st_size)
+            return decode(path.read_bytes())[0]
+        except OSError as error:
+            raise InputError(f"cannot be read: {error.strerror}.") from error
 
 
 def _cells(path: Path) -> Columns:
@@ -103,6 +101,10 @@ def _texts(cells: pl.Series) -> Texts:
 
 def _labels(cells: pl.Series, header: str, path: Path) -> tuple[Ints, tuple[str, ...]]:
     cells = cells.str.replace(r"^(-?\d+)[.,]0+$", "$1")  # a frame that has held a gap writes 3 as 3.0
+    gaps = cells.str.to_lowercase().is_in(list(MISSING))
+    # Among names, NA or none may be a class. Among numbers it is not.
+    if gaps.any() and not gaps.all() and cells.filter(~gaps).str.contains(r"^-?\d+$").all():
+        raise InputError(f"{path}: row {gaps.arg_true()[0] + 1} has no label.")
     fractions = cells.str.contains(r"^-?\d*[.,]\d+$")
     if fractions.any() and 2 * cells.n_unique() > len(cells):
         raise InputError(

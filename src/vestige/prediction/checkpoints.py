@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from vestige.datasets.arrays import check_size
 from vestige.errors import InputError, VestigeError
-from vestige.outputs.parts import some
+from vestige.outputs.parts import blaming, some
 
 State = Mapping[str, Tensor]
 
@@ -72,10 +72,10 @@ def _read(path: Path) -> Any:
 
 def _tensors_only(path: Path) -> Any:
     if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            check_size(sum(member.file_size for member in archive.infolist()), str(path))
+        with blaming(str(path)), zipfile.ZipFile(path) as archive:
+            check_size(sum(member.file_size for member in archive.infolist()))
             if any(name.endswith("/constants.pkl") for name in archive.namelist()):
-                raise InputError(f"{path}: is a TorchScript program, not a state dict. {_EXPORT}")
+                raise InputError(f"is a TorchScript program, not a state dict. {_EXPORT}")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Detected pickle protocol")
         return torch.load(path, map_location="cpu", weights_only=True)

@@ -38,7 +38,7 @@ def predict(
     label_column: str | None = None,
     data_dir: PathLike | None = None,
     class_names: str | Sequence[str] | None = None,
-    dropped: Sequence[str] = (),
+    dropped: Sequence[str] | str = (),
     values: Values | None = None,
     output_name: str | None = None,
     mean: Numbers | None = None,
@@ -73,6 +73,7 @@ def predict(
     """
     if batch_size < 1:
         raise InputError(f"--batch-size must be at least 1, not {batch_size}.")
+    dropped = [dropped] if isinstance(dropped, str) else dropped
     preprocessing = Preprocessing(mean, std, divide_by, channels_last, Framing(resize, crop))
     runner = runner_for(model, weights, output_name, device)
     rows = gather(data, data_dir, label_column, progress=progress)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from vestige.errors import InputError, VestigeError, require_extra
-from vestige.outputs.limits import check_bytes, check_cells
+from vestige.outputs.limits import check_cells
 from vestige.outputs.parts import Array, decoding
 
 EXPORT = "Save plain arrays instead: numpy.savez('outputs.npz', logits=logits, labels=labels)."
@@ -22,8 +22,8 @@ _SAFETENSORS_TYPES = {
 }
 
 
-def read_npy(file: IO[bytes], size: int, name: str = "the array") -> Array:
-    """`size` is how many bytes the file has, which its header must not exceed."""
+def read_npy(file: IO[bytes], size: int, name: str = "the array", *, limit_cells: bool = True) -> Array:
+    """`size` is how many bytes the file has. The caller limits it, and the header must not exceed it."""
     with decoding("a NumPy array"), warnings.catch_warnings(action="ignore"):
         version = npy.read_magic(file)
         shape, _, dtype = (npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0)(
@@ -32,10 +32,10 @@ def read_npy(file: IO[bytes], size: int, name: str = "the array") -> Array:
         if dtype.hasobject:
             raise InputError(
                 f"{name} holds Python objects, and unpickling them could run code. "
-                "Save it again as array.astype(str) for names, or numpy.stack(rows) for scores."
+                "Save it again as array.astype(str) for names, or numpy.stack(rows) for numbers."
             )
-        check_cells(shape)
-        check_bytes(math.prod(shape) * dtype.itemsize)
+        if limit_cells:
+            check_cells(shape)
         if math.prod(shape) * dtype.itemsize > size - file.tell():
             raise InputError(f"is cut short: {name} should have shape {shape}.")
         file.seek(0)
