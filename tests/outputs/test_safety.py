@@ -3,6 +3,7 @@ import pickle
 import tracemalloc
 
 import numpy as np
+import polars as pl
 import pytest
 import safetensors.numpy
 import xlsxwriter
@@ -11,7 +12,7 @@ from scipy.special import logsumexp
 
 from vestige import InputError, read_outputs
 from vestige.outputs import limits
-from vestige.outputs.formats import parquet
+from vestige.outputs.formats.parquet_footer import declared_sizes
 
 S = sample(12)
 COLUMNS = {"id": S.ids, "label": S.names, **S.by_class()}
@@ -59,7 +60,9 @@ def test_decompressed_size_is_limited(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"0.5,0.5\n" * 20_000))
     np.savez_compressed(tmp_path / "a.npz", logits=np.zeros((20_000, 2)))
-    for name in ("a.csv.gz", "a.npz"):
+    pl.DataFrame({"id": [f"{row:0100}" for row in range(2000)]}).write_parquet(tmp_path / "a.parquet")
+    assert (tmp_path / "a.parquet").stat().st_size < 100_000
+    for name in ("a.csv.gz", "a.npz", "a.parquet"):
         with pytest.raises(InputError, match="once decompressed"):
             read_outputs(tmp_path / name)
 
@@ -67,9 +70,15 @@ def test_decompressed_size_is_limited(tmp_path, monkeypatch):
 @pytest.mark.parametrize("suffix", [".csv", ".json", ".parquet", ".xlsx"])
 def test_cells_are_limited(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(limits, "MAX_CELLS", 30)
-    monkeypatch.setattr(parquet, "read_parquet", parquet.decode_parquet)  # where the lower limit holds
     with pytest.raises(InputError, match="the limit is 30"):
         read_outputs(save(COLUMNS, tmp_path / f"a{suffix}"))
+
+
+def test_a_parquet_footer_counts_the_values_inside_lists(tmp_path):
+    columns = {f"p_{index}": [0.5, 1.5, 2.5] for index in range(20)}
+    frame = pl.DataFrame({**columns, "lists": [[0.5], [0.25] * 1000, [0.5] * 7]})
+    frame.write_parquet(tmp_path / "a.parquet", row_group_size=2)
+    assert declared_sizes((tmp_path / "a.parquet").read_bytes())[0] == 60 + 1008
 
 
 @pytest.mark.parametrize("shape", [(2000, 1000), (200_000, 10)])

@@ -11,11 +11,16 @@ import sys
 import polars as pl
 
 from vestige.errors import InputError
+from vestige.outputs.formats.parquet_footer import declared_sizes
 from vestige.outputs.limits import check_bytes, check_cells
 from vestige.outputs.parts import decoding
 
 
 def read_parquet(content: bytes) -> pl.DataFrame:
+    with decoding("Parquet"):
+        values, size = declared_sizes(content)
+        check_cells((values,))
+        check_bytes(size)
     # The child sees this process's packages, but never the current folder.
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     command = [sys.executable, "-P", "-m", __name__]
@@ -28,15 +33,10 @@ def read_parquet(content: bytes) -> pl.DataFrame:
 
 
 def decode_parquet(content: bytes) -> pl.DataFrame:
+    """Checks the sizes again, as a damaged footer may understate them."""
     with decoding("Parquet"):
         lazy = pl.scan_parquet(content)
-        rows = lazy.select(pl.len()).collect().item()
-        schema = lazy.collect_schema()
-        check_cells((rows, len(schema)))
-        lists = [name for name, dtype in schema.items() if isinstance(dtype, pl.List | pl.Array)]
-        if lists and rows:
-            first = lazy.select(lists).head(1).collect().row(0)
-            check_cells((rows, len(schema) - len(lists) + sum(len(cell or ()) for cell in first)))
+        check_cells((lazy.select(pl.len()).collect().item(), len(lazy.collect_schema())))
         frame = lazy.collect()
     check_bytes(int(frame.estimated_size()))
     return frame
