@@ -183,3 +183,34 @@ def test_counted_class_names_do_not_say_which_class_was_removed(form):
 
 def test_labels_reveal_an_unusual_prefix():
     S.check(read_outputs({"id": S.ids, "label": S.names, **S.by_class("prob", "resnet_{}")}))
+
+
+@pytest.mark.parametrize("counter", [None, "", "index"])
+@pytest.mark.parametrize("first", [True, False])
+def test_labels_are_joined_on_a_column_that_both_files_have(counter, first):
+    counted = {} if counter is None else {counter: np.arange(60)}
+    patients = {"patient": S.ids}
+    source = counted | (patients | S.by_class() if first else S.by_class() | patients)
+    outputs = read_outputs(source, labels={**counted, "patient": S.ids[::-1], "label": S.names[::-1]})
+    assert label_names(outputs) == S.names
+    assert outputs.warnings == ()
+
+
+def test_real_ids_outrank_another_shared_column():
+    ranks = np.random.default_rng(0).permutation(60)
+    labels = {"rank": ranks[::-1], "id": S.ids, "label": S.names}
+    S.check(read_outputs({**NAMED, "rank": ranks}, labels=labels))
+
+
+def test_a_header_of_0_is_told_from_a_label(tmp_path):
+    pd.Series(S.labels).to_csv(path := tmp_path / "y.csv", index=False)
+    S.check(read_outputs(NAMED, labels=path))
+    path.write_text("".join(f"{label}\n" for label in [0, *S.labels[1:], 2]))
+    with pytest.raises(InputError, match=r"61 labels for 60 rows.*--header"):
+        read_outputs(NAMED, labels=path)
+    assert read_outputs(NAMED, labels=path, header=True).labels.tolist() == [*S.labels[1:], 2]
+
+
+def test_one_hot_labels_of_true_and_false(tmp_path):
+    pd.get_dummies(pd.Series(S.names, pd.Index(S.ids, name="id")))[::-1].to_csv(tmp_path / "y.csv")
+    S.check(read_outputs(NAMED, labels=tmp_path / "y.csv"))

@@ -3,6 +3,7 @@ import pytest
 from saved_outputs import label_names, sample, save_csv
 
 from vestige import InputError, read_outputs
+from vestige.outputs.reading import read_aligned
 
 S = sample()
 ROWS = np.arange(30)
@@ -39,14 +40,68 @@ def test_probabilities_show_which_columns_are_classes(extra):
     S.check(read_outputs({**PLAIN, **S.by_class(), **extra}))
 
 
-@pytest.mark.parametrize("extra", [{"loss": NOISE}, {"bmi": 20 + NOISE}])
+@pytest.mark.parametrize("extra", [{"margin": NOISE - 0.5}, {"bmi": 20 + NOISE}, {"drift": NOISE - 9}])
 def test_a_doubtful_column_beside_logits_is_asked_about(extra):
     columns = {**PLAIN, **S.by_class("logit"), **extra}
-    with pytest.raises(InputError, match=r"is a class.*--columns"):
+    with pytest.raises(InputError, match=rf"{next(iter(extra))}.* a class.*--columns"):
         read_outputs(columns)
     S.check(read_outputs(columns, columns=S.classes))
     S.check(read_outputs(columns, columns="3..5"))
     S.check(read_outputs({**PLAIN, **S.by_class("logit", "logit_{}"), **extra}))
+
+
+def test_two_signs_settle_an_extra_column_beside_logits():
+    extras = {"confidence": S.probs.max(axis=1), "loss": NOISE, "entropy": NOISE / 2, "note": [None] * 30}
+    outputs = read_outputs({**PLAIN, **S.by_class("logit"), **extras})
+    S.check(outputs)
+    assert "ignored 'confidence', 'loss', 'entropy', 'note'" in outputs.source.reading
+
+
+def test_a_class_that_looks_like_an_extra_column_is_never_dropped():
+    columns = {**S.by_class("logit"), "loss": NOISE}
+    labels = ["loss", *S.names[1:]]
+    assert read_outputs({"label": labels, **columns}).classes == (*S.classes, "loss")
+    with pytest.raises(InputError, match=r"'loss' is a label.*--columns"):
+        read_outputs(columns, labels=labels)
+
+
+@pytest.mark.parametrize(("kind", "stray"), [("logit", NOISE - 9), ("prob", np.zeros(30))])
+def test_a_column_that_is_never_a_label_is_pointed_out(kind, stray):
+    columns = {**S.by_class(kind), "drift": stray}
+    for labels in (S.names, S.labels):
+        with pytest.raises(InputError, match=r"no label matches the column 'drift'.*--columns"):
+            read_outputs(columns, labels=labels)
+    assert read_outputs(columns, labels=S.names, columns="1..4").classes == (*S.classes, "drift")
+    rare = ["cat"] * 28 + S.classes[1:]  # so a class may well have no rows
+    assert "No label matches the column 'drift'" in read_outputs(columns, labels=rare).warnings[-1]
+    assert "'drift'" in read_outputs(columns).source.reading
+    reference = read_aligned(columns, read_outputs({**PLAIN, **S.by_class()}))
+    assert "'drift' is neither a class nor a label" in reference.warnings[-1]
+
+
+def test_bare_logit_columns_are_all_listed():
+    outputs = read_outputs({"cat": S.logits[:, 0], "drift": NOISE - 0.5, "dog": S.logits[:, 1]})
+    assert outputs.source.reading.endswith("values from 'cat', 'drift', 'dog'")
+
+
+def test_an_affix_of_two_words():
+    S.check(read_outputs({**PLAIN, **S.by_class("prob", "prediction_score_{}")}))
+
+
+def test_predictions_that_are_called_labels_are_pointed_out():
+    predicted = np.array(S.classes)[S.logits.argmax(axis=1)]
+    (warning,) = read_outputs({"label": predicted, **S.by_class()}).warnings
+    assert "Every label is the predicted class, and none is 'dog'" in warning
+    assert read_outputs({"logits": np.eye(3)[S.labels] * 9 - 1.25, "labels": S.labels}).warnings == ()
+
+
+@pytest.mark.parametrize("empty", [0, 3])
+def test_an_empty_edge_of_a_headerless_file_is_pointed_out(tmp_path, empty):
+    columns = list(S.by_class("logit").values())
+    columns.insert(empty, [""] * 30)
+    outputs = read_outputs(save_csv(dict(enumerate(columns)), tmp_path / "a.csv", header=False))
+    S.check(outputs, labels=False, ids=False, named=False)
+    assert outputs.warnings[0].startswith(f"Column {empty + 1} is empty and was left out")
 
 
 @pytest.mark.parametrize("name", ["logit_max", "logit_true"])

@@ -67,7 +67,7 @@ def test_encodings(tmp_path, encoding):
 def test_the_reading_is_one_line(tmp_path):
     assert read(tmp_path, "Model 7\n" + EUROPEAN, "utf-16").source.reading == (
         "CSV (semicolons, UTF-16, decimal commas, from line 2), 30 rows × 3 classes of logits (float64); "
-        "values from 'cat' to 'Éléphant'; ids from 'id'; labels (names) from 'label'"
+        "values from 'cat', 'dog', 'Éléphant'; ids from 'id'; labels (names) from 'label'"
     )
 
 

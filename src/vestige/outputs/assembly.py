@@ -1,12 +1,12 @@
 """From the parts that a reader found to checked `Outputs`."""
 
-import difflib
 from dataclasses import replace
 
 import numpy as np
 
 from vestige.errors import InputError
 from vestige.outputs.classes import name_columns, with_negative_class
+from vestige.outputs.doubts import label_doubts
 from vestige.outputs.labels import attach_labels, distinct_labels, looks_reordered
 from vestige.outputs.limits import check_cells
 from vestige.outputs.names import loosely, numbering
@@ -68,7 +68,7 @@ def _two_classes(parts: Parts, options: Options, labels: Array | None) -> tuple[
     if (count := len(set(map(loosely, seen)) - {""})) > 2:
         raise InputError(
             f"has one score a row, but the labels have {count:,} classes. "
-            "An audit needs each class's probability or logit."
+            "An audit needs one row an example, with each class's probability or logit."
         )
     parts.notes.append("one column, read as the positive class")
     if parts.classes is None:
@@ -105,9 +105,11 @@ def with_labels(outputs: Outputs, labels: Array, places: Places, origin: str, op
     if labels.ndim == 0 or len(labels) != len(outputs):
         count = len(labels) if labels.ndim else 1
         hint = " The outputs may be transposed." if count == len(outputs.classes) else ""
+        if count == len(outputs) + 1 and places.unit == "line":
+            hint = " If their first line is a header, say so with --header."
         raise InputError(f"there are {count:,} labels for {len(outputs):,} rows of outputs.{hint}")
     outputs, how = attach_labels(outputs, labels, places, options.one_based)
-    warnings = _doubts(outputs)
+    warnings = label_doubts(outputs)
     if how.startswith(("indices", "one-hot")) and not outputs.indexed and looks_reordered(outputs):
         doubt = (
             f"indices do not seem to follow the order of the columns ({some(outputs.classes)}): whole "
@@ -123,22 +125,6 @@ def with_labels(outputs: Outputs, labels: Array, places: Places, origin: str, op
         reading += f"; no column for {some(outputs.absent)}"
     source = replace(outputs.source, reading=reading)
     return replace(outputs, source=source, warnings=(*outputs.warnings, *warnings))
-
-
-def _doubts(outputs: Outputs) -> list[str]:
-    """A label without a column is normal, unless it looks like another spelling or name of a class."""
-    labels = np.asarray(outputs.labels)
-    doubts = []
-    for index, name in enumerate(outputs.absent[:5], len(outputs.classes)):
-        nearest = [] if name.isdigit() else difflib.get_close_matches(name, outputs.classes, 1, 0.75)
-        usual = np.bincount(outputs.predictions[labels == index], minlength=1).argmax()
-        if not nearest and outputs.precision.top_k is None and usual not in labels:
-            nearest = [outputs.classes[usual]]
-        if nearest:
-            doubts.append(
-                f"The label {some([name])} has no column, so it is its own class. Is it {some(nearest)}?"
-            )
-    return doubts
 
 
 def _with_empty_columns(outputs: Outputs, names: tuple[str, ...]) -> Outputs:

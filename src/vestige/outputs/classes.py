@@ -64,7 +64,10 @@ def _reconcile(
     if fitting is not None and not found:
         return fitting
     strangers = [name for name, index in zip(own, locate(own, given), strict=True) if index is None]
-    raise InputError(f"has columns for {some(strangers or own)}, which --class-names does not list.")
+    raise InputError(
+        f"has columns for {some(strangers or own)}, which --class-names does not list. "
+        "If they are not classes, choose the right ones with --columns."
+    )
 
 
 def with_negative_class(positive: str, others: list[str]) -> tuple[str, str]:

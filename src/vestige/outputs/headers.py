@@ -53,7 +53,7 @@ _KINDS: list[tuple[Values | None, str]] = [
     (None, r"p|pr|scores?|outputs?|out|preds?|predictions?|conf|confidences?|class|label|values?"),
 ]
 GENERIC = len(_KINDS) - 1  # the rank of names that do not say what kind the values are
-_LEAD = r"(?:\.?(?:y|pred|predict|predicted|class|test|val|all|model|top ?k)[ _.]?)?"
+_LEAD = r"(?:\.?(?:y|pred|predict|predicted|prediction|class|test|val|all|model|top ?k)[ _.]?)?"
 _WHOLE = [re.compile(rf"{_LEAD}(?:{words})") for _, words in _KINDS]
 _AFFIXES = [
     [

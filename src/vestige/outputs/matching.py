@@ -7,7 +7,7 @@ import numpy as np
 
 from vestige.errors import InputError, unknown_name
 from vestige.outputs.names import as_text, locate, whole_numbers
-from vestige.outputs.parts import blaming, some
+from vestige.outputs.parts import NAME_THE_COLUMNS, blaming, some
 from vestige.outputs.rows import rows_by_id
 from vestige.outputs.table import Outputs
 from vestige.stats.arrays import Ints, row_blocks
@@ -44,6 +44,10 @@ def align(other: Outputs, to: Outputs) -> Outputs:
     shared = set(to.classes)
     extra = [name for name in names if name not in shared]
     classes = tuple(dict.fromkeys((*to.label_names, *extra))) if extra else to.classes
+    strays = [name for name in extra if name not in to.absent]
+    if strays and to.labels is not None and to.precision.top_k is None:
+        warning = f"Its column {some(strays)} is neither a class nor a label of {to.source.name}."
+        other = replace(other, warnings=(*other.warnings, f"{warning} {NAME_THE_COLUMNS}"))
     return replace(
         other,
         log_probs=other.log_probs if names == classes else _rearranged(other, names, classes),

@@ -12,6 +12,8 @@ from vestige.outputs.options import Values
 
 Array = NDArray[Any]
 
+NAME_THE_COLUMNS = "Name the classes' columns with --columns, such as --columns cat,dog or --columns 2..11."
+
 
 @dataclass(frozen=True)
 class Places:
@@ -22,6 +24,14 @@ class Places:
 
     def __call__(self, row: Any) -> str:
         return f"{self.unit} {int(row) + 1 if self.numbers is None else self.numbers[row]}"
+
+
+@dataclass(frozen=True)
+class Guesses:
+    """The choices among a table's columns that only the labels can confirm."""
+
+    unconfirmed: dict[int, str] = field(default_factory=dict)  # column of the matrix → its name in the file
+    left_out: tuple[str, ...] = ()  # numeric columns that were not taken for classes
 
 
 @dataclass
@@ -41,6 +51,7 @@ class Parts:
     dtype: str | None = None  # where NumPy has no such type and `matrix` was widened
     saved_precision: str | None = None  # as `write_outputs` recorded it
     places: Places = Places()
+    guesses: Guesses = field(default_factory=Guesses)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

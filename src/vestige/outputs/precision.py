@@ -155,6 +155,6 @@ def limitation(precision: Precision, cells: int) -> str | None:
     if not causes:
         return None
     return (
-        f"Precision limits what the audit can see: {'; '.join(causes)}. "
-        "A hidden class shows in very small probabilities, so save float32 logits if you can."
+        f"Precision limits what Vestige can see: {'; '.join(causes)}. "
+        "Traces of forgotten data show in very small probabilities, so save float32 logits if you can."
     )

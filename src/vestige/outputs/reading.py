@@ -8,15 +8,16 @@ from typing import Any
 
 from vestige.outputs.assembly import assemble, renamed, with_labels
 from vestige.outputs.columns import Table
+from vestige.outputs.doubts import check_guesses
 from vestige.outputs.formats.objects import object_table
 from vestige.outputs.formats.opening import file_table
 from vestige.outputs.layout.arrange import arrange
-from vestige.outputs.layout.label_table import Labels, find_labels, in_order_of
+from vestige.outputs.layout.label_table import Labels, by_shared_column, find_labels, in_order_of
 from vestige.outputs.layout.roles import named_column
 from vestige.outputs.matching import align
 from vestige.outputs.names import whole_numbers
 from vestige.outputs.options import Options
-from vestige.outputs.parts import Parts, blaming
+from vestige.outputs.parts import Guesses, Parts, blaming
 from vestige.outputs.rows import checked_split
 from vestige.outputs.settings import Names, checked_options
 from vestige.outputs.table import Outputs, Source
@@ -91,24 +92,34 @@ def _read(source: Any, labels: Any, options: Options, unnamed: str = "outputs") 
     if labels is not None:
         with blaming(labels_name):
             apart, options = _find_labels(labels, options)
+    guesses = Guesses()
     if isinstance(source, Outputs):
         with blaming(source.source.name):
             outputs = renamed(source, options)
     else:
         with blaming(name):
-            parts, origin = _find_parts(source, name, options, needs_labels=apart is None)
+            parts, origin, apart = _find_parts(source, name, options, apart)
             outputs = assemble(parts, options, origin, parts.labels if apart is None else apart.values)
             if parts.labels is not None:
                 outputs = with_labels(outputs, parts.labels, parts.places, parts.label_origin, options)
-    if apart is None:
-        return outputs
-    with blaming(f"{labels_name} (for {outputs.source.name})"):
-        return _join(outputs, apart, Path(labels_name).name, options)
+        guesses = parts.guesses
+    if apart is not None:
+        with blaming(f"{labels_name} (for {outputs.source.name})"):
+            outputs = _join(outputs, apart, Path(labels_name).name, options)
+    with blaming(name):
+        warnings = check_guesses(outputs, guesses)
+    return replace(outputs, warnings=(*outputs.warnings, *warnings)) if warnings else outputs
 
 
-def _find_parts(source: Any, name: str, options: Options, *, needs_labels: bool) -> tuple[Parts, Source]:
+def _find_parts(
+    source: Any, name: str, options: Options, apart: Labels | None
+) -> tuple[Parts, Source, Labels | None]:
+    """Also matches the labels that came `apart` to the table, which is too large to keep."""
     table, digest = _table(source, options)
-    return arrange(table, options, needs_labels=needs_labels), Source(name, digest, table.description)
+    parts = arrange(table, options, needs_labels=apart is None)
+    if apart is not None and options.id_column is None:
+        apart = by_shared_column(apart, table)
+    return parts, Source(name, digest, table.description), apart
 
 
 def _find_labels(labels: Any, options: Options) -> tuple[Labels, Options]:

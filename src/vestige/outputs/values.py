@@ -101,7 +101,7 @@ def _judge(parts: Parts, asked: Values | None, decimals: int | None) -> tuple[Va
     if rescaled:
         parts.warnings.append(
             f"Rows summed to between {totals.min():.4g} and {totals.max():.4g} and were rescaled. "
-            "The missing share may itself reveal a hidden class, and the audit does not see it."
+            "The missing share may itself be a trace of forgotten data, and Vestige does not see it."
         )
     return kind, Precision(zeros=zeros, top_k=top_k, rescaled=rescaled), survey.log_slack
 

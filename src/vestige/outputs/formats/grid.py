@@ -80,11 +80,9 @@ def grid_table(grid: Grid, kind: str, details: list[str], options: Options) -> T
     for index, name in enumerate(names):
         present = index < lengths
         at = np.where(present, starts + index, 0)
-        if (
-            not name
-            and not (rows.filled[at] & present).any()
-            and (headed or not _is_inside(index, head.numeric))
-        ):
+        is_empty = not name and not (rows.filled[at] & present).any()
+        if is_empty and (headed or not _is_inside(index, head.numeric)):
+            warnings += [] if headed else _lost_class(index, head.numeric)
             continue
         cells, numbers = rows.cells.gather(at), rows.numbers.values[at]
         if not present.all():
@@ -98,13 +96,20 @@ def _is_inside(index: int, numeric: list[int]) -> bool:
     return bool(numeric) and numeric[0] < index < numeric[-1]
 
 
+def _lost_class(index: int, numeric: list[int]) -> list[str]:
+    """A separator that ends every line looks the same as a last class that was saved as NaN."""
+    if not numeric or index not in (numeric[0] - 1, numeric[-1] + 1):
+        return []
+    return [f"Column {index + 1} is empty and was left out. If it is a class, its values are missing."]
+
+
 def _drop_footer(rows: _Rows) -> list[str]:
     """Leave out a closing remark or a row of totals, and say so."""
     warnings = []
-    while len(rows.kept) > 2 and (usual := np.median(rows.counts[rows.kept[:_HEAD_ROWS]])) > 1:
+    while len(rows.kept) > 2 and np.median(rows.counts[rows.kept[:_HEAD_ROWS]]) > 1:
         last = int(rows.kept[-1])
         first = next(cell for cell in rows.texts(last) if cell)
-        is_remark = rows.counts[last] == 1 and usual > 1 and re.match(r"#|\D.*\s", first, re.DOTALL)
+        is_remark = rows.counts[last] == 1 and re.match(r"#|\D.*\s", first, re.DOTALL)
         if not (is_remark or (_TOTAL.fullmatch(first) and (rows.cells == first).sum() == 1)):
             break
         warnings.append(

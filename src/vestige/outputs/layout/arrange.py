@@ -9,13 +9,15 @@ from vestige.outputs import headers
 from vestige.outputs.columns import Column, Table
 from vestige.outputs.formats.lists import paired_column
 from vestige.outputs.layout import roles
+from vestige.outputs.layout.bare import guesses
 from vestige.outputs.layout.scores import Scores, flagged_scores, guess_scores
 from vestige.outputs.limits import check_cells
 from vestige.outputs.names import checked_names, locate, positions, whole_numbers
 from vestige.outputs.options import Options
-from vestige.outputs.parts import Parts, some
+from vestige.outputs.parts import NAME_THE_COLUMNS, Parts, some
 from vestige.outputs.writing import PRECISION_KEY
 
+_MOST_LISTED = 12
 _TOP_CLASSES = ("indices", "idx", "index", "classes", "labels", "class ids", "class names", "ids", "names")
 
 
@@ -46,6 +48,11 @@ def arrange(table: Table, options: Options, *, needs_labels: bool) -> Parts:
     free = _without(free, scores.columns)
 
     parts = _with_matrix(scores, table, options)
+    if scores.bare:
+        listed = bool(options.class_names or table.class_names)
+        parts.guesses = guesses(scores.columns, free if table.headed else [], listed)
+    if table.headed and len(table.columns) > 1:
+        parts.notes.append(_origin(scores.columns, parts))
     if "id" not in chosen and ids is None and table.columns[0] in free and _is_id(table.columns[0], parts):
         ids = free.pop(0)
     label = None
@@ -127,10 +134,15 @@ def _with_matrix(scores: Scores, table: Table, options: Options) -> Parts:
         parts = _with_listed_names(parts, table.class_names)
     elif classes is None and table.class_names is not None and len(table.class_names) == matrix.shape[1]:
         parts.classes = table.class_names
-    if table.headed and len(table.columns) > 1:
-        last = f" to {some([scores.columns[-1].name])}" if len(scores.columns) > 1 else ""
-        parts.notes.append(f"values from {some([first.name])}{last}")
     return parts
+
+
+def _origin(columns: list[Column], parts: Parts) -> str:
+    """Where nothing marks the classes, the user must be able to see one that does not belong."""
+    names = [column.name for column in columns]
+    if len(parts.guesses.unconfirmed) == len(names) <= _MOST_LISTED:
+        return f"values from {some(names, _MOST_LISTED)}"
+    return f"values from {some(names[:1])}" + (f" to {some(names[-1:])}" if len(names) > 1 else "")
 
 
 def _with_listed_names(parts: Parts, names: tuple[str, ...]) -> Parts:
@@ -156,7 +168,9 @@ def _check_numbers(column: Column, table: Table, *, alone: bool, rows: Column) -
         cell = str(column.stored[row] if column.is_list else column.texts[row]) if len(column) else ""
         is_missing = cell.casefold() in ("", "nan")
         fault = "the value is missing or NaN" if is_missing else f"{some([cell])} is not a number"
-        raise InputError(f"{table.places(row)}, column {some([column.name])}: {fault}.")
+        is_empty = not alone and column.numbers is not None and np.isnan(column.numbers).all()
+        remedy = f" So is the whole column. {NAME_THE_COLUMNS}" if is_missing and is_empty else ""
+        raise InputError(f"{table.places(row)}, column {some([column.name])}: {fault}.{remedy}")
 
 
 def _is_id(column: Column, parts: Parts) -> bool:

@@ -7,7 +7,7 @@ from vestige.outputs import headers
 from vestige.outputs.columns import Column, Table
 from vestige.outputs.layout.totals import fits_better, odd_one_out, sum_to_one, without_copies
 from vestige.outputs.names import loosely
-from vestige.outputs.parts import some
+from vestige.outputs.parts import NAME_THE_COLUMNS, Guesses, some
 
 
 def bare_columns(table: Table, free: list[Column], class_hints: list[str]) -> list[Column]:
@@ -50,22 +50,34 @@ def bare_columns(table: Table, free: list[Column], class_hints: list[str]) -> li
 def _without_doubt(
     columns: list[Column], known: set[Column], summaries: set[Column], table: Table
 ) -> list[Column]:
-    """Logits have no total to go by, so a column that might be something else is asked about."""
+    """Logits have no total to go by, so one sign of being something else gets a column asked about.
+
+    Two signs settle it: a name like loss and no negative value, or no values and no label.
+    """
     columns = without_copies(columns)
     signed = sum(column.numbers is not None and bool((column.numbers < 0).any()) for column in columns)
     suspects = columns if table.headed else [c for c in (columns[0], columns[-1]) if c.distinct > 1]
-    doubtful = [
-        column
-        for column in suspects
-        if column not in known
-        and (column in summaries or (signed >= max(2, len(columns) / 2) and _is_unsigned(column)))
-    ]
-    if doubtful:
-        raise InputError(
-            f"it is unclear whether column {some([column.name for column in doubtful])} is a class. "
-            "Name the classes' columns with --columns, such as --columns cat,dog or --columns 2..11."
-        )
-    return columns
+    suspects = [column for column in suspects if column not in known]
+    are_logits = signed >= max(2, sum(column not in summaries for column in columns) / 2)
+    unsigned = {column for column in suspects if are_logits and _is_unsigned(column)}
+    extras = (summaries & unsigned) | {column for column in suspects if len(known) > 1 and _is_empty(column)}
+    if doubtful := [c.name for c in suspects if c not in extras and (c in summaries or c in unsigned)]:
+        raise InputError(f"it is unclear whether column {some(doubtful)} is a class. {NAME_THE_COLUMNS}")
+    return [column for column in columns if column not in extras]
+
+
+def guesses(columns: list[Column], others: list[Column], listed: bool) -> Guesses:
+    """What is still open about bare `columns`. `listed` says that class names were given for them.
+
+    A total of 1 confirms a column, unless that column adds nothing to it.
+    """
+    summed = sum_to_one(columns)
+    unconfirmed = {
+        index: column.name
+        for index, column in enumerate(columns)
+        if not (listed or (summed and np.asarray(column.numbers).any()))
+    }
+    return Guesses(unconfirmed, tuple(column.name for column in others if column.is_number))
 
 
 def _names_its_kind(column: Column) -> bool:

@@ -6,9 +6,9 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.outputs import headers
-from vestige.outputs.columns import Column, Table, text_column
+from vestige.outputs.columns import Column, Table
 from vestige.outputs.layout import roles
-from vestige.outputs.names import whole_numbers
+from vestige.outputs.names import as_texts, locate, whole_number
 from vestige.outputs.options import Options
 from vestige.outputs.parts import Array, Places, some
 from vestige.outputs.rows import checked_ids, rows_by_id
@@ -25,6 +25,8 @@ class Labels:
     ids: Column | None
     split: Array | None
     class_names: tuple[str, ...] | None
+    keys: list[Column]  # the other named columns, ids first, which the outputs may have too
+    joined_by: str | None = None  # the key that has put them in the outputs' order
 
 
 def find_labels(table: Table, options: Options) -> Labels:
@@ -58,6 +60,7 @@ def find_labels(table: Table, options: Options) -> Labels:
         ids,
         None if split is None else split.stored,
         table.class_names,
+        sorted((c for c in named if c not in (label, names, split)), key=lambda column: column is not ids),
     )
 
 
@@ -74,15 +77,43 @@ def _sole_labels(free: list[Column], table: Table, options: Options) -> Column:
     )
 
 
+def by_shared_column(labels: Labels, table: Table) -> Labels:
+    """Join on a column without repeats that both files have, such as patient, unless both have real ids.
+
+    A row counter is no real id: it may have been reset after a shuffle.
+    """
+    if not table.headed or (_is_real_id(labels.ids) and _is_real_id(roles.guess_id(table.columns))):
+        return labels
+    found = locate([key.name for key in labels.keys], [column.name for column in table.columns])
+    for key, at in zip(labels.keys, found, strict=True):
+        if at is None or len(key) != len(labels.values):
+            continue
+        own = table.columns[at]
+        if any(column.is_fractional or not column.is_unique for column in (key, own)):
+            continue
+        if (_is_real_id(key) or _is_real_id(own)) and np.isin(own.texts, key.texts).all():
+            rows = rows_by_id(key.texts, own.texts, "the outputs")
+            return replace(_taken(labels, rows), joined_by="id" if key is labels.ids else some([key.name]))
+    return labels
+
+
+def _is_real_id(column: Column | None) -> bool:
+    if column is None or headers.is_index(column.name):
+        return False
+    return column.numbers is None or not (np.diff(column.numbers.astype(np.float64)) == 1).all()
+
+
 def in_order_of(labels: Labels, outputs: Outputs, options: Options) -> tuple[Labels, str, str | None]:
     """The labels in the outputs' order, how they were joined, and a warning if that is in doubt."""
+    if labels.joined_by is not None:
+        return labels, f"by {labels.joined_by}", None
     count = len(labels.values)
     if labels.ids is not None and outputs.ids is not None:
         ids = checked_ids(labels.ids.stored, count, labels.places)
         # A data frame's index may have nothing to do with the outputs' ids.
         if not headers.is_index(labels.ids.name) or count != len(outputs) or np.isin(outputs.ids, ids).all():
             return _taken(labels, rows_by_id(ids, outputs.ids, outputs.source.name)), "by id", None
-    if count == len(outputs) + 1 and _starts_with_header(labels, options):
+    if count == len(outputs) + 1 and _starts_with_header(labels, outputs, options):
         return _taken(labels, np.arange(1, count)), "by position, under a header", None
     warning = None
     if labels.ids is not None and outputs.ids is None and not headers.is_index(labels.ids.name):
@@ -90,12 +121,18 @@ def in_order_of(labels: Labels, outputs: Outputs, options: Options) -> tuple[Lab
     return labels, "by position", warning
 
 
-def _starts_with_header(labels: Labels, options: Options) -> bool:
+def _starts_with_header(labels: Labels, outputs: Outputs, options: Options) -> bool:
     if labels.places.unit != "line" or labels.values.ndim > 1:
         return False
-    first = text_column("", labels.values).texts
-    looks_so = whole_numbers(first[:1].tolist()) is None and first[0] not in first[1:]
-    return looks_so if options.header is None else options.header
+    if options.header is not None:
+        return options.header
+    texts = as_texts(labels.values)
+    if texts[0] != "0":
+        return whole_number(texts[0]) is None and texts[0] not in texts[1:]
+    # pandas heads an unnamed column with 0, which is a label too. The predictions show which it is.
+    forms = [outputs.predictions.astype(np.str_), np.array(outputs.classes)[outputs.predictions]]
+    below, from_top = (max(np.mean(rows == form) for form in forms) for rows in (texts[1:], texts[:-1]))
+    return bool(len(outputs) >= 20 and below >= 0.5 and below - from_top >= 0.25)
 
 
 def _taken(labels: Labels, rows: Array) -> Labels:

@@ -9,6 +9,7 @@ from vestige.outputs.labels import from_one_hot
 from vestige.outputs.names import locate, whole_number
 from vestige.outputs.options import Options, flag
 from vestige.outputs.parts import some
+from vestige.stats.arrays import Ints
 
 
 def named_column(table: Table, name: str) -> Column | None:
@@ -122,20 +123,26 @@ def one_hot_columns(columns: list[Column]) -> list[Column]:
     ]
     if len(found) < 2 or len({len(column) for column in found}) > 1:
         return []
-    return found if np.mean(sum(np.asarray(column.numbers, float) for column in found) == 1) > 0.5 else []
+    return found if np.mean(sum(_flags(column) for column in found) == 1) > 0.5 else []
 
 
 def is_indicator(column: Column) -> bool:
-    return (
-        column.is_number
-        and not column.is_fractional
-        and bool(np.isin(np.asarray(column.numbers), (0, 1)).all())
-    )
+    """Whether it holds only 0 and 1, or False and True as pandas.get_dummies gives them."""
+    if column.is_list or column.is_fractional:
+        return False
+    if column.numbers is None:
+        return bool(np.isin(np.strings.lower(column.texts), ("false", "true")).all())
+    return bool(np.isin(column.numbers, (0, 1)).all())
+
+
+def _flags(indicator: Column) -> Ints:
+    is_set = np.strings.lower(indicator.texts) == "true" if indicator.numbers is None else indicator.numbers
+    return np.asarray(is_set, np.intp)
 
 
 def merge_one_hot(columns: list[Column], table: Table) -> Column:
     """One column of class names, or of one-hot rows where the columns have no names."""
-    matrix = np.column_stack([np.asarray(column.numbers) for column in columns])
+    matrix = np.column_stack([_flags(column) for column in columns])
     name = f"{columns[0].name} to {columns[-1].name}"
     if not table.headed:
         return Column(name, matrix)

@@ -27,6 +27,7 @@ class Scores:
     columns: list[Column]
     classes: list[str] | None = None
     declared: Values | None = None
+    bare: bool = False  # guessed, with no affix or flag to mark them
 
 
 def flagged_scores(table: Table, free: list[Column], options: Options) -> Scores | None:
@@ -89,9 +90,8 @@ def guess_scores(table: Table, free: list[Column], class_hints: list[str], optio
     scores = _named(bare_columns(table, free, class_hints), table, options)
     if len(scores.columns) == 1:
         _refuse_top_score(scores.columns[0], options)
-    return (
-        scores if scores.classes is None else replace(scores, classes=_as_hinted(scores.classes, class_hints))
-    )
+    classes = None if scores.classes is None else _as_hinted(scores.classes, class_hints)
+    return replace(scores, classes=classes, bare=len(scores.columns) > 1)
 
 
 def _as_hinted(names: list[str], class_hints: list[str]) -> list[str]:
