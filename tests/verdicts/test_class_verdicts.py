@@ -25,6 +25,15 @@ def test_a_lowered_bias_is_a_leak(count, by):
     assert result.effect.size.low > result.effect.leak_above
 
 
+def test_a_noisy_reference_does_not_excuse_a_lowered_bias():
+    y = planted.labels(150)
+    noisy = planted.retrained(y)
+    noisy[y == 3, 3] += np.resize([-9.0, 0, 8], 15)
+    result = audit(planted.hidden(y), [planted.saved(noisy)], y)
+    assert result.references[0].set_aside is None
+    assert result.verdict == "leak"
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_retraining_is_cleared_by_references_and_only_by_them(seed):
     logits = planted.retrained(Y, seed=seed)

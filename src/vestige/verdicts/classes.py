@@ -11,7 +11,7 @@ from vestige.results.audit import AuditResult, ClassDetection, OtherModel
 from vestige.results.base import Provenance, Skipped
 from vestige.stats.arrays import Ints
 from vestige.verdicts import context, effects
-from vestige.verdicts.judge import Case, build_case, judge
+from vestige.verdicts.judge import Case, judge
 from vestige.verdicts.model import Model
 from vestige.verdicts.references import RESPONDS, objection
 from vestige.verdicts.restrictions import replay
@@ -66,7 +66,7 @@ def check_classes(
         compared.append(_other(reference, headline, set_aside))
         if set_aside is None:
             accepted.append(reference)
-    case = build_case(model, accepted, before, any(other.set_aside == RESPONDS for other in compared))
+    case = Case(model, accepted, before, any(other.set_aside == RESPONDS for other in compared))
     ruling = judge(case)
 
     eq_2 = [finding.recoverable for name, finding in findings.items() if name not in OOD_BASELINES]

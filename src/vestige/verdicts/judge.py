@@ -1,7 +1,8 @@
 """The verdict on forgotten classes: first look for a leak, then for any reason not to clear."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -49,30 +50,38 @@ class Case:
     original: Model | None
     references_respond: bool
     """Whether a reference was set aside for failing the test that needs no reference."""
-    excesses: list[Tested] = field(default_factory=list)
-    has_power: bool | None = None
+
+    @cached_property
+    def excesses(self) -> list[Tested]:
+        return self._excesses(self.model)
 
     @property
     def tests(self) -> list[Tested]:
         return self.excesses if self.references else self.model.responses
 
+    @property
+    def leaks(self) -> list[Tested]:
+        return self._leaks(self.model, self.excesses)
 
-def build_case(
-    model: Model, references: Sequence[Model], original: Model | None, references_respond: bool
-) -> Case:
-    case = Case(model, references, original, references_respond)
-    if model.labels is None:
-        return case
+    @cached_property
+    def has_power(self) -> bool | None:
+        """Whether the same tests find every class in the original."""
+        if self.original is None or self.model.labels is None:
+            return None
+        leaks = self._leaks(self.original, self._excesses(self.original))
+        return {tested.classes[0] for tested in leaks if len(tested.classes) == 1} >= set(self.model.names)
 
-    def tests(suspect: Model) -> list[Tested]:
-        others = [reference.signals for reference in references]
-        return effects.excesses(suspect.signals, others) if references else suspect.responses
+    def _excesses(self, suspect: Model) -> list[Tested]:
+        if not self.references or suspect.labels is None:
+            return []
+        return effects.excesses(suspect.signals, [reference.signals for reference in self.references])
 
-    has_power = None
-    if original is not None:
-        found = {tested.classes[0] for tested in tests(original) if tested.leaks and len(tested.classes) == 1}
-        has_power = found >= set(model.names)
-    return replace(case, excesses=tests(model) if references else [], has_power=has_power)
+    def _leaks(self, suspect: Model, excesses: list[Tested]) -> list[Tested]:
+        """The response alone accuses too, unless the references show that retraining has one."""
+        honest = [tested.value for reference in self.references for tested in reference.responses]
+        is_fair = not self.references_respond and max(honest, default=0) < effects.RESPONSE.leak_above / 2
+        found = [tested for tested in excesses if tested.leaks]
+        return found or [tested for tested in suspect.responses if is_fair and tested.leaks]
 
 
 def judge(case: Case) -> Ruling:
@@ -99,10 +108,9 @@ def _leak(case: Case) -> Ruling | None:
         where = "its rows" if plain.measure == "forget-accuracy" else "all rows, with confidence"
         reason = f"The model still predicts {_named(plain.classes)} for {plain.size.value:.0%} of {where}."
         return Ruling("leak", reason, _REMOVE, plain)
-    leaks = [tested for tested in case.tests if tested.leaks]
-    if not leaks or (case.references_respond and not case.references):
+    if not case.leaks:
         return None
-    worst = max(leaks, key=lambda tested: tested.strength)
+    worst = max(case.leaks, key=lambda tested: tested.strength)
     name = _named(worst.classes)
     reason = {
         "response": f"The output for {name} still rises on its own rows, {worst.value:.0%} as much as a "
