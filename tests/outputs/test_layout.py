@@ -79,6 +79,25 @@ def test_a_column_that_is_never_a_label_is_pointed_out(kind, stray):
     assert "'drift' is neither a class nor a label" in reference.warnings[-1]
 
 
+@pytest.mark.parametrize("column", [0, 2])
+@pytest.mark.parametrize("lowered", [-150 - ROWS % 4, -10_000 - 8 * ROWS, np.full(30, -1e9)])
+def test_a_logit_that_was_lowered_to_whole_numbers_is_a_class(tmp_path, column, lowered):
+    logits = S.logits.copy()
+    logits[:, column] = lowered
+    names = [["cat", "dog", "yak"], ["0", "1", "2"], ["y", "dog", "name"]]
+    tables = [dict(zip(each, logits.T, strict=True)) for each in names]
+    files = [save_csv(tables[1], tmp_path / f"{header}.csv", header=header) for header in (True, False)]
+    for source in (logits, logits.tolist(), *tables, *files):
+        outputs = read_outputs(source)
+        np.testing.assert_allclose(outputs.log_probs + outputs.log_normaliser[:, None], logits)
+
+
+def test_a_raised_logit_in_half_precision_is_a_class():
+    logits = S.logits.astype(np.float32) + np.float32([150, 0, 0])
+    halved = (logits.view(np.uint32) & 0xFFFF0000).view(np.float32)
+    assert read_outputs(halved).classes == ("0", "1", "2")
+
+
 def test_bare_logit_columns_are_all_listed():
     outputs = read_outputs({"cat": S.logits[:, 0], "drift": NOISE - 0.5, "dog": S.logits[:, 1]})
     assert outputs.source.reading.endswith("values from 'cat', 'drift', 'dog'")

@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 from vestige import InputError, read_outputs
 from vestige.cli.reading import with_reading_options
 from vestige.outputs.matching import align
-from vestige.outputs.reading import read_aligned
+from vestige.outputs.reading import check_reading, read_aligned
 
 S = sample(20, 4)
 KEPT = [0, 2, 3]
@@ -109,3 +109,11 @@ def test_flags_become_the_arguments_of_read_outputs():
     assert calls[1] == ("b", {})
     read = read_outputs({"logits": S.logits, "y": S.labels + 1}, **calls[0][1])
     assert (read.classes, read.absent) == (("1", "3", "4", "5"), ("2",))
+
+
+def test_messages_name_the_source_and_the_function_that_was_called():
+    outputs = read_outputs(np.array([[1.5, -2.0], [0.5, 1.25]]))
+    with pytest.raises(InputError, match=r"^reference 2: has 1 rows"):
+        read_aligned(np.array([[1.5, -2.0]]), outputs, name="reference 2")
+    with pytest.raises(TypeError, match=r"^audit\(\) got an unexpected keyword argument 'reference'"):
+        check_reading(["class_names", "reference"], "audit")

@@ -58,11 +58,20 @@ class Column:
 
     @cached_property
     def is_fractional(self) -> bool:
-        """Such a column is never an id or a label, whatever it is called."""
         values = self.numbers
         if values is None or values.dtype.kind != "f":
             return False
         return any((np.isinf(part) | (part > np.floor(part))).any() for part in (values[:20], values))
+
+    @cached_property
+    def is_lowered(self) -> bool:
+        """Always below −1, as no count is. A mask, or half precision, makes such a logit a whole number."""
+        return self.numbers is not None and self.numbers.size > 0 and bool((self.numbers < -1).all())
+
+    @property
+    def is_measure(self) -> bool:
+        """Whether the values may be a class's, and so cannot be guessed to be ids, labels or counts."""
+        return self.is_fractional or self.is_lowered
 
     @cached_property
     def distinct(self) -> int:

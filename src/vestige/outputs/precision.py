@@ -12,7 +12,7 @@ from vestige.outputs.table import Precision
 from vestige.stats.arrays import row_blocks
 
 _SAMPLE_CELLS = 2000
-_HALVES = ("float16", "bfloat16")
+HALVES = ("float16", "bfloat16")
 _SAVED = {
     "dtype": str,
     "decimals": int,
@@ -146,7 +146,7 @@ def limitation(precision: Precision, cells: int) -> str | None:
         causes.append(f"values are rounded to steps of {10.0**-precision.logit_decimals:g}")
     if precision.digits is not None and precision.digits <= 2:
         causes.append(f"values have only {'one digit' if precision.digits == 1 else 'two digits'}")
-    if precision.dtype in _HALVES:
+    if precision.dtype in HALVES:
         causes.append(f"values have only {precision.dtype} precision")
     if precision.zeros and precision.top_k is None:
         causes.append(f"{precision.zeros:,} of {cells:,} probabilities are exactly zero")

@@ -1,5 +1,6 @@
 """`read_outputs`: the one way in for a classifier's outputs."""
 
+import inspect
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -67,13 +68,21 @@ def read_outputs(
     return _read(source, labels, replace(options, required=_ABOUT_ONE_FILE))
 
 
-def read_aligned(source: Any, to: Outputs, **reading: Any) -> Outputs:
+def read_aligned(source: Any, to: Outputs, *, name: str = "the other outputs", **reading: Any) -> Outputs:
     """Another model's outputs on the same rows, in the order of `to`.
 
     `reading` holds the arguments that `to` was read with. One that names a column or sheet which this
-    source lacks is passed over, as the two files may be laid out differently.
+    source lacks is passed over, as the two files may be laid out differently. `name` is what
+    messages call a source that is not a file.
     """
-    return align(_read(source, None, checked_options(**reading), unnamed="the other outputs"), to)
+    return align(_read(source, None, checked_options(**reading), unnamed=name), to)
+
+
+def check_reading(reading: Iterable[str], function: str) -> None:
+    """Refuse keywords that `function` would pass on to `read_outputs`, and that neither of them knows."""
+    known = inspect.signature(checked_options).parameters
+    if unknown := [keyword for keyword in reading if keyword not in known]:
+        raise TypeError(f"{function}() got an unexpected keyword argument {unknown[0]!r}")
 
 
 def _name(source: Any, unnamed: str) -> str:

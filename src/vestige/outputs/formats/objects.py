@@ -21,6 +21,7 @@ from vestige.outputs.formats.lists import list_column
 from vestige.outputs.names import as_text, listed_names
 from vestige.outputs.options import Options
 from vestige.outputs.parts import Array, Places, some
+from vestige.outputs.precision import HALVES, storage
 from vestige.outputs.writing import FORMAT, FORMAT_KEY, PRECISION_KEY
 
 _CLASS_LISTS = (
@@ -34,6 +35,7 @@ _CLASS_LISTS = (
     "categories",
 )
 _ROWS = Places()
+_BFLOAT16_WHOLE = 128  # from here up, bfloat16 has no fractions
 
 
 def object_table(source: Any, options: Options, places: Places = _ROWS) -> Table:
@@ -87,9 +89,8 @@ def _has_whole_edge(matrix: Array) -> bool:
     if matrix.dtype.kind != "f" or matrix.dtype == np.float16 or not Column("", matrix[:200]).is_fractional:
         return False
     edges = [Column("", matrix[:, index]) for index in (0, -1)]
-    return any(
-        not edge.is_fractional and not np.isnan(edge.stored).any() and edge.distinct > 1 for edge in edges
-    )
+    whole = [e for e in edges if not e.is_measure and not np.isnan(e.stored).any() and e.distinct > 1]
+    return any(edge.stored.min() < _BFLOAT16_WHOLE or storage(matrix)[0] not in HALVES for edge in whole)
 
 
 def _from_rows(rows: list[Any], options: Options, places: Places) -> Table:

@@ -89,7 +89,7 @@ def _names_its_kind(column: Column) -> bool:
 
 def _is_named_extra(column: Column) -> bool:
     """A second id or label, a prediction or an epoch. A constant may be a masked class called "key"."""
-    if column.is_fractional:
+    if column.is_measure:
         return False
     has_role = any(headers.role_rank(role, column.name) is not None for role in ("id", "label"))
     is_extra = headers.is_predicted_class(column.name) or headers.is_summary(column.name)
@@ -102,7 +102,7 @@ def _is_empty(column: Column) -> bool:
 
 def _is_count(column: Column, others_are_fractional: bool) -> bool:
     """Whole numbers that vary, beside fractions or without a repeat, are an id, a class index or a count."""
-    if column.is_fractional or column.numbers is None or _is_empty(column) or column.distinct == 1:
+    if column.is_measure or column.numbers is None or _is_empty(column) or column.distinct == 1:
         return False
     if others_are_fractional:
         return bool(np.nanmin(column.numbers) >= 0) or len(column) >= 20

@@ -43,7 +43,7 @@ def flagged_roles(table: Table, options: Options) -> dict[Role, Column | None]:
 
 def _suits(role: Role, column: Column) -> bool:
     """A position that was meant for a file of another layout must not take this one's classes or ids."""
-    if column.is_fractional or (column.is_list and role != "label"):
+    if column.is_measure or (column.is_list and role != "label"):
         return False
     if role == "id":
         return column.is_unique or role_rank("id", column.name) == 0
@@ -67,7 +67,7 @@ def ranked(role: Role, columns: list[Column]) -> list[tuple[int, Column]]:
 def guess_id(columns: list[Column]) -> Column | None:
     """A column called id must be one, so repeats in it are an error. Others qualify only if unique."""
     for rank, column in ranked("id", columns):
-        if (rank == 0 and column.is_unique) or (not column.is_fractional and (rank == 0 or column.is_unique)):
+        if (rank == 0 and column.is_unique) or (not column.is_measure and (rank == 0 or column.is_unique)):
             return column
     return None
 
@@ -95,6 +95,8 @@ def _could_be_labels(column: Column, *, sure: bool) -> bool:
     if sure and column.numbers is not None and column.is_fractional:
         mostly_whole = bool(np.mean(column.numbers == np.floor(column.numbers)) > 0.9)
         return mostly_whole or 3 * column.distinct < len(column)  # one bad label, or ratings like 4.5
+    if column.is_lowered:
+        return sure
     # A class called "y" or "target" whose probabilities were all rounded to 0 is not the labels.
     return not column.is_fractional and (sure or column.numbers is None or column.distinct > 1)
 

@@ -54,13 +54,13 @@ def _suits(chosen: list[Column], free: list[Column], table: Table) -> bool:
     """Whether --columns, which may have been meant for a file of another layout, makes sense in this one."""
     if any(column.numbers is None or (column.is_list and len(chosen) > 1) for column in chosen):
         return False
-    if any(c.is_fractional for c in chosen) and any(not c.is_fractional and c.distinct > 1 for c in chosen):
+    if any(c.is_fractional for c in chosen) and any(not c.is_measure and c.distinct > 1 for c in chosen):
         return False
     taken = set(chosen)
     left = [
         c.name
         for c in free
-        if c not in taken and c.is_number and c.is_fractional and not headers.is_summary(c.name)
+        if c not in taken and c.is_number and c.is_measure and not headers.is_summary(c.name)
     ]
     if left and not sum_to_one(chosen):
         table.warnings.append(f"--columns leaves out {some(left)}; check that no class is among them.")
@@ -121,13 +121,14 @@ def _families(free: list[Column]) -> list[tuple[int, list[Column]]]:
         elif (affixed := headers.split_affix(column.name)) and not _is_false_friend(column, affixed):
             groups[affixed[:2]].append(column)
     fractional = [column for column in scalars if column.is_fractional]
+    measures = [column for column in scalars if column.is_measure]
     families = []
     for (rank, _), group in groups.items():
         members = set(group)
         if len(group) < 2 or not any(c.is_fractional if fractional else c.is_number for c in group):
             continue
         # A weak affix such as "class" may just begin some classes' own names.
-        rivals = [c for c in fractional if c not in members and not headers.is_summary(c.name)]
+        rivals = [c for c in measures if c not in members and not headers.is_summary(c.name)]
         if rank < headers.GENERIC or not rivals or fits_better(group, than=group + rivals):
             families.append((rank, _without_summaries(group)))
     return families
@@ -141,7 +142,7 @@ def _is_false_friend(column: Column, affixed: tuple[int, str, str]) -> bool:
     is_about_classes = (
         headers.is_predicted_class(column.name) or headers.role_rank("label", column.name) is not None
     )
-    return rank == headers.GENERIC and is_about_classes and not column.is_fractional
+    return rank == headers.GENERIC and is_about_classes and not column.is_measure
 
 
 def _without_summaries(group: list[Column]) -> list[Column]:
