@@ -52,16 +52,25 @@ def _agree(found: Tensor, expected: Tensor) -> bool:
     return bool(expected.any() and (found - expected).abs().sum() <= 0.01 * expected.sum())
 
 
-def _scores(model: nn.Module, x: Tensor) -> Tensor:
-    """√p_y·log p_y summed over the rows, for each y. With √p held fixed, F sums its squared gradients."""
+def _scores(model: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:
+    """√p·log p and √p, as (rows, classes). With √p held fixed, F sums the scores' squared gradients."""
     log_p = forward(model, x).log_softmax(1)
-    return ((log_p.detach() / 2).exp() * log_p).sum(0)
+    root = (log_p.detach() / 2).exp()
+    return root * log_p, root
+
+
+def _without_last(scores: Tensor, root: Tensor) -> Tensor:
+    """One score fewer, with the same sum of squared gradients.
+
+    Weighted by √p the scores' gradients sum to zero. This reflection turns that direction into the last one.
+    """
+    return scores[:, :-1] - root[:, :-1] / (1 + root[:, -1:]) * scores[:, -1:]
 
 
 def add_by_loop(model: nn.Module, x: Tensor, totals: Totals) -> None:
     """One backward pass for each row and class."""
     for row in x.split(1) if totals else ():
-        for score in _scores(model, row):
+        for score in _scores(model, row)[0][0]:
             for total, gradient in zip(
                 totals.values(), gradients(score, list(totals), keep_graph=True), strict=True
             ):
@@ -69,12 +78,12 @@ def add_by_loop(model: nn.Module, x: Tensor, totals: Totals) -> None:
 
 
 def add_by_hooks(model: nn.Module, x: Tensor, totals: Totals) -> None:
-    """One backward pass for each class. In evaluation mode rows do not mix, so each has its gradient."""
+    """One backward pass for each class but one. In evaluation mode rows do not mix, so they can share it."""
     layers = [layer for layer in model.modules() if isinstance(layer, _HOOKED) and layer.weight in totals]
     if not layers:
         return
     with recording(layers) as calls:
-        scores = _scores(model, x)
+        scores = _without_last(*_scores(model, x)).sum(0)
     calls = [call for call in calls if len(call.input) == len(x) and call.output.requires_grad]
     accumulators = [_accumulator(call, totals) for call in calls]
     for score in scores if calls else ():
