@@ -1,5 +1,7 @@
 """`swap_test`: the whole SWAP test around a user's own training and unlearning functions."""
 
+import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -41,7 +43,8 @@ def swap_test(
     Args:
         train: `train(x, y)` returns a new model: one with scikit-learn's methods, a PyTorch module,
             or a function from inputs to logits or probabilities.
-        unlearn: `unlearn(model, retain, forget)` returns the unlearned model. Both sets are `(x, y)`.
+        unlearn: `unlearn(model, retain, forget)` returns the unlearned model, or what `vestige.unlearn`
+            returns. Both sets are `(x, y)`.
         data: `(x, y)`, as arrays, tensors, data frames or lists.
         predict: `predict(model, x)` returns logits or probabilities, for any other kind of model.
             Column k is the label k or, where labels are not 0, 1, …, the k-th label in sorted order.
@@ -55,9 +58,14 @@ def swap_test(
     """
     x, y = _checked(data)
     check_tolerance(tolerance)
-    if pairs < 1 or seed < 0:
-        raise InputError(f"pairs must be at least 1 and the seed at least 0, not {pairs} and {seed}.")
-    if shadow_models < 0 or shadow_models % 2 or shadow_models == 2:
+    _check_function("train", train, "x", "y")
+    _check_function("unlearn", unlearn, "model", "retain", "forget")
+    if predict is not None:
+        _check_function("predict", predict, "model", "x")
+    for name, count, least in (("pairs", pairs, 1), ("seed", seed, 0), ("shadow_models", shadow_models, 0)):
+        if not isinstance(count, int | np.integer) or count < least:
+            raise InputError(f"{name} must be a whole number, at least {least}, not {count!r}.")
+    if shadow_models % 2 or shadow_models == 2:
         raise InputError(f"shadow_models must be 0, or even and at least 4, not {shadow_models}.")
     weights = None if sensitivity is None else _weights(sensitivity, len(y))
 
@@ -66,7 +74,7 @@ def swap_test(
         # Read now: `unlearn` may change the model in place.
         before = _outputs(model, predict, (x, y), split, f"the model that train returned ({name})")
         retain, forget = ((take(x, rows), take(y, rows)) for rows in (split.retain, split.forget))
-        model = unlearn(model, retain, forget)
+        model = _model_in(unlearn(model, retain, forget))
         return before, _outputs(model, predict, (x, y), split, f"the model that unlearn returned ({name})")
 
     originals, unlearned, shadows = [], [], []
@@ -94,14 +102,37 @@ def swap_test(
 
 def _checked(data: Rows) -> Rows:
     if not isinstance(data, tuple | list) or len(data) != 2:
-        raise InputError(f"data must be a pair (x, y) of inputs and labels, not {type(data).__name__}.")
+        raise InputError(
+            f"data must be a pair (x, y) of inputs and labels, not {type(data).__name__}. For a Dataset, "
+            "give its row numbers as x, and look them up in train, unlearn and predict."
+        )
     x, y = data
+    if not hasattr(x, "__getitem__") or getattr(x, "ndim", 1) == 0:
+        raise InputError(f"x must be an array, tensor, data frame or list of rows, not {type(x).__name__}.")
     rows = x.shape[0] if hasattr(x, "shape") else len(x)
     if as_numpy(y).shape != (rows,):
         raise InputError(
             f"y must hold one label for each of the {rows} rows, but its shape is {as_numpy(y).shape}."
         )
     return x, y
+
+
+def _check_function(name: str, function: Any, *arguments: str) -> None:
+    """A wrong function would otherwise fail only after a model has been trained."""
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        raise InputError(f"{name} must be a function that takes ({', '.join(arguments)}).") from None
+    except ValueError:  # a compiled function may not show its signature
+        return
+
+
+def _model_in(returned: Any) -> Any:
+    if sys.modules.get("torch") is None:
+        return returned
+    from vestige.unlearning.unlearn import Unlearned
+
+    return returned.model if isinstance(returned, Unlearned) else returned
 
 
 def _weights(sensitivity: Any, rows: int) -> dict[str, float]:

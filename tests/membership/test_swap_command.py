@@ -52,6 +52,16 @@ def test_a_plan_gives_its_splits_to_bare_outputs(cli, tmp_path):
     assert (done.status, "occurs twice, as 'forget' and as 'retain'" in done.err) == (2, True)
 
 
+def test_two_models_that_followed_the_same_half_of_a_plan_are_not_cleared(cli, tmp_path):
+    world = World(seed=7)
+    cli("swap", "plan", "--rows", 1100, "--seed", 7, "-o", tmp_path)
+    memoriser = world.lifted(world.base, world.split.trained, 30)
+    for logits, status in ((memoriser, 3), (world.base, 0)):  # one retrained model may serve both halves
+        paths = save_pair(tmp_path, world, lambda split, same=logits: same, drop=("ids", "split"))
+        done = cli("swap", "score", *paths, "--plan", tmp_path, "--check")
+        assert (done.status, "followed the same file" in done.out) == (status, status == 3)
+
+
 @pytest.mark.parametrize("fitted_on", ["folds", "calibration", "shadow"])
 @pytest.mark.parametrize("model", ["memoriser", "lowest scores", "uniform on forgotten"])
 def test_blatant_leaks_score_near_zero(cli, tmp_path, model, fitted_on):

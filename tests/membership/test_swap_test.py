@@ -42,6 +42,13 @@ def test_a_real_forest_leaks_until_it_is_retrained_even_with_other_seeds():
     assert retrained.original_quality < 0.2
 
 
+def test_training_that_ignores_its_rows_is_not_cleared():
+    model = ridge(X, Y)  # it has seen the test rows too, and forgets nothing
+    result = swap_test(lambda x, y: model, nothing, (X, Y), calibration=0.1)
+    assert (result.quality, result.verdict) == (1, "inconclusive")
+    assert "same before unlearning" in result.reason
+
+
 def test_u_lira_sees_what_one_threshold_cannot():
     result = swap_test(ridge, nothing, (X, Y), shadow_models=8, calibration=0.1)
     assert (result.verdict, result.set_by) == ("leak", "u-lira")
@@ -96,6 +103,29 @@ def test_a_pytorch_module_is_run_in_evaluation_mode_and_may_be_changed_in_place(
     assert result.original_quality < 1
 
 
+def test_a_dataset_is_tested_by_row_numbers_and_a_result_of_unlearn_stands_for_its_model():
+    torch = pytest.importorskip("torch")
+    from vestige import Recipe, methods, unlearn
+
+    dataset = torch.utils.data.TensorDataset(torch.tensor(X / 16).float(), torch.tensor(Y))
+    factory, recipe = lambda: torch.nn.Linear(64, 10), Recipe(epochs=1, lr=0.5)
+
+    def subset(rows):
+        return torch.utils.data.Subset(dataset, rows)
+
+    result = swap_test(
+        lambda rows, y: methods.train(factory, subset(rows), recipe),
+        lambda model, retain, forget: unlearn(
+            model, "retrain", retain=subset(retain[0]), factory=factory, recipe=recipe
+        ),
+        (np.arange(len(Y)), Y),
+        predict=lambda model, rows: model(torch.stack([dataset[row][0] for row in rows])),
+        calibration=0.1,
+    )
+    assert (result.quality, result.verdict) == (1, "no-leak-found")
+    assert result.test_accuracy > 0.5
+
+
 def test_certified_removal_keeps_its_bound_where_a_noiseless_model_does_not():
     random = np.random.default_rng(0)
     y = random.integers(2, size=660)
@@ -129,6 +159,12 @@ def test_certified_removal_keeps_its_bound_where_a_noiseless_model_does_not():
         ({"sensitivity": -np.ones(1797)}, "finite and at least 0"),
         ({"shadow_models": 3}, "even"),
         ({"pairs": 0}, "at least 1"),
+        ({"pairs": 1.5}, "whole number"),
+        ({"data": (iter(X), Y)}, "x must be an array"),
+        ({"unlearn": "finetune"}, r"unlearn must be a function that takes \(model, retain, forget\)"),
+        ({"unlearn": lambda model, forget: model}, "unlearn must be a function"),
+        ({"train": RidgeClassifier()}, "train must be a function"),
+        ({"predict": lambda x: x}, "predict must be a function"),
     ],
 )
 def test_bad_arguments_are_refused(changes, cause):

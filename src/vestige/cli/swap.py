@@ -92,6 +92,7 @@ def score(
         list(zip(models[::2], models[1::2], strict=True)),
         shadow=None if shadow is None else read_outputs(shadow, **reading),
         sensitivity=None if sensitivity is None else read_weights(sensitivity),
+        planned=bool(splits),
         tolerance=tolerance,
     )
     deliver(result, json, report)

@@ -25,6 +25,12 @@ from vestige.verdicts.swap_verdict import rule_on_swap
 
 Halves = tuple[Outputs, Outputs]
 
+_PLAN_NOT_FOLLOWED = (
+    "The plan's sets are random, yet they differ in the same way under both models. That happens if both "
+    "followed the same file: check that one used first.csv and the other second.csv. If so, plan again "
+    "with another --seed."
+)
+
 
 def score_pairs(
     pairs: Sequence[Halves],
@@ -33,6 +39,7 @@ def score_pairs(
     lira_shadows: Sequence[Outputs] = (),
     originals: Sequence[Halves] = (),
     sensitivity: Mapping[str, float] | None = None,
+    planned: bool = False,
     tolerance: float = TOLERANCE,
     seed: int = 0,
 ) -> Swap:
@@ -45,6 +52,7 @@ def score_pairs(
         originals: The same pairs before unlearning. They show what there was to find, and what
             accuracy the unlearning cost.
         sensitivity: A weight for each record's id. Uniform by default.
+        planned: The splits come from random plans, and the models are only said to have followed them.
         tolerance: The advantage that the interval must stay below for `no-leak-found`.
     """
     check_tolerance(tolerance)
@@ -58,7 +66,10 @@ def score_pairs(
     original = _evidence(earlier) if earlier else None
 
     rows = sum(min(effective_rows(g.weights[g.forget]), effective_rows(g.weights[~g.forget])) for g in games)
-    ruling = rule_on_swap(evidence, round(rows), _obstacle(after, before, original), tolerance)
+    obstacle = _obstacle(after, before, original)
+    if obstacle is None and planned and not evidence.drawn_alike:
+        obstacle = _PLAN_NOT_FOLLOWED
+    ruling = rule_on_swap(evidence, round(rows), obstacle, tolerance)
     quality = _quality(evidence)
     interval = Estimate(quality, max(0.0, 1 - evidence.at_most), 1 - evidence.at_least)
     inputs = [
@@ -148,6 +159,11 @@ def _obstacle(after: Sequence[Pair], before: Sequence[Pair], original: Evidence 
     now, once = _retain_accuracy(after), _retain_accuracy(before)
     if now is not None and once is not None and once - now > LARGEST_LOSS:
         return f"Unlearning took the retain accuracy from {once:.1%} to {now:.1%}. {ruined}"
+    if any(pair.agrees for pair in before):
+        return (
+            "The two models were the same before unlearning, so training did not depend on the forget rows. "
+            "Check that it uses only the rows that it is given, and that they have no copies."
+        )
     if original is not None and not original.has_sign and not all(pair.agrees for pair in after):
         return (
             "The attacks find nothing before unlearning either, so they have no power here. "
