@@ -1,7 +1,7 @@
 """Run every method with its default settings on Fashion-MNIST, and print a Markdown table.
 
-The defaults were chosen on classes 6 and 1, with seeds 0 and 1, scored on the last 3,000 training images.
-This script scores on the test set, with another seed and two more classes.
+The defaults were chosen on classes 6, 1, 3 and 7, with seeds 0 and 1, scored on training images that the
+model never saw. This script scores on the test set, with another seed and two classes that played no part.
 """
 
 import argparse
@@ -26,7 +26,7 @@ def accuracies(model, test, forgotten):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--classes", type=int, nargs="+", default=[6, 1, 3, 7])
+    parser.add_argument("--classes", type=int, nargs="+", default=[6, 4, 8])
     parser.add_argument("--methods", nargs="+", default=list(METHODS))
     parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--data-dir")

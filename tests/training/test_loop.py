@@ -79,6 +79,18 @@ def test_a_bad_recipe_names_the_setting(wrong):
         Recipe(**wrong)
 
 
+def test_fit_takes_arrays_and_refuses_what_it_would_misread():
+    first, second, recipe = task("mlp").model, task("mlp").model, Recipe(epochs=1)
+    for model, data in ((first, digits()), (second, whole(digits())[:2])):
+        with seeded(0):
+            fit(model, data, recipe)
+    assert identical(first, second)
+    with pytest.raises(InputError, match="unknown batch_norm mode 'frozen'"):
+        fit(first, digits(), recipe, batch_norm="frozen")
+    with pytest.raises(InputError, match=r"must be a vestige\.Recipe"):
+        train(FACTORIES["mlp"], digits(), {"epochs": 1})
+
+
 def test_seeding_leaves_the_callers_generators_alone():
     def draw():
         return random.random(), np.random.rand(), torch.rand(1).item()  # noqa: NPY002

@@ -14,7 +14,21 @@ from vestige import methods, unlearn
 from vestige.training.devices import seeded
 from vestige.training.information import fisher_information
 from vestige.unlearning import bad_teacher, boundary, final_layers, pru, random_labels, unsc
+from vestige.unlearning.ascent import GradientAscent, NegGradPlus
+from vestige.unlearning.bad_teacher import BadTeacher
+from vestige.unlearning.boundary import BoundaryShrink
+from vestige.unlearning.final_layers import FinetuneFinal, RetrainFinal
+from vestige.unlearning.fisher import Fisher
 from vestige.unlearning.parts import divergence
+from vestige.unlearning.pru import PRU
+from vestige.unlearning.random_labels import RandomLabels
+from vestige.unlearning.retrain import Finetune, Retrain
+from vestige.unlearning.salun import SalUn
+from vestige.unlearning.scrub import SCRUB
+from vestige.unlearning.sparse import Sparse
+from vestige.unlearning.ssd import SSD
+from vestige.unlearning.unroll import Unroll, UnrollF
+from vestige.unlearning.unsc import UNSC
 
 close = torch.testing.assert_close
 PLAIN = {"epochs": 1, "batch_size": 999, "momentum": 0, "weight_decay": 0, "batch_norm": "eval"}
@@ -78,17 +92,17 @@ def test_retraining_without_the_forgotten_outputs_equals_training_a_narrower_hea
             nn.Parameter(each[kept]) for each in initial.head.parameters()
         )
         methods.fit(narrow, methods.Data.from_arrays(x, y - (y > FORGOTTEN).long()), RECIPE)
-    model = given.run(methods.Retrain(forgotten_outputs="untrained"), seed=7).model
+    model = given.run(Retrain(forgotten_outputs="untrained"), seed=7).model
     close(model(x)[:, kept], narrow(x), atol=1e-4, rtol=1e-4)
     assert torch.equal(model.head.weight[FORGOTTEN], initial.head.weight[FORGOTTEN])
 
 
 def test_no_epochs_of_finetuning_return_the_original():
     with pytest.warns(UserWarning, match="no effect"):
-        assert identical(task().run(methods.Finetune(epochs=0)).model, task().model)
+        assert identical(task().run(Finetune(epochs=0)).model, task().model)
 
 
-@pytest.mark.parametrize(("kind", "afresh"), [(methods.RetrainFinal, True), (methods.FinetuneFinal, False)])
+@pytest.mark.parametrize(("kind", "afresh"), [(RetrainFinal, True), (FinetuneFinal, False)])
 def test_final_layer_methods_touch_only_those_layers(kind, afresh):
     given, other = task(), task()
     other.model.head.weight.data.neg_()
@@ -103,7 +117,7 @@ def test_final_layer_methods_touch_only_those_layers(kind, afresh):
     ]  # the last convolution and its norm
 
 
-@pytest.mark.parametrize("kind", [methods.RetrainFinal, methods.FinetuneFinal])
+@pytest.mark.parametrize("kind", [RetrainFinal, FinetuneFinal])
 @pytest.mark.parametrize("network", ["cnn", "transformer"])
 def test_cached_features_give_the_same_weights_as_running_the_frozen_layers(monkeypatch, kind, network):
     cached, real = [], final_layers.features
@@ -118,33 +132,31 @@ def test_cached_features_give_the_same_weights_as_running_the_frozen_layers(monk
 def test_one_step_of_gradient_ascent():
     given = task()
     expected = weights(given.model) + 0.5 * loss_slope(given.model, given.forget)
-    close(weights(given.run(methods.GradientAscent(lr=0.5, **PLAIN)).model), expected)
+    close(weights(given.run(GradientAscent(lr=0.5, **PLAIN)).model), expected)
 
 
 def test_neggrad_plus_mixes_the_two_gradients_and_is_finetuning_at_beta_one():
     given = task()
     step = 0.75 * loss_slope(given.model, given.retain) - 0.25 * loss_slope(given.model, given.forget)
     close(
-        weights(given.run(methods.NegGradPlus(beta=0.75, lr=0.5, **PLAIN)).model),
+        weights(given.run(NegGradPlus(beta=0.75, lr=0.5, **PLAIN)).model),
         weights(given.model) - 0.5 * step,
     )
     same = PLAIN | {"lr": 0.1, "batch_size": 16, "momentum": 0.9}
-    assert identical(
-        given.run(methods.NegGradPlus(beta=1, **same)).model, given.run(methods.Finetune(**same)).model
-    )
+    assert identical(given.run(NegGradPlus(beta=1, **same)).model, given.run(Finetune(**same)).model)
 
 
 @pytest.mark.parametrize(("labels", "drawn"), [("retained", {0, 1, 2, 4}), ("all", {0, 1, 2, 3, 4})])
 def test_random_labels_are_redrawn_from_the_right_classes(monkeypatch, labels, drawn):
     seen = trained_batches(monkeypatch, random_labels)
-    task().run(methods.RandomLabels(labels=labels, epochs=2))
+    task().run(RandomLabels(labels=labels, epochs=2))
     first, second = (in_order(batch).tolist() for batch, _ in seen)
     assert first != second and set(first + second) == drawn
 
 
 def test_unroll_f_undoes_its_own_epoch_when_sigma_is_the_rate():
     given = task()
-    model = given.run(methods.UnrollF(lr=0.1, sigma=0.1, batch_size=16, batch_norm="train")).model
+    model = given.run(UnrollF(lr=0.1, sigma=0.1, batch_size=16, batch_norm="train")).model
     close(weights(model), weights(given.model))
     assert not torch.equal(model.features[1].running_mean, given.model.features[1].running_mean)
 
@@ -154,22 +166,22 @@ def test_unroll_adds_back_only_the_forget_gradients():
     recorded, stepped = loss_slope(given.model, given.forget), copy.deepcopy(given.model)
     nn.utils.vector_to_parameters(weights(stepped) - 0.1 * recorded, stepped.parameters())
     expected = weights(stepped) - 0.1 * loss_slope(stepped, given.retain) + 0.7 * recorded
-    close(weights(given.run(methods.Unroll(lr=0.1, sigma=0.7, retain_batch_size=999)).model), expected)
+    close(weights(given.run(Unroll(lr=0.1, sigma=0.7, retain_batch_size=999)).model), expected)
 
 
 def test_fisher_variances_by_hand():
-    method, information = methods.Fisher(alpha=2.0), torch.tensor([[0.5, 0.25], [0.0, 0.5]])
+    method, information = Fisher(alpha=2.0), torch.tensor([[0.5, 0.25], [0.0, 0.5]])
     close(method.variance(information, False, [0]), torch.tensor([[6.0, 6], [1002, 1002]]))
     close(method.variance(information, True, [0]), torch.tensor([[1e-3, 1e-3], [1020, 1020]]))
     close(method.variance(information[1], False, [0]), torch.tensor([20000.0, 40]))
 
 
 def test_fisher_adds_that_noise_and_resets_only_the_heads_forgotten_row():
-    given, method = task("mlp"), methods.Fisher(alpha=1e-5)
+    given, method = task("mlp"), Fisher(alpha=1e-5)
     before, after = given.model.features[1].weight, given.run(method).model.features[1].weight
     variance = method.variance(fisher_information(given.model, given.retain)[before], False, [])
     assert ((after - before) / variance.sqrt()).std().item() == pytest.approx(1, abs=0.1)
-    quiet = given.run(methods.Fisher(alpha=0)).model
+    quiet = given.run(Fisher(alpha=0)).model
     assert (weights(quiet) != weights(given.model)).sum() == 16 + 1
     assert quiet.head.weight[FORGOTTEN].square().mean().sqrt().item() == pytest.approx(
         math.sqrt(1e-3), rel=0.5
@@ -186,14 +198,14 @@ def test_boundary_shrink_trains_clean_inputs_towards_the_originals_view_of_their
     pixels = ((x * 0.35 + 0.3 + epsilon * direction.sign()).clamp(0, 1) * 255).round() / 255
     expected = given.model((pixels - 0.3) / 0.35).argmax(1)
     assert torch.equal(expected, given.model(x).argmax(1)) == (epsilon == 0)
-    given.run(methods.BoundaryShrink(epsilon=epsilon, lr=0.1, epochs=3, batch_norm="train"))
+    given.run(BoundaryShrink(epsilon=epsilon, lr=0.1, epochs=3, batch_norm="train"))
     assert len(seen) == 3
     for batch, _ in seen:
         assert torch.equal(batch.x, x[batch.rows]) and torch.equal(in_order(batch), expected)
 
 
 def test_boundary_shrinks_cached_targets_are_those_of_each_step():
-    given, method = task(), methods.BoundaryShrink(epsilon=0.5, batch_size=16)
+    given, method = task(), BoundaryShrink(epsilon=0.5, batch_size=16)
     rows = whole(given.forget)[:2]
     assert identical(given.run(method, forget=rows).model, given.run(method, forget=Rows(*rows)).model)
 
@@ -202,9 +214,7 @@ def test_pgd_stays_an_image_within_epsilon_and_raises_the_loss():
     given = task()
     batch = whole(given.forget)
     with seeded(0):
-        near = methods.BoundaryShrink(attack="pgd", epsilon=0.2).neighbours(
-            given.model, batch, given.forget.pixels
-        )
+        near = BoundaryShrink(attack="pgd", epsilon=0.2).neighbours(given.model, batch, given.forget.pixels)
     levels = (near * 0.35 + 0.3) * 255
     close(levels, levels.round().clamp(0, 255), atol=1e-3, rtol=0)
     assert ((near - batch.x) * 0.35).abs().max().item() == pytest.approx(0.2, abs=1e-5)
@@ -226,13 +236,11 @@ def test_bad_teacher_takes_the_step_that_its_two_teachers_ask_for_whatever_the_l
     (gone, _, _), (kept, labels, _) = whole(given.forget), whole(given.retain)
     target = (torch.cat([untrained(gone), given.model(kept)]).detach() / 2).softmax(1)
     loss = -(target * (given.model(torch.cat([gone, kept])) / 2).log_softmax(1)).sum(1).mean()
-    method = methods.BadTeacher(
-        retain_share=1, temperature=2, optimizer="sgd", lr=0.1, epochs=1, batch_size=999
-    )
+    method = BadTeacher(retain_share=1, temperature=2, optimizer="sgd", lr=0.1, epochs=1, batch_size=999)
     model = given.run(method, retain=(kept, torch.full_like(labels, FORGOTTEN)), classes=()).model
     close(weights(model), weights(given.model) - 0.1 * slope(given.model, loss))
     assert divergence(untrained(gone), model(gone), 1) < divergence(untrained(gone), given.model(gone), 1)
-    assert identical(given.run(methods.BadTeacher(student="untrained", epochs=0)).model, untrained)
+    assert identical(given.run(BadTeacher(student="untrained", epochs=0)).model, untrained)
 
 
 def test_a_teacher_made_without_a_factory_keeps_no_weight():
@@ -242,7 +250,7 @@ def test_a_teacher_made_without_a_factory_keeps_no_weight():
 
 def test_sparse_leaves_the_smallest_convolution_weights_at_zero():
     given = task()
-    model = given.run(methods.Sparse(sparsity=0.95)).model
+    model = given.run(Sparse(sparsity=0.95)).model
     before, after = (
         [net.features[index].weight.flatten() for index in (0, 3, 6)] for net in (given.model, model)
     )
@@ -259,7 +267,7 @@ def test_the_l1_penalty_fades_over_the_epochs():
     for gamma in (0.01, 0.005):
         step = loss_slope(expected, given.retain) + gamma * weights(expected).sign()
         nn.utils.vector_to_parameters(weights(expected) - 0.1 * step, expected.parameters())
-    method = methods.Sparse(mode="l1", gamma=0.01, lr=0.1, **PLAIN | {"epochs": 2})
+    method = Sparse(mode="l1", gamma=0.01, lr=0.1, **PLAIN | {"epochs": 2})
     close(weights(given.run(method).model), weights(expected))
 
 
@@ -270,7 +278,7 @@ def test_scrub_steps_away_from_an_unchanged_teacher_and_then_repairs():
 
     def from_a_perturbed_student(model, request):
         student = perturbed(model)
-        methods.SCRUB(alpha=0.3, gamma=0.6, lr=0.05, forget_batch_size=999, **PLAIN)(student, request)
+        SCRUB(alpha=0.3, gamma=0.6, lr=0.05, forget_batch_size=999, **PLAIN)(student, request)
         assert identical(request.original, given.model)
         return student
 
@@ -285,9 +293,7 @@ def test_scrub_steps_away_from_an_unchanged_teacher_and_then_repairs():
 
 def test_salun_changes_only_the_salient_weights_despite_decay_and_momentum():
     given = task()
-    method = methods.SalUn(
-        share=0.3, weight_decay=0.1, momentum=0.9, epochs=3, use_retain=False, batch_size=21
-    )
+    method = SalUn(share=0.3, weight_decay=0.1, momentum=0.9, epochs=3, use_retain=False, batch_size=21)
     halves = given.forget.subset(range(21)), given.forget.subset(range(21, len(given.forget)))
     saliency = sum(loss_slope(given.model, half) for half in halves).abs()
     moved = weights(given.run(method).model) != weights(given.model)
@@ -296,7 +302,7 @@ def test_salun_changes_only_the_salient_weights_despite_decay_and_momentum():
 
 
 def test_unsc_moves_no_weight_along_the_retained_subspace():
-    given, method = task(), methods.UNSC(energy=0.9, lr=0.5)
+    given, method = task(), UNSC(energy=0.9, lr=0.5)
     bases, model = method.subspaces(given.model, given.retain), given.run(method).model
     assert len(bases) == 4
     for before, after in zip(given.model.parameters(), model.parameters(), strict=True):
@@ -311,7 +317,7 @@ def test_unsc_at_full_energy_protects_every_retained_class():
     given = task("mlp")
     few = given.retain.subset(range(8))
     assert set(few.labels) == {0, 1, 2, 4}
-    model = given.run(methods.UNSC(energy=1, lr=0.05), retain=few).model
+    model = given.run(UNSC(energy=1, lr=0.05), retain=few).model
     close(model(whole(few).x), given.model(whole(few).x), atol=1e-4, rtol=0)
     assert (model(whole(given.forget).x) - given.model(whole(given.forget).x)).abs().max() > 1
 
@@ -350,7 +356,7 @@ def test_pru_alternates_its_phases_and_never_shifts_the_head(monkeypatch, refine
 
     given = task()
     monkeypatch.setattr(pru.Trainer, "run_epoch", spy)
-    given.run(methods.PRU(rounds=2, refine_epochs=2, shift_lr=1e-4, refine_lr=1e-3, refine=refine))
+    given.run(PRU(rounds=2, refine_epochs=2, shift_lr=1e-4, refine_lr=1e-3, refine=refine))
     assert passes == 2 * [(1e-4, True), *itertools.repeat((1e-3, refine == "features"), 2)]
 
 
@@ -362,7 +368,7 @@ def test_ssd_dampens_by_the_ratio_of_importances():
     given = task()
     forget, everything = importance(given.forget), importance(given.retain + given.forget)
     selected, before = forget > 2 * everything, weights(given.model)
-    result = given.run(methods.SSD(alpha=2, dampening=2.5, batch_size=16))
+    result = given.run(SSD(alpha=2, dampening=2.5, batch_size=16))
     after = weights(result.model)
     close(after, torch.where(selected, before * (2.5 * everything / forget).clamp(max=1), before))
     assert (after.abs() <= before.abs()).all() and (after * before >= 0).all()
@@ -370,7 +376,7 @@ def test_ssd_dampens_by_the_ratio_of_importances():
 
 
 def test_ssd_changes_nothing_when_everything_is_to_be_forgotten():
-    given, method = task(), methods.SSD(alpha=1)
+    given, method = task(), SSD(alpha=1)
     importance = method.importance(given.model, given.forget)
     assert method.dampen(given.model, importance, importance) == 0
     assert identical(given.model, task().model)

@@ -3,9 +3,11 @@
 import copy
 import dataclasses
 
+import numpy as np
 import pytest
 import torch
-from tiny_models import Forbidden, Rows, digits, identical, task, weights, whole
+from scipy.special import logsumexp
+from tiny_models import FORGOTTEN, Forbidden, Rows, digits, identical, task, weights, whole
 from torch import nn
 
 from vestige import InputError, Recipe, methods
@@ -80,12 +82,27 @@ def test_a_model_without_a_linear_head_is_refused_only_where_one_is_needed(name)
         assert given.run(quick(name)).changed
 
 
-@pytest.mark.parametrize("name", ACTIVE)
-def test_the_defaults_move_a_digits_model(name):
+def forgotten_margin(outputs):
+    """The mean log-odds of the forgotten class."""
+    return (outputs[:, FORGOTTEN] - logsumexp(np.delete(outputs, FORGOTTEN, axis=1), axis=1)).mean()
+
+
+KNOWN_MISS = pytest.mark.xfail(strict=True, reason="BatchNorm's drift outweighs two steps on the forget set")
+
+
+@pytest.mark.parametrize("name", [pytest.param(n, marks=KNOWN_MISS) if n == "scrub" else n for n in ACTIVE])
+def test_the_defaults_move_a_digits_model_towards_forgetting(name):
     given = task()
     before, after = (logits(model, given.forget) for model in (given.model, given.run(name).model))
     assert abs(after - before).max() > 0.1
+    assert forgotten_margin(after) < forgotten_margin(before)
 
 
-def test_every_method_is_public():
-    assert all(getattr(methods, kind.__name__) is kind for kind in METHODS.values())
+def test_scrubs_default_steps_forget_though_batch_norm_pulls_the_other_way():
+    given = task()
+    before, drifted, after = (
+        forgotten_margin(logits(model, given.forget))
+        for model in (given.model, given.run("scrub", settings={"lr": 0}).model, given.run("scrub").model)
+    )
+    assert drifted > before + 1
+    assert after < drifted - 0.05

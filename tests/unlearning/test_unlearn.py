@@ -3,12 +3,18 @@ import warnings
 
 import pytest
 import torch
-from tiny_models import FACTORIES, digits, identical, task, weights, whole
+from tiny_models import FACTORIES, Rows, digits, identical, task, weights, whole
 from torch import nn
+from torch.utils.data import Subset
 
 from vestige import InputError, Recipe, unlearn
-from vestige.methods import Data, Diverged, Finetune, GradientAscent, fit, forward
+from vestige.cli import listing
+from vestige.methods import Data, Diverged, fit, forward
+from vestige.unlearning.ascent import GradientAscent
 from vestige.unlearning.registry import METHODS, method_names
+from vestige.unlearning.retrain import Finetune
+
+NAN_IN_ROW_9 = torch.cat([torch.zeros(9, 1, 8, 8), torch.full((1, 1, 8, 8), torch.nan)])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,6 +104,8 @@ def test_a_diverged_run_raises(method, settings, message):
         (lambda model: model, {}, r"\(model, request\)"),
         (lambda model, request: 1, {}, "must return a model"),
         ("finetune", {"settings": {"epoch": 1}}, "Did you mean 'epochs'"),
+        ("finetune", {"settings": [1]}, "settings must be a dict"),
+        ("finetune", {"retain": Rows(NAN_IN_ROW_9, [0] * 10)}, "row 9 of the Dataset holds NaN"),
         ("finetune", {"settings": {"lr": -1}}, "lr cannot be -1"),
         (Scale, {"settings": {"factor": "much"}}, "factor cannot be 'much'"),
         ("finetune", {"classes": ["cat"]}, "indices"),
@@ -172,8 +180,35 @@ def test_token_inputs_and_named_outputs_work():
 
 def test_a_whole_class_given_as_records_is_pointed_out():
     assert "classes=[3]" in task().run("random-labels", classes=()).notes[0]
+    assert "classes=[3]" in task("mlp").run("fisher", classes=(), forget=None).notes[0]
     x, y, _ = whole(digits())
     assert not task().run("neggrad-plus", classes=(), forget=(x[:9], y[:9]), retain=(x[9:], y[9:])).notes
+
+
+@pytest.mark.parametrize("form", ["arrays", "subsets", "dataset"])
+def test_forget_rows_left_in_the_retain_set_are_pointed_out(form):
+    x, y, _ = whole(digits())
+    dataset = Rows(x, y)
+    rows = {
+        "arrays": lambda chosen: (x[chosen], y[chosen]),
+        "subsets": digits().subset,
+        "dataset": lambda chosen: Subset(dataset, chosen),
+    }[form]
+    forget, rest = list(range(9)), list(range(9, 40))
+    with pytest.warns(UserWarning, match="in the retain set too"):
+        result = task("mlp").run(
+            Finetune(epochs=1), classes=(), forget=rows(forget), retain=rows(rest + forget)
+        )
+    assert "in the retain set too" in result.notes[0]
+    one_copy = rows(rest + forget[:1])
+    assert not task("mlp").run(Finetune(epochs=1), classes=(), forget=rows(forget), retain=one_copy).notes
+
+
+def test_a_factory_may_build_lazy_layers():
+    def factory():
+        return nn.Sequential(nn.Flatten(), nn.LazyLinear(5))
+
+    assert task("mlp").run("retrain", factory=factory, recipe=Recipe(epochs=1)).model[1].in_features == 64
 
 
 def test_a_run_that_was_too_weak_says_so():
@@ -188,3 +223,10 @@ def test_the_list_shows_each_method_with_its_settings_and_source(cli):
     assert "share=0.5" in listed.out and "Fan et al. 2024" in listed.out
     assert "largest forget-set gradient" in cli("list", "salun").out
     assert cli("list", "salum").status == 2
+
+
+def test_the_list_splits_no_setting_at_80_columns(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    listing.command()
+    words = capsys.readouterr().out.split()
+    assert {"pgd_step_size=0.0313725", "forgotten_outputs=trained", "retain_batch_size=128"} <= set(words)

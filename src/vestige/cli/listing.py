@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 import typer
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 
 from vestige.datasets.loading import NAMES
 from vestige.errors import VestigeError, require_extra
 from vestige.recovery.attacks import ATTACKS
-from vestige.report.text import plain, table
+from vestige.report.text import plain
 from vestige.study.presets import preset_descriptions
+
+Entry = tuple[str, RenderableType]
 
 
 def command(
@@ -37,15 +39,15 @@ def _everything() -> Iterator[RenderableType]:
         from vestige.training.networks import NETWORKS
         from vestige.unlearning.registry import method_names
 
-        yield _table(["Method", "Needs", "Default settings", "Source"], map(_method_row, method_names()))
+        yield _section("Unlearning methods, with their default settings", map(_method_entry, method_names()))
         yield plain("Run `vestige list METHOD` to read what one does.")
-        yield plain(f"Networks: {', '.join(NETWORKS)}")
-    yield plain(f"Data sets: {', '.join(NAMES)}; or your own .npz file, CSV table or image folder")
-    summaries = (
-        (name, (inspect.getdoc(attack) or "").partition("\n")[0]) for name, attack in ATTACKS.items()
+        yield Group(plain("Networks", "bold"), plain(f"  {', '.join(NETWORKS)}"))
+    own = plain("  or your own .npz file, CSV table or image folder")
+    yield Group(plain("Data sets", "bold"), plain(f"  {', '.join(NAMES)}"), own)
+    yield _section(
+        "Recovery attacks", ((name, plain(_paragraphs(each)[0])) for name, each in ATTACKS.items())
     )
-    yield _table(["Attack", "What it does"], summaries)
-    yield _table(["Preset", "What it runs"], preset_descriptions().items())
+    yield _section("Study presets", ((name, plain(text)) for name, text in preset_descriptions().items()))
 
 
 def _one_method(name: str) -> Iterator[RenderableType]:
@@ -54,30 +56,41 @@ def _one_method(name: str) -> Iterator[RenderableType]:
 
     method = registry.build_method(name)
     yield plain(name, "bold")
-    for paragraph in (inspect.getdoc(registry.definition_of(method)) or "").split("\n\n"):
-        yield plain(" ".join(paragraph.split()))
-    yield plain(f"Source: {registry.source_of(method) or 'not given'}")
-    yield plain(f"Needs: {', '.join(registry.needs_of(method)) or 'nothing declared'}")
+    yield from map(plain, _paragraphs(registry.definition_of(method)))
+    yield Group(
+        plain(f"Source: {registry.source_of(method) or 'not given'}"),
+        plain(f"Needs: {', '.join(registry.needs_of(method)) or 'nothing declared'}"),
+    )
     if settings := registry.settings_of(method):
-        yield _table(["Setting", "Default"], ((key, repr(value)) for key, value in settings.items()))
+        yield _section("Default settings", ((key, plain(_shown(value))) for key, value in settings.items()))
 
 
-def _method_row(name: str) -> tuple[str, ...]:
+def _method_entry(name: str) -> Entry:
     from vestige.unlearning import registry
 
     try:
         method = registry.build_method(name)
     except VestigeError as error:  # one broken plug-in must not hide the rest
-        return name, "", str(error), ""
-    settings = " ".join(f"{key}={value}" for key, value in registry.settings_of(method).items())
-    return name, ", ".join(registry.needs_of(method)), settings, registry.source_of(method)
+        return name, plain(str(error))
+    source, needs = registry.source_of(method) or "no source given", ", ".join(registry.needs_of(method))
+    settings = "  ".join(f"{key}={_shown(value)}" for key, value in registry.settings_of(method).items())
+    about = plain(f"{source}; needs {needs}" if needs else source)
+    return name, Group(about, plain(settings, "dim")) if settings else about
 
 
-def _table(headings: list[str], rows: Iterable[tuple[str, ...]]) -> Table:
-    made = table(*headings)
-    made.columns[0].no_wrap = True
-    for column in made.columns:
-        column.justify = "left"
-    for row in rows:
-        made.add_row(*map(plain, row))
-    return made
+def _shown(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _paragraphs(described: object) -> list[str]:
+    return [" ".join(paragraph.split()) for paragraph in (inspect.getdoc(described) or "").split("\n\n")]
+
+
+def _section(title: str, entries: Iterable[Entry]) -> RenderableType:
+    """Two columns, so that the text keeps most of the width and wraps only between words."""
+    grid = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
+    grid.add_column(style="cyan", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for name, text in entries:
+        grid.add_row(plain(name), text)
+    return Group(plain(title, "bold"), grid)

@@ -22,7 +22,19 @@ from vestige.errors import InputError, unknown_name
 from vestige.stats.arrays import Ints
 from vestige.training.augment import Augment
 from vestige.training.devices import device_of, dtype_of
-from vestige.training.sources import CPU, Joined, Lazy, Pixels, Resident, Source, as_labels, as_tensor
+from vestige.training.sources import (
+    CPU,
+    Joined,
+    Lazy,
+    Pixels,
+    Resident,
+    Source,
+    as_labels,
+    as_tensor,
+    first_not_finite,
+)
+
+_SAMPLE = 16
 
 
 class Batch(NamedTuple):
@@ -71,7 +83,8 @@ class Data:
             inputs = (inputs - shift) / scale
         elif inputs.dtype == torch.uint8:
             inputs = inputs.float()
-        _check_finite(inputs)
+        if (row := first_not_finite(inputs)) is not None:
+            raise InputError(f"row {row} of the inputs holds NaN or infinity.")
         source = Resident(inputs, labels.to(inputs.device), pixels)
         return cls(source, torch.arange(len(labels), device=inputs.device))
 
@@ -170,10 +183,15 @@ def _statistics(mean: Any, std: Any, size: int, device: torch.device) -> tuple[T
     return shift.to(device), scale.to(device)
 
 
-def _check_finite(inputs: Tensor) -> None:
-    if inputs.is_floating_point() and inputs.numel() and not torch.stack(inputs.aminmax()).isfinite().all():
-        row = int((~inputs.isfinite()).nonzero()[0, 0])
-        raise InputError(f"row {row} of the inputs holds NaN or infinity.")
+def seems_within(part: Data, whole: Data) -> bool:
+    """Whether a sample of the one's rows all occur in the other. No Dataset is read to find out."""
+    ours, theirs = part._source, whole._source
+    sample = part._rows[:: 1 + len(part) // _SAMPLE]
+    if isinstance(ours, Resident) and isinstance(theirs, Resident):
+        return all(theirs.holds(whole._rows, ours.x[row], ours.y[row]) for row in sample)
+    if isinstance(ours, Lazy) and isinstance(theirs, Lazy) and ours.dataset is theirs.dataset:
+        return bool(torch.isin(sample, whole._rows).all())
+    return False
 
 
 def as_data(given: Any) -> Data:

@@ -1,19 +1,19 @@
 """The one training loop, which ordinary training and every unlearning method share."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from vestige.errors import InputError, VestigeError
+from vestige.errors import InputError, VestigeError, unknown_name
 from vestige.training.data import Batch, Data, as_data
 from vestige.training.devices import Device, choose_device, device_of, seeded
 from vestige.training.inference import check_fit, forward, keeping_modes
 from vestige.training.progress import showing_progress, tracked
-from vestige.training.recipe import Recipe
+from vestige.training.recipe import Recipe, check_recipe
 
 Item = TypeVar("Item")
 Factory = Callable[[], nn.Module]
@@ -65,6 +65,9 @@ class Trainer:
         after_step: Callable[[], None] = lambda: None,
         rate_setting: str = "lr",
     ) -> None:
+        check_recipe(recipe)
+        if batch_norm not in get_args(BatchNorm):
+            raise unknown_name("batch_norm mode", str(batch_norm), get_args(BatchNorm))
         self.model, self.recipe = model, recipe
         self.epoch = 0
         self._steps = 0
@@ -152,14 +155,14 @@ def _optimizer(parameters: list[nn.Parameter], recipe: Recipe) -> torch.optim.Op
 
 def fit(
     model: nn.Module,
-    data: Data,
+    data: Any,
     recipe: Recipe,
     loss: Loss = cross_entropy,
     *,
     batch_norm: BatchNorm = "train",
 ) -> None:
     """Train the model in place, minimising `loss(model, batch)`. Raises if the run diverges."""
-    Trainer(model, recipe, batch_norm=batch_norm).fit(data, loss)
+    Trainer(model, recipe, batch_norm=batch_norm).fit(as_data(data), loss)
 
 
 def build(factory: Factory, device: torch.device | None) -> nn.Module:

@@ -18,7 +18,7 @@ from vestige.training.devices import Device, choose_device, seeded
 from vestige.training.inference import check_fit, forward
 from vestige.training.loop import Factory, Trainer, build, trainable
 from vestige.training.progress import showing_progress
-from vestige.training.recipe import Recipe
+from vestige.training.recipe import Recipe, check_recipe
 
 ACCOUNTANT = "rdp"
 # Rényi orders. Opacus' own stop at 63, which cannot reach an ε near 0.1, and take longer to search.
@@ -66,6 +66,7 @@ def train_private(
     from opacus.accountants import create_accountant
     from opacus.optimizers import DPOptimizer
 
+    check_recipe(recipe)
     _check_budget(epsilon, delta, max_grad_norm)
     place, rows = choose_device(device), as_data(data)
     with seeded(seed, place), showing_progress("Private training", progress), _without_advice():

@@ -40,3 +40,8 @@ class Recipe(Settings):
         if self.schedule == "cosine":
             return self.lr * (1 + math.cos(math.pi * epochs_done / self.epochs)) / 2
         return self.lr * 0.1 ** sum(epochs_done >= milestone for milestone in self.milestones)
+
+
+def check_recipe(recipe: object) -> None:
+    if not isinstance(recipe, Recipe):
+        raise InputError(f"recipe must be a vestige.Recipe, not {type(recipe).__name__}.")

@@ -42,6 +42,13 @@ def as_labels(values: Any) -> Tensor:
     return indices
 
 
+def first_not_finite(inputs: Tensor) -> int | None:
+    """The first row that holds NaN or infinity, if any does."""
+    if not inputs.is_floating_point() or not inputs.numel() or torch.stack(inputs.aminmax()).isfinite().all():
+        return None
+    return int((~inputs.isfinite()).nonzero()[0, 0])
+
+
 @dataclass(frozen=True)
 class Pixels:
     """How uint8 images become a model's inputs: (pixel / 255 − mean) / std, by channel."""
@@ -95,6 +102,13 @@ class Resident:
         pixels = self.pixels.to(device)
         return augmented(x, pixels.augment if augment else "none").sub_(pixels.mean).div_(pixels.std), y
 
+    def holds(self, rows: Tensor, x: Tensor, y: Tensor) -> bool:
+        """Whether one of these rows is exactly this input with this label."""
+        if (x.shape, x.dtype) != (self.x.shape[1:], self.x.dtype):
+            return False
+        alike = self.x[rows[self.y[rows] == y.to(self.home)]]
+        return bool((alike == x.to(self.home)).reshape(len(alike), x.numel()).all(1).any())
+
     def fits(self, rows: int, device: torch.device) -> bool:
         """Whether this many rows leave most of the device's memory to the model."""
         room = torch.cuda.mem_get_info(device)[0] // 4 if device.type == "cuda" else _MPS_BYTES
@@ -138,6 +152,8 @@ class Lazy:
         if len({each.shape for each in tensors}) > 1:
             raise InputError("the Dataset's inputs differ in shape. Resize or pad them in its transform.")
         x = torch.stack(tensors)
+        if (row := first_not_finite(x)) is not None:
+            raise InputError(f"row {int(rows[row])} of the Dataset holds NaN or infinity.")
         x = x.float() if device.type == "mps" and x.dtype == torch.float64 else x
         return x.to(device), as_labels(labels).to(device)
 

@@ -30,7 +30,7 @@ class BadTeacher(Settings):
     retain_share: Share = 0.3
     temperature: Positive = 1.0
     optimizer: Optimizer = "adam"
-    lr: Amount = 3e-3
+    lr: Amount = 0.01
     epochs: Count = 2
     batch_size: Size = 64
     batch_norm: BatchNorm = "train"

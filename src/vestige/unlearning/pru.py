@@ -62,7 +62,8 @@ class PRU(Settings):
         shifting = self._trainer(model, body, self.shift_lr)
         refined = body if self.refine == "features" else list(head.requires_grad_(True).parameters())
         refining = self._trainer(model, refined, self.refine_lr)
-        for refining.epoch in shifting.epochs():
+        for epoch in shifting.epochs():
+            refining.epoch = epoch
             for trainer, loss in [(shifting, shift_loss), *[(refining, refine_loss)] * self.refine_epochs]:
                 trainer.reset_optimizer()
                 trainer.run_epoch(request.forget, loss)

@@ -79,6 +79,8 @@ def build_method(method: Any, settings: Mapping[str, Any] | None = None) -> Meth
     """A method ready to call, from its name, class, instance or function, with these settings changed."""
     found = find_method(method) if isinstance(method, str) else method
     label = method if isinstance(method, str) else name_of(found)
+    if not isinstance(settings, Mapping | None):
+        raise InputError(f"settings must be a dict of names and values, not {type(settings).__name__}.")
     changes = dict(settings or {})
     if not callable(found):
         raise InputError(f"a method must be a name, a class or a function, not {type(found).__name__}.")

@@ -11,7 +11,7 @@ from vestige.errors import InputError
 from vestige.training.data import Data, as_data
 from vestige.training.devices import device_of
 from vestige.training.head import find_head, named_head
-from vestige.training.inference import check_fit, outputs_of
+from vestige.training.inference import check_fit
 from vestige.training.loop import Factory
 from vestige.training.recipe import Recipe
 
@@ -72,6 +72,20 @@ class Request:
     def has(self, name: Literal["forget", "retain", "factory", "recipe"]) -> bool:
         return self._given[name] is not None
 
+    def opened(self, name: Literal["forget", "retain"]) -> Data | None:
+        """The set, if the method has asked for it."""
+        return self._opened.get(name)
+
+    def check(self, needs: tuple[Need, ...]) -> None:
+        """Fail now, not after some training, if the method lacks something that it declared."""
+        if "classes" in needs and not self.classes:
+            raise InputError(f"{self._method} forgets whole classes, not records. Name them with classes=.")
+        for name in ("factory", "recipe", "forget", "retain"):
+            if name in needs:
+                getattr(self, name)
+        if "head" in needs:
+            self.head(self.original)
+
     def head(self, model: nn.Module) -> nn.Linear:
         """The last linear layer of this model: the one that the caller named, or else found by running it."""
         usable = [*self._opened, *(name for name in ("forget", "retain") if self._given[name] is not None)]
@@ -112,45 +126,6 @@ class Request:
 
 Method = Callable[[nn.Module, Request], nn.Module | None]
 """Changes the model, which is a copy, in place; or returns another."""
-
-
-def check_needs(request: Request, needs: tuple[Need, ...]) -> None:
-    """Fail now, not after some training, if the method lacks something that it declared."""
-    if "classes" in needs and not request.classes:
-        raise InputError(f"{request._method} forgets whole classes, not records. Name them with classes=.")
-    for name in ("factory", "recipe", "forget", "retain"):
-        if name in needs:
-            getattr(request, name)
-    if "head" in needs:
-        request.head(request.original)
-
-
-def note_unnamed_classes(request: Request) -> None:
-    """Several methods treat classes and records differently, so a missing `classes=` must not go unseen."""
-    if request.classes or "forget" not in request._opened:
-        return
-    whole = np.unique(request.forget.labels)
-    if "retain" in request._opened:
-        whole = np.setdiff1d(whole, request.retain.labels)
-    elif len(whole) > 1 or len(request.forget) == 1:
-        return
-    if len(whole):
-        request.notes.append(
-            f"The forget set was taken as single records. For whole classes, give classes={whole.tolist()}."
-        )
-
-
-def note_classes_still_predicted(request: Request, model: nn.Module) -> None:
-    """A setting that is too weak is the commonest mistake, and would otherwise show only in an audit."""
-    if not request.classes or "forget" not in request._opened:
-        return
-    rows = request.forget.subset(range(0, len(request.forget), 1 + len(request.forget) // 256))
-    predicted = outputs_of(model, rows).argmax(1).cpu().numpy()
-    if (share := (predicted == rows.labels).mean()) > 0.5:
-        request.notes.append(
-            f"The model is still right on {share:.0%} of {len(rows)} rows of the forget set. "
-            "It may need more epochs or a higher rate."
-        )
 
 
 def forgotten_mask(request: Request, outputs: int) -> Tensor:

@@ -27,9 +27,9 @@ class SCRUB(Settings):
     gamma: Amount = 0.99
     temperature: Positive = 4.0
     optimizer: Optimizer = "sgd"
-    lr: Amount = 1e-3
-    epochs: Count = 2
-    forget_epochs: Count = 1
+    lr: Amount = 5e-4
+    epochs: Count = 3
+    forget_epochs: Count = 2
     batch_size: Size = 128
     forget_batch_size: Size = 128
     momentum: Momentum = 0.9

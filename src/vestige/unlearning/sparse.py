@@ -27,7 +27,7 @@ class Sparse(Settings):
     mode: Literal["prune", "l1"] = "prune"
     sparsity: Share = 0.95
     gamma: Amount = 5e-4
-    lr: Amount = 0.01
+    lr: Amount = 0.05
     epochs: Count = 2
     batch_size: Size = 128
     momentum: Momentum = 0.9

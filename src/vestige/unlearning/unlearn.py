@@ -9,22 +9,18 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from vestige.errors import InputError
 from vestige.training.data import as_data
 from vestige.training.devices import Device, choose_device, device_of, dtype_of, seeded
 from vestige.training.loop import Diverged, Factory, build, is_finite, trainable
 from vestige.training.progress import showing_progress
-from vestige.training.recipe import Recipe
+from vestige.training.recipe import Recipe, check_recipe
 from vestige.unlearning.controls import NoUnlearning
+from vestige.unlearning.mistakes import classes_still_predicted, forget_rows_retained, unnamed_classes
 from vestige.unlearning.registry import build_method, name_of, needs_of, settings_of
-from vestige.unlearning.request import (
-    Method,
-    Request,
-    check_needs,
-    note_classes_still_predicted,
-    note_unnamed_classes,
-)
+from vestige.unlearning.request import Method, Request
 
 # A change below this share of the weights' norm is float32 rounding.
 _NEGLIGIBLE = 1e-7
@@ -66,8 +62,7 @@ def unlearn(
 
     Args:
         model: A classifier that returns logits.
-        method: A name from `vestige list`, `module:Name`, an instance from `vestige.methods`, or your own
-            class or function.
+        method: A name from `vestige list`, `module:Name`, or your own class, instance or function.
         retain: The training rows to keep: an (inputs, labels) pair, a Dataset, or a `vestige.methods.Data`.
         forget: The training rows to forget, in any of the same forms.
         classes: The indices of the forgotten classes. Leave it out to forget single records.
@@ -81,8 +76,8 @@ def unlearn(
     """
     built = build_method(method, settings)
     name = method if isinstance(method, str) else name_of(built)
-    if recipe is not None and not isinstance(recipe, Recipe):
-        raise InputError(f"recipe must be a vestige.Recipe, not {type(recipe).__name__}.")
+    if recipe is not None:
+        check_recipe(recipe)
     if forget is not None and not len(forget := as_data(forget)):
         raise InputError("the forget set is empty.")
     # The caller may be inside no_grad or inference_mode, whose tensors cannot be trained.
@@ -101,16 +96,18 @@ def unlearn(
         )
         # Seeded twice, so that what the checks draw from a Dataset cannot shift the method's random numbers.
         with seeded(seed, device_of(student)):
-            check_needs(request, needs_of(built))
+            request.check(needs_of(built))
         with seeded(seed, device_of(student)):
             returned = built(student, request)
             result = _checked(student if returned is None else returned, name)
-            note_unnamed_classes(request)
-            note_classes_still_predicted(request, result)
+            notes += [*request.notes, *unnamed_classes(request), *classes_still_predicted(request, result)]
+    for mistake in forget_rows_retained(request, forget):
+        warnings.warn(mistake, stacklevel=2)
+        notes.append(mistake)
     changed, remarks = _effect(request.original, result)
     if not changed and not isinstance(built, NoUnlearning):
         warnings.warn(f"{name} had no effect: the model is as it was. Check its settings.", stacklevel=2)
-    return Unlearned(result, name, settings_of(built), seed, changed, (*notes, *request.notes, *remarks))
+    return Unlearned(result, name, settings_of(built), seed, changed, (*notes, *remarks))
 
 
 def _class_indices(classes: Any) -> tuple[int, ...]:
@@ -132,7 +129,7 @@ def _guarded(factory: Factory, original: nn.Module) -> Factory:
                 "factory must build a new model, but its result shares weights with the original."
             )
         pairs = list(zip(fresh.parameters(), original.parameters(), strict=False))
-        if pairs and all(torch.equal(new.cpu(), old.cpu()) for new, old in pairs):
+        if pairs and all(not is_lazy(new) and torch.equal(new.cpu(), old.cpu()) for new, old in pairs):
             raise InputError("factory must build an untrained model, but it gives the original's weights.")
         return fresh
 

@@ -104,7 +104,6 @@ def _extended(basis: Tensor, calls: list[tuple[Weighted, Tensor]], share: float)
     else:
         total, outside = gram.trace(), torch.eye(width, dtype=gram.dtype) - basis @ basis.T
         energies, directions = (each.flip(-1) for each in torch.linalg.eigh(outside @ gram @ outside))
-    uncovered = (
-        energies.flip(0).cumsum(0).flip(0)
-    )  # what is left if this direction and the later ones stay out
+    # What is left if this direction and the later ones stay out.
+    uncovered = energies.flip(0).cumsum(0).flip(0)
     return torch.cat([basis, directions[:, uncovered > max(1 - share, _ROUNDING) * total]], dim=1)
