@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from pydantic import JsonValue
 from vestige import __version__
 from vestige.errors import InputError
 from vestige.files import sha256
-from vestige.outputs.reading import read_aligned, read_outputs
+from vestige.outputs.reading import check_reading, read_aligned, read_outputs
 from vestige.outputs.table import Outputs
 from vestige.recovery.attacks import ATTACKS, DEFAULT_ATTACK, Attack, built_in, find_attack
 from vestige.recovery.columns import Columns
@@ -58,16 +57,17 @@ def audit(
         threshold: How the paper's attack and the baselines cut: "otsu", "gmm" or "kmeans".
         reading: The options of `read_outputs`, for every input.
     """
+    check_reading(reading, "audit")
     if not 0 <= delta < 1:
         raise InputError(f"delta must be a fraction, such as 0.05 for 5 points, not {delta}.")
     built_in(share=share, threshold=threshold)  # refuses a bad setting before any file is read
     settings = Settings(share, threshold, delta, _extra_attacks(attacks))
     model = read_outputs(outputs, labels=labels, **reading)
     retrained = [
-        _beside(model, source, f"reference {number}", reading)
+        read_aligned(source, model, name=f"reference {number}", **reading)
         for number, source in enumerate(_as_list(references), 1)
     ]
-    before = None if original is None else _beside(model, original, "original", reading)
+    before = None if original is None else read_aligned(original, model, name="original", **reading)
 
     found = detect(model, rule=detection, kappa=kappa)
     chosen, named = choose_forgotten(model, forgotten, found)
@@ -135,11 +135,6 @@ def _as_list(references: Any) -> list[Any]:
         is_list and references and isinstance(references[0], list | tuple) and np.ndim(references[0]) == 1
     )
     return list(references) if is_list and not is_matrix else [references]
-
-
-def _beside(model: Outputs, source: Any, role: str, reading: Mapping[str, Any]) -> Outputs:
-    other = read_aligned(source, model, **reading)
-    return other if other.source.sha256 else replace(other, source=replace(other.source, name=role))
 
 
 def _labels_file(labels: Any) -> list[InputFile]:

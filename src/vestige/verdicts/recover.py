@@ -7,7 +7,7 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.files import PathLike
-from vestige.outputs.reading import read_outputs
+from vestige.outputs.reading import check_reading, read_outputs
 from vestige.outputs.writing import write_predictions
 from vestige.recovery.attacks import DEFAULT_ATTACK, Attack, built_in, find_attack, run_attack
 from vestige.recovery.detection import detect
@@ -56,6 +56,7 @@ def recover(
     `attack` is a name, `module:Name`, or a callable that takes the outputs and the forgotten columns'
     indices and returns a column index for each row. The other arguments are those of `audit`.
     """
+    check_reading(reading, "recover")
     standard = built_in(share=share, threshold=threshold)
     if share is not None and attack != DEFAULT_ATTACK:
         raise InputError(
