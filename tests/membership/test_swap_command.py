@@ -37,6 +37,16 @@ def test_plan_writes_a_swapped_pair(cli, tmp_path):
     }
 
 
+def test_a_plan_is_not_replaced_by_another_and_says_if_it_is_too_small(cli, tmp_path):
+    plan = ("swap", "plan", "--rows", 100, "-o", tmp_path)
+    assert "at least 20 forget rows" in cli(*plan).err
+    written = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert cli(*plan).status == 0
+    done = cli(*plan, "--seed", 1)
+    assert (done.status, "holds another plan" in done.err) == (2, True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == written
+
+
 def test_a_plan_gives_its_splits_to_bare_outputs(cli, tmp_path):
     world = World(seed=7)
     cli("swap", "plan", "--rows", 1100, "--seed", 7, "-o", tmp_path)

@@ -8,7 +8,7 @@ import typer
 from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, check_destinations, deliver, exit_by
 from vestige.cli.reading import with_reading_options
 from vestige.errors import InputError
-from vestige.membership.evidence import TOLERANCE
+from vestige.membership.evidence import LEAST_ROWS, TOLERANCE
 from vestige.membership.id_tables import plan_files, read_weights, with_planned_split, write_plan
 from vestige.membership.splits import ALPHA, draw_split
 from vestige.outputs.reading import read_outputs
@@ -46,6 +46,11 @@ def plan(
         "unlearned model's logits and the labels for all rows. Then run:\n"
         f"  vestige swap score FIRST SECOND --plan {printable(str(out))}"
     )
+    if len(split.forget) < LEAST_ROWS:
+        typer.echo(
+            f"Warning: a verdict needs at least {LEAST_ROWS} forget rows. Raise --alpha, or add pairs.",
+            err=True,
+        )
 
 
 @command.command()

@@ -1,6 +1,7 @@
 """The small CSV files of the SWAP test, which hold one value for each id: plans and weights."""
 
 import csv
+import filecmp
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -23,9 +24,15 @@ def write_plan(split: Split, folder: Path) -> None:
     first, second = plan_files(folder)
     check_targets([first, second], [])
     with replacing(first) as staged_first, replacing(second) as staged_second:
-        for staged, half in ((staged_first, split), (staged_second, split.swapped())):
+        for path, staged, half in ((first, staged_first, split), (second, staged_second, split.swapped())):
             lines = (f"{row},{role}\n" for row, role in enumerate(half.roles().tolist()))
             staged.write_text("id,split\n" + "".join(lines), encoding="utf-8", newline="")
+            # Models scored against a plan that they did not follow show no leak, whatever they remember.
+            if path.exists() and not filecmp.cmp(path, staged, shallow=False):
+                raise InputError(
+                    f"{path}: holds another plan, which models may have followed. "
+                    "Delete it, or name another folder with --out."
+                )
 
 
 def with_planned_split(outputs: Outputs, path: Path) -> Outputs:
