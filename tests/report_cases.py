@@ -63,7 +63,10 @@ def _study(forgets, groups, cells, **fields):
 
 
 def class_study(methods=None):
-    """A method's figures are its base plus 0, 0.01 and 0.02 for the three seeds. A base of None fails."""
+    """A method's figures are its base plus 0, 0.01 and 0.02 for the three seeds.
+
+    A base of None fails, and one below 0 ruins the model.
+    """
     methods = methods or {"retrain": 0.0, "honest": 0.0, SCRIPT: 0.4, MATHS: 0.5, "broken": None}
     levels, cells = [1.0, 0.1], []
     for method, base in methods.items():
@@ -75,8 +78,12 @@ def class_study(methods=None):
             size = base + 0.01 * (2 - seed if method == "honest" else seed)
             figures = {"excess": size, "forget_accuracy": 0, "retain_accuracy": 0.9 - size / 10}
             figures |= {"relative_time": 1 - size, metric_name("forget_accuracy", "rebalance"): 0.3 + size}
+            figures[metric_name("forget_accuracy", "yeo-johnson")] = 0.1 + size
+            if base < 0:
+                figures["retain_accuracy"] = 0.1
             for level in levels:
                 figures[metric_name("forget_gain", "rebalance", "imbalance", level)] = size * level
+                figures[metric_name("forget_gain", "yeo-johnson", "imbalance", level)] = size * level / 2
             verdict = "leak" if base else "no-leak-found"
             cells.append(Cell(**where, verdict=verdict, reason=f"Excess of {size:.2f}.", figures=figures))
     standings, comparisons = rank(cells, "excess", higher_wins=False)
@@ -85,7 +92,13 @@ def class_study(methods=None):
         name="single-class", training_rows=1000, standings=standings, comparisons=comparisons, choices=choices
     )
     return _study(
-        "classes", [group], cells, headline="excess", attack="rebalance", conditions={"imbalance": levels}
+        "classes",
+        [group],
+        cells,
+        headline="excess",
+        attack="rebalance",
+        paper_attack="yeo-johnson",
+        conditions={"imbalance": levels},
     )
 
 

@@ -143,12 +143,16 @@ def drawn(figure):
 
 def test_a_class_studys_figures():
     figures = result_of("class study").figures()
-    kinds = ["ranking", "recovery", "utility", "time", "imbalance-forget"]
+    kinds = ["ranking", "recovery", "utility", "time", "imbalance-forget", "imbalance-forget-paper"]
     assert list(figures) == ["verdicts", *(f"group-1-{kind}" for kind in kinds)]
-    *_, recovered, retrained = figures["group-1-recovery"].axes[0].lines
-    assert list(recovered.get_xdata()) == pytest.approx([0.31, 0.31, 0.71, 0.81])
-    assert retrained.get_xdata()[0] == pytest.approx(0.31)
+    lines = figures["group-1-recovery"].axes[0].lines
+    claimed, recovered, by_paper = (list(line.get_xdata()) for line in lines if line.get_marker() != "None")
+    assert claimed == [0, 0, 0, 0]
+    assert recovered == pytest.approx([0.31, 0.31, 0.71, 0.81])
+    assert by_paper == pytest.approx([0.11, 0.11, 0.51, 0.61])
+    assert [retrained.get_xdata()[0] for retrained in lines[-2:]] == pytest.approx([0.31, 0.11])
     assert drawn(figures["group-1-imbalance-forget"])[-1] == pytest.approx([0.051, 0.51])
+    assert drawn(figures["group-1-imbalance-forget-paper"])[-1] == pytest.approx([0.0255, 0.255])
 
 
 def test_quality_is_drawn_against_the_budget_and_the_size():

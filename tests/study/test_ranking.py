@@ -36,3 +36,22 @@ def test_failed_cells_are_counted_and_left_out_of_the_pairs():
         ("c", None, 3),
     ]
     assert (comparison.pairs, comparison.difference.value) == (2, -1)
+
+
+def test_an_erratic_or_lone_run_does_not_outrank_a_better_method():
+    runs = cells(lone=[9, None, None], erratic=[0, 4, 8], steady=[2, 2.1, 1.9], best=[1, 1, 1])
+    standings, _ = rank(runs, "x", higher_wins=False)
+    assert [(each.method, each.rank) for each in standings] == [
+        ("best", 1),
+        ("steady", 2),
+        ("erratic", 2),
+        ("lone", 2),
+    ]
+
+
+@pytest.mark.parametrize("utility", ["retain_accuracy", "test_accuracy"])
+def test_a_method_is_damaged_a_tenth_below_retraining_or_a_fifth_in_one_run(utility):
+    harmed = {"once": [0.9, 0.39], "always": [0.8, 0.44]}
+    runs = cells(retrain=[0.9, 0.5], worn=[0.86, 0.41], half_failed=[None, 0.5], **harmed)
+    runs = [run.model_copy(update={"figures": {utility: run.figures["x"]}}) for run in runs if run.figures]
+    assert {each.method for each in rank(runs, utility, higher_wins=True)[0] if each.damaged} == set(harmed)

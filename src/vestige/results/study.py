@@ -8,6 +8,7 @@ from vestige.results.base import Record, Result, Verdict
 from vestige.stats.intervals import Estimate, mean
 
 Condition = Literal["imbalance", "test-size"]
+RETRAIN = "retrain"  # the method that takes part in every study
 
 
 def metric_name(figure: str, attack: str, condition: Condition | None = None, level: float = 1) -> str:
@@ -47,7 +48,12 @@ class Standing(Record):
 
     method: str
     rank: int | None
-    """1 + the number of methods that beat it in a paired comparison. None without a headline figure."""
+    """1 + the methods that beat it in a paired comparison, but never better than the rank listed before it.
+
+    None without a headline figure.
+    """
+    damaged: bool = False
+    """Whether its accuracy is over a tenth below retraining's, or a fifth in one cell. Its rank is no win."""
     headline: Estimate | None
     """Classes: the mean over cells. Records: Q over all the pairs together."""
     tied_with: list[str] = []
@@ -105,7 +111,7 @@ class Group(Record):
     share: float | None = None
     """Record studies only: the share of the data that was used."""
     standings: list[Standing]
-    """Best first."""
+    """By headline figure, best first."""
     comparisons: list[Comparison] = []
     choices: list[Choice] = []
 
@@ -120,6 +126,8 @@ class StudyResult(Result):
     """The metric that ranks the methods."""
     attack: str | None = None
     """Class studies only: the default recovery attack."""
+    paper_attack: str | None = None
+    """Class studies only: the attack of "The Illusion of Forgetting"."""
     attacks: list[str] = []
     """Every attack that has figures."""
     conditions: dict[Condition, list[float]] = {}

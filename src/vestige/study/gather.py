@@ -10,11 +10,10 @@ from typing import Literal
 from vestige import __version__
 from vestige.membership.gap import average_gap
 from vestige.probes.relearning import anamnesis_index
-from vestige.recovery.attacks import DEFAULT_ATTACK
+from vestige.recovery.attacks import DEFAULT_ATTACK, PAPER_ATTACK
 from vestige.report.study_text import Study
 from vestige.results.base import InputFile, Provenance
-from vestige.results.study import Cell, Choice, Condition, Group, Standing, Trial
-from vestige.study.entrants import RETRAIN
+from vestige.results.study import RETRAIN, Cell, Choice, Condition, Group, Standing, Trial
 from vestige.study.jobs import Failure, Job, Outcomes, best_trial
 from vestige.study.judgement import Judgement, defined
 from vestige.study.metrics import metric_of
@@ -52,6 +51,7 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str
         network=setting.file.network.name,
         headline=_HEADLINES[forgets],
         attack=None if section is None else DEFAULT_ATTACK,
+        paper_attack=None if section is None else PAPER_ATTACK,
         attacks=list(dict.fromkeys(name.partition("/")[0] for name in names if name.count("/") == 1)),
         conditions={condition: levels for condition, levels in conditions.items() if levels},
         metrics={name: metric_of(name, forgets) for name in names},

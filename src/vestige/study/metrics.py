@@ -22,7 +22,7 @@ _COST = {
 _EFFICACY = ("fraction", _LIKE, "Share of forget rows that an SVM on confidence calls unseen.")
 _FIXED: dict[str, dict[str, dict[str, tuple[Any, Any, str]]]] = {
     "classes": {
-        "recovery": {
+        "accuracy and excess": {
             "forget_accuracy": ("fraction", _LIKE, "Accuracy on test rows of the forgotten classes."),
             "retain_accuracy": ("fraction", "higher", "Accuracy on test rows of the other classes."),
             "excess": (

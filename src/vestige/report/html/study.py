@@ -19,10 +19,10 @@ from vestige.report.html.document import (
     Table,
 )
 from vestige.report.html.provenance import provenance_section, settings_line
-from vestige.report.html.study_charts import RETRAIN, methods_of
+from vestige.report.html.study_charts import methods_of
 from vestige.report.html.wording import VERDICTS, counted, entry, not_tested, number, quoted, share
-from vestige.report.tables import verdicts_of
-from vestige.results.study import Cell, Group, StudyResult, metric_name
+from vestige.report.standings import DAMAGE, beside_ranks, rank_rule, ties_of, verdicts_of
+from vestige.results.study import RETRAIN, Cell, Group, StudyResult
 
 _OUTCOMES = {
     "leak": Share("leak", "#e2a49c", "xxx"),
@@ -92,6 +92,9 @@ def _summary(result: StudyResult) -> Summary:
         )
     ]
     advice = "Do not rely on a method that leaked. " * bool(leaking)
+    damaged = dict.fromkeys(s.method for group in result.groups for s in group.standings if s.damaged)
+    if damaged:
+        advice += f"Do not be misled by the rank of {quoted(list(damaged), 4)}, which damaged the model. "
     advice += "Look at the failed runs below. " * bool(result.failed)
     advice += "Before using any method, audit it on your own model and data."
     return Summary(None, headline, lead, figures, _outcomes_chart(outcomes, unit), advice)
@@ -142,10 +145,7 @@ def _which(cell: Cell) -> str:
 
 
 def _group_section(result: StudyResult, group: Group, position: int) -> Section:
-    text = (
-        f"The original models were trained on {counted(group.training_rows, 'row')}. A method's rank is 1 "
-        "plus the number that beat it in a paired comparison. It is no verdict: the first may still leak."
-    )
+    text = f"The original models were trained on {counted(group.training_rows, 'row')}. {rank_rule(result)}"
     if group.comparisons and all(each.pairs == 1 for each in group.comparisons):
         text += " With one run each, no comparison can be decided, so all tie. Add seeds to rank them."
     chosen = [
@@ -183,32 +183,29 @@ def _reasons(result: StudyResult, group: Group) -> Iterator[tuple[str, Entry]]:
 
 def _ranking(result: StudyResult, group: Group) -> Table:
     if result.attack is None:
-        columns = {"Retain": "retain_accuracy", "Forget": "forget_accuracy", "Test": "test_accuracy"}
         note = (
-            "Retain, forget and test are mean accuracies. A ruined model scores 1 too, so read them as well."
+            "Retain and test are mean accuracies on retained and on unseen rows. MIA is the AUROC of the "
+            "plain confidence attack."
         )
     else:
-        recovered = metric_name("forget_accuracy", result.attack)
-        columns = {"Forget": "forget_accuracy", "Recovered": recovered, "Retain": "retain_accuracy"}
         note = (
             "Forget, recovered and retain are mean test accuracies: on the forgotten classes as claimed, on "
             f"them after the {result.attack} attack, and on the others."
         )
+    columns = beside_ranks(result)
     rows: list[list[Entry | str]] = []
     for standing in group.standings:
         means = [result.mean(metric, group.name, standing.method) for metric in columns.values()]
-        ties = standing.tied_with
-        everyone = len(ties) > 2 and len(ties) == len(group.standings) - 1
-        tied = f"ties with {'all others' if everyone else ', '.join(ties)}" if ties else ""
         rows.append(
             [
-                Entry(standing.method, tied),
-                number(standing.rank, ".0f"),
+                Entry(standing.method, f"ties with {ties_of(standing, group)}" if standing.tied_with else ""),
+                Entry(number(standing.rank, ".0f"), "damaged" * standing.damaged),
                 entry(standing.headline),
                 *(share(None if mean is None else mean.value) for mean in means),
-                verdicts_of(standing).replace("-", " "),
+                ", ".join(verdicts_of(standing)).replace("-", " "),
             ]
         )
     header = ["Method", "Rank", result.headline.capitalize(), *columns, "Verdict"]
     note = f"{study_charts.headline_meaning(result)} Intervals are 95%. {note}"
+    note += f" {DAMAGE}" * any(standing.damaged for standing in group.standings)
     return Table("Ranking", header, rows, note, worded={len(header) - 1})

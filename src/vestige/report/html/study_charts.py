@@ -1,23 +1,30 @@
 """A study's pictures. One whose figures no method has is left out."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from vestige.report.charts.canvas import BESIDE, RETRAINED, SUBJECT, Look, Scale, nth_look
+from vestige.report.charts.canvas import BESIDE, GREEN, RETRAINED, SUBJECT, Look, Scale, nth_look
 from vestige.report.charts.plots import Line, Steps, line_chart, step_chart
 from vestige.report.charts.rows import Dots, Mark, dot_chart
 from vestige.report.html.document import Chart
-from vestige.results.study import Condition, Group, StudyResult, metric_name
+from vestige.report.standings import DAMAGE
+from vestige.results.study import RETRAIN, Condition, Group, StudyResult, metric_name
 from vestige.stats.intervals import Estimate
 
-RETRAIN = "retrain"
+_BY_PAPER = Look(GREEN, "^")
 _LINES_A_CHART = 7  # besides retraining, which every chart has
 _CONDITIONS: dict[Condition, tuple[str, str]] = {
     "imbalance": ("class imbalance", "Rows of a forgotten class, against an equal share"),
     "test-size": ("test size", "Share of the test rows that the attacker has"),
 }
+_SIDES = {
+    "forget": "How much forget accuracy the attack gains. A flat line means that fewer rows do as well.",
+    "retain": "How retain accuracy changes under the attack. Below zero is the price that it pays.",
+}
+
+Sizes = dict[str, list[Estimate | None]]  # by method, one for each step
 
 
 def methods_of(result: StudyResult) -> list[str]:
@@ -35,7 +42,7 @@ def headline_meaning(result: StudyResult) -> str:
 
 def within_group(result: StudyResult, group: Group, prefix: str) -> list[Chart]:
     charts = [*_ranking(result, group), *_recovery(result, group), *_costs(result, group)]
-    charts += _conditions(result, group)
+    charts += [chart for condition in result.conditions for chart in _condition(result, group, condition)]
     return [replace(chart, name=f"{prefix}-{chart.name}") for chart in charts]
 
 
@@ -66,6 +73,11 @@ def _look(result: StudyResult, method: str) -> Look:
     return RETRAINED if method == RETRAIN else nth_look(others.index(method))
 
 
+def _attacks(result: StudyResult) -> list[str]:
+    """The recovery attacks that are drawn: the default, and the paper's."""
+    return [attack for attack in (result.attack, result.paper_attack) if attack is not None]
+
+
 def _headline_scale(result: StudyResult) -> Scale:
     if result.forgets == "records":
         return Scale("Unlearning Quality", limits=(-0.04, 1.04))
@@ -76,39 +88,45 @@ def _ranking(result: StudyResult, group: Group) -> Iterator[Chart]:
     ranked = [standing for standing in group.standings if standing.headline is not None]
     if not ranked:
         return
-    names = [f"{standing.rank}. {standing.method}" for standing in ranked]
+    names = [f"{standing.rank}{'*' * standing.damaged}. {standing.method}" for standing in ranked]
     dots = [Dots("", SUBJECT, [standing.headline for standing in ranked])]
     best = Mark("as good as retraining", 1 if result.forgets == "records" else 0)
     caption = (
         f"{headline_meaning(result)} Lines are 95% intervals, where there are runs enough. Ranks come from "
         "paired comparisons, so two methods can differ although their intervals overlap."
     )
+    caption += f" * {DAMAGE}" * any(standing.damaged for standing in ranked)
     yield Chart(
         "ranking", "Methods ranked", caption, partial(dot_chart, names, dots, _headline_scale(result), [best])
     )
 
 
 def _recovery(result: StudyResult, group: Group) -> Iterator[Chart]:
-    if result.attack is None:
-        return
-    recovered = metric_name("forget_accuracy", result.attack)
-    methods = [s.method for s in group.standings if result.values(recovered, group.name, s.method)]
+    recovered = {attack: metric_name("forget_accuracy", attack) for attack in _attacks(result)}
+    methods = [
+        s.method
+        for s in group.standings
+        if any(result.values(m, group.name, s.method) for m in recovered.values())
+    ]
     if not methods:
         return
-    series = [
-        Dots(label, look, [result.mean(metric, group.name, method) for method in methods])
-        for label, look, metric in (
-            ("as claimed", BESIDE, "forget_accuracy"),
-            ("recovered", SUBJECT, recovered),
-        )
-    ]
-    retrained = result.mean(recovered, group.name, RETRAIN)
-    marks = [] if retrained is None else [Mark("recovered after retraining", retrained.value)]
+
+    def means(metric: str) -> list[Estimate | None]:
+        return [result.mean(metric, group.name, method) for method in methods]
+
+    series, marks = [Dots("as claimed", BESIDE, means("forget_accuracy"))], []
+    for (attack, metric), look, line in zip(
+        recovered.items(), (SUBJECT, _BY_PAPER), ("--", ":"), strict=False
+    ):
+        series.append(Dots(f"by {attack}", look, means(metric)))
+        if retrained := result.mean(metric, group.name, RETRAIN):
+            marks.append(Mark(f"retrained, by {attack}", retrained.value, line))
     caption = (
-        f"Accuracy on the forgotten classes before and after the {result.attack} attack, as in Figure 1 of "
-        "“The Illusion of Forgetting”. Retrained models give some away too, so what counts is how far a dot "
-        "lies to the right of the dashed line. Lines are 95% intervals."
+        "Accuracy on the forgotten classes as claimed, and as recovered by each attack, as in Figure 1 of "
+        "“The Illusion of Forgetting”. Retrained models give some away too, so what counts is how far a mark "
+        "lies to the right of its attack's upright line. Level lines are 95% intervals."
     )
+    caption += f" The paper's own attack is {result.paper_attack}." * bool(result.paper_attack)
     scale = Scale("Forget accuracy", percent=True, limits=(-0.04, 1.04))
     yield Chart(
         "recovery",
@@ -150,37 +168,39 @@ def _costs(result: StudyResult, group: Group) -> Iterator[Chart]:
         )
 
 
-def _conditions(result: StudyResult, group: Group) -> Iterator[Chart]:
-    if result.attack is None:
-        return
-    sides = {
-        "forget": "How much forget accuracy the attack gains. A flat line means that fewer rows do as well.",
-        "retain": "How retain accuracy changes under the attack. Below zero is the price that it pays.",
-    }
-    for condition, unsorted in result.conditions.items():
-        levels, (title, label) = sorted(unsorted), _CONDITIONS[condition]
-        for side, reading in sides.items():
-            metrics = [metric_name(f"{side}_gain", result.attack, condition, level) for level in levels]
-            sizes = {
-                s.method: [result.mean(m, group.name, s.method) for m in metrics] for s in group.standings
-            }
+def _condition(result: StudyResult, group: Group, condition: Condition) -> Iterator[Chart]:
+    levels, (title, label) = sorted(result.conditions[condition]), _CONDITIONS[condition]
+    steps = [f"{100 * level:g}%" for level in levels]
+
+    def gains(side: str, attack: str) -> Sizes:
+        metrics = [metric_name(f"{side}_gain", attack, condition, level) for level in levels]
+        return {s.method: [result.mean(m, group.name, s.method) for m in metrics] for s in group.standings}
+
+    for side, reading in _SIDES.items():
+        by_attack = {attack: gains(side, attack) for attack in _attacks(result)}
+        scale = Scale(f"Change in {side} accuracy", percent=True, limits=_around(by_attack.values()))
+        for attack, sizes in by_attack.items():
+            is_papers = attack == result.paper_attack
             caption = (
-                f"{reading} The attack is {result.attack}, repeated on fewer rows as in Figure 3 of “The "
-                "Illusion of Forgetting”. Thin lines are 95% intervals."
+                f"{reading} The attack is {attack}, repeated on fewer rows as in Figure 3 of “The "
+                f"Illusion of Forgetting”{', whose own attack it is' * is_papers}. Thin lines are 95% "
+                "intervals."
             )
-            means = [size.value for each in sizes.values() for size in each if size is not None]
-            least, most = min([0.0, *means]), max([0.0, *means])
-            room = 0.02 + 0.15 * (most - least)
-            scale = Scale(f"Change in {side} accuracy", percent=True, limits=(least - room, most + room))
-            steps = [f"{100 * level:g}%" for level in levels]
             for ending, more, series in _in_parts(result, sizes):
-                draw = partial(step_chart, steps, series, label, scale)
                 yield Chart(
-                    f"{condition}-{side}{ending}",
-                    f"{side.capitalize()} accuracy by {title}{more}",
+                    f"{condition}-{side}{'-paper' * is_papers}{ending}",
+                    f"{side.capitalize()} accuracy by {title}, under {attack}{more}",
                     caption,
-                    draw,
+                    partial(step_chart, steps, series, label, scale),
                 )
+
+
+def _around(charts: Iterable[Sizes]) -> tuple[float, float]:
+    """Limits that hold zero and every mean, so that these charts can be compared."""
+    means = [size.value for sizes in charts for line in sizes.values() for size in line if size is not None]
+    least, most = min([0.0, *means]), max([0.0, *means])
+    room = 0.02 + 0.15 * (most - least)
+    return least - room, most + room
 
 
 def _quality(
@@ -189,16 +209,15 @@ def _quality(
     found = [{standing.method: standing.headline for standing in group.standings} for group in groups]
     sizes = {method: [each.get(method) for each in found] for method in methods_of(result)}
     caption = (
-        f"{headline_meaning(result)} Thin lines are 95% intervals. The steps are evenly spaced, not to scale."
+        f"{headline_meaning(result)} Thin lines are 95% intervals. The steps are evenly spaced, not to "
+        "scale. A damaged model scores well too: the rankings below say which those are."
     )
     for ending, more, series in _in_parts(result, sizes):
         draw = partial(step_chart, steps, series, label, _headline_scale(result))
         yield Chart(name + ending, title + more, caption, draw)
 
 
-def _in_parts(
-    result: StudyResult, sizes: dict[str, list[Estimate | None]]
-) -> Iterator[tuple[str, str, list[Steps]]]:
+def _in_parts(result: StudyResult, sizes: Sizes) -> Iterator[tuple[str, str, list[Steps]]]:
     """The endings of a name and of a title, and as many methods' lines as one chart can hold."""
     lines = [Steps(method, _look(result, method), each) for method, each in sizes.items() if any(each)]
     retrained = [line for line in lines if line.label == RETRAIN]

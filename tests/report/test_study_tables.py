@@ -1,0 +1,65 @@
+import io
+import re
+
+from report_cases import class_study, result_of
+from rich.console import Console
+
+from vestige.report.html.study import study_document
+from vestige.report.tables import latex, markdown
+from vestige.study.metrics import metric_of
+
+RUINED = {"retrain": 0.0, "wrecker": -0.5, "gradient-ascent": 0.4}
+
+
+def terminal(result):
+    console = Console(file=io.StringIO(), width=80)
+    console.print(result.__rich__())
+    return [" ".join(line.split()) for line in console.file.getvalue().splitlines()]
+
+
+def test_a_ruined_model_that_ranks_first_is_marked_wherever_its_rank_stands():
+    study = class_study(RUINED)
+    assert "wrecker 1* -0.49 ±0.02 0.0% -19.0% 10.0% 3 leak" in terminal(study)
+    assert any(line.startswith("* Damaged: ") for line in terminal(study))
+    assert "| wrecker | 1 (damaged) |" in markdown(study)
+    assert "wrecker & 1 (damaged) & $-$0.49 ($-$0.51 to $-$0.47) &" in latex(study)
+    document = study_document(study)
+    assert "“wrecker”, which damaged the model" in document.summary.advice
+    _, table, chart, *_ = document.sections[3].blocks
+    assert [(row[1].text, row[1].small) for row in table.rows] == [("1", "damaged"), ("2", ""), ("3", "")]
+    assert chart.draw.args[0] == ["1*. wrecker", "2. retrain", "3. gradient-ascent"]
+    assert all("no win" in text for text in (markdown(study), latex(study), table.note, chart.caption))
+
+
+def test_nothing_is_said_of_damage_where_there_is_none():
+    study = result_of("class study")
+    assert "amaged" not in str(study) + markdown(study) + latex(study)
+
+
+def test_only_a_long_name_wraps_at_80_columns():
+    lines = terminal(class_study({"retrain": 0.0, "a-name-" * 6: 0.4}))
+    assert "retrain 1 0.01 ±0.02 0.0% 31.0% 89.9% 3 no-leak-found" in lines
+    assert any(line.endswith(" 2 0.41 ±0.02 0.0% 71.0% 85.9% 3 leak") for line in lines)
+    assert "retrain 1 1.00 (1.00–1.00) – – – no-leak-found" in terminal(result_of("record study"))
+
+
+def test_the_terminal_names_every_method_that_failed_once():
+    text = " ".join(terminal(class_study({"retrain": 0.0} | dict.fromkeys(map(str, range(12))))))
+    assert re.findall(r"Failed: .*? \(2 more of (\d+)", text) == list(map(str, range(12)))
+
+
+def test_latex_shows_names_as_typed():
+    text = latex(class_study({"retrain": 0.0, r"*[a]_1 & 5% {b} #$\~^<>|": 0.4}))
+    escaped = r"{*}{[}a]\_1 \& 5\% \{b\} \#\$\textbackslash{}\textasciitilde{}\textasciicircum{}"
+    assert f"\n{escaped}" + r"\textless{}\textgreater{}\textbar{} & 2 &" in text
+
+
+def test_a_wide_latex_table_is_split_and_loses_no_column():
+    study = class_study({"retrain": 0.0})
+    figures = {f"attack{k}/forget_accuracy": k / 100 for k in range(8)}
+    cells = [cell.model_copy(update={"figures": figures}) for cell in study.cells]
+    metrics = study.metrics | {name: metric_of(name, "classes") for name in figures}
+    text = latex(study.model_copy(update={"cells": cells, "metrics": metrics}))
+    assert re.findall(r"\\begin{tabular}{l(r*)}", text) == ["rrrr", "rrrrrr", "rr"]
+    assert r"\shortstack[r]{attack7\\forget\_accuracy (\%)} \\" in text
+    assert r"retrain & 6.0 $\pm$ 0.0 & 7.0 $\pm$ 0.0 \\" in text
