@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vestige.errors import InputError
+from vestige.results.study import RETRAIN
 from vestige.study.keys import digest
 from vestige.study.reading import Origin
 from vestige.study.sources import Code, code_of, importable
@@ -22,7 +23,6 @@ from vestige.unlearning.registry import (
 )
 from vestige.unlearning.request import Method
 
-RETRAIN = "retrain"
 _CLASS_GROUPS = ("single-class", "multi-class")
 _RESERVED = re.compile(r"original|reference-\d+")  # the names of exported files
 
@@ -67,6 +67,9 @@ def entrants_of(file: StudyFile, origin: Origin, group: str) -> list[Entrant]:
             by_group = {name: settings.pop(name, {}) for name in _CLASS_GROUPS}
             for name in (name for name, own in by_group.items() if not isinstance(own, dict)):
                 raise origin.error(["methods", label, name], "must be a table of settings.")
+            # A mistake is refused even in the table of a group that this study does not have.
+            for own in (own for name, own in by_group.items() if own and name != group):
+                _entrant(file, origin, label, settings | own)
             settings.update(by_group[group])
         entrants.append(_entrant(file, origin, label, settings))
     return entrants

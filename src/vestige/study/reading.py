@@ -59,7 +59,9 @@ def read_study(study: PathLike | Mapping[str, Any]) -> tuple[StudyFile, Origin]:
     try:
         tables = tomllib.loads(origin.text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{name}: is not valid TOML: {error}.") from error
+        bare = re.search(r"(?m)^\s*\[methods\.([\w.]+:\w+)\]", origin.text)
+        advice = f' A name with a colon needs quotes: [methods."{bare[1]}"].' if bare else ""
+        raise InputError(f"{name}: is not valid TOML: {error}.{advice}") from error
     return _validated(tables, origin), origin
 
 

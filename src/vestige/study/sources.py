@@ -32,7 +32,9 @@ def code_of(name: str, folder: Path, define: Callable[[str], Any]) -> Code:
     with importable(sources):
         try:
             module = inspect.getmodule(define(name))
-        except InputError:
+        except InputError as error:
+            if ":" in name and not sources:
+                raise InputError(f"{error} Write module:Name for a file module.py in {folder}.") from error
             raise
         except Exception as error:  # importing runs the user's code
             raise InputError(f"{name} cannot be imported: {type(error).__name__}: {error}") from error
