@@ -1,5 +1,6 @@
 """`vestige run`."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,6 +52,7 @@ def command(
     from vestige.study.run import carry_out, plan_study, store_of
     from vestige.study.schedule import survey
 
+    gc.freeze()  # else Python spends a second, on its way out, looking for garbage among these imports
     if out is None and not dry_run:
         raise InputError("name a folder for the results with --out.")
     console = Console(highlight=False)

@@ -1,5 +1,6 @@
 """The files that a study leaves in its folder."""
 
+from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
 
@@ -8,18 +9,32 @@ from vestige.outputs.writing import write_outputs
 from vestige.report.study_text import Study
 from vestige.report.tables import latex, markdown, tidy_csv
 from vestige.study.jobs import Outcomes
+from vestige.study.keys import code_digest, digest
 from vestige.study.plan import Plan
-from vestige.study.store import Entry
+from vestige.study.store import Entry, Store
 
 FILES = ("results.json", "results.csv", "tables.md", "tables.tex", "report.html")
 
 
-def write_results(result: Study, out: Path) -> None:
+def write_results(result: Study, out: Path, store: Store) -> None:
     result.save(out / "results.json")
     write_text(out / "results.csv", tidy_csv(result))
     write_text(out / "tables.md", markdown(result))
     write_text(out / "tables.tex", latex(result))
-    result.report(out / "report.html")
+    write_text(out / "report.html", _page(result, store))
+
+
+def _page(result: Study, store: Store) -> str:
+    """Drawing takes longer than all the rest of a finished study, so the report is stored too."""
+    key = digest(
+        ["report", result.to_json(), code_digest("report", "results", "stats"), version("matplotlib")]
+    )
+    entry = store.get(key)
+    if entry is None:
+        from vestige.report.html import page
+
+        entry = store.put(key, "report.html", page(result).encode(), {"job": f"report of {result.name}"})
+    return entry.read().decode()
 
 
 def export_outputs(plan: Plan, outcomes: Outcomes, folder: Path) -> None:

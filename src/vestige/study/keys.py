@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
+_SOURCES = (".py", ".html", ".css")
+
 
 def digest(value: object) -> str:
     """The SHA-256 of a value made of JSON types, bytes, integer arrays, dataclasses and models."""
@@ -34,5 +36,5 @@ def code_digest(*parts: str) -> str:
     """A digest of some of Vestige's own folders and files, such as "recovery" or "study/keys.py"."""
     package = Path(__file__).parents[1]
     paths = [package / part for part in parts]
-    files = [file for path in paths for file in (sorted(path.rglob("*.py")) if path.is_dir() else [path])]
-    return digest([file.read_text(encoding="utf-8") for file in files])
+    files = [file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+    return digest([file.read_text(encoding="utf-8") for file in files if file.suffix in _SOURCES])

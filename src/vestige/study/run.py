@@ -99,5 +99,5 @@ def carry_out(
     result = gather(plan, outcomes, repairs if store.damaged else [], command)
     if export:
         delivery.export_outputs(plan, outcomes, out / "outputs")
-    delivery.write_results(result, out)
+    delivery.write_results(result, out, store)
     return result

@@ -1,0 +1,24 @@
+from report_cases import class_study
+
+from vestige.study import delivery
+from vestige.study.store import Store
+
+
+def test_a_report_is_drawn_again_only_for_another_result_or_other_code(tmp_path, monkeypatch):
+    drawn = []
+
+    def page(result):
+        drawn.append(result.name)
+        return f"drawing {len(drawn)}: ε"
+
+    def report_of(result):
+        delivery.write_results(result, tmp_path, Store(tmp_path / "store"))
+        return (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    monkeypatch.setattr("vestige.report.html.page", page)
+    study = class_study({"retrain": 0.0})
+    assert report_of(study) == "drawing 1: ε"
+    assert report_of(study.model_copy(update={"name": "other"})) == "drawing 2: ε"
+    assert report_of(study) == "drawing 1: ε"
+    monkeypatch.setattr(delivery, "code_digest", lambda *parts: "edited")
+    assert report_of(study) == "drawing 3: ε"
