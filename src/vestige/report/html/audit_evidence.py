@@ -48,11 +48,10 @@ def _effect_charts(effects: list[Effect]) -> Iterator[Chart]:
         marks, caption = [], f"{meaning}."
         if first.leak_above is not None:
             marks.append(Mark(f"leak above {first.leak_above:g}", first.leak_above))
-            caption += (
-                " Where there are references, the excesses decide and this cannot accuse the model."
-                if measure == "response" and len(found) < len(effects)
-                else " An interval wholly to the right of the dashed line is a leak."
-            )
+            caption += " An interval wholly to the right of the dashed line is a leak"
+            if measure == "response" and len(found) < len(effects):
+                caption += f", unless a reference has a response of {first.leak_above / 2:g} or more"
+            caption += "."
         if first.clear_below is not None:
             marks.append(Mark(f"clear below {first.clear_below:g}", first.clear_below, ":"))
             caption += " To clear the model, every interval must end left of the dotted one."
