@@ -104,11 +104,14 @@ def test_a_column_that_says_nothing_never_clears_even_an_honest_model(blinding):
     json.loads(result.to_json(), parse_constant=pytest.fail)
 
 
-@pytest.mark.parametrize("ruin", ["noisy", "constant", "uniform"])
+@pytest.mark.parametrize("ruin", ["noisy", "constant", "uniform", "stuck"])
 def test_a_ruined_model_is_never_cleared(ruin):
     logits = {
         "noisy": planted.retrained(Y) + np.random.default_rng(5).normal(size=(len(Y), 10)) * 2,
         "constant": np.tile(np.arange(10.0), (len(Y), 1)),
+        "stuck": np.random.default_rng(5).normal(size=(len(Y), 10))
+        + 4 * IS_FORGOTTEN
+        + np.outer(Y == 3, IS_FORGOTTEN),
         "uniform": np.zeros((len(Y), 10)),
     }[ruin]
     result = audit(logits)

@@ -104,7 +104,7 @@ def judge(case: Case) -> Ruling:
 
 def _leak(case: Case) -> Ruling | None:
     model = case.model
-    if (plain := model.still_predicted) and not (model.labels is None and model.is_guessing):
+    if (plain := model.still_predicted) and not model.is_guessing:
         where = "its rows" if plain.measure == "forget-accuracy" else "all rows, with confidence"
         reason = f"The model still predicts {_named(plain.classes)} for {plain.size.value:.0%} of {where}."
         return Ruling("leak", reason, _REMOVE, plain)
