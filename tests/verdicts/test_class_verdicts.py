@@ -133,7 +133,7 @@ def test_true_logits_show_a_shrunk_one_that_the_softmax_would_hide():
     logits = planted.retrained(Y)
     logits[:, ~IS_FORGOTTEN] += np.random.default_rng(3).normal(size=(len(Y), 1))
     logits[:, 3] = 0.05 * planted.original(Y)[:, 3] - 10
-    assert "barely varies" in audit(logits).reason
+    assert "varies too little" in audit(logits).reason
 
 
 @pytest.mark.parametrize("mask", [-1e4, -1e9, np.finfo(float).min, -np.inf])

@@ -17,8 +17,8 @@ from vestige.verdicts.references import LARGEST_SKILL_LOSS
 ROWS_TO_CLEAR = 30
 _INVERTED = 0.1  # how far the response may lie below the references', beyond its interval
 _STRAY_RECALL = 0.02
-_MUTED = 0.3  # of the references' liveliness
-_USUAL_LIVELINESS = 0.3  # assumed where no reference has the column
+_MUTED = 0.6  # of the references' liveliness
+_USUAL_LIVELINESS = 0.15  # assumed where no reference has the column
 _LARGEST_REMAINDER = 0.6
 
 _REMOVE = "Do not treat the class as forgotten. Retrain without it, or unlearn harder and audit again."
@@ -218,7 +218,7 @@ def _oddity(case: Case) -> str | None:
         lively = [other.signals.liveliness(position) for other in references if name not in other.blind]
         forms = zip(model.signals.liveliness(position), *lively, strict=False)
         if any(ours < _MUTED * min(theirs, default=_USUAL_LIVELINESS) for ours, *theirs in forms):
-            return f"The output for {_named([name])} barely varies, as if it were shrunk or fixed"
+            return f"The output for {_named([name])} varies too little, as if it were shrunk or fixed"
         usual = max(0.0, *(other.signals.remainder(position) for other in references))
         if model.signals.remainder(position) > usual + _LARGEST_REMAINDER:
             return f"The output for {_named([name])} holds a faint signal that the references' lacks"
