@@ -133,6 +133,13 @@ def test_lowering_a_logit_by_50_gives_a_perfect_mia_i_with_nothing_removed():
     assert (hidden.mia_i, hidden.forget_tpr) == (1, 0)
 
 
+def test_rows_far_beyond_the_fitted_ones_are_never_members_by_the_intercepts_sign():
+    outputs = class_study(50, rows=800)
+    shuffled = np.random.default_rng(0).permutation(outputs.split[outputs.labels != 3])
+    outputs.split[outputs.labels != 3] = shuffled  # so that the SVM learns nothing
+    assert {svm_scores(outputs, np.array([3]), seed=seed).mia_i for seed in range(20)} == {1}
+
+
 def test_svm_scores_are_at_chance_where_training_rows_are_like_test_rows():
     world = World(6000, classes=4)
     roles = np.where(np.arange(6000) % 2, "test", np.where(world.labels == 3, "forget", "retain"))

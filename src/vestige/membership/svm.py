@@ -79,7 +79,7 @@ def svm_scores(outputs: Outputs, forgotten: Ints, *, fpr: float = 0.05, seed: in
         for part in np.arange(count - count % 3).reshape(3, -1)
     )
     member = np.arange(len(fitted)) < count // 3
-    rule = svm_attack(fitted, member)
+    rule = _bounded(svm_attack(fitted, member), fitted.log_confidence[member].min())
     best = best_threshold(rule(fitted), member)
     strict = np.sort(rule(validation.take(~member)))[::-1][int(fpr * (count // 3) + 1e-9)]
     retained = rule(scored)
@@ -98,6 +98,20 @@ def svm_scores(outputs: Outputs, forgotten: Ints, *, fpr: float = 0.05, seed: in
         retain_tpr=float(np.mean(retained[member] > strict)),
         forget_tpr_within=None if curve is None or curve.negatives < least else curve.tpr_at(fpr),
     )
+
+
+def _bounded(rule: Rule, least: float) -> Rule:
+    """A row that is less likely than every fitted member is no member.
+
+    Far from its support vectors, an RBF SVM answers with its intercept, whose sign is an accident. Left
+    to that, it calls the whole forgotten class members in about one retrained model of twelve.
+    """
+
+    def bounded(rows: Scores) -> Floats:
+        decisions = rule(rows)
+        return np.where(rows.log_confidence < least, -np.abs(decisions), decisions)
+
+    return bounded
 
 
 def mia_efficacy(outputs: Outputs, *, seed: int = 0) -> float:
