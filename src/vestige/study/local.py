@@ -12,6 +12,9 @@ from contextlib import contextmanager, suppress
 from vestige.study.jobs import Failure, Product, Task, Workbench, perform
 from vestige.study.schedule import Executor, WorkerLost
 
+# By default glibc hands each step's activations back to the system, and faults them in again at the next.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
+
 
 class InProcess:
     """Runs each task at once, where a debugger can reach it."""
@@ -87,7 +90,7 @@ def _start(threads: int) -> subprocess.Popen[bytes]:
         [sys.executable, "-P", "-m", "vestige.study.worker"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env={**os.environ, **thread_limits(threads), "PYTHONPATH": search_path},
+        env={**_KEEP_MEMORY, **os.environ, **thread_limits(threads), "PYTHONPATH": search_path},
         start_new_session=True,  # Ctrl-C reaches only the driver, which then ends its workers
     )
 

@@ -9,7 +9,6 @@ from typing import ClassVar
 import safetensors.torch
 import torch
 
-from vestige.probes.linear import linear_probe
 from vestige.probes.relearning import relearning_steps, relearning_target
 from vestige.study.jobs import Product, Workbench
 from vestige.study.judgement import Judgement, defined
@@ -68,6 +67,8 @@ class Probe:
         return code_digest("probes/linear.py", "probes/relearning.py", "probes/rows.py", "study/weights.py")
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
+        from vestige.probes.linear import linear_probe  # scikit-learn takes two seconds to import
+
         model, original = (self.blueprint.model(inputs[role], bench) for role in ("model", "original"))
         train = self.blueprint.plain(bench.data, Rows(train=self.rows.train))
         test = self.blueprint.plain(bench.data, Rows(test=self.rows.test))
