@@ -30,7 +30,7 @@ def test_outputs_files_open(suffix):
     np.testing.assert_allclose(logits, np.load(FOLDER / "outputs.npz")["logits"], atol=1e-5)
 
 
-@pytest.mark.parametrize("kind", ["audit", "swap", "study"])
+@pytest.mark.parametrize("kind", ["audit", "swap", "study", "probe"])
 def test_results_open_whole(kind):
     path = FOLDER / f"{kind}.json"
     assert holds(json.loads(vestige.load_result(path).to_json()), json.loads(path.read_bytes()))
