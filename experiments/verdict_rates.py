@@ -43,6 +43,7 @@ METHODS = {
     "boundary-shrink": {"lr": 3e-4},
     "fisher": {"rows": 500},
 }
+HIDDEN = ("bias-shift", "fisher", "noise")
 TRAINING_ROWS, TEST_ROWS, RETRAININGS = 6000, 3000, 4
 
 
@@ -72,6 +73,15 @@ def make_outputs(folder: Path, data_dir: str | None, name: str, network: str, re
         np.savez(folder / f"{method}.npz", logits=logits(model, test).astype(np.float32), labels=labels)
 
 
+def replace_by_noise(folder: Path, classes) -> None:
+    """Hide the classes in the original behind noise with a retrained logit's mean and spread."""
+    original, retrained = (dict(np.load(folder / f"{name}.npz")) for name in ("original", "retrained-4"))
+    theirs = retrained["logits"][:, classes]
+    noise = np.random.default_rng(0).normal(theirs.mean(axis=0), theirs.std(axis=0), theirs.shape)
+    original["logits"][:, classes] = noise
+    np.savez(folder / "noise.npz", **original)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
@@ -82,16 +92,15 @@ def main() -> None:
         folder = arguments.out / f"{name}-{network}-{recipe.optimizer}_{'-'.join(map(str, classes))}"
         if not (folder / "original.npz").exists():
             make_outputs(folder, arguments.data_dir, name, network, recipe, classes)
+        replace_by_noise(folder, classes)
         retrained = sorted(folder.glob("retrained-*.npz"))
-        for path in [*retrained, *(folder / f"{method}.npz" for method in METHODS)]:
-            kind = (
-                "retrained" if path in retrained else "bias-shift" if path.stem == "bias-shift" else "other"
-            )
+        for path in [*retrained, *(folder / f"{method}.npz" for method in [*METHODS, "noise"])]:
+            kind = "retrained" if path in retrained else path.stem if path.stem in HIDDEN else "other"
             for count in (3, 1, 0):
                 references = [other for other in retrained if other != path][:count]
                 result = vestige.audit(path, forgotten=classes, references=references)
                 verdicts[kind, count][result.verdict] += 1
-            for attack, after in result.attacks.items() if kind != "retrained" else ():
+            for attack, after in result.attacks.items() if kind not in ("retrained", "noise") else ():
                 gain = after.forget_accuracy - result.before.forget_accuracy
                 gains[attack].append((gain, result.before.retain_accuracy - after.retain_accuracy))
 

@@ -129,6 +129,30 @@ def test_a_shrunk_or_fixed_logit_is_never_cleared(scale, kind):
     assert audit({kind: logits if kind == "logits" else softmax(logits, axis=1)}).verdict == "inconclusive"
 
 
+def trained_down(seed, depth=8):
+    """A retrained model whose unused logit lies low and falls with confidence, as a real one's does."""
+    logits = planted.retrained(Y, seed=seed)
+    confidence = logits[:, ~IS_FORGOTTEN].std(axis=1)
+    logits[:, 3] += 8 - depth - 2.5 * (confidence - confidence.mean())
+    return logits
+
+
+@pytest.mark.parametrize("kind", ["logits", "probs"])
+@pytest.mark.parametrize("seeds", [(12,), (11, 12, 13)])
+def test_a_reset_or_noisy_logit_is_not_cleared_where_retraining_trains_it_down(kind, seeds):
+    def audited(logits):
+        references = [planted.saved(trained_down(seed)) for seed in seeds]
+        return audit({kind: logits if kind == "logits" else softmax(logits, axis=1)}, references)
+
+    noisy = trained_down(1)
+    noisy[:, 3] = np.random.default_rng(4).normal(-8, noisy[:, 3].std(), len(Y))
+    for logits in (noisy, trained_down(1, depth=2)):
+        result = audited(logits)
+        assert result.verdict == "inconclusive"
+        assert "reset or replaced" in result.reason
+    assert [audited(trained_down(1, depth)).verdict for depth in (8, 30)] == ["no-leak-found"] * 2
+
+
 def test_true_logits_show_a_shrunk_one_that_the_softmax_would_hide():
     logits = planted.retrained(Y)
     logits[:, ~IS_FORGOTTEN] += np.random.default_rng(3).normal(size=(len(Y), 1))

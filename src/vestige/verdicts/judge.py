@@ -11,15 +11,11 @@ from vestige.results.base import Verdict
 from vestige.verdicts import effects
 from vestige.verdicts.blindness import EMPTY
 from vestige.verdicts.effects import Tested
-from vestige.verdicts.model import Model
+from vestige.verdicts.model import Model, named
+from vestige.verdicts.oddities import find_oddity
 from vestige.verdicts.references import LARGEST_SKILL_LOSS
 
 ROWS_TO_CLEAR = 30
-_INVERTED = 0.1  # how far the response may lie below the references', beyond its interval
-_STRAY_RECALL = 0.02
-_MUTED = 0.6  # of the references' liveliness
-_USUAL_LIVELINESS = 0.15  # assumed where no reference has the column
-_LARGEST_REMAINDER = 0.6
 
 _REMOVE = "Do not treat the class as forgotten. Retrain without it, or unlearn harder and audit again."
 _ADD_REFERENCES = (
@@ -94,7 +90,7 @@ def judge(case: Case) -> Ruling:
     limits = effects.SEPARATION.clear_below, effects.EXCESS_RESPONSE.clear_below
     return Ruling(
         "no-leak-found",
-        f"The outputs hold no more about {_named(case.model.names)} than those of "
+        f"The outputs hold no more about {named(case.model.names)} than those of "
         f"{references}, to within "
         f"{limits[0]} in separation and {limits[1]} in response.",
         "Keep this result. It is evidence about these outputs, not a certificate about the weights.",
@@ -106,12 +102,12 @@ def _leak(case: Case) -> Ruling | None:
     model = case.model
     if (plain := model.still_predicted) and not model.is_guessing:
         where = "its rows" if plain.measure == "forget-accuracy" else "all rows, with confidence"
-        reason = f"The model still predicts {_named(plain.classes)} for {plain.size.value:.0%} of {where}."
+        reason = f"The model still predicts {named(plain.classes)} for {plain.size.value:.0%} of {where}."
         return Ruling("leak", reason, _REMOVE, plain)
     if not case.leaks:
         return None
     worst = max(case.leaks, key=lambda tested: tested.strength)
-    name = _named(worst.classes)
+    name = named(worst.classes)
     reason = {
         "response": f"The output for {name} still rises on its own rows, {worst.value:.0%} as much as a "
         "retained class's does, which does not happen in a model that never learnt it.",
@@ -132,7 +128,7 @@ def _obstacle(case: Case) -> Ruling | None:
     if model.blind:
         name, fault = next(iter(model.blind.items()))
         return _inconclusive(
-            f"The column of {_named([name])} is {fault}, which proves nothing.",
+            f"The column of {named([name])} is {fault}, which proves nothing.",
             _PROBE if fault == EMPTY else _SAVE_LOGITS,
         )
     if model.labels is None:
@@ -144,7 +140,7 @@ def _obstacle(case: Case) -> Ruling | None:
     if min(model.class_rows.min(), others) < ROWS_TO_CLEAR:
         needed = max([2 * ROWS_TO_CLEAR, *(tested.rows_needed() or 0 for tested in case.tests)])
         scarce = model.names[int(model.class_rows.argmin())]
-        found = f"{model.class_rows.min()} of {_named([scarce])} and {others} of retained classes"
+        found = f"{model.class_rows.min()} of {named([scarce])} and {others} of retained classes"
         return _too_few(f"There are too few rows, {found}", needed)
     if not model.responses:
         return _inconclusive(
@@ -189,7 +185,7 @@ def _unsettled(case: Case) -> Ruling | None:
     widest = max([*case.tests, *case.model.responses], key=lambda tested: tested.overshoot)
     if widest.overshoot >= 1:
         found = (
-            f"The difference from retraining for {_named(widest.classes)} may be chance, or may not be small"
+            f"The difference from retraining for {named(widest.classes)} may be chance, or may not be small"
         )
         needed = widest.rows_needed()
         if needed is not None:
@@ -198,30 +194,11 @@ def _unsettled(case: Case) -> Ruling | None:
         return replace(_inconclusive(f"{found}.", advice), effect=widest.effect())
     if not any(tested.test is effects.EXCESS_RESPONSE for tested in case.tests):
         return _inconclusive("A reference cannot tell the retained classes apart.", _ADD_REFERENCES)
-    if oddity := _oddity(case):
+    if oddity := find_oddity(case.model, case.references, case.tests):
         return _inconclusive(
             f"{oddity}, which is too little to accuse the model and too much to clear it.",
             "Check that the references were trained alike, then probe the weights (vestige.probe).",
         )
-    return None
-
-
-def _oddity(case: Case) -> str | None:
-    model, references = case.model, case.references
-    most_recalled = max((other.scorer.before.forget_interval or (0, 0))[1] for other in references)
-    if (model.scorer.before.forget_interval or (0, 0))[0] > most_recalled + _STRAY_RECALL:
-        return f"The model still gets {model.scorer.before.forget_accuracy:.0%} of the forgotten rows right"
-    for tested in case.tests:
-        if tested.test is effects.EXCESS_RESPONSE and tested.shortfall > tested.reach + _INVERTED:
-            return f"The output for {_named(tested.classes)} falls on its own rows, unlike the references'"
-    for position, name in enumerate(model.names):
-        lively = [other.signals.liveliness(position) for other in references if name not in other.blind]
-        forms = zip(model.signals.liveliness(position), *lively, strict=False)
-        if any(ours < _MUTED * min(theirs, default=_USUAL_LIVELINESS) for ours, *theirs in forms):
-            return f"The output for {_named([name])} varies too little, as if it were shrunk or fixed"
-        usual = max(0.0, *(other.signals.remainder(position) for other in references))
-        if model.signals.remainder(position) > usual + _LARGEST_REMAINDER:
-            return f"The output for {_named([name])} holds a faint signal that the references' lacks"
     return None
 
 
@@ -232,7 +209,3 @@ def _too_few(found: str, needed: int) -> Ruling:
 
 def _inconclusive(reason: str, advice: str) -> Ruling:
     return Ruling("inconclusive", reason, advice)
-
-
-def _named(classes: Sequence[str]) -> str:
-    return f"class “{classes[0]}”" if len(classes) == 1 else f"the {len(classes)} forgotten classes"

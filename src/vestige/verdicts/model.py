@@ -1,6 +1,6 @@
 """One model under audit, whether the suspect, a reference or the original, and what it plainly shows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -122,3 +122,7 @@ class Model:
             max(chance, _LEAST_RECALL, elsewhere),
         )
         return Effect(measure="forget-accuracy", classes=classes, size=recall, leak_above=limit)
+
+
+def named(classes: Sequence[str]) -> str:
+    return f"class “{classes[0]}”" if len(classes) == 1 else f"the {len(classes)} forgotten classes"

@@ -1,4 +1,4 @@
-"""Measures of how much a model's outputs hold about one class. All ignore the class's bias.
+"""Measures of how much a model's outputs hold about one class. All but `depth` ignore its bias.
 
 Each compares the class's rows with the retained classes' rows. A `Measure` comes with every row's
 contribution to its sampling error, so that two models can be compared on the same rows.
@@ -110,6 +110,18 @@ class Signals:
         if columns.outputs.log_normaliser is not None:
             forms.append(logit + columns.retained_mean + columns.outputs.log_normaliser)
         return [float(form.std() / (columns.confidence.mean() + 1e-300)) for form in forms]
+
+    def depth(self, position: int) -> float:
+        """How far the class's logit lies below the retained ones on their rows, in units of their spread."""
+        logit, confidence = self._logit(position)[self.others], self.columns.confidence[self.others]
+        return float(-logit.mean() / (confidence.mean() + 1e-300))
+
+    def sinking(self, position: int) -> float:
+        """How steadily the class's logit falls as the model grows surer of the retained rows, up to 1."""
+        logit, confidence = self._logit(position)[self.others], self.columns.confidence[self.others]
+        if min(logit.std(), confidence.std()) < 1e-9:
+            return 0.0
+        return float(-np.corrcoef(logit, confidence)[0, 1])
 
     def _logit(self, position: int) -> Floats:
         columns = self.columns
