@@ -14,6 +14,7 @@ from scipy.optimize import brentq, minimize_scalar
 from vestige.stats.arrays import Floats
 
 _SKETCH_SIZE = 4096
+_BLOCK = 32_768  # values; small enough to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def fit_yeo_johnson(ranked: Floats) -> PowerTransform:
         edges = np.linspace(0, len(spread), _SKETCH_SIZE + 1).astype(np.intp)
         sketch = np.add.reduceat(spread, edges[:-1]) / np.diff(edges)
         start = _root(lambda power: _slope(sketch, power), start, step)
-        step = 1e-4 * max(abs(start), 1e-3)
+        step = 1e-3 * max(abs(start), 1e-3)
     power = _root(lambda power: _slope(spread, power), start, step)
     return PowerTransform(power / unit, lowest if power < 0 else highest, highest - lowest)
 
@@ -59,13 +60,24 @@ def _slope(ranked: Floats, power: float) -> float:
     power = power or 1e-7  # the formula is 0/0 there
     # Measured from this end, every exponent is negative and nothing overflows.
     origin = ranked[0] if power < 0 else ranked[-1]
-    distance = ranked - origin if origin else ranked
-    transformed = power * distance
-    np.expm1(transformed, out=transformed)
-    derivative = distance * transformed
-    derivative += distance
-    transformed -= transformed.mean()
-    return float(transformed @ derivative / (transformed @ transformed) - 1 / power - distance.mean())
+    blocks = (ranked[start : start + _BLOCK] - origin for start in range(0, len(ranked), _BLOCK))
+    sizes, distances, means, derivatives, squares, products = np.array(
+        [_moments(block, power) for block in blocks]
+    ).T
+    offsets = means - sizes @ means / len(ranked)
+    covariance = products.sum() + sizes @ (offsets * derivatives)
+    variance = squares.sum() + sizes @ offsets**2
+    return float(covariance / variance - 1 / power - sizes @ distances / len(ranked))
+
+
+def _moments(distance: Floats, power: float) -> tuple[float, ...]:
+    """The size; the means of the distance, its transform and that one's derivative; two centred sums."""
+    transformed = np.expm1(power * distance)
+    derivative = distance * (transformed + 1)
+    mean = transformed.mean()
+    transformed -= mean
+    sums = transformed @ transformed, transformed @ derivative
+    return len(distance), distance.mean(), mean, derivative.mean(), *sums
 
 
 def _root(increasing: Callable[[float], float], start: float, step: float) -> float:
