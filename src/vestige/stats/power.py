@@ -76,7 +76,7 @@ def _moments(distance: Floats, power: float) -> tuple[float, ...]:
     derivative = distance * (transformed + 1)
     mean = transformed.mean()
     transformed -= mean
-    sums = transformed @ transformed, transformed @ derivative
+    sums = float(transformed @ transformed), float(transformed @ derivative)
     return len(distance), distance.mean(), mean, derivative.mean(), *sums
 
 
