@@ -43,7 +43,7 @@ METHODS = {
     "boundary-shrink": {"lr": 3e-4},
     "fisher": {"rows": 500},
 }
-HIDDEN = ("bias-shift", "fisher", "noise")
+OWN_ROWS = ("retrained", "bias-shift", "fisher", "noise")  # the other models are counted together
 TRAINING_ROWS, TEST_ROWS, RETRAININGS = 6000, 3000, 4
 
 
@@ -95,7 +95,7 @@ def main() -> None:
         replace_by_noise(folder, classes)
         retrained = sorted(folder.glob("retrained-*.npz"))
         for path in [*retrained, *(folder / f"{method}.npz" for method in [*METHODS, "noise"])]:
-            kind = "retrained" if path in retrained else path.stem if path.stem in HIDDEN else "other"
+            kind = next((row for row in OWN_ROWS if path.stem.startswith(row)), "other")
             for count in (3, 1, 0):
                 references = [other for other in retrained if other != path][:count]
                 result = vestige.audit(path, forgotten=classes, references=references)

@@ -11,10 +11,9 @@ from functools import cache
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 
-from vestige.stats.arrays import Floats
+from vestige.stats.arrays import Floats, row_blocks
 
 _SKETCH_SIZE = 4096
-_BLOCK = 32_768  # values; small enough to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -60,9 +59,9 @@ def _slope(ranked: Floats, power: float) -> float:
     power = power or 1e-7  # the formula is 0/0 there
     # Measured from this end, every exponent is negative and nothing overflows.
     origin = ranked[0] if power < 0 else ranked[-1]
-    blocks = (ranked[start : start + _BLOCK] - origin for start in range(0, len(ranked), _BLOCK))
+    blocks = row_blocks(len(ranked), columns=2)  # each value's transform and derivative
     sizes, distances, means, derivatives, squares, products = np.array(
-        [_moments(block, power) for block in blocks]
+        [_moments(ranked[block] - origin, power) for block in blocks]
     ).T
     offsets = means - sizes @ means / len(ranked)
     covariance = products.sum() + sizes @ (offsets * derivatives)
