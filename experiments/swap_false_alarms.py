@@ -8,8 +8,8 @@ from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
+from vestige.api.swap_score import score_pairs
 from vestige.outputs.reading import read_outputs
-from vestige.verdicts.swap import score_pairs
 
 MODELS, PAIRS, RETAINED, FORGOTTEN = 20, 200, 900, 100
 

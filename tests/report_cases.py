@@ -6,14 +6,14 @@ from html.parser import HTMLParser
 import numpy as np
 from swap_models import World
 
+from vestige.api.audit import audit
+from vestige.api.results import Study
+from vestige.api.swap_score import score_pairs
 from vestige.report.html import page
-from vestige.report.study_text import Study
 from vestige.results.base import InputFile, Provenance
 from vestige.results.study import Cell, Choice, Group, metric_name
 from vestige.study.metrics import metric_of
 from vestige.study.ranking import rank
-from vestige.verdicts.audit import audit
-from vestige.verdicts.swap import score_pairs
 
 SCRIPT, MATHS = "<script>alert(1)</script>", "$x_1$"
 ODD_NAMES = [SCRIPT, MATHS, 'id="a" url(#b) &amp;', "猫" * 40, "_" + "W" * 90, "{{ 7 * 7 }}"]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vestige.membership.splits import draw_split
 from vestige.outputs.reading import read_outputs
+from vestige.records.swap.splits import draw_split
 
 
 class World:

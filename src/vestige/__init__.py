@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 from vestige.errors import InputError, VestigeError, require_extra
 
 if TYPE_CHECKING:
+    from vestige.api.audit import audit
+    from vestige.api.probe import probe
+    from vestige.api.recover import recover
+    from vestige.api.saved import load_result
+    from vestige.api.swap_test import swap_test
     from vestige.outputs.reading import read_outputs
     from vestige.prediction.predict import predict
-    from vestige.probes.probe import probe
-    from vestige.saved import load_result
     from vestige.study.run import run
-    from vestige.swapping import swap_test
     from vestige.training.recipe import Recipe
     from vestige.unlearning.unlearn import unlearn
-    from vestige.verdicts.audit import audit
-    from vestige.verdicts.recover import recover
 
 __version__ = "0.1.0"
 __all__ = [
@@ -39,17 +39,17 @@ __all__ = [
 # Imported on first use, so that audits start quickly and need no PyTorch.
 _HOMES = {
     "Recipe": "training.recipe",
-    "audit": "verdicts.audit",
-    "load_result": "saved",
+    "audit": "api.audit",
+    "load_result": "api.saved",
     "predict": "prediction.predict",
-    "probe": "probes.probe",
+    "probe": "api.probe",
     "read_outputs": "outputs.reading",
-    "recover": "verdicts.recover",
+    "recover": "api.recover",
     "run": "study.run",
-    "swap_test": "swapping",
+    "swap_test": "api.swap_test",
     "unlearn": "unlearning.unlearn",
 }
-_NEED_PYTORCH = ("training.", "unlearning.", "probes.", "study.")
+_NEED_PYTORCH = ("training.", "unlearning.", "api.probe", "study.")
 
 
 def __getattr__(name: str) -> Any:

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
+from vestige.api.audit import audit
+from vestige.api.results import Audit, Swap
+from vestige.api.swap_test import Rows, swap_test
 from vestige.datasets.loading import load_dataset
 from vestige.outputs.reading import read_outputs
 from vestige.outputs.writing import write_outputs
-from vestige.report.audit_text import Audit
-from vestige.report.swap_text import Swap
-from vestige.swapping import Rows, swap_test
 from vestige.training.data import Data
 from vestige.training.inference import logits
 from vestige.training.loop import train
@@ -21,7 +21,6 @@ from vestige.training.networks import build_network
 from vestige.training.recipe import Recipe
 from vestige.unlearning.random_labels import RandomLabels
 from vestige.unlearning.unlearn import unlearn
-from vestige.verdicts.audit import audit
 
 FORGOTTEN = 3
 _REFERENCES = ("retrained-2", "retrained-3", "retrained-4")

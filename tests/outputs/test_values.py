@@ -4,7 +4,7 @@ from saved_outputs import sample
 from scipy.special import logsumexp
 
 from vestige import InputError, read_outputs
-from vestige.outputs.table import Precision
+from vestige.outputs.evidence import Precision
 
 S = sample(200, 5)
 

@@ -7,12 +7,12 @@ import matplotlib
 import pytest
 from report_cases import MATHS, SCRIPT, Read, class_study, model, page_of, result_of
 
+from vestige.api.audit import audit
 from vestige.report.html import embedded, page
 from vestige.report.html.audit import audit_document
 from vestige.report.html.study import study_document
 from vestige.report.html.wording import at_least, file_names, number, share
 from vestige.results.base import InputFile
-from vestige.verdicts.audit import audit
 
 
 def read(case):
@@ -214,7 +214,7 @@ def test_names_in_figures_are_not_mathematics():
 def test_a_report_needs_neither_pytorch_nor_pyplot(tmp_path):
     result_of("nothing forgotten").save(tmp_path / "a.json")
     code = (
-        "import sys; from vestige.saved import load_result; load_result('a.json').report('a.html');"
+        "import sys; from vestige.api.saved import load_result; load_result('a.json').report('a.html');"
         "print({'torch', 'matplotlib.pyplot'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)

@@ -3,10 +3,11 @@ import json
 import pytest
 from report_cases import CASES, page_of, result_of
 
+from vestige.api.results import Probe
+from vestige.api.saved import load_result
 from vestige.errors import InputError
-from vestige.probes.result import Probe, Probed
 from vestige.results.base import Provenance
-from vestige.saved import load_result
+from vestige.results.probe import Probed
 from vestige.stats.intervals import Estimate
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from vestige.saved import KINDS, schema
+from vestige.api.saved import KINDS, schema
 
 FOLDER = Path(__file__).resolve().parents[2] / "docs" / "schema"
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from vestige.api.audit import audit
 from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, check_destinations, deliver, exit_by
 from vestige.cli.reading import with_reading_options
 from vestige.cli.recovery_options import (
@@ -15,7 +16,6 @@ from vestige.cli.recovery_options import (
     ShareOption,
     ThresholdOption,
 )
-from vestige.verdicts.audit import audit
 
 
 @with_reading_options

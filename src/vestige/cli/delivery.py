@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from vestige.api.results import Shown
 from vestige.files import check_targets
-from vestige.report.shown import Shown
 from vestige.report.text import plain
 from vestige.results.base import Verdict
 

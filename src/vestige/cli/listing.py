@@ -8,9 +8,9 @@ import typer
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 
+from vestige.classes.attacks.registry import ATTACKS
 from vestige.datasets.loading import NAMES
 from vestige.errors import VestigeError, require_extra
-from vestige.recovery.attacks import ATTACKS
 from vestige.report.text import plain
 from vestige.study.presets import preset_descriptions
 

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from vestige.api.recover import recover
+from vestige.classes.attacks.registry import ATTACKS, DEFAULT_ATTACK
 from vestige.cli.reading import with_reading_options
 from vestige.cli.recovery_options import (
     DetectionOption,
@@ -15,9 +17,7 @@ from vestige.cli.recovery_options import (
     ThresholdOption,
 )
 from vestige.files import check_targets
-from vestige.recovery.attacks import ATTACKS, DEFAULT_ATTACK
 from vestige.report.text import printable
-from vestige.verdicts.recover import recover
 
 
 @with_reading_options

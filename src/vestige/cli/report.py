@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
+from vestige.api.results import Shown
+from vestige.api.saved import load_result
 from vestige.errors import InputError
 from vestige.files import check_targets
-from vestige.report.shown import Shown
 from vestige.report.text import printable
-from vestige.saved import load_result
 
 
 class FigureFormat(StrEnum):

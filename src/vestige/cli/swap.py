@@ -5,15 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
+from vestige.api.swap_score import score_pairs
 from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, check_destinations, deliver, exit_by
 from vestige.cli.reading import with_reading_options
 from vestige.errors import InputError
-from vestige.membership.evidence import LEAST_ROWS, TOLERANCE
-from vestige.membership.id_tables import plan_files, read_weights, with_planned_split, write_plan
-from vestige.membership.splits import ALPHA, draw_split
 from vestige.outputs.reading import read_outputs
+from vestige.records.evidence import LEAST_ROWS, TOLERANCE
+from vestige.records.swap.plan_files import plan_files, read_weights, with_planned_split, write_plan
+from vestige.records.swap.splits import ALPHA, draw_split
 from vestige.report.text import printable
-from vestige.verdicts.swap import score_pairs
 
 command = typer.Typer(
     help="Test whether records were forgotten, by exchanging the forget and test sets.",

@@ -6,15 +6,15 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.outputs.classes import name_columns, with_negative_class
-from vestige.outputs.doubts import label_doubts
+from vestige.outputs.evidence import Outputs, Source
 from vestige.outputs.labels import attach_labels, distinct_labels, looks_reordered
 from vestige.outputs.limits import check_cells
+from vestige.outputs.misreadings import label_doubts
 from vestige.outputs.names import loosely, numbering
 from vestige.outputs.options import Options
 from vestige.outputs.parts import Array, Parts, Places, some
 from vestige.outputs.precision import describe, limitation
 from vestige.outputs.rows import checked_ids, checked_split
-from vestige.outputs.table import Outputs, Source
 from vestige.outputs.values import normalise
 
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from vestige.errors import InputError
+from vestige.outputs.evidence import Outputs
 from vestige.outputs.names import as_text, as_texts, locate, numbering, spellings, whole_number, whole_numbers
 from vestige.outputs.parts import Array, Places, some
-from vestige.outputs.table import Outputs
 from vestige.stats.arrays import Ints, row_blocks
 
 _FRACTION = re.compile(r"-?[0-9]*[.,]0*[1-9][0-9]*(e-[0-9]+)?")

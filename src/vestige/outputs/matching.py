@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from vestige.errors import InputError, unknown_name
+from vestige.outputs.evidence import Outputs
 from vestige.outputs.names import as_text, locate, whole_numbers
 from vestige.outputs.parts import NAME_THE_COLUMNS, blaming, some
 from vestige.outputs.rows import rows_by_id
-from vestige.outputs.table import Outputs
 from vestige.stats.arrays import Ints, row_blocks
 
 

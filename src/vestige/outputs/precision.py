@@ -7,8 +7,8 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from vestige.errors import InputError
+from vestige.outputs.evidence import Precision
 from vestige.outputs.parts import Array
-from vestige.outputs.table import Precision
 from vestige.stats.arrays import row_blocks
 
 _SAMPLE_CELLS = 2000

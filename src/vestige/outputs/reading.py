@@ -9,19 +9,19 @@ from typing import Any
 
 from vestige.outputs.assembly import assemble, renamed, with_labels
 from vestige.outputs.columns import Table
-from vestige.outputs.doubts import check_guesses
+from vestige.outputs.evidence import Outputs, Source
 from vestige.outputs.formats.objects import object_table
 from vestige.outputs.formats.opening import file_table
 from vestige.outputs.layout.arrange import arrange
 from vestige.outputs.layout.label_table import Labels, by_shared_column, find_labels, in_order_of
 from vestige.outputs.layout.roles import named_column
 from vestige.outputs.matching import align
+from vestige.outputs.misreadings import check_guesses
 from vestige.outputs.names import whole_numbers
 from vestige.outputs.options import Options
 from vestige.outputs.parts import Guesses, Parts, blaming
 from vestige.outputs.rows import checked_split
 from vestige.outputs.settings import Names, checked_options
-from vestige.outputs.table import Outputs, Source
 
 _ABOUT_ONE_FILE = frozenset({"columns", "id_column", "label_column", "split_column", "header", "sheet"})
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vestige.errors import InputError
+from vestige.outputs.evidence import Precision
 from vestige.outputs.kinds import SCALES, Survey, tell_kind, tell_single_kind
 from vestige.outputs.options import Values
 from vestige.outputs.parts import Array, Parts
 from vestige.outputs.precision import significant_digits, storage, with_record
-from vestige.outputs.table import Precision
 from vestige.stats.arrays import Floats, row_blocks
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.files import PathLike, replacing
+from vestige.outputs.evidence import Outputs
 from vestige.outputs.names import positions
 from vestige.outputs.parts import Array
 from vestige.outputs.precision import is_coarse, to_record
-from vestige.outputs.table import Outputs
 from vestige.stats.arrays import Texts, row_blocks
 
 FORMAT = 1

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from vestige.datasets.rows import Rows, are_numbers
 from vestige.errors import InputError
+from vestige.outputs.evidence import Outputs
 from vestige.outputs.options import Values
 from vestige.outputs.parts import some
 from vestige.outputs.reading import read_outputs
-from vestige.outputs.table import Outputs
 from vestige.stats.arrays import Ints
 
 

@@ -15,10 +15,10 @@ from rich.progress import track
 from vestige.datasets.images import Framing, ImageFiles
 from vestige.errors import InputError
 from vestige.files import PathLike
+from vestige.outputs.evidence import Outputs, Source
 from vestige.outputs.limits import check_cells
 from vestige.outputs.options import Values
 from vestige.outputs.parts import blaming
-from vestige.outputs.table import Outputs, Source
 from vestige.prediction.inputs import by_feature_names, choose_part, gather, take, with_columns
 from vestige.prediction.models import runner_for
 from vestige.prediction.naming import as_outputs, name_columns

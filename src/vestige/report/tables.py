@@ -30,7 +30,7 @@ _LATEX_COLUMNS = 6  # of figures; a table with more would be shrunk until it can
 
 
 @dataclass(frozen=True)
-class Grid:
+class PaperTable:
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -58,7 +58,7 @@ def spread(values: list[float], metric: Metric) -> str:
     return centre if len(values) == 1 else f"{centre} ± {scale * stdev(values):{form}}"
 
 
-def grids(result: StudyResult) -> Iterator[Grid]:
+def grids(result: StudyResult) -> Iterator[PaperTable]:
     for group in result.groups:
         yield _ranking(result, group)
         found = {name for cell in result.cells if cell.group == group.name for name in cell.figures}
@@ -75,10 +75,10 @@ def grids(result: StudyResult) -> Iterator[Grid]:
                 ]
                 for standing in group.standings
             ]
-            yield Grid(f"{group.name}: {topic}", ["method", *header], rows)
+            yield PaperTable(f"{group.name}: {topic}", ["method", *header], rows)
 
 
-def _ranking(result: StudyResult, group: Group) -> Grid:
+def _ranking(result: StudyResult, group: Group) -> PaperTable:
     header = ["method", "rank", f"{result.headline} (95% interval)", "verdict", "tied with"]
     rows = [
         [
@@ -91,7 +91,7 @@ def _ranking(result: StudyResult, group: Group) -> Grid:
         for s in group.standings
     ]
     note = rank_rule(result) + f" {DAMAGE}" * any(standing.damaged for standing in group.standings)
-    return Grid(f"{group.name}: ranking", header, rows, note)
+    return PaperTable(f"{group.name}: ranking", header, rows, note)
 
 
 def markdown(result: StudyResult) -> str:
@@ -125,7 +125,7 @@ def latex(result: StudyResult) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _narrow_parts(grid: Grid) -> Iterator[Grid]:
+def _narrow_parts(grid: PaperTable) -> Iterator[PaperTable]:
     for start in range(1, len(grid.header), _LATEX_COLUMNS):
         header, *rows = ([row[0], *row[start : start + _LATEX_COLUMNS]] for row in (grid.header, *grid.rows))
         yield replace(grid, title=grid.title + ", continued" * (start > 1), header=header, rows=rows)

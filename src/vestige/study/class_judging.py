@@ -7,11 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from vestige.api.audit import audit
+from vestige.classes.attacks.registry import ATTACKS, DEFAULT_ATTACK, PAPER_ATTACK, find_attack, run_attack
 from vestige.datasets.dataset import DataSet
 from vestige.errors import InputError
-from vestige.membership.svm import mia_efficacy, svm_scores
-from vestige.outputs.table import Outputs
-from vestige.recovery.attacks import ATTACKS, DEFAULT_ATTACK, PAPER_ATTACK, find_attack, run_attack
+from vestige.outputs.evidence import Outputs
+from vestige.records.attacks.svm import mia_efficacy, svm_scores
 from vestige.results.study import Condition, metric_name
 from vestige.stats.arrays import Ints, Mask
 from vestige.study.conditions import rows_under
@@ -19,7 +20,6 @@ from vestige.study.jobs import Product, Workbench
 from vestige.study.judgement import Judgement, defined, judging_version
 from vestige.study.rows import Rows
 from vestige.study.sources import Code, importable
-from vestige.verdicts.audit import audit
 
 CONDITION_ATTACKS = (DEFAULT_ATTACK, PAPER_ATTACK)
 Figures = dict[str, float | None]
@@ -39,7 +39,7 @@ class JudgeClasses:
 
     @property
     def version(self) -> str:
-        return judging_version("recovery", "study/class_judging.py", "study/conditions.py")
+        return judging_version("study/class_judging.py", "study/conditions.py")
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         test = {role: _held_out(self.rows, stored, bench.data) for role, stored in inputs.items()}

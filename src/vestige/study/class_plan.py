@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vestige.classes.attacks.registry import find_attack
 from vestige.errors import InputError, unknown_name
-from vestige.recovery.attacks import find_attack
 from vestige.results.study import Condition
 from vestige.study.class_judging import JudgeClasses, OwnAttack
 from vestige.study.entrants import Entrant, entrants_of

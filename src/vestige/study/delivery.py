@@ -4,9 +4,9 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
 
+from vestige.api.results import Study
 from vestige.files import write_text
 from vestige.outputs.writing import write_outputs
-from vestige.report.study_text import Study
 from vestige.report.tables import latex, markdown, tidy_csv
 from vestige.study.jobs import Outcomes
 from vestige.study.keys import code_digest, digest

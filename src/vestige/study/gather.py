@@ -8,10 +8,9 @@ from statistics import fmean
 from typing import Literal
 
 from vestige import __version__
-from vestige.membership.gap import average_gap
-from vestige.probes.relearning import anamnesis_index
-from vestige.recovery.attacks import DEFAULT_ATTACK, PAPER_ATTACK
-from vestige.report.study_text import Study
+from vestige.api.results import Study
+from vestige.classes.attacks.registry import DEFAULT_ATTACK, PAPER_ATTACK
+from vestige.records.gap import average_gap
 from vestige.results.base import InputFile, Provenance
 from vestige.results.study import RETRAIN, Cell, Choice, Condition, Group, Standing, Trial
 from vestige.study.jobs import Failure, Job, Outcomes, best_trial
@@ -20,6 +19,7 @@ from vestige.study.metrics import metric_of
 from vestige.study.plan import Plan, PlannedCell, PlannedGroup, Search
 from vestige.study.ranking import rank
 from vestige.study.store import Entry
+from vestige.weights.relearning import anamnesis_index
 
 _GAP_FIGURES = {
     "classes": ("train_forget_accuracy", "train_retain_accuracy", "retain_accuracy", "mia_efficacy"),

@@ -8,6 +8,7 @@ from vestige.study.jobs import Product
 from vestige.study.keys import code_digest
 
 _DIGITS = 4
+_JUDGING_CODE = ("stats", "outputs", "verdicts", "classes", "records", "report/rulings", "api")
 
 
 class Judgement(Record):
@@ -28,6 +29,4 @@ def defined(figures: Mapping[str, float | None]) -> dict[str, float]:
 
 
 def judging_version(*own: str) -> str:
-    return code_digest(
-        "stats", "outputs", "membership", "verdicts", "study/judgement.py", "study/rows.py", *own
-    )
+    return code_digest(*_JUDGING_CODE, "study/judgement.py", "study/rows.py", *own)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vestige.recovery.attacks import OOD_BASELINES
+from vestige.classes.attacks.registry import OOD_BASELINES
 from vestige.results.study import Metric
 
 _LIKE = "as retrained"

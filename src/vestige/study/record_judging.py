@@ -6,13 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from vestige.outputs.table import Outputs
+from vestige.api.swap_score import score_pairs
+from vestige.outputs.evidence import Outputs
 from vestige.results.study import metric_name
 from vestige.stats.arrays import Ints, Texts
 from vestige.study.jobs import Product, Workbench
 from vestige.study.judgement import Judgement, defined, judging_version
 from vestige.study.rows import Rows
-from vestige.verdicts.swap import score_pairs
 
 _PARTS = ("first", "second", "original-first", "original-second")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vestige.errors import require_extra
-from vestige.membership.splits import Split, draw_split
+from vestige.records.swap.splits import Split, draw_split
 from vestige.stats.arrays import Ints
 from vestige.study.entrants import Entrant, entrants_of
 from vestige.study.jobs import Job

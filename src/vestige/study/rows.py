@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vestige.datasets.dataset import DataSet
+from vestige.outputs.evidence import Outputs
 from vestige.outputs.reading import read_outputs
-from vestige.outputs.table import Outputs
 from vestige.stats.arrays import Ints, Texts
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from vestige.api.results import Study
 from vestige.errors import InputError
 from vestige.files import PathLike, check_targets
-from vestige.report.study_text import Study
 from vestige.study import delivery
 from vestige.study.class_plan import plan_classes
 from vestige.study.execution import Execution

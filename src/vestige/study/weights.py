@@ -9,13 +9,13 @@ from typing import ClassVar
 import safetensors.torch
 import torch
 
-from vestige.probes.relearning import relearning_steps, relearning_target
 from vestige.study.jobs import Product, Workbench
 from vestige.study.judgement import Judgement, defined
 from vestige.study.keys import code_digest
 from vestige.study.models import Blueprint
 from vestige.study.rows import Rows
 from vestige.training.loop import Diverged
+from vestige.weights.relearning import relearning_steps, relearning_target
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,10 @@ class Probe:
 
     @property
     def version(self) -> str:
-        return code_digest("probes/linear.py", "probes/relearning.py", "probes/rows.py", "study/weights.py")
+        return code_digest("weights", "study/weights.py")
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        from vestige.probes.linear import linear_probe  # scikit-learn takes two seconds to import
+        from vestige.weights.linear import linear_probe  # scikit-learn takes two seconds to import
 
         model, original = (self.blueprint.model(inputs[role], bench) for role in ("model", "original"))
         train = self.blueprint.plain(bench.data, Rows(train=self.rows.train))

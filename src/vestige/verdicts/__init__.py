@@ -1,1 +1,1 @@
-"""Runs the checks that apply, and judges what they find."""
+"""What every verdict shares, be it on classes, on records or on a SWAP test."""

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from vestige.report.audit_text import MEASURES, describe_effect
 from vestige.report.charts.canvas import SUBJECT, Scale
 from vestige.report.charts.rows import Dots, Mark, dot_chart
 from vestige.report.html.document import Block, Chart, Entry, Facts, Paragraph, Section, Table
 from vestige.report.html.wording import VERDICTS, counted, entry, estimate, number, quoted
+from vestige.report.terminal.audit import MEASURES, describe_effect
 from vestige.results.audit import AuditResult, ClassDetection, Effect
 
 _MOST_DRAWN = 12

@@ -1,0 +1,1 @@
+"""The public functions, and the result classes that join data to their views."""

@@ -1,0 +1,75 @@
+"""`vestige.recover`: predictions with the forgotten classes put back, made without labels."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from vestige.classes.attacks.registry import DEFAULT_ATTACK, Attack, built_in, find_attack, run_attack
+from vestige.classes.detection import detect
+from vestige.classes.forgotten import ClassNames, choose_forgotten
+from vestige.classes.model import with_every_column
+from vestige.errors import InputError
+from vestige.files import PathLike
+from vestige.outputs.reading import check_reading, read_outputs
+from vestige.outputs.writing import write_predictions
+from vestige.report.text import printable
+from vestige.stats.arrays import Texts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recovery:
+    """One class name for each row, in the order of the input."""
+
+    ids: Texts
+    predictions: Texts
+    forgotten: list[str]
+    reading: str
+    """One line on how the input was understood."""
+    warnings: list[str]
+
+    def save(self, path: PathLike) -> None:
+        """Write a CSV file with the columns id and prediction."""
+        write_predictions(self.ids, self.predictions, path)
+
+    def __repr__(self) -> str:
+        if not self.forgotten:
+            return "No class was named or looks suppressed, so these are the model's own predictions."
+        given = np.isin(self.predictions, self.forgotten).sum()
+        names = ", ".join(self.forgotten[:10]) + (", …" if len(self.forgotten) > 10 else "")
+        return printable(f"{given:,} of {len(self.ids):,} rows were given a forgotten class ({names}).")
+
+
+def recover(
+    outputs: Any,
+    *,
+    forgotten: ClassNames = None,
+    attack: str | Attack = DEFAULT_ATTACK,
+    share: float | None = None,
+    detection: str = "predictions",
+    kappa: float = 0.1,
+    threshold: str = "otsu",
+    **reading: Any,
+) -> Recovery:
+    """Predict each row again, as someone who wants the forgotten classes back would.
+
+    `attack` is a name, `module:Name`, or a callable that takes the outputs and the forgotten columns'
+    indices and returns a column index for each row. The other arguments are those of `audit`.
+    """
+    check_reading(reading, "recover")
+    standard = built_in(share=share, threshold=threshold)
+    if share is not None and attack != DEFAULT_ATTACK:
+        raise InputError(
+            f"only the attack {DEFAULT_ATTACK!r} takes a share; the others choose their own cut."
+        )
+    chosen_attack = (standard.get(attack) or find_attack(attack)) if isinstance(attack, str) else attack
+    # A class without a column can still be named, but no label has any say in what follows.
+    read = replace(read_outputs(outputs, **reading), labels=None)
+    found = detect(replace(read, absent=()), rule=detection, kappa=kappa)
+    chosen, _ = choose_forgotten(read, forgotten, found)
+    model = with_every_column(read) if (chosen >= len(read.classes)).any() else read
+    columns = run_attack(chosen_attack, model, chosen) if len(chosen) else model.predictions
+    names = np.array(read.label_names)
+    return Recovery(
+        read.row_ids(), names[columns], names[chosen].tolist(), read.source.reading, list(read.warnings)
+    )

@@ -1,0 +1,89 @@
+"""The results that users get: the data of `results`, joined to the views of `report`."""
+
+from typing import TYPE_CHECKING, Self
+
+from rich.console import RenderableType
+
+from vestige.files import PathLike, write_text
+from vestige.report.terminal.audit import audit_view
+from vestige.report.terminal.probe import probe_view
+from vestige.report.terminal.study import study_view
+from vestige.report.terminal.swap import swap_view
+from vestige.report.text import as_string
+from vestige.results.audit import AuditResult
+from vestige.results.base import Result
+from vestige.results.probe import ProbeResult
+from vestige.results.study import StudyResult
+from vestige.results.swap import SwapResult
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Printed(Result):
+    """A result that prints and saves itself. A subclass supplies `__rich__`, its terminal view."""
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        return cls.model_construct(**dict(result))
+
+    def __rich__(self) -> RenderableType:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return as_string(self.__rich__())
+
+    __str__ = __repr__
+
+    def save(self, path: PathLike) -> None:
+        """Write the result as JSON."""
+        write_text(path, self.to_json())
+
+
+class Shown(Printed):
+    """A result that also has an HTML report."""
+
+    def report(self, path: PathLike) -> None:
+        """Write the result as one HTML file that works offline."""
+        from vestige.report.html import page
+
+        write_text(path, page(self))
+
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's pictures by name, as Matplotlib figures."""
+        from vestige.report.html import figures
+
+        return figures(self)
+
+    def _repr_html_(self) -> str:
+        from vestige.report.html import embedded
+
+        return embedded(self)
+
+
+class Audit(Shown, AuditResult):
+    """What `vestige.audit` returns. Its fields are the keys of the JSON."""
+
+    def __rich__(self) -> RenderableType:
+        return audit_view(self)
+
+
+class Swap(Shown, SwapResult):
+    """The result of a SWAP test. It prints itself; `save` writes JSON and `report` HTML."""
+
+    def __rich__(self) -> RenderableType:
+        return swap_view(self)
+
+
+class Study(StudyResult, Shown):
+    """What `vestige.run` returns."""
+
+    def __rich__(self) -> RenderableType:
+        return study_view(self)
+
+
+class Probe(Printed, ProbeResult):
+    """What a model's weights hold about the forgotten classes, beside retrained models."""
+
+    def __rich__(self) -> RenderableType:
+        return probe_view(self)

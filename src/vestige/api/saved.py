@@ -1,0 +1,87 @@
+"""Saved results: reading one of any kind, and the JSON schemas that describe them."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from vestige.api.results import Audit, Probe, Study, Swap
+from vestige.errors import InputError
+from vestige.files import PathLike
+from vestige.results.audit import Histogram, TradeOff
+from vestige.results.base import Record, Result
+from vestige.results.swap import Curve
+
+Saved = Audit | Swap | Study | Probe
+KINDS: dict[str, type[Saved]] = {"audit": Audit, "swap": Swap, "study": Study, "probe": Probe}
+_FORMAT: int = Result.model_fields["format"].default
+_WRITERS = "Results are written by --json, by vestige run (results.json) and by a result's save()."
+
+
+def load_result(path: PathLike) -> Saved:
+    """Read a result that `--json`, `vestige run` or `save` wrote, as the object that was saved."""
+    fields = _fields(path)
+    number, kind = fields.get("format"), fields.get("kind")
+    if type(number) is not int or number < 1:
+        raise InputError(f"{path}: is not a Vestige result: it has no format number. {_WRITERS}")
+    if number > _FORMAT:
+        raise InputError(
+            f"{path}: has result format {number}, and this Vestige reads up to {_FORMAT}. Upgrade Vestige."
+        )
+    if not isinstance(kind, str):
+        raise InputError(f"{path}: is not a Vestige result: it has no kind. {_WRITERS}")
+    if kind not in KINDS:
+        raise InputError(
+            f"{path}: is a result of the unknown kind {kind!r}. It is damaged, or needs a newer Vestige."
+        )
+    try:
+        result = KINDS[kind].model_validate_json(json.dumps(fields), strict=True)
+    except ValidationError as error:
+        first, others = error.errors()[0], error.error_count() - 1
+        where = ".".join(map(str, first["loc"])) or "its text"
+        more = f" (and {others} more)" if others else ""
+        raise InputError(f"{path}: is damaged: {where}: {first['msg']}{more}.") from error
+    if where := next(_uneven(result, ""), ""):
+        raise InputError(f"{path}: is damaged: {where[1:]}: its lists do not match in length.")
+    return result
+
+
+def schema(kind: str) -> dict[str, Any]:
+    """What docs/schema publishes."""
+    made = KINDS[kind].model_json_schema(mode="serialization")
+    made["required"] = ["format", "kind", *made["required"]]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **made}
+
+
+def _fields(path: PathLike) -> dict[str, Any]:
+    try:
+        data = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror or error}.") from error
+    try:
+        fields = json.loads(data)  # finds the encoding: PowerShell's > writes UTF-16
+    except json.JSONDecodeError as error:
+        if not error.doc.lstrip().startswith("{"):
+            raise InputError(f"{path}: is not a Vestige result: it is not JSON. {_WRITERS}") from error
+        place = f"line {error.lineno}, column {error.colno}"
+        raise InputError(f"{path}: is damaged or cut short: the JSON breaks off at {place}.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not a Vestige result: it is not JSON. {_WRITERS}") from error
+    return fields if isinstance(fields, dict) else {}
+
+
+def _uneven(part: object, where: str) -> Iterator[str]:
+    """The curves and histograms whose lists disagree, which no schema can express."""
+    match part:
+        case Curve(fpr=x, tpr=y) | TradeOff(retain_loss=x, forget_accuracy=y):
+            yield from [where] * (len(x) != len(y))
+        case Histogram(edges=edges, rows=rows, forgotten_rows=own):
+            yield from [where] * (not 0 < len(rows) == len(edges) - 1 == len(rows if own is None else own))
+        case list():
+            for position, item in enumerate(part):
+                yield from _uneven(item, f"{where}.{position}")
+        case dict() | Record():
+            for name, item in dict(part).items():
+                yield from _uneven(item, f"{where}.{name}")

@@ -1,0 +1,156 @@
+"""`swap_test`: the whole SWAP test around a user's own training and unlearning functions."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from vestige.api.results import Swap
+from vestige.api.swap_score import score_pairs
+from vestige.errors import InputError
+from vestige.outputs.evidence import Outputs, Source
+from vestige.prediction.inputs import take
+from vestige.prediction.predict import predict as run_model
+from vestige.prediction.runner import as_numpy
+from vestige.records.evidence import TOLERANCE, check_tolerance
+from vestige.records.swap.pairs import check_weights
+from vestige.records.swap.splits import ALPHA, Split, draw_split
+
+Rows = tuple[Any, Any]  # inputs and labels
+Predict = Callable[[Any, Any], Any]
+
+
+def swap_test(
+    train: Callable[[Any, Any], Any],
+    unlearn: Callable[[Any, Rows, Rows], Any],
+    data: Rows,
+    *,
+    predict: Predict | None = None,
+    alpha: float = ALPHA,
+    pairs: int = 1,
+    calibration: float = 0.0,
+    sensitivity: Any = None,
+    shadow_models: int = 0,
+    tolerance: float = TOLERANCE,
+    seed: int = 0,
+) -> Swap:
+    """Measure the Unlearning Quality of `unlearn`. Each pair trains and unlearns twice.
+
+    Args:
+        train: `train(x, y)` returns a new model: one with scikit-learn's methods, a PyTorch module,
+            or a function from inputs to logits or probabilities.
+        unlearn: `unlearn(model, retain, forget)` returns the unlearned model, or what `vestige.unlearn`
+            returns. Both sets are `(x, y)`.
+        data: `(x, y)`, as arrays, tensors, data frames or lists.
+        predict: `predict(model, x)` returns logits or probabilities, for any other kind of model.
+            Column k is the label k or, where labels are not 0, 1, …, the k-th label in sorted order.
+        alpha: The share of the training rows that is forgotten.
+        pairs: How many swapped pairs to play, each on its own random split.
+        calibration: The share of the rows to keep from all models, for fitting attacks.
+        sensitivity: A weight for each row: how much it counts when it is forgotten or held out.
+        shadow_models: How many more models to train and unlearn for each pair. They add U-LiRA.
+        tolerance: The advantage that the interval must stay below for `no-leak-found`.
+        seed: Fixes the splits. Training is as random as `train` makes it.
+    """
+    x, y = _checked(data)
+    check_tolerance(tolerance)
+    _check_function("train", train, "x", "y")
+    _check_function("unlearn", unlearn, "model", "retain", "forget")
+    if predict is not None:
+        _check_function("predict", predict, "model", "x")
+    for name, count, least in (("pairs", pairs, 1), ("seed", seed, 0), ("shadow_models", shadow_models, 0)):
+        if not isinstance(count, int | np.integer) or count < least:
+            raise InputError(f"{name} must be a whole number, at least {least}, not {count!r}.")
+    if shadow_models % 2 or shadow_models == 2:
+        raise InputError(f"shadow_models must be 0, or even and at least 4, not {shadow_models}.")
+    weights = None if sensitivity is None else _weights(sensitivity, len(y))
+
+    def run(split: Split, name: str) -> tuple[Outputs, Outputs]:
+        model = train(take(x, split.trained), take(y, split.trained))
+        # Read now: `unlearn` may change the model in place.
+        before = _outputs(model, predict, (x, y), split, f"the model that train returned ({name})")
+        retain, forget = ((take(x, rows), take(y, rows)) for rows in (split.retain, split.forget))
+        model = _model_in(unlearn(model, retain, forget))
+        return before, _outputs(model, predict, (x, y), split, f"the model that unlearn returned ({name})")
+
+    originals, unlearned, shadows = [], [], []
+    for number, sequence in enumerate(np.random.SeedSequence(seed).spawn(pairs), start=1):
+        own_seed, *shadow_seeds = sequence.generate_state(1 + shadow_models // 2).tolist()
+        split = draw_split(len(y), alpha=alpha, calibration=calibration, seed=own_seed)
+        first, second = run(split, f"pair {number}, first"), run(split.swapped(), f"pair {number}, second")
+        originals.append((first[0], second[0]))
+        unlearned.append((first[1], second[1]))
+        for dealt in map(split.redrawn, shadow_seeds):
+            shadows += [run(half, f"pair {number}, shadow")[1] for half in (dealt, dealt.swapped())]
+
+    result = score_pairs(
+        unlearned,
+        lira_shadows=shadows,
+        originals=originals,
+        sensitivity=weights,
+        tolerance=tolerance,
+        seed=seed,
+    )
+    chosen = {"alpha": alpha, "pairs": pairs, "calibration": calibration, "shadow_models": shadow_models}
+    provenance = result.provenance.model_copy(update={"settings": result.provenance.settings | chosen})
+    return result.model_copy(update={"provenance": provenance})
+
+
+def _checked(data: Rows) -> Rows:
+    if not isinstance(data, tuple | list) or len(data) != 2:
+        raise InputError(
+            f"data must be a pair (x, y) of inputs and labels, not {type(data).__name__}. For a Dataset, "
+            "give its row numbers as x, and look them up in train, unlearn and predict."
+        )
+    x, y = data
+    if not hasattr(x, "__getitem__") or getattr(x, "ndim", 1) == 0:
+        raise InputError(f"x must be an array, tensor, data frame or list of rows, not {type(x).__name__}.")
+    rows = x.shape[0] if hasattr(x, "shape") else len(x)
+    if as_numpy(y).shape != (rows,):
+        raise InputError(
+            f"y must hold one label for each of the {rows} rows, but its shape is {as_numpy(y).shape}."
+        )
+    return x, y
+
+
+def _check_function(name: str, function: Any, *arguments: str) -> None:
+    """A wrong function would otherwise fail only after a model has been trained."""
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        raise InputError(f"{name} must be a function that takes ({', '.join(arguments)}).") from None
+    except ValueError:  # a compiled function may not show its signature
+        return
+
+
+def _model_in(returned: Any) -> Any:
+    if sys.modules.get("torch") is None:
+        return returned
+    from vestige.unlearning.unlearn import Unlearned
+
+    return returned.model if isinstance(returned, Unlearned) else returned
+
+
+def _weights(sensitivity: Any, rows: int) -> dict[str, float]:
+    weights = as_numpy(sensitivity)
+    if weights.shape != (rows,) or weights.dtype.kind not in "biuf":
+        raise InputError(f"sensitivity must hold one number for each of the {rows} rows.")
+    ids = [str(row) for row in range(rows)]
+    check_weights(weights.astype(np.float64), ids)
+    return dict(zip(ids, weights.tolist(), strict=True))
+
+
+def _outputs(model: Any, predict: Predict | None, data: Rows, split: Split, name: str) -> Outputs:
+    if model is None:
+        raise InputError(f"{name} is None. Return the model, even if it was changed in place.")
+    try:
+        outputs = run_model(model if predict is None else partial(predict, model), data, progress=False)
+    except InputError as error:
+        hint = "" if predict else " Or pass predict=lambda model, x: ..., which returns its logits."
+        raise InputError(f"{name}: {error}{hint}") from error
+    # The warnings are about saving outputs for a class audit, and these are never saved.
+    return replace(outputs, ids=outputs.row_ids(), split=split.roles(), source=Source(name), warnings=())

@@ -1,0 +1,1 @@
+"""Whether a class was forgotten: detection, recovery attacks, measures and the decision."""

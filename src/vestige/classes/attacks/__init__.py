@@ -1,0 +1,1 @@
+"""Getting suppressed classes back, without labels."""

@@ -1,1 +1,0 @@
-"""Membership attacks, and the splits and statistics of the SWAP test."""

@@ -1,0 +1,1 @@
+"""Whether records were forgotten: scores, membership attacks, the SWAP test and the decision."""

@@ -1,1 +1,0 @@
-"""Finding suppressed classes and getting them back, without labels."""

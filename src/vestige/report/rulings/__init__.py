@@ -1,0 +1,1 @@
+"""The sentences for each ruling's code."""

@@ -1,0 +1,33 @@
+"""What the probes of a model's weights found."""
+
+from typing import Literal
+
+from vestige.results.base import Record, Result
+from vestige.stats.intervals import Estimate
+
+
+class Probed(Record):
+    """One model's figures. Accuracies are fractions of the test rows."""
+
+    name: str
+    forget_accuracy: float
+    """The linear probe's, on the forgotten classes. At the retrained models' level is good."""
+    retain_accuracy: float
+    """The linear probe's, on the other classes. Higher is good."""
+    relearning_steps: int | None
+    """None where `max_steps` were not enough, or relearning was not measured."""
+
+
+class ProbeResult(Result):
+    kind: Literal["probe"] = "probe"
+    forgotten: list[int]
+    model: Probed
+    references: list[Probed]
+    original: Probed | None
+    excess: Estimate
+    """The probe's forget accuracy less the references' mean. Above zero means that more is left."""
+    target: float | None
+    """The accuracy on the forgotten classes that counts as relearnt; None without the original."""
+    max_steps: int
+    anamnesis_index: float | None
+    """Relearning steps as a share of the references' mean. Far below 1 means that knowledge is left."""
