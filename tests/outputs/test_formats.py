@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from saved_outputs import records, sample, save, save_csv
 
 from vestige import InputError, read_outputs
-from vestige.outputs.formats import parquet
+from vestige.tables import parquet
 
 S = sample()
 SUFFIXES = [".csv", ".tsv", ".csv.gz", ".json", ".jsonl", ".parquet", ".xlsx"]

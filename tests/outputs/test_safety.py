@@ -11,8 +11,8 @@ from saved_outputs import sample, save
 from scipy.special import logsumexp
 
 from vestige import InputError, read_outputs
-from vestige.outputs import limits
-from vestige.outputs.formats.parquet_footer import declared_sizes
+from vestige.tables import limits
+from vestige.tables.parquet_footer import declared_sizes
 
 S = sample(12)
 COLUMNS = {"id": S.ids, "label": S.names, **S.by_class()}

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, LinearSVC
 
 from vestige import InputError, predict
-from vestige.outputs import limits
+from vestige.tables import limits
 
 RNG = np.random.default_rng(0)
 Y = np.arange(30) % 3

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from vestige.datasets.rows import Rows, index_labels
 from vestige.errors import InputError
-from vestige.outputs.formats.tensors import read_npy
 from vestige.outputs.parts import blaming, decoding
+from vestige.tables.tensors import read_npy
 
 LARGEST_BYTES = 16 << 30  # unpacked; above the limit for outputs, as images are far larger than scores
 

@@ -11,10 +11,10 @@ import polars as pl
 from vestige.datasets.arrays import check_size
 from vestige.datasets.rows import Rows, index_labels
 from vestige.errors import InputError, unknown_name
-from vestige.outputs.formats.encodings import decode
-from vestige.outputs.formats.numbers import MISSING, parse_numbers
 from vestige.outputs.parts import blaming
 from vestige.stats.arrays import Floats, Ints, Texts
+from vestige.tables.encodings import decode
+from vestige.tables.numbers import MISSING, parse_numbers
 
 _LABEL_HEADERS = ("label", "labels", "target", "class", "y")
 _INDEX_HEADERS = ("", "unnamed: 0", "index")

@@ -8,7 +8,6 @@ from vestige.errors import InputError
 from vestige.outputs.classes import name_columns, with_negative_class
 from vestige.outputs.evidence import Outputs, Source
 from vestige.outputs.labels import attach_labels, distinct_labels, looks_reordered
-from vestige.outputs.limits import check_cells
 from vestige.outputs.misreadings import label_doubts
 from vestige.outputs.names import loosely, numbering
 from vestige.outputs.options import Options
@@ -16,6 +15,7 @@ from vestige.outputs.parts import Array, Parts, Places, some
 from vestige.outputs.precision import describe, limitation
 from vestige.outputs.rows import checked_ids, checked_split
 from vestige.outputs.values import normalise
+from vestige.tables.limits import check_cells
 
 
 def assemble(parts: Parts, options: Options, source: Source, labels: Array | None) -> Outputs:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.outputs.limits import check_bytes
 from vestige.outputs.parts import Array, some
 from vestige.stats.arrays import Texts
+from vestige.tables.limits import check_bytes
 
 _WHOLE = re.compile(r"([+-]?[0-9]{1,18})(?:[.,]0*)?")
 _PLACEHOLDER = re.compile(r"^(?:label|class)[ _]?(?=[0-9]+$)", re.IGNORECASE)  # Hugging Face's LABEL_3

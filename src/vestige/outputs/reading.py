@@ -8,10 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vestige.outputs.assembly import assemble, renamed, with_labels
-from vestige.outputs.columns import Table
 from vestige.outputs.evidence import Outputs, Source
-from vestige.outputs.formats.objects import object_table
-from vestige.outputs.formats.opening import file_table
 from vestige.outputs.layout.arrange import arrange
 from vestige.outputs.layout.label_table import Labels, by_shared_column, find_labels, in_order_of
 from vestige.outputs.layout.roles import named_column
@@ -22,6 +19,9 @@ from vestige.outputs.options import Options
 from vestige.outputs.parts import Guesses, Parts, blaming
 from vestige.outputs.rows import checked_split
 from vestige.outputs.settings import Names, checked_options
+from vestige.tables.columns import Table
+from vestige.tables.objects import object_table
+from vestige.tables.opening import file_table
 
 _ABOUT_ONE_FILE = frozenset({"columns", "id_column", "label_column", "split_column", "header", "sheet"})
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, get_args
 
 from vestige.errors import InputError, unknown_name
-from vestige.outputs.formats.encodings import decode
 from vestige.outputs.names import as_text, listed_names
 from vestige.outputs.options import Options, Values
 from vestige.outputs.parts import blaming
+from vestige.tables.encodings import decode
 
 Names = str | os.PathLike[str] | Iterable[Any]
 

@@ -16,7 +16,6 @@ from vestige.datasets.images import Framing, ImageFiles
 from vestige.errors import InputError
 from vestige.files import PathLike
 from vestige.outputs.evidence import Outputs, Source
-from vestige.outputs.limits import check_cells
 from vestige.outputs.options import Values
 from vestige.outputs.parts import blaming
 from vestige.prediction.inputs import by_feature_names, choose_part, gather, take, with_columns
@@ -24,6 +23,7 @@ from vestige.prediction.models import runner_for
 from vestige.prediction.naming import as_outputs, name_columns
 from vestige.prediction.preprocessing import Numbers, Preprocessing
 from vestige.prediction.runner import Runner
+from vestige.tables.limits import check_cells
 
 
 def predict(

@@ -8,7 +8,7 @@ from vestige.study.jobs import Product
 from vestige.study.keys import code_digest
 
 _DIGITS = 4
-_JUDGING_CODE = ("stats", "outputs", "verdicts", "classes", "records", "report/rulings", "api")
+_JUDGING_CODE = ("stats", "tables", "outputs", "verdicts", "classes", "records", "report/rulings", "api")
 
 
 class Judgement(Record):

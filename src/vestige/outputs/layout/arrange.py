@@ -6,16 +6,16 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.outputs import headers
-from vestige.outputs.columns import Column, Table
-from vestige.outputs.formats.lists import paired_column
 from vestige.outputs.layout import roles
 from vestige.outputs.layout.bare import guesses
 from vestige.outputs.layout.scores import Scores, flagged_scores, guess_scores
-from vestige.outputs.limits import check_cells
 from vestige.outputs.names import checked_names, locate, positions, whole_numbers
 from vestige.outputs.options import Options
 from vestige.outputs.parts import NAME_THE_COLUMNS, Parts, some
 from vestige.outputs.writing import PRECISION_KEY
+from vestige.tables.columns import Column, Table
+from vestige.tables.limits import check_cells
+from vestige.tables.lists import paired_column
 
 _MOST_LISTED = 12
 _TOP_CLASSES = ("indices", "idx", "index", "classes", "labels", "class ids", "class names", "ids", "names")

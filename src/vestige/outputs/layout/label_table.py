@@ -6,13 +6,13 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.outputs import headers
-from vestige.outputs.columns import Column, Table
 from vestige.outputs.evidence import Outputs
 from vestige.outputs.layout import roles
 from vestige.outputs.names import as_texts, locate, whole_number
 from vestige.outputs.options import Options
 from vestige.outputs.parts import Array, Places, some
 from vestige.outputs.rows import checked_ids, rows_by_id
+from vestige.tables.columns import Column, Table
 
 
 @dataclass(frozen=True)

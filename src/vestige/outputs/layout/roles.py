@@ -3,13 +3,13 @@
 import numpy as np
 
 from vestige.errors import InputError, unknown_name
-from vestige.outputs.columns import Column, Table, text_column
 from vestige.outputs.headers import Role, one_hot_class, role_rank
 from vestige.outputs.labels import from_one_hot
 from vestige.outputs.names import locate, whole_number
 from vestige.outputs.options import Options, flag
 from vestige.outputs.parts import some
 from vestige.stats.arrays import Ints
+from vestige.tables.columns import Column, Table, text_column
 
 
 def named_column(table: Table, name: str) -> Column | None:

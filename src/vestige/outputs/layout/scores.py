@@ -9,12 +9,12 @@ import numpy as np
 
 from vestige.errors import InputError, unknown_name
 from vestige.outputs import headers
-from vestige.outputs.columns import Column, Table
 from vestige.outputs.layout.bare import bare_columns
 from vestige.outputs.layout.totals import fits_better, sum_to_one, without_copies
 from vestige.outputs.names import locate, loosely, whole_number, whole_numbers
 from vestige.outputs.options import Options, Values
 from vestige.outputs.parts import some
+from vestige.tables.columns import Column, Table
 
 _RANKED = re.compile(r"(top|rank)[ _-]?[0-9]+", re.IGNORECASE)
 _AUTOMATIC = re.compile(r"(?:v|x|var|col|column|field)[ _]?([0-9]+)", re.IGNORECASE)

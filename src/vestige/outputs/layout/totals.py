@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vestige.outputs.columns import Column
 from vestige.stats.arrays import Floats
+from vestige.tables.columns import Column
 
 _SAMPLE_ROWS = 200
 _SLACK = 0.025

@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from vestige.errors import InputError, unknown_name
-from vestige.outputs.columns import Table
-from vestige.outputs.formats.grid import Grid, grid_table
-from vestige.outputs.limits import check_cells
 from vestige.outputs.names import locate
 from vestige.outputs.options import Options
 from vestige.outputs.parts import Places, decoding, some
+from vestige.tables.columns import Table
+from vestige.tables.grid import Grid, grid_table
+from vestige.tables.limits import check_cells
 
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+[0-9]+:)?([A-Z]{1,3})([0-9]{1,7})"')
 

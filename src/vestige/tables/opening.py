@@ -15,14 +15,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from vestige.errors import InputError
-from vestige.outputs import limits
-from vestige.outputs.columns import Table
-from vestige.outputs.formats import tensors
-from vestige.outputs.formats.encodings import FORMATS, decode
-from vestige.outputs.formats.json_text import read_json
-from vestige.outputs.formats.objects import object_table
 from vestige.outputs.options import Options
 from vestige.outputs.parts import decoding
+from vestige.tables import limits, tensors
+from vestige.tables.columns import Table
+from vestige.tables.encodings import FORMATS, decode
+from vestige.tables.json_text import read_json
+from vestige.tables.objects import object_table
 
 _CHUNK = 1 << 22
 _BEST_GZIP_RATIO = 1032
@@ -90,7 +89,7 @@ def _read(file: IO[bytes], suffix: str, options: Options) -> Table:
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return _read_zip(file, options)
     if start.startswith(b"PAR1"):
-        from vestige.outputs.formats.parquet import read_parquet
+        from vestige.tables.parquet import read_parquet
 
         frame = read_parquet(file.read())
         with decoding("Parquet"):
@@ -145,7 +144,7 @@ def _read_zip(file: IO[bytes], options: Options) -> Table:
 
 
 def _read_excel(file: IO[bytes], options: Options) -> Table:
-    from vestige.outputs.formats.excel import read_excel
+    from vestige.tables.excel import read_excel
 
     return read_excel(file.read(), options)
 
@@ -159,6 +158,6 @@ def _read_text(file: IO[bytes], suffix: str, options: Options) -> Table:
         except InputError:
             if suffix not in (".csv", ".tsv", ".txt"):
                 raise
-    from vestige.outputs.formats.delimited import read_delimited
+    from vestige.tables.delimited import read_delimited
 
     return read_delimited(text, details, options)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.outputs.columns import Table
-from vestige.outputs.formats.objects import object_table
-from vestige.outputs.limits import check_cells
 from vestige.outputs.options import Options
 from vestige.outputs.parts import Places, some
+from vestige.tables.columns import Table
+from vestige.tables.limits import check_cells
+from vestige.tables.objects import object_table
 
 _SPACE = re.compile(r"[\s\ufeff]*")
 

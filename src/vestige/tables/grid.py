@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from vestige.errors import InputError
-from vestige.outputs.columns import Table
-from vestige.outputs.formats.header_row import Head, find_header
-from vestige.outputs.formats.numbers import cell_column, parse_numbers
-from vestige.outputs.limits import check_cells
 from vestige.outputs.options import Options
 from vestige.outputs.parts import Places, some
 from vestige.stats.arrays import Ints, Mask
+from vestige.tables.columns import Table
+from vestige.tables.header_row import Head, find_header
+from vestige.tables.limits import check_cells
+from vestige.tables.numbers import cell_column, parse_numbers
 
 _HEAD_ROWS = 60
 _PADDING = " \t\r\n\xa0\u202f\u2009\u3000\u200b\ufeff"

@@ -11,9 +11,9 @@ import sys
 import polars as pl
 
 from vestige.errors import InputError
-from vestige.outputs.formats.parquet_footer import declared_sizes
-from vestige.outputs.limits import check_bytes, check_cells
 from vestige.outputs.parts import decoding
+from vestige.tables.limits import check_bytes, check_cells
+from vestige.tables.parquet_footer import declared_sizes
 
 
 def read_parquet(content: bytes) -> pl.DataFrame:

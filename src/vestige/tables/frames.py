@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from vestige.errors import InputError
-from vestige.outputs.columns import Column, Table
-from vestige.outputs.formats.cells import array_column, object_columns
 from vestige.outputs.names import as_text
 from vestige.outputs.parts import Places
+from vestige.tables.cells import array_column, object_columns
+from vestige.tables.columns import Column, Table
 
 
 def polars_table(frame: pl.DataFrame | pl.LazyFrame | pl.Series) -> Table:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from vestige.outputs.columns import Column
-from vestige.outputs.formats.lists import list_column, parse_list
 from vestige.outputs.headers import values_rank
-from vestige.outputs.limits import check_bytes
 from vestige.outputs.parts import Array, Places
 from vestige.stats.arrays import Floats
+from vestige.tables.columns import Column
+from vestige.tables.limits import check_bytes
+from vestige.tables.lists import list_column, parse_list
 
 MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "<na>", "-", "?"})
 LIST_STARTS = ("[", "{", "tensor(", "array(")

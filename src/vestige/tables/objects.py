@@ -8,8 +8,12 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.outputs import headers
-from vestige.outputs.columns import Column, Table
-from vestige.outputs.formats.cells import (
+from vestige.outputs.names import as_text, listed_names
+from vestige.outputs.options import Options
+from vestige.outputs.parts import Array, Places, some
+from vestige.outputs.precision import HALVES, storage
+from vestige.outputs.writing import FORMAT, FORMAT_KEY, PRECISION_KEY
+from vestige.tables.cells import (
     array_column,
     as_array,
     is_array,
@@ -17,12 +21,8 @@ from vestige.outputs.formats.cells import (
     object_columns,
     record_columns,
 )
-from vestige.outputs.formats.lists import list_column
-from vestige.outputs.names import as_text, listed_names
-from vestige.outputs.options import Options
-from vestige.outputs.parts import Array, Places, some
-from vestige.outputs.precision import HALVES, storage
-from vestige.outputs.writing import FORMAT, FORMAT_KEY, PRECISION_KEY
+from vestige.tables.columns import Column, Table
+from vestige.tables.lists import list_column
 
 _CLASS_LISTS = (
     "class names",
@@ -41,7 +41,7 @@ _BFLOAT16_WHOLE = 128  # from here up, bfloat16 has no fractions
 def object_table(source: Any, options: Options, places: Places = _ROWS) -> Table:
     library = type(source).__module__.partition(".")[0]
     if library == "polars" or (library == "pandas" and hasattr(source, "index")):
-        from vestige.outputs.formats import frames  # imports Polars
+        from vestige.tables import frames  # imports Polars
 
         return frames.polars_table(source) if library == "polars" else frames.pandas_table(source)
     if isinstance(source, tuple) and (fields := getattr(source, "__match_args__", None)):

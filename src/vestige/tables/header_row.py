@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from vestige.errors import InputError
-from vestige.outputs.formats.numbers import LIST_STARTS, MISSING
 from vestige.outputs.headers import is_heading
 from vestige.outputs.options import Options
+from vestige.tables.numbers import LIST_STARTS, MISSING
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from vestige.errors import InputError, VestigeError, require_extra
-from vestige.outputs.limits import check_cells
 from vestige.outputs.parts import Array, decoding
+from vestige.tables.limits import check_cells
 
 EXPORT = "Save plain arrays instead: numpy.savez('outputs.npz', logits=logits, labels=labels)."
 

@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from vestige.errors import InputError
-from vestige.outputs.columns import Table
-from vestige.outputs.formats.grid import Grid, grid_table
-from vestige.outputs.limits import check_cells
 from vestige.outputs.options import Options
 from vestige.outputs.parts import Places
+from vestige.tables.columns import Table
+from vestige.tables.grid import Grid, grid_table
+from vestige.tables.limits import check_cells
 
 # In order of preference: a file with semicolons often has commas too, in its numbers.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "", " ": "spaces"}

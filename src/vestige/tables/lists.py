@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.outputs.columns import Column, text_column
-from vestige.outputs.limits import check_cells
 from vestige.outputs.names import as_text, numbering, spellings
 from vestige.outputs.parts import Array, Places, some
+from vestige.tables.columns import Column, text_column
+from vestige.tables.limits import check_cells
 
 Pairs = list[tuple[Any, Any]]
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.outputs.columns import Column, text_column
-from vestige.outputs.formats.lists import list_column
 from vestige.outputs.headers import values_rank
-from vestige.outputs.limits import check_cells
 from vestige.outputs.names import as_text, as_texts
 from vestige.outputs.parts import Array, Places
+from vestige.tables.columns import Column, text_column
+from vestige.tables.limits import check_cells
+from vestige.tables.lists import list_column
 
 _MAY_HOLD_NUMBERS = re.compile(
     r"[-+−]?[0-9]*[.,][0-9]|[-+]?[0-9.]+(e[-+]?[0-9]+|\s?%|$)|-inf|[\[{]|tensor\(", re.IGNORECASE
@@ -106,6 +106,6 @@ def object_column(name: str, cells: Sequence[Any], places: Places) -> Column:
     texts = [as_text(cell) for cell in cells]
     if not any(map(_MAY_HOLD_NUMBERS.match, texts[:100])):
         return Column(name, None, spelling)
-    from vestige.outputs.formats.numbers import parsed_column  # imports Polars
+    from vestige.tables.numbers import parsed_column  # imports Polars
 
     return parsed_column(name, texts, places)
