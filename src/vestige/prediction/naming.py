@@ -17,7 +17,7 @@ from vestige.stats.arrays import Ints
 
 
 @dataclass(frozen=True)
-class Naming:
+class ColumnNames:
     """The model's own names for its columns, the names laid over them, and where those are from."""
 
     own: tuple[str, ...] | None
@@ -32,7 +32,7 @@ def name_columns(
     rows: Rows,
     given: str | Sequence[str] | None,
     dropped: Sequence[str],
-) -> Naming:
+) -> ColumnNames:
     names, description = given, "named as given"
     if given is None:
         names = _from_data(rows, own, max(2, columns), dropped)
@@ -41,11 +41,11 @@ def name_columns(
             description = f"taken to be in the data's order: {some(names, 3)}"
     if columns == 1 and own is not None:  # one score for two classes
         own, names = None, names or own
-    return Naming(own, names, tuple(dropped), description)
+    return ColumnNames(own, names, tuple(dropped), description)
 
 
 def as_outputs(
-    scores: NDArray[Any], naming: Naming, rows: Rows, chosen: Ints, values: Values | None
+    scores: NDArray[Any], naming: ColumnNames, rows: Rows, chosen: Ints, values: Values | None
 ) -> Outputs:
     marked = rows.split is not None and not np.isin(rows.split, ("train", "test")).all()
     arrays = {
