@@ -9,7 +9,7 @@ from typing import Any
 
 from vestige.errors import InputError
 from vestige.results.study import RETRAIN
-from vestige.study.keys import digest
+from vestige.study.keys import as_formerly, digest
 from vestige.study.reading import Origin
 from vestige.study.sources import Code, code_of, importable
 from vestige.study.spec import StudyFile
@@ -29,12 +29,13 @@ _RESERVED = re.compile(r"original|reference-\d+")  # the names of exported files
 
 @dataclass(frozen=True)
 class MethodCall:
-    """A method with its settings. The key has all of them, so writing out a default changes nothing."""
+    """A method with its settings. The key has the defaults too, so writing one out changes nothing."""
 
     code: Code
     version: int
     settings: dict[str, Any]
     given: dict[str, Any] = field(compare=False)
+    shown: dict[str, Any] = field(compare=False)  # all settings, even those that the key leaves out
 
     def build(self) -> Method:
         return build_method(self.code.name, self.given)
@@ -107,7 +108,9 @@ def _call(file: StudyFile, origin: Origin, label: str, code: Code, given: dict[s
     # Any other default is an object in the user's code, which is in the key already.
     resolved = {key: value for key, value in settings_of(method).items() if _is_json(value)}
     written = {key: value if _is_json(value) else str(value) for key, value in given.items()}
-    return MethodCall(code, version_of(method), json.loads(json.dumps({**written, **resolved})), given)
+    shown = json.loads(json.dumps({**written, **resolved}))
+    keyed = {key: value for key, value in shown.items() if key not in as_formerly(method)}
+    return MethodCall(code, version_of(method), keyed, given, shown)
 
 
 def _is_json(value: object) -> bool:

@@ -146,13 +146,13 @@ def _group(planned: PlannedGroup, cells: list[Cell], outcomes: Outcomes, headlin
 def _choice(search: Search, outcomes: Outcomes) -> Choice:
     entrant, jobs, trials = search.entrant, search.trials, []
     for call, job in zip(entrant.calls, jobs, strict=False):
-        settings, outcome = {key: call.settings[key] for key in entrant.searched}, outcomes[job]
+        settings, outcome = {key: call.shown[key] for key in entrant.searched}, outcomes[job]
         if isinstance(outcome, Failure):
             trials.append(Trial(settings=settings, score=None, failure=outcome.reason))
         else:
             trials.append(Trial(settings=settings, score=round(outcome.facts["score"], 4)))
     best = best_trial(jobs, outcomes) if jobs else 0
-    chosen = None if best is None else entrant.calls[best].settings
+    chosen = None if best is None else entrant.calls[best].shown
     return Choice(method=entrant.label, forgotten=list(search.forgotten), settings=chosen, trials=trials)
 
 

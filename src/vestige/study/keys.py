@@ -17,11 +17,21 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=_as_json).encode()).hexdigest()
 
 
+def as_formerly(value: object) -> set[str]:
+    """The fields that keys leave out, so that adding a setting orphans no store.
+
+    A field added after a release says which value gives the behaviour from before it, as in
+    `field(default=False, metadata={"formerly": False})`. That value never changes, even if the default does.
+    """
+    fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
+    added = {field.name: field.metadata["formerly"] for field in fields if "formerly" in field.metadata}
+    return {name for name, formerly in added.items() if getattr(value, name) == formerly}
+
+
 def _as_json(value: object) -> object:
     if dataclasses.is_dataclass(value):
-        return {
-            field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare
-        }
+        names = {field.name for field in dataclasses.fields(value) if field.compare}
+        return {name: getattr(value, name) for name in names - as_formerly(value)}
     if isinstance(value, BaseModel):
         return dict(value)
     if isinstance(value, np.ndarray):
