@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import Row, best_of
-from vestige.study.local import thread_limits
+from vestige.study.engine.local import thread_limits
 
 _STUDY = """
 seeds = [0, 1]

@@ -12,8 +12,8 @@ from vestige.api.swap_score import score_pairs
 from vestige.report.html import page
 from vestige.results.base import InputFile, Provenance
 from vestige.results.study import Cell, Choice, Group, metric_name
-from vestige.study.metrics import metric_of
-from vestige.study.ranking import rank
+from vestige.study.results.metrics import metric_of
+from vestige.study.results.ranking import rank
 
 SCRIPT, MATHS = "<script>alert(1)</script>", "$x_1$"
 ODD_NAMES = [SCRIPT, MATHS, 'id="a" url(#b) &amp;', "猫" * 40, "_" + "W" * 90, "{{ 7 * 7 }}"]

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from vestige.report.html.study import study_document
 from vestige.report.tables import latex, markdown
-from vestige.study.metrics import metric_of
+from vestige.study.results.metrics import metric_of
 
 RUINED = {"retrain": 0.0, "wrecker": -0.5, "gradient-ascent": 0.4}
 

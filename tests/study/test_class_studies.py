@@ -5,17 +5,18 @@ import shutil
 import numpy as np
 import pytest
 import safetensors.torch
+from sklearn.datasets import load_digits
 from small_studies import EXAMPLES, TEXT, class_study, findings, stored_jobs
 
 import vestige
 from vestige.results.study import StudyResult
-from vestige.study import judgement
-from vestige.study.class_plan import reference_seeds
-from vestige.study.conditions import rows_under
+from vestige.study.engine.schedule import survey
+from vestige.study.engine.store import Store
+from vestige.study.plan.classes import reference_seeds
 from vestige.study.run import plan_study
-from vestige.study.schedule import in_order, survey
-from vestige.study.store import Store
-from vestige.study.tuning import closeness
+from vestige.study.tasks import judgement
+from vestige.study.tasks.conditions import rows_under
+from vestige.study.tasks.tuning import closeness
 
 METHODS = {"bias-shift": {"shift": [0.01, 25]}, "copy": {"use": "bias-shift"}}
 CLASSES = {"single": ["3", "8"], "imbalance": [0.5], "test_sizes": [1.0], "probes": True}
@@ -72,24 +73,18 @@ def test_the_search_is_recorded_and_a_copy_of_a_method_ties_with_it(finished):
     assert ranks == {"retrain": (1, []), "bias-shift": (2, ["copy"]), "copy": (2, ["bias-shift"])}
 
 
-def test_a_search_sees_only_validation_rows():
-    plan = plan_study(STUDY, None, False)
-    trials = plan.groups[0].searches[1].trials
-    seen = [job.candidates[0].rows for job in in_order(trials) if job.kind == "outputs"]
-    assert all(set(rows.train) == set(plan.setting.validation) and not len(rows.test) for rows in seen)
-    assert len(seen) == 3
-    assert not set(plan.setting.validation) & set(plan.setting.train)
+def test_a_search_is_blind_to_the_test_rows_and_can_be_made_for_each_target(tmp_path):
+    x, y = load_digits(return_X_y=True)
 
+    def choices(name, test_labels):
+        np.savez(tmp_path / name, x_train=x[:700], y_train=y[:700], x_test=x[-300:], y_test=test_labels)
+        classes = {"single": ["3", "8"], "search_each": True}
+        study = class_study({"bias-shift": {"shift": [3, 25]}}, classes, data={"name": str(tmp_path / name)})
+        return [choice for choice in run(study, tmp_path / "out").groups[0].choices if choice.trials]
 
-def test_a_search_can_be_made_for_each_target():
-    plan = plan_study(class_study(METHODS, {**CLASSES, "search_each": True}), None, False)
-    searched = [search for search in plan.groups[0].searches if search.trials]
-    assert [
-        (s.forgotten, s.trials[0].inputs["trial"].inputs["model"].candidates[0].classes) for s in searched
-    ] == [
-        (("3",), (3,)),
-        (("8",), (8,)),
-    ]
+    three, eight = choices("true.npz", y[-300:])
+    assert [three, eight] == choices("scrambled.npz", y[-300:][::-1])
+    assert (three.forgotten, eight.forgotten, three.trials != eight.trials) == (["3"], ["8"], True)
 
 
 def test_ruining_a_model_scores_below_leaving_it_alone():
@@ -151,14 +146,13 @@ def test_only_what_is_new_is_computed(store):
     assert needed({**STUDY, "seeds": [0, 1, 2]}, store)["training"] == 3
 
 
-def test_better_attacks_run_no_model(store, monkeypatch):
-    monkeypatch.setattr(judgement, "code_digest", lambda *parts: "edited")
-    assert needed(STUDY, store) == {"judging": 8}
+def test_another_version_judges_again_and_trains_nothing(store, monkeypatch):
+    monkeypatch.setattr(judgement, "code_digest", lambda: "edited")
+    assert needed(STUDY, store) == {"judging": 8, "probing": 8}
 
 
-def test_other_rows_of_the_same_number_miss_the_store(store, monkeypatch):
-    monkeypatch.setattr("vestige.study.setting._SPLIT_SEED", 1)
-    assert needed(STUDY, store)["training"] == 6
+def test_other_rows_miss_the_store(store):
+    assert needed({**STUDY, "data": {**STUDY["data"], "validation": 0.11}}, store)["training"] == 6
 
 
 def test_changing_one_weight_repeats_what_follows_from_it(store):

@@ -1,7 +1,7 @@
 from report_cases import class_study
 
-from vestige.study import delivery
-from vestige.study.store import Store
+from vestige.study.engine.store import Store
+from vestige.study.results import delivery
 
 
 def test_a_report_is_drawn_again_only_for_another_result_or_other_code(tmp_path, monkeypatch):
@@ -20,5 +20,5 @@ def test_a_report_is_drawn_again_only_for_another_result_or_other_code(tmp_path,
     assert report_of(study) == "drawing 1: ε"
     assert report_of(study.model_copy(update={"name": "other"})) == "drawing 2: ε"
     assert report_of(study) == "drawing 1: ε"
-    monkeypatch.setattr(delivery, "code_digest", lambda *parts: "edited")
+    monkeypatch.setattr(delivery, "code_digest", lambda: "edited")
     assert report_of(study) == "drawing 3: ε"

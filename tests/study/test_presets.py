@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from vestige.datasets.catalogue import OFFICIAL
-from vestige.study.jobs import Workbench
-from vestige.study.local import InProcess
-from vestige.study.presets import preset_descriptions, preset_paths
-from vestige.study.reading import read_study
+from vestige.study.engine.jobs import Workbench
+from vestige.study.engine.local import InProcess
+from vestige.study.engine.schedule import execute
+from vestige.study.engine.store import Store, StoreEntry
+from vestige.study.plan.setting import resolve
 from vestige.study.run import plan_study
-from vestige.study.schedule import execute
-from vestige.study.setting import resolve
-from vestige.study.store import Entry, Store
+from vestige.study.spec.presets import preset_descriptions, preset_paths
+from vestige.study.spec.reading import read_study
 
 PAPER = [name for name in preset_paths() if name.endswith("-paper")]
 TWELVE = {"unroll", "unroll-f", "gradient-ascent", "fisher", "boundary-shrink", "boundary-expand"}
@@ -78,5 +78,5 @@ def test_a_paper_preset_takes_real_steps_with_every_method(name, noise, tmp_path
     plan = plan_study(tables, noise, False)
     models = [cell.models[0] for cell in plan.groups[0].cells]
     outcomes = execute(models, Store(tmp_path), InProcess(Workbench(plan.setting.data, 1)), lambda *_: None)
-    assert [outcomes[model] for model in models if not isinstance(outcomes[model], Entry)] == []
+    assert [outcomes[model] for model in models if not isinstance(outcomes[model], StoreEntry)] == []
     assert len({outcomes[model].sha256 for model in models}) >= len(models) - 1

@@ -1,7 +1,7 @@
 import pytest
 
 from vestige.results.study import Cell
-from vestige.study.ranking import rank
+from vestige.study.results.ranking import rank
 
 
 def cells(**values):

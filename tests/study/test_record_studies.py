@@ -5,8 +5,8 @@ import pytest
 from small_studies import record_study, stored_jobs
 
 import vestige
+from vestige.study.engine.schedule import in_order
 from vestige.study.run import plan_study
-from vestige.study.schedule import in_order
 
 
 def run(study, out, **options):

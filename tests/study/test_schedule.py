@@ -1,10 +1,10 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from vestige.study.jobs import Failure, Job, Product, Workbench
-from vestige.study.local import InProcess
-from vestige.study.schedule import execute, survey
-from vestige.study.store import Store
+from vestige.study.engine.jobs import Failure, Job, Product, Workbench
+from vestige.study.engine.local import InProcess
+from vestige.study.engine.schedule import execute, survey
+from vestige.study.engine.store import Store
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,16 @@ import errno
 import json
 import os
 import shutil
+from dataclasses import field, make_dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import vestige
 from vestige.errors import InputError, VestigeError
-from vestige.study.keys import digest
-from vestige.study.store import Store
+from vestige.study.engine.keys import code_digest, digest
+from vestige.study.engine.store import Store
 
 KEY = digest("a key")
 
@@ -91,3 +94,23 @@ def test_only_abandoned_staging_is_swept(tmp_path):
 def test_keys_follow_values_and_not_their_layout():
     assert digest({"a": 1, "b": np.array([1, 2], np.int32)}) == digest({"b": np.array([1, 2]), "a": 1})
     assert digest(np.array([1, 2])) != digest(np.array([1, 3]))
+
+
+def test_a_new_setting_changes_a_key_only_when_it_leaves_its_former_value():
+    def recipe(default):
+        fused = ("fused", bool, field(default=default, metadata={"formerly": False}))
+        return make_dataclass("Recipe", [("epochs", int), fused])
+
+    released = digest(make_dataclass("Recipe", [("epochs", int)])(5))
+    assert digest(recipe(False)(5)) == digest(recipe(True)(5, fused=False)) == released
+    assert digest(recipe(True)(5)) == digest(recipe(False)(5, fused=True)) != released
+
+
+def test_the_digest_of_code_sees_any_edit_and_refuses_a_missing_folder(tmp_path):
+    for copy, text in (("a", "x = 1"), ("b", "x = 1"), ("edited", "x = 2")):
+        (tmp_path / copy / "deep").mkdir(parents=True)
+        (tmp_path / copy / "deep" / "module.py").write_text(text)
+    assert code_digest(tmp_path / "a") == code_digest(tmp_path / "b") != code_digest(tmp_path / "edited")
+    assert code_digest() == code_digest(Path(vestige.__file__).parent)
+    with pytest.raises(FileNotFoundError, match="moved"):
+        code_digest(tmp_path / "moved")

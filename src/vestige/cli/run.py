@@ -12,7 +12,7 @@ from vestige.errors import InputError, require_extra
 from vestige.report.text import plain, table
 
 if TYPE_CHECKING:
-    from vestige.study.schedule import Survey
+    from vestige.study.engine.schedule import JobCounts
 
 _FAILED_CELLS = 4
 _INTERRUPTED = 130
@@ -48,9 +48,9 @@ def command(
 ) -> None:
     """Compare unlearning methods. Run the same command again to resume."""
     require_extra("torch", "train", "vestige run")
-    from vestige.study.execution import Execution
+    from vestige.study.engine.execution import Execution
+    from vestige.study.engine.schedule import survey
     from vestige.study.run import carry_out, plan_study, store_of
-    from vestige.study.schedule import survey
 
     gc.freeze()  # else Python spends a second, on its way out, looking for garbage among these imports
     if out is None and not dry_run:
@@ -78,13 +78,13 @@ def command(
         raise typer.Exit(_FAILED_CELLS)
 
 
-def _print_survey(console: Console, counts: "Survey") -> None:
+def _print_survey(console: Console, counts: "JobCounts") -> None:
     jobs = table("Jobs", "Needed", "Cached")
     for kind in counts.needed + counts.cached:
         jobs.add_row(kind, str(counts.needed[kind]), str(counts.cached[kind]))
     console.print(jobs, _trainings(counts))
 
 
-def _trainings(counts: "Survey") -> str:
+def _trainings(counts: "JobCounts") -> str:
     needed, cached = (each["training"] + each["unlearning"] for each in (counts.needed, counts.cached))
     return f"Trainings, unlearning runs included: {needed} needed, {cached} cached."

@@ -7,17 +7,17 @@ from typing import Any
 from vestige.api.results import Study
 from vestige.errors import InputError
 from vestige.files import PathLike, check_targets
-from vestige.study import delivery
-from vestige.study.class_plan import plan_classes
-from vestige.study.execution import Execution
-from vestige.study.gather import gather
-from vestige.study.plan import Plan
-from vestige.study.progress import showing_progress
-from vestige.study.reading import read_study
-from vestige.study.record_plan import plan_records
-from vestige.study.schedule import execute, survey
-from vestige.study.setting import resolve
-from vestige.study.store import Store
+from vestige.study.engine.execution import Execution
+from vestige.study.engine.progress import showing_progress
+from vestige.study.engine.schedule import execute, survey
+from vestige.study.engine.store import Store
+from vestige.study.plan.classes import plan_classes
+from vestige.study.plan.planned import Plan
+from vestige.study.plan.records import plan_records
+from vestige.study.plan.setting import resolve
+from vestige.study.results import delivery
+from vestige.study.results.gather import gather
+from vestige.study.spec.reading import read_study
 
 
 def run(

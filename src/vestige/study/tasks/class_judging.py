@@ -15,34 +15,28 @@ from vestige.outputs.evidence import Outputs
 from vestige.records.attacks.svm import mia_efficacy, svm_scores
 from vestige.results.study import Condition, metric_name
 from vestige.stats.arrays import Ints, Mask
-from vestige.study.conditions import rows_under
-from vestige.study.jobs import Product, Workbench
-from vestige.study.judgement import Judgement, defined, judging_version
-from vestige.study.rows import Rows
-from vestige.study.sources import Code, importable
+from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.tasks.conditions import rows_under
+from vestige.study.tasks.judgement import Judgement, Judging, defined
+from vestige.study.tasks.rows import DataRows
+from vestige.study.tasks.sources import Code, importable
 
 CONDITION_ATTACKS = (DEFAULT_ATTACK, PAPER_ATTACK)
 Figures = dict[str, float | None]
 
 
 @dataclass(frozen=True, eq=False)
-class JudgeClasses:
+class JudgeClasses(Judging):
     """The inputs are the outputs of the "model", the "original" and each "reference-N"."""
 
-    kind: ClassVar[str] = "judging"
-    file: ClassVar[str] = "judgement.json"
     data_digest: str
-    rows: Rows
+    rows: DataRows
     classes: tuple[int, ...]
     conditions: Mapping[Condition, list[float]]
     seed: int
 
-    @property
-    def version(self) -> str:
-        return judging_version("study/class_judging.py", "study/conditions.py")
-
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        test = {role: _held_out(self.rows, stored, bench.data) for role, stored in inputs.items()}
+        test = {role: self.rows.held_out(stored, bench.data) for role, stored in inputs.items()}
         found = audit(
             test["model"],
             forgotten=[bench.data.class_names[index] for index in self.classes],
@@ -95,28 +89,22 @@ class JudgeClasses:
 
 
 @dataclass(frozen=True, eq=False)
-class OwnAttack:
+class OwnAttack(Judging):
     """A user's attack. It is a job apart, so adding one repeats no other, and it sways no verdict."""
 
     kind: ClassVar[str] = "attacking"
-    file: ClassVar[str] = "judgement.json"
-    version: ClassVar[int] = 1
     data_digest: str
-    rows: Rows
+    rows: DataRows
     classes: tuple[int, ...]
     attack: Code
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        test = _held_out(self.rows, inputs["model"], bench.data)
+        test = self.rows.held_out(inputs["model"], bench.data)
         with importable(self.attack.sources):
             predictions = run_attack(find_attack(self.attack.name), test, np.array(self.classes))
         accuracies = _accuracies(predictions, test, self.classes)
         figures = {metric_name(name, self.attack.name): value for name, value in accuracies.items()}
         return Judgement(figures=defined(figures)).product()
-
-
-def _held_out(rows: Rows, stored: bytes, data: DataSet) -> Outputs:
-    return rows.outputs(stored, data).take(len(rows.train) + np.arange(len(rows.test)))
 
 
 def _accuracies(predictions: Ints, outputs: Outputs, classes: tuple[int, ...]) -> Figures:

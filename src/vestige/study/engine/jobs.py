@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Protocol
 
 from vestige.datasets.dataset import DataSet
 from vestige.errors import VestigeError
-from vestige.study.keys import digest
-from vestige.study.store import Entry
+from vestige.study.engine.keys import digest
+from vestige.study.engine.store import StoreEntry
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Job:
         return (*self.inputs.values(), *self.trials)
 
 
-Outcome = Entry | Failure
+Outcome = StoreEntry | Failure
 Outcomes = Mapping[Job, Outcome]
 
 
@@ -82,7 +82,9 @@ def key_of(task: Task, input_digests: Mapping[str, str]) -> str:
 def best_trial(trials: tuple[Job, ...], outcomes: Outcomes) -> int | None:
     """The first of the trials with the highest score, or None if all failed."""
     done = [outcomes[trial] for trial in trials]
-    scores = {index: entry.facts["score"] for index, entry in enumerate(done) if isinstance(entry, Entry)}
+    scores = {
+        index: entry.facts["score"] for index, entry in enumerate(done) if isinstance(entry, StoreEntry)
+    }
     return max(scores, key=scores.__getitem__, default=None)
 
 

@@ -16,7 +16,7 @@ def _none() -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class DataRows:
     """Positions in the data set's training part, followed by positions in its test part."""
 
     train: Ints = field(default_factory=_none)
@@ -31,6 +31,10 @@ class Rows:
             "class_names": data.class_names,
         }
         return read_outputs(columns if split is None else {**columns, "split": split})
+
+    def held_out(self, stored: bytes, data: DataSet) -> Outputs:
+        """The outputs on the rows of the test part alone."""
+        return self.outputs(stored, data).take(len(self.train) + np.arange(len(self.test)))
 
 
 def evenly_shuffled(labels: Ints, seed: int) -> Ints:

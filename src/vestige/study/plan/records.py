@@ -8,23 +8,23 @@ import numpy as np
 from vestige.errors import require_extra
 from vestige.records.swap.splits import Split, draw_split
 from vestige.stats.arrays import Ints
-from vestige.study.entrants import Entrant, entrants_of
-from vestige.study.jobs import Job
-from vestige.study.models import Privacy
-from vestige.study.plan import (
+from vestige.study.engine.jobs import Job
+from vestige.study.plan.entrants import Entrant, entrants_of
+from vestige.study.plan.planned import (
     Export,
     Plan,
     PlannedCell,
     PlannedGroup,
-    Request,
+    PlannedRequest,
     Search,
     outputs_job,
     training_job,
 )
-from vestige.study.record_judging import JudgePairs, Marked
-from vestige.study.rows import Rows
-from vestige.study.setting import Setting
-from vestige.study.spec import RecordsSection
+from vestige.study.plan.setting import Setting
+from vestige.study.spec.schema import RecordsSection
+from vestige.study.tasks.models import Privacy
+from vestige.study.tasks.record_judging import JudgePairs, Marked
+from vestige.study.tasks.rows import DataRows
 
 _KNOWN_ROWS = 1000  # retain rows, and calibration rows, that each model is run on
 _SHADOW_SEEDS = 2**32  # shadow models get seeds above any in a study file
@@ -65,16 +65,16 @@ class _Condition:
     def training(self, label: str, rows: Ints, seed: int) -> Job:
         return training_job(self.setting, f"{label} ({self.name}, seed {seed})", rows, seed, self.privacy)
 
-    def request(self, part: str, split: Split, seed: int) -> Request:
+    def request(self, part: str, split: Split, seed: int) -> PlannedRequest:
         original = self.training(f"original, {part}", split.trained, seed)
         retrained = self.training("retrain", split.retain, seed)
         label = f"{self.name}, seed {seed}, {part}"
-        return Request(self.setting, label, original, retrained, split.retain, split.forget, (), seed)
+        return PlannedRequest(self.setting, label, original, retrained, split.retain, split.forget, (), seed)
 
     def marked(self, split: Split) -> Marked:
         retain = np.sort(np.random.default_rng(0).permutation(split.retain)[:_KNOWN_ROWS])
         shown = np.sort(np.r_[retain, split.forget, split.test])
-        return Marked(Rows(shown, np.sort(self.setting.test[:_KNOWN_ROWS])), split.forget, split.test)
+        return Marked(DataRows(shown, np.sort(self.setting.test[:_KNOWN_ROWS])), split.forget, split.test)
 
 
 def plan_records(setting: Setting, section: RecordsSection) -> Plan:
@@ -151,4 +151,4 @@ def _trials(condition: _Condition, entrant: Entrant) -> tuple[Job, ...]:
         raise setting.origin.error(["data", "validation"], "is too small for a search.")
     forget, others = np.sort(setting.validation[:count]), np.sort(setting.validation[count:])
     request = condition.request("search", Split(split.retain, forget, others, split.calibration), seed)
-    return request.trials(entrant, Rows(np.sort(setting.validation)), forget)
+    return request.trials(entrant, DataRows(np.sort(setting.validation)), forget)

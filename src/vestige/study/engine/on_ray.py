@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from vestige.errors import InputError, VestigeError
-from vestige.study.jobs import Failure, Product, Task, Workbench, perform
-from vestige.study.local import thread_limits
-from vestige.study.schedule import Executor, WorkerLost
+from vestige.study.engine.jobs import Failure, Product, Task, Workbench, perform
+from vestige.study.engine.local import thread_limits
+from vestige.study.engine.schedule import Executor, WorkerLost
 
 # Left alone, Ray finds its own address by way of a public one, and reports usage.
 _NO_OUTSIDE_CONTACT = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}

@@ -9,25 +9,24 @@ import numpy as np
 
 from vestige.classes.attacks.registry import find_attack
 from vestige.errors import InputError, unknown_name
-from vestige.results.study import Condition
-from vestige.study.class_judging import JudgeClasses, OwnAttack
-from vestige.study.entrants import Entrant, entrants_of
-from vestige.study.jobs import Job
-from vestige.study.plan import (
+from vestige.study.engine.jobs import Job
+from vestige.study.plan.entrants import Entrant, entrants_of
+from vestige.study.plan.planned import (
     Export,
     Plan,
     PlannedCell,
     PlannedGroup,
-    Request,
+    PlannedRequest,
     Search,
     outputs_job,
     training_job,
 )
-from vestige.study.rows import Rows
-from vestige.study.setting import Setting
-from vestige.study.sources import code_of
-from vestige.study.spec import ClassesSection, RandomGroups
-from vestige.study.weights import Distances, Probe
+from vestige.study.plan.setting import Setting
+from vestige.study.spec.schema import ClassesSection, RandomGroups
+from vestige.study.tasks.class_judging import JudgeClasses, OwnAttack
+from vestige.study.tasks.rows import DataRows
+from vestige.study.tasks.sources import code_of
+from vestige.study.tasks.weights import Distances, ProbeWeights
 
 Target = tuple[int, ...]
 
@@ -37,8 +36,8 @@ class _Scene:
     """One target and one seed: what every method starts from, and is judged against."""
 
     names: tuple[str, ...]
-    request: Request
-    rows: Rows
+    request: PlannedRequest
+    rows: DataRows
     judge: JudgeClasses
     shared: dict[str, Job]  # outputs of the original and of the references
 
@@ -85,7 +84,7 @@ def _scene(setting: Setting, section: ClassesSection, target: Target, seed: int)
     gone = np.isin(setting.data.y_train[setting.train], target)
     retain, forget = setting.train[~gone], setting.train[gone]
     most = section.membership_rows
-    rows = Rows(np.sort(np.r_[retain[:most], forget[:most]]), np.sort(setting.test))
+    rows = DataRows(np.sort(np.r_[retain[:most], forget[:most]]), np.sort(setting.test))
     retain, forget = np.sort(retain), np.sort(forget)
     names = tuple(setting.data.class_names[index] for index in target)
     forgetting = "forgetting " + "+".join(names)
@@ -95,29 +94,24 @@ def _scene(setting: Setting, section: ClassesSection, target: Target, seed: int)
 
     original = training_job(setting, f"original (seed {seed})", np.sort(setting.train), seed)
     label = f"{forgetting}, seed {seed}"
-    request = Request(setting, label, original, retrained(seed), retain, forget, target, seed)
+    request = PlannedRequest(setting, label, original, retrained(seed), retain, forget, target, seed)
     shared = {"original": outputs_job(setting, original, rows)}
     for number, other in enumerate(reference_seeds(seed, setting.file.seeds, section.references), 1):
         shared[f"reference-{number}"] = outputs_job(setting, retrained(other), rows)
-    conditions: dict[Condition, list[float]] = {
-        "imbalance": section.imbalance,
-        "test-size": section.test_sizes,
-    }
-    return _Scene(
-        names, request, rows, JudgeClasses(setting.data.digest, rows, target, conditions, seed), shared
-    )
+    judge = JudgeClasses(setting.data.digest, rows, target, section.conditions, seed)
+    return _Scene(names, request, rows, judge, shared)
 
 
-def _trials(setting: Setting, request: Request, entrant: Entrant) -> tuple[Job, ...]:
+def _trials(setting: Setting, request: PlannedRequest, entrant: Entrant) -> tuple[Job, ...]:
     validation = np.sort(setting.validation)
     gone = np.isin(setting.data.y_train[validation], request.classes)
     if len(entrant.calls) > 1 and (gone.all() or not gone.any()):
         message = "is too small for a search, which needs rows of both forgotten and retained classes."
         raise setting.origin.error(["data", "validation"], message)
-    return request.trials(entrant, Rows(validation), validation[gone])
+    return request.trials(entrant, DataRows(validation), validation[gone])
 
 
-def _are_comparable(one: Request, other: Request) -> bool:
+def _are_comparable(one: PlannedRequest, other: PlannedRequest) -> bool:
     """Whether two runs start from the same original and forget different classes."""
     return one.seed == other.seed and not set(one.classes) & set(other.classes)
 
@@ -131,9 +125,9 @@ def _weight_jobs(
     distances = (Distances(setting.blueprint),)
     jobs = [Job(f"distances of {model.label}", distances, {**inputs, **peers}, tolerant=True)]
     if section.probes:
-        fitted = setting.train[: max(Probe.ROWS, 20 * len(setting.data.class_names))]
-        rows = Rows(np.sort(fitted), scene.rows.test)
-        probe = Probe(setting.blueprint, rows, request.classes, section.relearning_steps, request.seed)
+        fitted = setting.train[: max(ProbeWeights.ROWS, 20 * len(setting.data.class_names))]
+        rows = DataRows(np.sort(fitted), scene.rows.test)
+        probe = ProbeWeights(setting.blueprint, rows, request.classes, section.relearning_steps, request.seed)
         jobs.append(Job(f"probes of {model.label}", (probe,), inputs))
     return tuple(jobs)
 
@@ -141,8 +135,7 @@ def _weight_jobs(
 def _export(scene: _Scene, name: str, outputs: Job) -> Export:
     """Only the test rows: an audit of classes wants rows that no model was trained on."""
     folder = f"forget-{'+'.join(map(str, scene.request.classes))}/seed-{scene.request.seed}"
-    held_out = len(scene.rows.train) + np.arange(len(scene.rows.test))
-    return Export(folder, name, outputs, scene.rows, keep=held_out)
+    return Export(folder, name, outputs, scene.rows)
 
 
 def _targets(setting: Setting, section: ClassesSection) -> dict[str, list[Target]]:

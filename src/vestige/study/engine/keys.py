@@ -42,12 +42,9 @@ def _as_json(value: object) -> object:
 
 
 @cache
-def code_digest(*parts: str) -> str:
-    """A digest of some of Vestige's own folders and files, such as "classes" or "study/keys.py"."""
-    package = Path(__file__).parents[1]
-    paths = [package / part for part in parts]
-    if missing := [path for path in paths if not path.exists()]:
-        # Left out of the digest, moved code could change while the figures that it made stayed valid.
-        raise FileNotFoundError(f"{missing[0]} is part of a key, but does not exist")
-    files = [file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
-    return digest([file.read_text(encoding="utf-8") for file in files if file.suffix in _SOURCES])
+def code_digest(package: Path = Path(__file__).parents[2]) -> str:
+    """A digest of all Vestige's code. A list of the parts that matter would go stale as code moves."""
+    files = [file for file in sorted(package.rglob("*")) if file.suffix in _SOURCES]
+    if not files:  # or the figures of any other version would pass for this one's
+        raise FileNotFoundError(f"{package} is part of a key, but holds no source")
+    return digest([file.read_text(encoding="utf-8") for file in files])

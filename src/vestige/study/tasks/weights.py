@@ -9,11 +9,10 @@ from typing import ClassVar
 import safetensors.torch
 import torch
 
-from vestige.study.jobs import Product, Workbench
-from vestige.study.judgement import Judgement, defined
-from vestige.study.keys import code_digest
-from vestige.study.models import Blueprint
-from vestige.study.rows import Rows
+from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.tasks.judgement import Judgement, Judging, defined
+from vestige.study.tasks.models import Blueprint
+from vestige.study.tasks.rows import DataRows
 from vestige.training.loop import Diverged
 from vestige.weights.relearning import relearning_steps, relearning_target
 
@@ -50,28 +49,23 @@ class Distances:
 
 
 @dataclass(frozen=True, eq=False)
-class Probe:
+class ProbeWeights(Judging):
     """Both probes fit on the training rows of `rows`, and are scored on its test rows."""
 
     kind: ClassVar[str] = "probing"
-    file: ClassVar[str] = "judgement.json"
     ROWS: ClassVar[int] = 2000
     blueprint: Blueprint
-    rows: Rows
+    rows: DataRows
     classes: tuple[int, ...]
     max_steps: int
     seed: int
-
-    @property
-    def version(self) -> str:
-        return code_digest("weights", "study/weights.py")
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         from vestige.weights.linear import linear_probe  # scikit-learn takes two seconds to import
 
         model, original = (self.blueprint.model(inputs[role], bench) for role in ("model", "original"))
-        train = self.blueprint.plain(bench.data, Rows(train=self.rows.train))
-        test = self.blueprint.plain(bench.data, Rows(test=self.rows.test))
+        train = self.blueprint.plain(bench.data, DataRows(train=self.rows.train))
+        test = self.blueprint.plain(bench.data, DataRows(test=self.rows.test))
         probe = linear_probe(model, train, test, self.classes, seed=self.seed)
         target = relearning_target(original, train, test, self.classes)
         try:

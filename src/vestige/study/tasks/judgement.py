@@ -1,14 +1,14 @@
 """What judging jobs store. They are keyed on the judging code, so better attacks retrain nothing."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 from vestige.results.base import Record, Verdict
 from vestige.stats.intervals import Estimate
-from vestige.study.jobs import Product
-from vestige.study.keys import code_digest
+from vestige.study.engine.jobs import Product
+from vestige.study.engine.keys import code_digest
 
 _DIGITS = 4
-_JUDGING_CODE = ("stats", "tables", "outputs", "verdicts", "classes", "records", "report/rulings", "api")
 
 
 class Judgement(Record):
@@ -28,5 +28,12 @@ def defined(figures: Mapping[str, float | None]) -> dict[str, float]:
     return {name: round(float(value), _DIGITS) + 0.0 for name, value in figures.items() if value is not None}
 
 
-def judging_version(*own: str) -> str:
-    return code_digest(*_JUDGING_CODE, "study/judgement.py", "study/rows.py", *own)
+class Judging:
+    """A task that makes a `Judgement`. Nearly all of Vestige can sway a figure, so it is all in the key."""
+
+    kind: ClassVar[str] = "judging"
+    file: ClassVar[str] = "judgement.json"
+
+    @property
+    def version(self) -> str:
+        return code_digest()

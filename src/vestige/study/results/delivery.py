@@ -8,10 +8,10 @@ from vestige.api.results import Study
 from vestige.files import write_text
 from vestige.outputs.writing import write_outputs
 from vestige.report.tables import latex, markdown, tidy_csv
-from vestige.study.jobs import Outcomes
-from vestige.study.keys import code_digest, digest
-from vestige.study.plan import Plan
-from vestige.study.store import Entry, Store
+from vestige.study.engine.jobs import Outcomes
+from vestige.study.engine.keys import code_digest, digest
+from vestige.study.engine.store import Store, StoreEntry
+from vestige.study.plan.planned import Plan
 
 FILES = ("results.json", "results.csv", "tables.md", "tables.tex", "report.html")
 
@@ -26,9 +26,7 @@ def write_results(result: Study, out: Path, store: Store) -> None:
 
 def _page(result: Study, store: Store) -> str:
     """Drawing takes longer than all the rest of a finished study, so the report is stored too."""
-    key = digest(
-        ["report", result.to_json(), code_digest("report", "results", "stats"), version("matplotlib")]
-    )
+    key = digest(["report", result.to_json(), code_digest(), version("matplotlib")])
     entry = store.get(key)
     if entry is None:
         from vestige.report.html import page
@@ -39,9 +37,8 @@ def _page(result: Study, store: Store) -> str:
 
 def export_outputs(plan: Plan, outcomes: Outcomes, folder: Path) -> None:
     for export in (export for group in plan.groups for export in group.exports):
-        if isinstance(entry := outcomes[export.outputs], Entry):
-            outputs = export.rows.outputs(entry.read(), plan.setting.data, export.split)
+        if isinstance(entry := outcomes[export.outputs], StoreEntry):
+            rows, given = export.rows, (entry.read(), plan.setting.data)
+            outputs = rows.held_out(*given) if export.split is None else rows.outputs(*given, export.split)
             name = quote(export.name, safe="") + ".npz"  # a method's name may hold any character
-            write_outputs(
-                outputs if export.keep is None else outputs.take(export.keep), folder / export.folder / name
-            )
+            write_outputs(outputs, folder / export.folder / name)

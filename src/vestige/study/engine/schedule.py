@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Protocol
 
-from vestige.study.jobs import Failure, Job, Outcome, Outcomes, Product, Task, best_trial, key_of
-from vestige.study.store import Entry, Store
+from vestige.study.engine.jobs import Failure, Job, Outcome, Outcomes, Product, Task, best_trial, key_of
+from vestige.study.engine.store import Store, StoreEntry
 
 _ATTEMPTS = 2  # a job that kills its worker twice is the cause, not a bystander
 
@@ -27,7 +27,7 @@ class Executor(Protocol):
 
 
 @dataclass(frozen=True)
-class Survey:
+class JobCounts:
     """How many jobs of each kind are in the store, and how many are still to run."""
 
     cached: Counter[str]
@@ -40,7 +40,7 @@ class _Ready:
 
     job: Job
     task: Task
-    inputs: dict[str, Entry]
+    inputs: dict[str, StoreEntry]
     key: str
 
 
@@ -59,7 +59,7 @@ def in_order(goals: Iterable[Job]) -> list[Job]:
     return list(ordered)
 
 
-def survey(goals: Iterable[Job], store: Store) -> Survey:
+def survey(goals: Iterable[Job], store: Store) -> JobCounts:
     """Count the work without doing any. A job that waits for a missing one counts as needed."""
     outcomes: dict[Job, Outcome] = {}
     awaited: dict[Job, str] = {}  # a stand-in for the digest of each file that is yet to be made
@@ -74,14 +74,14 @@ def survey(goals: Iterable[Job], store: Store) -> Survey:
         else:
             awaited[job] = ready.key
     needed = {key: job.kind for job, key in awaited.items() if key not in cached}
-    return Survey(Counter(cached.values()), Counter(needed.values()))
+    return JobCounts(Counter(cached.values()), Counter(needed.values()))
 
 
 def _stand_in(job: Job, outcomes: Outcomes, awaited: Mapping[Job, str]) -> str:
     digests = {}
     for role, need in job.inputs.items():
         outcome = outcomes.get(need)
-        digests[role] = outcome.sha256 if isinstance(outcome, Entry) else awaited.get(need, "")
+        digests[role] = outcome.sha256 if isinstance(outcome, StoreEntry) else awaited.get(need, "")
     return key_of(job.candidates[0], digests)
 
 
@@ -154,7 +154,7 @@ class _Run:
 
 def _prepare(job: Job, outcomes: Outcomes) -> _Ready | Failure:
     given = {role: outcomes[need] for role, need in job.inputs.items()}
-    inputs = {role: entry for role, entry in given.items() if isinstance(entry, Entry)}
+    inputs = {role: entry for role, entry in given.items() if isinstance(entry, StoreEntry)}
     failures = [outcome for outcome in given.values() if isinstance(outcome, Failure)]
     if failures and not (job.tolerant and inputs):
         return failures[0]
@@ -178,5 +178,5 @@ def _kept(ready: _Ready, future: Future[Product | Failure], store: Store) -> Out
     return _outcome(ready.job, store.put(ready.key, ready.task.file, made.content, facts))
 
 
-def _outcome(job: Job, entry: Entry) -> Outcome:
+def _outcome(job: Job, entry: StoreEntry) -> Outcome:
     return Failure(f"{job.label}: {entry.facts['failure']}") if "failure" in entry.facts else entry

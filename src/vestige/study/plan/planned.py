@@ -4,24 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from vestige.stats.arrays import Ints, Texts
-from vestige.study.entrants import Entrant, MethodCall
-from vestige.study.jobs import Job
-from vestige.study.models import Predict, Privacy, Train, Unlearn
-from vestige.study.rows import Rows
-from vestige.study.setting import Setting
-from vestige.study.tuning import ScoreTrial
+from vestige.study.engine.jobs import Job
+from vestige.study.plan.entrants import Entrant
+from vestige.study.plan.setting import Setting
+from vestige.study.tasks.models import MethodCall, Predict, Privacy, Train, Unlearn
+from vestige.study.tasks.rows import DataRows
+from vestige.study.tasks.tuning import ScoreTrial
 
 
 @dataclass(frozen=True, eq=False)
 class Export:
-    """One model's outputs, as `--export-outputs` writes them. `keep` picks some of the rows."""
+    """One model's outputs, as `--export-outputs` writes them. Without a split, only test rows."""
 
     folder: str
     name: str
     outputs: Job
-    rows: Rows
+    rows: DataRows
     split: Texts | None = None
-    keep: Ints | None = None
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class Plan:
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class PlannedRequest:
     """One thing to forget, with the models that all methods share for it."""
 
     setting: Setting
@@ -89,7 +88,7 @@ class Request:
         entrant, trials = search.entrant, search.trials
         return self.retrained if entrant.retrains else self._unlearning(entrant.label, entrant.calls, trials)
 
-    def trials(self, entrant: Entrant, validation: Rows, forget: Ints) -> tuple[Job, ...]:
+    def trials(self, entrant: Entrant, validation: DataRows, forget: Ints) -> tuple[Job, ...]:
         """Try each of the method's candidates on this request. `forget` is part of `validation`."""
         if len(entrant.calls) == 1:
             return ()
@@ -113,5 +112,5 @@ def training_job(setting: Setting, label: str, rows: Ints, seed: int, privacy: P
     return Job(label, (Train(setting.blueprint, rows, seed, privacy),))
 
 
-def outputs_job(setting: Setting, model: Job, rows: Rows) -> Job:
+def outputs_job(setting: Setting, model: Job, rows: DataRows) -> Job:
     return Job(f"outputs of {model.label}", (Predict(setting.blueprint, rows),), {"model": model})

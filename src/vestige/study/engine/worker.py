@@ -26,7 +26,7 @@ def main() -> None:
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    from vestige.study.jobs import perform
+    from vestige.study.engine.jobs import perform
 
     messages: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, messages), daemon=True).start()

@@ -10,10 +10,10 @@ from vestige.datasets.loading import is_named, load_dataset
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 from vestige.stats.arrays import Ints
-from vestige.study.models import Blueprint
-from vestige.study.reading import Origin
-from vestige.study.rows import evenly_shuffled
-from vestige.study.spec import StudyFile
+from vestige.study.spec.reading import Origin
+from vestige.study.spec.schema import StudyFile
+from vestige.study.tasks.models import Blueprint
+from vestige.study.tasks.rows import evenly_shuffled
 from vestige.training.devices import seeded
 from vestige.training.recipe import Recipe
 from vestige.training.settings import checked_value

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from vestige.results.study import Condition
+
 FORMAT = 1
 
 Size = Annotated[int, Field(ge=1)]
@@ -12,7 +14,7 @@ OpenShare = Annotated[float, Field(gt=0, lt=1)]
 ClassName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
 
 
-class Section(BaseModel):
+class StrictSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, ser_json_inf_nan="strings")
 
     @field_validator("*")
@@ -23,7 +25,7 @@ class Section(BaseModel):
         return value
 
 
-class DataSection(Section):
+class DataSection(StrictSection):
     name: Annotated[str, Field(min_length=1)]
     train_rows: Size | None = None
     test_rows: Size | None = None
@@ -33,18 +35,18 @@ class DataSection(Section):
     image_size: Size | None = None
 
 
-class NetworkSection(Section):
+class NetworkSection(StrictSection):
     name: str
     width: Size | None = None
     norm: Literal["batch", "group"] = "batch"
 
 
-class RandomGroups(Section):
+class RandomGroups(StrictSection):
     count: Size
     size: Annotated[int, Field(ge=2)]
 
 
-class ClassesSection(Section):
+class ClassesSection(StrictSection):
     each: bool = False
     single: list[ClassName] = []
     groups: list[Annotated[list[ClassName], Field(min_length=2)]] = []
@@ -58,6 +60,11 @@ class ClassesSection(Section):
     probes: bool = False
     relearning_steps: Size = 300
 
+    @property
+    def conditions(self) -> dict[Condition, list[float]]:
+        levels: dict[Condition, list[float]] = {"imbalance": self.imbalance, "test-size": self.test_sizes}
+        return {condition: each for condition, each in levels.items() if each}
+
     @model_validator(mode="after")
     def _forgets_something(self) -> Self:
         if not (self.each or self.single or self.groups or self.random_groups):
@@ -67,7 +74,7 @@ class ClassesSection(Section):
         return self
 
 
-class RecordsSection(Section):
+class RecordsSection(StrictSection):
     alpha: OpenShare = 0.1
     shares: Annotated[list[Share], Field(min_length=1)] = [1.0]
     epsilons: Annotated[list[Annotated[float, Field(gt=0)]], Field(min_length=1)] = [float("inf")]
@@ -77,7 +84,7 @@ class RecordsSection(Section):
     lira_models: Annotated[int, Field(ge=0, multiple_of=2)] = 0
 
 
-class StudyFile(Section):
+class StudyFile(StrictSection):
     format: Literal[1] = 1
     description: str = ""
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=1)] = [0, 1, 2]

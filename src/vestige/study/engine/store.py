@@ -13,7 +13,7 @@ from typing import Any
 
 from vestige.errors import InputError, VestigeError
 from vestige.files import sha256
-from vestige.study.keys import digest
+from vestige.study.engine.keys import digest
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
@@ -21,7 +21,7 @@ _ABANDONED_AFTER = 24 * 3600  # seconds; a younger staging folder may belong to 
 
 
 @dataclass(frozen=True)
-class Entry:
+class StoreEntry:
     """One file, and some facts about how it was made."""
 
     path: Path
@@ -44,9 +44,9 @@ class Store:
             raise InputError(f"{root}: is a file, but the store must be a folder.")
         self.root = root
         self.damaged: set[str] = set()
-        self._checked: dict[str, Entry] = {}
+        self._checked: dict[str, StoreEntry] = {}
 
-    def get(self, key: str) -> Entry | None:
+    def get(self, key: str) -> StoreEntry | None:
         """The entry, checked against its hashes. A damaged one counts as missing."""
         folder = self._folder(key)
         if key not in self._checked and folder.exists():
@@ -58,7 +58,7 @@ class Store:
                 self.damaged.add(key)
         return self._checked.get(key)
 
-    def put(self, key: str, name: str, content: bytes, facts: dict[str, Any]) -> Entry:
+    def put(self, key: str, name: str, content: bytes, facts: dict[str, Any]) -> StoreEntry:
         """Add an entry. If another run got there first, its entry is kept and returned."""
         body = {"key": key, "file": name, "sha256": hashlib.sha256(content).hexdigest(), "facts": facts}
         manifest = json.dumps({"format": FORMAT, "entry": body, "check": digest(body)}, indent=1)
@@ -99,7 +99,7 @@ class Store:
             folder.rename(self.root / "damaged" / f"{folder.name}-{uuid.uuid4().hex[:8]}")
 
 
-def _checked_entry(folder: Path, key: str) -> Entry:
+def _checked_entry(folder: Path, key: str) -> StoreEntry:
     manifest = json.loads((folder / _MANIFEST).read_bytes())
     if manifest["format"] > FORMAT:
         raise InputError(
@@ -111,7 +111,7 @@ def _checked_entry(folder: Path, key: str) -> Entry:
         raise ValueError("the manifest has changed")
     if sha256(folder / body["file"]) != body["sha256"]:
         raise ValueError("the file has changed")
-    return Entry(folder / body["file"], body["sha256"], body["facts"])
+    return StoreEntry(folder / body["file"], body["sha256"], body["facts"])
 
 
 def _write_synced(path: Path, content: bytes) -> None:

@@ -39,7 +39,7 @@ def code_of(name: str, folder: Path, define: Callable[[str], Any]) -> Code:
         except Exception as error:  # importing runs the user's code
             raise InputError(f"{name} cannot be imported: {type(error).__name__}: {error}") from error
         file = getattr(module, "__file__", None)
-        if sources or not file or Path(file).is_relative_to(Path(__file__).parents[1]):
+        if sources or not file or Path(file).is_relative_to(Path(__file__).parents[2]):
             return Code(name, sources)
         return Code(name, sources, sha256(file))
 

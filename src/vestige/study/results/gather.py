@@ -12,13 +12,13 @@ from vestige.api.results import Study
 from vestige.classes.attacks.registry import DEFAULT_ATTACK, PAPER_ATTACK
 from vestige.records.gap import average_gap
 from vestige.results.base import InputFile, Provenance
-from vestige.results.study import RETRAIN, Cell, Choice, Condition, Group, Standing, Trial
-from vestige.study.jobs import Failure, Job, Outcomes, best_trial
-from vestige.study.judgement import Judgement, defined
-from vestige.study.metrics import metric_of
-from vestige.study.plan import Plan, PlannedCell, PlannedGroup, Search
-from vestige.study.ranking import rank
-from vestige.study.store import Entry
+from vestige.results.study import RETRAIN, Cell, Choice, Group, Standing, Trial
+from vestige.study.engine.jobs import Failure, Job, Outcomes, best_trial
+from vestige.study.engine.store import StoreEntry
+from vestige.study.plan.planned import Plan, PlannedCell, PlannedGroup, Search
+from vestige.study.results.metrics import metric_of
+from vestige.study.results.ranking import rank
+from vestige.study.tasks.judgement import Judgement, defined
 from vestige.weights.relearning import anamnesis_index
 
 _GAP_FIGURES = {
@@ -38,9 +38,6 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str
         groups.append(_group(planned, own, outcomes, _HEADLINES[forgets]))
         cells += own
     names = list(dict.fromkeys(name for cell in cells for name in cell.figures))
-    conditions: dict[Condition, list[float]] = (
-        {} if section is None else {"imbalance": section.imbalance, "test-size": section.test_sizes}
-    )
     remarks = [remark for planned in plan.groups for remark in _remarks(planned, outcomes)]
     return Study(
         provenance=_provenance(plan, command),
@@ -53,7 +50,7 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str
         attack=None if section is None else DEFAULT_ATTACK,
         paper_attack=None if section is None else PAPER_ATTACK,
         attacks=list(dict.fromkeys(name.partition("/")[0] for name in names if name.count("/") == 1)),
-        conditions={condition: levels for condition, levels in conditions.items() if levels},
+        conditions={} if section is None else section.conditions,
         metrics={name: metric_of(name, forgets) for name in names},
         groups=groups,
         cells=cells,
@@ -90,7 +87,7 @@ def _cell(group: str, planned: PlannedCell, outcomes: Outcomes) -> Cell:
 
 def _facts(name: str, jobs: Sequence[Job], outcomes: Outcomes) -> list[float]:
     entries = [outcomes[job] for job in jobs]
-    return [entry.facts[name] for entry in entries if isinstance(entry, Entry) and name in entry.facts]
+    return [entry.facts[name] for entry in entries if isinstance(entry, StoreEntry) and name in entry.facts]
 
 
 def _with_relative_figures(cells: list[Cell], forgets: str) -> list[Cell]:
@@ -164,7 +161,7 @@ def _remarks(planned: PlannedGroup, outcomes: Outcomes) -> Iterator[str]:
     for cell in planned.cells:
         if cell.method != "none" and not all(_facts("changed", cell.models, outcomes)):
             yield f"{cell.method} had no effect on some models ({planned.name}). Check its settings."
-        if isinstance(outcomes[cell.judgement], Entry):
+        if isinstance(outcomes[cell.judgement], StoreEntry):
             pooled = [planned.pooled[cell.method]] if planned.pooled else []
             others = (outcomes[job] for job in (*cell.extras, *pooled))
             yield from (f"Figures are missing: {each.reason}" for each in others if isinstance(each, Failure))

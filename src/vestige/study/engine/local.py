@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
-from vestige.study.jobs import Failure, Product, Task, Workbench, perform
-from vestige.study.schedule import Executor, WorkerLost
+from vestige.study.engine.jobs import Failure, Product, Task, Workbench, perform
+from vestige.study.engine.schedule import Executor, WorkerLost
 
 # By default glibc hands each step's activations back to the system, and faults them in again at the next.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
@@ -87,7 +87,7 @@ def thread_limits(threads: int) -> dict[str, str]:
 def _start(threads: int) -> subprocess.Popen[bytes]:
     search_path = os.pathsep.join(folder or "." for folder in sys.path)
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "vestige.study.worker"],
+        [sys.executable, "-P", "-m", "vestige.study.engine.worker"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env={**_KEEP_MEMORY, **os.environ, **thread_limits(threads), "PYTHONPATH": search_path},

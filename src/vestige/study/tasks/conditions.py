@@ -4,7 +4,7 @@ import numpy as np
 
 from vestige.results.study import Condition
 from vestige.stats.arrays import Ints
-from vestige.study.rows import evenly_shuffled
+from vestige.study.tasks.rows import evenly_shuffled
 
 
 def rows_under(condition: Condition, level: float, labels: Ints, forgotten: Ints, seed: int) -> Ints:

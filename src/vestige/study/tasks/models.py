@@ -4,7 +4,7 @@ import io
 import time
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,11 +15,10 @@ from torch import nn
 from vestige.datasets.dataset import DataSet
 from vestige.errors import InputError
 from vestige.stats.arrays import Ints
-from vestige.study.entrants import MethodCall
-from vestige.study.jobs import Product, Workbench
-from vestige.study.rows import Rows
-from vestige.study.sources import importable
-from vestige.study.spec import NetworkSection
+from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.spec.schema import NetworkSection
+from vestige.study.tasks.rows import DataRows
+from vestige.study.tasks.sources import Code, importable
 from vestige.training.augment import Augment
 from vestige.training.data import Data
 from vestige.training.devices import choose_device
@@ -27,6 +26,8 @@ from vestige.training.inference import logits
 from vestige.training.loop import Diverged, train
 from vestige.training.networks import build_network
 from vestige.training.recipe import Recipe
+from vestige.unlearning.registry import build_method
+from vestige.unlearning.request import Method
 from vestige.unlearning.unlearn import unlearn
 
 
@@ -54,7 +55,7 @@ class Blueprint:
             data.x_train, data.y_train, mean=data.mean, std=data.std, augment=self.augment
         )
 
-    def plain(self, data: DataSet, rows: Rows) -> Data:
+    def plain(self, data: DataSet, rows: DataRows) -> Data:
         """The rows without augmentation."""
         x = np.concatenate([data.x_train[rows.train], data.x_test[rows.test]])
         y = np.r_[data.y_train[rows.train], data.y_test[rows.test]]
@@ -95,6 +96,20 @@ class Train:
             return private.model, {"epsilon": private.epsilon}
 
         return _made(privately)
+
+
+@dataclass(frozen=True)
+class MethodCall:
+    """A method with its settings. The key has the defaults too, so writing one out changes nothing."""
+
+    code: Code
+    version: int
+    settings: dict[str, Any]
+    given: dict[str, Any] = field(compare=False)
+    shown: dict[str, Any] = field(compare=False)  # all settings, even those that the key leaves out
+
+    def build(self) -> Method:
+        return build_method(self.code.name, self.given)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +158,7 @@ class Predict:
     file: ClassVar[str] = "logits.npz"
     version: ClassVar[int] = 1
     blueprint: Blueprint
-    rows: Rows
+    rows: DataRows
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         model = self.blueprint.model(inputs["model"], bench)

@@ -14,8 +14,8 @@ from pydantic import ValidationError
 
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
-from vestige.study.presets import preset_paths
-from vestige.study.spec import FORMAT, Section, StudyFile
+from vestige.study.spec.presets import preset_paths
+from vestige.study.spec.schema import FORMAT, StrictSection, StudyFile
 
 Place = Sequence[str | int]
 
@@ -109,7 +109,7 @@ def _validated(tables: dict[str, Any], origin: Origin) -> StudyFile:
 
 
 def _keys_of(place: Place) -> list[str]:
-    section: type[Section] = StudyFile
+    section: type[StrictSection] = StudyFile
     for key in place:
         kind: Any = section.model_fields[str(key)].annotation
         section = (get_args(kind) or [kind])[0]

@@ -4,15 +4,16 @@ import itertools
 import json
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from vestige.errors import InputError
 from vestige.results.study import RETRAIN
-from vestige.study.keys import as_formerly, digest
-from vestige.study.reading import Origin
-from vestige.study.sources import Code, code_of, importable
-from vestige.study.spec import StudyFile
+from vestige.study.engine.keys import as_formerly, digest
+from vestige.study.spec.reading import Origin
+from vestige.study.spec.schema import StudyFile
+from vestige.study.tasks.models import MethodCall
+from vestige.study.tasks.sources import Code, code_of, importable
 from vestige.unlearning.registry import (
     build_method,
     definition_of,
@@ -21,24 +22,9 @@ from vestige.unlearning.registry import (
     settings_of,
     version_of,
 )
-from vestige.unlearning.request import Method
 
 _CLASS_GROUPS = ("single-class", "multi-class")
 _RESERVED = re.compile(r"original|reference-\d+")  # the names of exported files
-
-
-@dataclass(frozen=True)
-class MethodCall:
-    """A method with its settings. The key has the defaults too, so writing one out changes nothing."""
-
-    code: Code
-    version: int
-    settings: dict[str, Any]
-    given: dict[str, Any] = field(compare=False)
-    shown: dict[str, Any] = field(compare=False)  # all settings, even those that the key leaves out
-
-    def build(self) -> Method:
-        return build_method(self.code.name, self.given)
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from vestige.stats.arrays import Ints
-from vestige.study.jobs import Product, Workbench
-from vestige.study.rows import Rows
+from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.tasks.rows import DataRows
 
 _DAMAGE_WEIGHT = 2  # at 1, ruining a model would score as well as leaving it alone
 
@@ -25,7 +25,7 @@ class ScoreTrial:
     kind: ClassVar[str] = "tuning"
     file: ClassVar[str] = "score.txt"
     version: ClassVar[int] = 1
-    validation: Rows
+    validation: DataRows
     forget: Ints
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from vestige.datasets.dataset import DataSet
 from vestige.errors import InputError, require_extra
-from vestige.study.jobs import Workbench
-from vestige.study.local import local_executor, usable_cores
-from vestige.study.on_ray import ray_executor
-from vestige.study.schedule import Executor
+from vestige.study.engine.jobs import Workbench
+from vestige.study.engine.local import local_executor, usable_cores
+from vestige.study.engine.on_ray import ray_executor
+from vestige.study.engine.schedule import Executor
 from vestige.training.devices import choose_device
 
 _MOST_WORKERS_BY_DEFAULT = 8  # each holds PyTorch and a copy of the data

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -10,9 +9,9 @@ from vestige.api.swap_score import score_pairs
 from vestige.outputs.evidence import Outputs
 from vestige.results.study import metric_name
 from vestige.stats.arrays import Ints, Texts
-from vestige.study.jobs import Product, Workbench
-from vestige.study.judgement import Judgement, defined, judging_version
-from vestige.study.rows import Rows
+from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.tasks.judgement import Judgement, Judging, defined
+from vestige.study.tasks.rows import DataRows
 
 _PARTS = ("first", "second", "original-first", "original-second")
 
@@ -21,7 +20,7 @@ _PARTS = ("first", "second", "original-first", "original-second")
 class Marked:
     """The rows that a model was run on. Its other training rows are retained."""
 
-    rows: Rows
+    rows: DataRows
     forget: Ints
     test: Ints
 
@@ -32,17 +31,11 @@ class Marked:
 
 
 @dataclass(frozen=True, eq=False)
-class JudgePairs:
+class JudgePairs(Judging):
     """The inputs' roles are "shadow", and for each pair "SEED/first" and the like, and "SEED/lira-N"."""
 
-    kind: ClassVar[str] = "judging"
-    file: ClassVar[str] = "judgement.json"
     data_digest: str
     marks: Mapping[str, Marked]
-
-    @property
-    def version(self) -> str:
-        return judging_version("study/record_judging.py")
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         def outputs(role: str) -> Outputs:

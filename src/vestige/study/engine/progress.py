@@ -13,8 +13,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Column
 
 from vestige.report.text import printable
-from vestige.study.jobs import Job, Outcome
-from vestige.study.store import Entry
+from vestige.study.engine.jobs import Job, Outcome
+from vestige.study.engine.store import StoreEntry
 
 
 class Clock:
@@ -49,7 +49,7 @@ def showing_progress(needed: Counter[str], wanted: bool) -> Iterator[Callable[[J
     bar = bars.add_task("starting", total=needed.total())
 
     def on_done(job: Job, outcome: Outcome) -> None:
-        clock.note(job.kind, outcome.facts["seconds"] if isinstance(outcome, Entry) else 0.0)
+        clock.note(job.kind, outcome.facts["seconds"] if isinstance(outcome, StoreEntry) else 0.0)
         left = timedelta(seconds=round(clock.seconds_left(time.monotonic() - started)))
         bars.update(bar, advance=1, description=f"about {left} left; done: {printable(job.label)}")
 

@@ -1,0 +1,1 @@
+"""From the outcomes of the jobs to the result and its files."""
