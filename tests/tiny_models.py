@@ -70,6 +70,13 @@ def whole(data):
     return data.take(range(len(data)))
 
 
+def passes(model):
+    """A list that gains the inputs whenever the model, or a copy of it, runs."""
+    seen = []
+    model.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].detach()))
+    return seen
+
+
 def weights(model):
     return torch.cat([parameter.detach().flatten() for parameter in model.parameters()])
 

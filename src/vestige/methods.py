@@ -8,8 +8,8 @@ from vestige.errors import require_extra
 
 require_extra("torch", "train", "vestige.methods")
 
+from vestige.training.calling import forward
 from vestige.training.data import Data
-from vestige.training.inference import forward
 from vestige.training.loop import Diverged, fit, train
 from vestige.training.networks import build_network
 from vestige.training.private import train_private

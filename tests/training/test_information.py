@@ -1,9 +1,8 @@
 import pytest
 import torch
-from tiny_models import digits, task, whole
+from tiny_models import digits, passes, task, whole
 from torch import nn
 
-from vestige.training import information
 from vestige.training.devices import seeded
 from vestige.training.information import fisher_information
 from vestige.training.patches import patches
@@ -44,13 +43,16 @@ def every_hooked_layer():
 
 @pytest.mark.parametrize("batch_size", [1, 4, 64])
 @pytest.mark.parametrize("make", [every_hooked_layer, lambda: task("cnn").model])
-def test_hooks_alone_give_the_definition_at_any_batch_size(monkeypatch, make, batch_size):
-    looped, loop = [], information.add_by_loop
-    monkeypatch.setattr(
-        information, "add_by_loop", lambda *given: (looped.append(len(given[2])), loop(*given))
-    )
+def test_hooks_alone_give_the_definition_at_any_batch_size(make, batch_size):
     assert_exact(make(), batch_size)
-    assert not any(looped[1:])  # the first call is the trial
+
+
+@pytest.mark.parametrize("make", [every_hooked_layer, lambda: task("cnn").model])
+def test_known_layers_run_in_whole_batches_after_a_trial_of_three_rows(make):
+    model = make()
+    seen = passes(model)
+    fisher_information(model, digits(), 100)
+    assert [len(x) for x in seen if len(x) > 3] == [100, 100] and len(seen) <= 6
 
 
 def test_attention_and_shared_weights_are_exact_too():

@@ -73,5 +73,5 @@ def test_refusals():
         method.unlearn(model, (x[5:], y[5:]), (x[:5], y[:5] + 7))
     with pytest.raises(InputError, match="has 8 features"):
         model.predict(x[:, :3])
-    with pytest.raises(InputError, match="delta must lie"):
+    with pytest.raises(InputError, match="delta cannot be 1"):
         CertifiedRemoval(delta=1)

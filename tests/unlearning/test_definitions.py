@@ -1,19 +1,18 @@
 """What sets each method apart, checked by value."""
 
 import copy
-import itertools
 import math
 
 import pytest
 import torch
-from tiny_models import FORGOTTEN, RECIPE, Rows, identical, task, weights, whole
+from tiny_models import FORGOTTEN, RECIPE, Rows, identical, passes, task, weights, whole
 from torch import nn
 from torch.nn import functional as F
 
 from vestige import methods, unlearn
 from vestige.training.devices import seeded
 from vestige.training.information import fisher_information
-from vestige.unlearning import bad_teacher, boundary, final_layers, pru, random_labels, unsc
+from vestige.unlearning import pru
 from vestige.unlearning.ascent import GradientAscent, NegGradPlus
 from vestige.unlearning.bad_teacher import BadTeacher
 from vestige.unlearning.boundary import BoundaryShrink
@@ -51,21 +50,21 @@ def perturbed(model):
     return other
 
 
-def trained_batches(monkeypatch, module):
-    """The batches, with their targets and the model's number of outputs, that a module's method trains on."""
-    seen, real = [], module.cross_entropy
+def lessons(given):
+    """For each training step on the whole forget set, the class that each row is pulled to, and the outputs.
 
-    def spy(model, batch):
+    The gradient of the cross-entropy at the logits is negative at the target alone.
+    """
+    seen, x = [], whole(given.forget).x.flatten(1)
+
+    def watch(model, inputs, logits):
         if model.training:
-            seen.append((batch, model.head.out_features))
-        return real(model, batch)
+            order = (x[:, None] == inputs[0].flatten(1)).all(2).int().argmax(1)
+            assert torch.equal(inputs[0].flatten(1)[order], x)
+            logits.register_hook(lambda pull: seen.append((pull.argmin(1)[order], pull.shape[1])))
 
-    monkeypatch.setattr(module, "cross_entropy", spy)
+    given.model.register_forward_hook(watch)
     return seen
-
-
-def in_order(batch):
-    return batch.y[batch.rows.argsort()]
 
 
 def test_bias_shift_lowers_one_bias_and_needs_no_data_for_a_named_head():
@@ -119,14 +118,12 @@ def test_final_layer_methods_touch_only_those_layers(kind, afresh):
 
 @pytest.mark.parametrize("kind", [RetrainFinal, FinetuneFinal])
 @pytest.mark.parametrize("network", ["cnn", "transformer"])
-def test_cached_features_give_the_same_weights_as_running_the_frozen_layers(monkeypatch, kind, network):
-    cached, real = [], final_layers.features
-    monkeypatch.setattr(final_layers, "features", lambda *given: (cached.append(1), real(*given))[1])
+def test_cached_features_give_the_same_weights_as_running_the_frozen_layers(kind, network):
     given, method = task(network), kind(epochs=3, batch_size=50)
     slow = given.run(method, retain=Rows(*whole(given.retain)[:2]))
-    assert not cached
-    close(weights(given.run(method).model), weights(slow.model))
-    assert cached
+    seen = passes(given.model)
+    close(weights(given.run(method, forget=None).model), weights(slow.model))
+    assert sum(len(x) for x in seen if len(x) > 8) == len(given.retain)
 
 
 def test_one_step_of_gradient_ascent():
@@ -147,10 +144,11 @@ def test_neggrad_plus_mixes_the_two_gradients_and_is_finetuning_at_beta_one():
 
 
 @pytest.mark.parametrize(("labels", "drawn"), [("retained", {0, 1, 2, 4}), ("all", {0, 1, 2, 3, 4})])
-def test_random_labels_are_redrawn_from_the_right_classes(monkeypatch, labels, drawn):
-    seen = trained_batches(monkeypatch, random_labels)
-    task().run(RandomLabels(labels=labels, epochs=2))
-    first, second = (in_order(batch).tolist() for batch, _ in seen)
+def test_random_labels_are_redrawn_from_the_right_classes(labels, drawn):
+    given = task()
+    seen = lessons(given)
+    given.run(RandomLabels(labels=labels, epochs=2))
+    first, second = (targets.tolist() for targets, _ in seen)
     assert first != second and set(first + second) == drawn
 
 
@@ -189,19 +187,16 @@ def test_fisher_adds_that_noise_and_resets_only_the_heads_forgotten_row():
 
 
 @pytest.mark.parametrize("epsilon", [0, 0.2])
-def test_boundary_shrink_trains_clean_inputs_towards_the_originals_view_of_their_neighbours(
-    monkeypatch, epsilon
-):
-    given, seen = task(), trained_batches(monkeypatch, boundary)
+def test_boundary_shrink_trains_clean_inputs_towards_the_originals_view_of_their_neighbours(epsilon):
+    given = task()
+    seen = lessons(given)
     x, y, _ = whole(given.forget)
     (direction,) = torch.autograd.grad(F.cross_entropy(given.model(x.requires_grad_()), y), x)
     pixels = ((x * 0.35 + 0.3 + epsilon * direction.sign()).clamp(0, 1) * 255).round() / 255
     expected = given.model((pixels - 0.3) / 0.35).argmax(1)
     assert torch.equal(expected, given.model(x).argmax(1)) == (epsilon == 0)
     given.run(BoundaryShrink(epsilon=epsilon, lr=0.1, epochs=3, batch_norm="train"))
-    assert len(seen) == 3
-    for batch, _ in seen:
-        assert torch.equal(batch.x, x[batch.rows]) and torch.equal(in_order(batch), expected)
+    assert [targets.tolist() for targets, _ in seen] == 3 * [expected.tolist()]
 
 
 def test_boundary_shrinks_cached_targets_are_those_of_each_step():
@@ -221,10 +216,11 @@ def test_pgd_stays_an_image_within_epsilon_and_raises_the_loss():
     assert F.cross_entropy(given.model(near), batch.y) > 5 * F.cross_entropy(given.model(batch.x), batch.y)
 
 
-def test_boundary_expand_trains_towards_an_output_that_it_then_deletes(monkeypatch):
-    given, seen = task(), trained_batches(monkeypatch, boundary)
+def test_boundary_expand_trains_towards_an_output_that_it_then_deletes():
+    given = task()
+    seen = lessons(given)
     model = given.run("boundary-expand").model
-    assert {(label, outputs) for batch, outputs in seen for label in batch.y.tolist()} == {(5, 6)}
+    assert {(label, outputs) for targets, outputs in seen for label in targets.tolist()} == {(5, 6)}
     assert model.head.weight.shape == given.model.head.weight.shape
     assert not torch.equal(weights(model.features), weights(given.model.features))
 
@@ -244,8 +240,9 @@ def test_bad_teacher_takes_the_step_that_its_two_teachers_ask_for_whatever_the_l
 
 
 def test_a_teacher_made_without_a_factory_keeps_no_weight():
-    model = task("transformer").model
-    assert not (weights(bad_teacher._reset_copy(model)) == weights(model)).any()
+    given = task("transformer")
+    teacher = given.run(BadTeacher(student="untrained", epochs=0), factory=None).model
+    assert not (weights(teacher) == weights(given.model)).any()
 
 
 def test_sparse_leaves_the_smallest_convolution_weights_at_zero():
@@ -324,9 +321,11 @@ def test_unsc_at_full_energy_protects_every_retained_class():
 
 @pytest.mark.parametrize("copies", [1, 5])  # fewer patches than inputs, and more
 def test_unsc_keeps_the_fewest_directions_that_reach_the_energy(copies):
-    x = torch.diag(torch.tensor([1.0, 60, 9, 30]).sqrt()).repeat(copies, 1)
-    basis = unsc._extended(torch.eye(4).double()[:, 3:], [(nn.Linear(4, 1), x)], 0.95)
-    close(basis.abs(), torch.eye(4).double()[:, [3, 1, 2]])
+    """The first class covers one axis, which holds 30% of the second's energy. 60% and 9% reach 95%."""
+    second = torch.diag(torch.tensor([1.0, 60, 9, 30]).sqrt()).repeat(copies, 1)
+    data = methods.Data.from_arrays(torch.cat([torch.eye(4)[3:], second]), [0] + [1] * len(second))
+    (basis,) = UNSC(energy=0.95).subspaces(nn.Linear(4, 2), data).values()
+    close(basis.abs(), torch.eye(4)[:, [3, 1, 2]])
 
 
 def test_pru_targets_keep_the_other_classes_ratios_however_sure_the_model_was():
@@ -345,19 +344,21 @@ def test_pru_distances_by_hand():
     assert pru.between(points[:3], members[:3], 2) == pru.within(points[4:], members[4:]) == 0
 
 
-@pytest.mark.parametrize("refine", ["features", "head"])
-def test_pru_alternates_its_phases_and_never_shifts_the_head(monkeypatch, refine):
-    passes, real = [], pru.Trainer.run_epoch
+def test_pru_shifts_only_the_features_and_refines_what_it_is_told_to():
+    def moved(**settings):
+        model = given.run(PRU(**{"rounds": 2, "shift_lr": 0, "refine_lr": 0} | settings)).model
+        return [
+            part
+            for part in ("features", "head")
+            if not identical(*(getattr(each, part) for each in (model, given.model)))
+        ]
 
-    def spy(trainer, *given):
-        head = copy.deepcopy(trainer.model.head)
-        real(trainer, *given)
-        passes.append((trainer.recipe.lr, identical(head, trainer.model.head)))
-
-    given = task()
-    monkeypatch.setattr(pru.Trainer, "run_epoch", spy)
-    given.run(PRU(rounds=2, refine_epochs=2, shift_lr=1e-4, refine_lr=1e-3, refine=refine))
-    assert passes == 2 * [(1e-4, True), *itertools.repeat((1e-3, refine == "features"), 2)]
+    given = task("mlp")
+    assert moved(shift_lr=1e-3, refine="head") == moved(refine_lr=1e-3) == ["features"]
+    assert moved(refine_lr=1e-3, refine="head") == ["head"]
+    steps = lessons(given)
+    moved(refine_lr=1e-3, refine_epochs=2)
+    assert len(steps) == 2 * (1 + 2)
 
 
 def test_ssd_dampens_by_the_ratio_of_importances():

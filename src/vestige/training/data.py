@@ -1,8 +1,8 @@
 """One type for labelled rows, whatever form they came in."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -21,24 +21,16 @@ from torch.utils.data import (
 from vestige.errors import InputError, unknown_name
 from vestige.stats.arrays import Ints
 from vestige.training.augment import Augment
+from vestige.training.calling import Inputs, leading, mapped
+from vestige.training.collating import as_labels, as_tensor, collated, rows_of, split_label
 from vestige.training.devices import device_of, dtype_of
-from vestige.training.sources import (
-    CPU,
-    Joined,
-    Lazy,
-    Pixels,
-    Resident,
-    Source,
-    as_labels,
-    as_tensor,
-    first_not_finite,
-)
+from vestige.training.storage import CPU, Computed, Joined, Lazy, Pixels, Resident, Storage, first_not_finite
 
 _SAMPLE = 16
 
 
 class Batch(NamedTuple):
-    x: Tensor
+    x: Inputs
     """The model's inputs."""
     y: Tensor
     """Class indices."""
@@ -50,7 +42,7 @@ class Batch(NamedTuple):
 class Data:
     """Labelled rows. Make one with `Data.from_arrays`; subsets share its memory."""
 
-    _source: Source
+    _storage: Storage
     _rows: Tensor
     _device: torch.device = CPU
     _dtype: torch.dtype = torch.float32
@@ -64,8 +56,12 @@ class Data:
         uint8 arrays of shape (N, H, W) or (N, H, W, C) are images. They stay uint8, and reach the model as
         (N, C, H, W) floats, (pixel / 255 − mean) / std. Other arrays reach it as they are, less `mean` and
         over `std` along the last axis if those are given. `augment` is for images: "none", "crop-flip" or
-        "crop-flip-jitter".
+        "crop-flip-jitter". A dictionary of columns, such as a tokenizer gives, reaches the model by name.
         """
+        if isinstance(x, Mapping):
+            if mean is not None or std is not None or augment != "none":
+                raise InputError("mean, std and augment are for arrays, not for a dictionary of inputs.")
+            return cls.from_function(partial(collated, rows_of(x, len(as_labels(y)))), y)
         inputs, labels = as_tensor(x, "inputs"), as_labels(y)
         if inputs.ndim == 0 or len(inputs) != len(labels):
             raise InputError(f"there are {len(labels)} labels for inputs of shape {tuple(inputs.shape)}.")
@@ -85,8 +81,14 @@ class Data:
             inputs = inputs.float()
         if (row := first_not_finite(inputs)) is not None:
             raise InputError(f"row {row} of the inputs holds NaN or infinity.")
-        source = Resident(inputs, labels.to(inputs.device), pixels)
-        return cls(source, torch.arange(len(labels), device=inputs.device))
+        storage = Resident(inputs, labels.to(inputs.device), pixels)
+        return cls(storage, torch.arange(len(labels), device=inputs.device))
+
+    @classmethod
+    def from_function(cls, inputs: Callable[[Ints], Any], y: Any) -> "Data":
+        """Make batches on demand. `inputs(positions)` gives a tensor or a dictionary, always the same."""
+        labels = as_labels(y)
+        return cls(Computed(inputs, labels), torch.arange(len(labels)))
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -96,30 +98,30 @@ class Data:
 
     def __add__(self, other: "Data") -> "Data":
         """These rows, then the other's."""
-        if self._source is other._source:
+        if self._storage is other._storage:
             return replace(self, _rows=torch.cat([self._rows, other._rows]))
-        joined = Joined(self._source, self._rows, other._source, other._rows)
-        return replace(self, _source=joined, _rows=torch.arange(len(self) + len(other)))
+        joined = Joined(self._storage, self._rows, other._storage, other._rows)
+        return replace(self, _storage=joined, _rows=torch.arange(len(self) + len(other)))
 
     @cached_property
     def labels(self) -> Ints:
         """Every row's class index. For a Dataset, the first use reads it through once."""
-        return self._source.labels(self._rows).numpy()
+        return self._storage.labels(self._rows).numpy()
 
     @property
     def input_shape(self) -> tuple[int, ...]:
         """The shape of one row as the model gets it."""
-        return tuple(self.take([0]).x.shape[1:])
+        return tuple(leading(self.take([0]).x).shape[1:])
 
     @property
     def pixels(self) -> Pixels | None:
         """For images, how pixels become inputs."""
-        return self._source.pixels
+        return self._storage.pixels
 
     @property
     def fixed(self) -> bool:
         """Whether training is known to see the same inputs in every epoch."""
-        return self._source.fixed
+        return self._storage.fixed
 
     def subset(self, indices: Any) -> "Data":
         """The rows at these positions, or where this mask is true."""
@@ -127,25 +129,35 @@ class Data:
 
     def for_model(self, model: nn.Module) -> "Data":
         """The same rows, served on the model's device and in its precision. If they fit, they move there."""
-        device, source = device_of(model), self._source
+        device, storage = device_of(model), self._storage
         placed = replace(self, _device=device, _dtype=dtype_of(model))
-        if isinstance(source, Resident) and source.home != device and source.fits(len(self), device):
+        if isinstance(storage, Resident) and storage.home != device and storage.fits(len(self), device):
             rows = torch.arange(len(self), device=device)
-            return replace(placed, _source=source.moved(self._rows, device), _rows=rows)
+            return replace(placed, _storage=storage.moved(self._rows, device), _rows=rows)
         return placed
 
     def take(self, indices: Any, *, augment: bool = False) -> Batch:
         """One batch of the rows at these positions."""
         return self._batch(self._positions(indices), augment)
 
+    def sample(self, model: nn.Module) -> Inputs:
+        """The first few rows, to try the model on."""
+        few = range(min(len(self), 8))
+        return self.subset(few).for_model(model).take(few).x
+
     def batches(self, size: int, *, training: bool = False) -> Iterator[Batch]:
         """Every row once: in order, or with `training` shuffled and augmented by PyTorch's generator."""
-        order = (torch.randperm if training else torch.arange)(len(self)).to(self._source.home)
+        order = (torch.randperm if training else torch.arange)(len(self)).to(self._storage.home)
         count = self.batch_count(size, training=training)
         for index in range(count):
             yield self._batch(
                 order[index * size : None if index == count - 1 else (index + 1) * size], training
             )
+
+    def endless(self, size: int) -> Iterator[Batch]:
+        """Training batches, one pass after another."""
+        while True:
+            yield from self.batches(size, training=True)
 
     def batch_count(self, size: int, *, training: bool = False) -> int:
         whole, left = divmod(len(self), size)
@@ -158,11 +170,13 @@ class Data:
             positions = np.arange(len(self))[chosen if chosen.size else chosen.astype(np.intp)]
         except IndexError as error:
             raise InputError(f"cannot pick those rows out of {len(self)}: {error}.") from None
-        return torch.from_numpy(np.atleast_1d(positions)).to(self._source.home)
+        return torch.from_numpy(np.atleast_1d(positions)).to(self._storage.home)
 
     def _batch(self, positions: Tensor, augment: bool) -> Batch:
-        x, y = self._source.fetch(self._rows[positions], self._device, augment)
-        return Batch(x.to(self._dtype) if x.is_floating_point() else x, y, positions.to(self._device))
+        x, y = self._storage.fetch(self._rows[positions], self._device, augment)
+        x = mapped(lambda each: each.to(self._dtype) if each.is_floating_point() else each, x)
+        x = mapped(lambda each: each.to(self._device), x)
+        return Batch(x, y.to(self._device), positions.to(self._device))
 
 
 def _channels_first(images: Tensor) -> Tensor:
@@ -185,7 +199,7 @@ def _statistics(mean: Any, std: Any, size: int, device: torch.device) -> tuple[T
 
 def seems_within(part: Data, whole: Data) -> bool:
     """Whether a sample of the one's rows all occur in the other. No Dataset is read to find out."""
-    ours, theirs = part._source, whole._source
+    ours, theirs = part._storage, whole._storage
     sample = part._rows[:: 1 + len(part) // _SAMPLE]
     if isinstance(ours, Resident) and isinstance(theirs, Resident):
         return all(theirs.holds(whole._rows, ours.x[row], ours.y[row]) for row in sample)
@@ -195,19 +209,22 @@ def seems_within(part: Data, whole: Data) -> bool:
 
 
 def as_data(given: Any) -> Data:
-    """Accept a `Data`, an (inputs, labels) pair, a Dataset of such pairs, or a plain DataLoader over one."""
+    """Accept a `Data`, an (inputs, labels) pair, a dictionary of columns, a Dataset or a plain DataLoader."""
     if isinstance(given, Data):
         return given
+    if isinstance(given, Mapping):
+        return Data.from_arrays(*split_label(given))
     if isinstance(given, DataLoader):
         return as_data(_whole_dataset(given))
     if type(given) is Subset:
         return as_data(given.dataset).subset(given.indices)
     if type(given) is TensorDataset and len(given.tensors) == 2 and given.tensors[0].dtype != torch.uint8:
         return Data.from_arrays(*given.tensors)
-    if isinstance(given, tuple | list) and len(given) == 2 and not isinstance(given[0], tuple):
+    two = isinstance(given, tuple | list) and len(given) == 2
+    if two and not isinstance(given[0], tuple) and not isinstance(given[1], Mapping):  # not two rows
         return Data.from_arrays(*given)
     indexable = hasattr(given, "__getitem__") and hasattr(given, "__len__")
-    if not indexable or hasattr(given, "shape") or isinstance(given, str | dict | IterableDataset):
+    if not indexable or hasattr(given, "shape") or isinstance(given, str | IterableDataset):
         raise InputError(
             f"cannot use {type(given).__name__} as labelled data. Give an (inputs, labels) pair, "
             "or a Dataset that has a length and gives (input, label) by index."

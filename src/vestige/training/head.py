@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from vestige.errors import InputError, unknown_name
+from vestige.training.calling import Inputs, forward
 from vestige.training.data import Data
-from vestige.training.inference import BATCH_SIZE, evaluating, first_outputs, forward
+from vestige.training.inference import BATCH_SIZE, evaluating, first_outputs
 
 
 class Call(NamedTuple):
@@ -62,7 +63,7 @@ def named_head(model: nn.Module, name: str) -> nn.Linear:
     return linears[name]
 
 
-def find_head(model: nn.Module, data: Data, name: str | None = None) -> nn.Linear:
+def find_head(model: nn.Module, data: Data | Inputs, name: str | None = None) -> nn.Linear:
     """The linear layer whose output the model returns, or the one with this name in `named_modules()`."""
     linears = _linears(model)
     with recording(list(linears.values())) as calls:
@@ -85,7 +86,7 @@ def find_head(model: nn.Module, data: Data, name: str | None = None) -> nn.Linea
     return head
 
 
-def forward_with_features(model: nn.Module, head: nn.Linear, x: Tensor) -> tuple[Tensor, Tensor]:
+def forward_with_features(model: nn.Module, head: nn.Linear, x: Inputs) -> tuple[Tensor, Tensor]:
     """The logits and the head's input, from one pass."""
     with recording([head]) as calls:
         outputs = forward(model, x)

@@ -1,7 +1,7 @@
 """Running a model without training it."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,25 +10,13 @@ from torch import Tensor, nn
 
 from vestige.errors import InputError
 from vestige.stats.arrays import Floats
+from vestige.training.calling import Inputs
+from vestige.training.calling import forward as forward
 from vestige.training.data import Data, as_data
 from vestige.training.devices import device_of, dtype_of
 from vestige.training.progress import tracked
 
 BATCH_SIZE = 256
-
-
-def forward(model: nn.Module, x: Tensor) -> Tensor:
-    """The model's logits, whether it returns them alone, first in a tuple, or under the name `logits`."""
-    output = model(x)
-    if isinstance(output, Mapping):
-        output = output.get("logits", output)
-    output = getattr(output, "logits", output)
-    if isinstance(output, tuple | list) and output:
-        output = output[0]
-    if not isinstance(output, Tensor) or output.ndim != 2 or len(output) != len(x):
-        found = f"shape {tuple(output.shape)}" if isinstance(output, Tensor) else type(output).__name__
-        raise InputError(f"the model must return one row of logits for each of {len(x)} inputs, not {found}.")
-    return output
 
 
 @contextmanager
@@ -65,6 +53,10 @@ def outputs_of(model: nn.Module, data: Data, batch_size: int = BATCH_SIZE) -> Te
         return torch.cat([forward(model, batch.x) for batch in batches])
 
 
+def accuracy(model: nn.Module, data: Data) -> float:
+    return float((outputs_of(model, data).argmax(1).cpu().numpy() == data.labels).mean())
+
+
 def logits(model: nn.Module, data: Any, *, batch_size: int = BATCH_SIZE) -> Floats:
     """`outputs_of` as a float64 array. A half-precision model is run as a float32 copy."""
     if dtype_of(model).itemsize < 4:
@@ -72,15 +64,15 @@ def logits(model: nn.Module, data: Any, *, batch_size: int = BATCH_SIZE) -> Floa
     return outputs_of(model, as_data(data), batch_size).cpu().double().numpy()
 
 
-def first_outputs(model: nn.Module, data: Data, what: str = "data") -> Tensor:
-    """The logits of a few rows, or a clear error if the model cannot take them."""
-    x = data.subset(range(min(len(data), 8))).for_model(model).take(range(min(len(data), 8))).x
+def first_outputs(model: nn.Module, data: Data | Inputs, what: str = "data") -> Tensor:
+    """The logits of a few rows or of one batch, or a clear error if the model cannot take them."""
+    x = data.sample(model) if isinstance(data, Data) else data
     try:
         with evaluating(model):
             return forward(model, x)
     except (RuntimeError, TypeError, IndexError, AssertionError) as error:
-        shape = tuple(x.shape[1:])
-        raise InputError(f"the model cannot run on the {what} ({x.dtype}, rows {shape}): {error}") from error
+        given = f"{x.dtype}, rows {tuple(x.shape[1:])}" if isinstance(x, Tensor) else ", ".join(x)
+        raise InputError(f"the model cannot run on the {what} ({given}): {error}") from error
 
 
 def check_fit(model: nn.Module, data: Data, what: str = "data") -> int:

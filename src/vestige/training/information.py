@@ -4,15 +4,17 @@ Each example's gradient is squared on its own, so F does not depend on the batch
 """
 
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from vestige.training.calling import Inputs, forward, leading, mapped
 from vestige.training.data import Data
 from vestige.training.head import Call, recording
-from vestige.training.inference import evaluating, forward
+from vestige.training.inference import evaluating
 from vestige.training.loop import gradients, trainable
 from vestige.training.patches import Weighted, patches
 from vestige.training.progress import tracked
@@ -52,7 +54,7 @@ def _agree(found: Tensor, expected: Tensor) -> bool:
     return bool(expected.any() and (found - expected).abs().sum() <= 0.01 * expected.sum())
 
 
-def _scores(model: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:
+def _scores(model: nn.Module, x: Inputs) -> tuple[Tensor, Tensor]:
     """√p·log p and √p, as (rows, classes). With √p held fixed, F sums the scores' squared gradients."""
     log_p = forward(model, x).log_softmax(1)
     root = (log_p.detach() / 2).exp()
@@ -67,24 +69,24 @@ def _without_last(scores: Tensor, root: Tensor) -> Tensor:
     return scores[:, :-1] - root[:, :-1] / (1 + root[:, -1:]) * scores[:, -1:]
 
 
-def add_by_loop(model: nn.Module, x: Tensor, totals: Totals) -> None:
+def add_by_loop(model: nn.Module, x: Inputs, totals: Totals) -> None:
     """One backward pass for each row and class."""
-    for row in x.split(1) if totals else ():
-        for score in _scores(model, row)[0][0]:
+    for row in range(len(leading(x))) if totals else ():
+        for score in _scores(model, mapped(itemgetter(slice(row, row + 1)), x))[0][0]:
             for total, gradient in zip(
                 totals.values(), gradients(score, list(totals), keep_graph=True), strict=True
             ):
                 total.addcmul_(gradient, gradient)
 
 
-def add_by_hooks(model: nn.Module, x: Tensor, totals: Totals) -> None:
+def add_by_hooks(model: nn.Module, x: Inputs, totals: Totals) -> None:
     """One backward pass for each class but one. In evaluation mode rows do not mix, so they can share it."""
     layers = [layer for layer in model.modules() if isinstance(layer, _HOOKED) and layer.weight in totals]
     if not layers:
         return
     with recording(layers) as calls:
         scores = _without_last(*_scores(model, x)).sum(0)
-    calls = [call for call in calls if len(call.input) == len(x) and call.output.requires_grad]
+    calls = [call for call in calls if len(call.input) == len(leading(x)) and call.output.requires_grad]
     accumulators = [_accumulator(call, totals) for call in calls]
     for score in scores if calls else ():
         at_outputs = gradients(score, [call.output for call in calls], keep_graph=True)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from vestige.errors import InputError
-from vestige.training.settings import Amount, Count, Momentum, Settings, Size
+from vestige.training.settings import Amount, Checked, Count, Momentum, Size
 
 Optimizer = Literal["sgd", "adam"]
 Schedule = Literal["cosine", "constant", "milestones"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe(Settings):
+class Recipe(Checked):
     """The optimiser and its schedule. Augmentation belongs to the data, so that it stays on in unlearning.
 
     `schedule="cosine"` takes the rate from `lr` to zero, step by step. `schedule="milestones"` divides it

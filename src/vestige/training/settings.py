@@ -14,6 +14,7 @@ Size = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Chance = Annotated[float, Field(gt=0, lt=1)]
 Momentum = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -44,7 +45,7 @@ def checked_value(kind: type, name: str, value: object) -> Any:
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings:
+class Checked:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = checked_value(type(self), field.name, getattr(self, field.name))

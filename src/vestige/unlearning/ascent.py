@@ -1,19 +1,18 @@
 """Climbing the loss of the forget set: alone (NegGrad), or while descending the retain set's (NegGrad+)."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from vestige.training.data import Batch, Data
-from vestige.training.loop import BatchNorm, Trainer, cross_entropy, fit
-from vestige.training.settings import Amount, Count, Momentum, Settings, Share, Size
-from vestige.unlearning.parts import recipe_of
+from vestige.training.data import Batch
+from vestige.training.loop import cross_entropy
+from vestige.training.settings import Amount, Count, Momentum, Share, Size
+from vestige.unlearning.parts import Stepping
 from vestige.unlearning.request import Request
 
 
 @dataclass(frozen=True, kw_only=True)
-class GradientAscent(Settings):
+class GradientAscent(Stepping):
     """Step up the forget set's cross-entropy: θ ← θ + lr·∇CE.
 
     The loss has no upper bound, so the span between no effect and a ruined model is narrow.
@@ -24,9 +23,7 @@ class GradientAscent(Settings):
     batch_size: Size = 256
     momentum: Momentum = 0.0
     weight_decay: Amount = 0.0
-    batch_norm: BatchNorm = "train"
 
-    version = 1
     needs = ("forget",)
     source = "Golatkar, Achille and Soatto 2020 (NegGrad)"
 
@@ -34,11 +31,11 @@ class GradientAscent(Settings):
         def loss(model: nn.Module, batch: Batch) -> Tensor:
             return -cross_entropy(model, batch)
 
-        fit(model, request.forget, recipe_of(self), loss, batch_norm=self.batch_norm)
+        self.trainer(model).fit(request.forget, loss)
 
 
 @dataclass(frozen=True, kw_only=True)
-class NegGradPlus(Settings):
+class NegGradPlus(Stepping):
     """Minimise β·CE(retain) − (1 − β)·CE(forget), pairing each retain batch with a forget batch."""
 
     beta: Share = 0.95
@@ -47,9 +44,7 @@ class NegGradPlus(Settings):
     batch_size: Size = 128
     momentum: Momentum = 0.0
     weight_decay: Amount = 0.0
-    batch_norm: BatchNorm = "train"
 
-    version = 1
     needs = ("forget", "retain")
     source = "Kurmanji et al. 2023"
 
@@ -57,13 +52,8 @@ class NegGradPlus(Settings):
         def loss(model: nn.Module, pair: tuple[Batch, Batch]) -> Tensor:
             return self.beta * cross_entropy(model, pair[0]) - (1 - self.beta) * cross_entropy(model, pair[1])
 
-        trainer = Trainer(model, recipe_of(self), batch_norm=self.batch_norm)
-        forgotten = _endless(request.forget, self.batch_size)
+        trainer = self.trainer(model)
+        forgotten = request.forget.endless(self.batch_size)
         for _ in trainer.epochs():
             pairs = zip(request.retain.batches(self.batch_size, training=True), forgotten, strict=False)
             trainer.run(pairs, request.retain.batch_count(self.batch_size, training=True), loss)
-
-
-def _endless(data: Data, batch_size: int) -> Iterator[Batch]:
-    while True:
-        yield from data.batches(batch_size, training=True)

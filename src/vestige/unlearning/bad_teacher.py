@@ -8,17 +8,16 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from vestige.training.calling import forward
 from vestige.training.data import Batch
-from vestige.training.inference import forward
-from vestige.training.loop import BatchNorm, fit
 from vestige.training.recipe import Optimizer
-from vestige.training.settings import Amount, Count, Positive, Settings, Share, Size
-from vestige.unlearning.parts import divergence, fresh_model, random_rows, recipe_of, teacher_logits
+from vestige.training.settings import Amount, Count, Positive, Share, Size
+from vestige.unlearning.parts import Stepping, divergence, fresh_model, random_rows, teacher_logits
 from vestige.unlearning.request import Request
 
 
 @dataclass(frozen=True, kw_only=True)
-class BadTeacher(Settings):
+class BadTeacher(Stepping):
     """Distil from an untrained teacher on the forget set, and from the original on a share of the retain set.
 
     The untrained teacher comes from the factory if there is one, and otherwise from resetting a copy of the
@@ -33,9 +32,7 @@ class BadTeacher(Settings):
     lr: Amount = 0.01
     epochs: Count = 2
     batch_size: Size = 64
-    batch_norm: BatchNorm = "train"
 
-    version = 1
     needs = ("forget", "retain")
     source = "Chundawat et al. 2023"
 
@@ -50,7 +47,7 @@ class BadTeacher(Settings):
             bad, good = teacher_logits(untrained, batch.x), teacher_logits(request.original, batch.x)
             return divergence(torch.where(forgotten, bad, good), forward(student, batch.x), self.temperature)
 
-        fit(student, request.forget + kept, recipe_of(self), loss, batch_norm=self.batch_norm)
+        self.trainer(student).fit(request.forget + kept, loss)
         return student
 
 

@@ -10,15 +10,15 @@ from vestige.errors import InputError
 from vestige.training.data import Batch
 from vestige.training.head import set_rows
 from vestige.training.inference import first_outputs
-from vestige.training.loop import BatchNorm, cross_entropy, fit, gradients
-from vestige.training.settings import Amount, Count, Momentum, Settings, Size
-from vestige.training.sources import Pixels
-from vestige.unlearning.parts import recipe_of, teacher_logits
+from vestige.training.loop import cross_entropy, gradients
+from vestige.training.settings import Amount, Count, Momentum, Size
+from vestige.training.storage import Pixels
+from vestige.unlearning.parts import Stepping, teacher_logits
 from vestige.unlearning.request import Request
 
 
 @dataclass(frozen=True, kw_only=True)
-class BoundaryShrink(Settings):
+class BoundaryShrink(Stepping):
     """Train each forgotten input towards the class that the original gives its adversarial neighbour.
 
     The neighbour is one sign step of `epsilon` away ("fgsm", the authors'), or `pgd_steps` steps of
@@ -34,15 +34,13 @@ class BoundaryShrink(Settings):
     epochs: Count = 3
     batch_size: Size = 64
     momentum: Momentum = 0.9
-    batch_norm: BatchNorm = "train"
 
-    version = 1
     needs = ("forget",)
     source = "Chen et al. 2023"
 
     def __call__(self, model: nn.Module, request: Request) -> None:
         forget = request.forget
-        if not forget.take([0]).x.is_floating_point():
+        if not (isinstance(x := forget.take([0]).x, Tensor) and x.is_floating_point()):
             raise InputError(
                 "boundary-shrink perturbs the inputs, so they must be floats or images, not tokens."
             )
@@ -67,9 +65,10 @@ class BoundaryShrink(Settings):
                 model, batch._replace(y=targets(batch) if known is None else known[batch.rows])
             )
 
-        fit(model, forget, recipe_of(self), loss, batch_norm=self.batch_norm)
+        self.trainer(model).fit(forget, loss)
 
     def neighbours(self, original: nn.Module, batch: Batch, pixels: Pixels | None) -> Tensor:
+        assert isinstance(batch.x, Tensor)
         pixels = pixels and pixels.to(batch.x.device)
         unit = 1 if pixels is None else 1 / pixels.std  # a pixel's whole range, in the model's units
         radius = self.epsilon * unit
@@ -95,16 +94,14 @@ def _valid(x: Tensor, pixels: Pixels | None) -> Tensor:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BoundaryExpand(Settings):
+class BoundaryExpand(Stepping):
     """Add an output, train the forget set towards it, then delete it."""
 
     lr: Amount = 3e-4
     epochs: Count = 3
     batch_size: Size = 64
     momentum: Momentum = 0.9
-    batch_norm: BatchNorm = "train"
 
-    version = 1
     needs = ("forget", "head")
     source = "Chen et al. 2023"
 
@@ -121,5 +118,5 @@ class BoundaryExpand(Settings):
         def loss(model: nn.Module, batch: Batch) -> Tensor:
             return cross_entropy(model, batch._replace(y=torch.full_like(batch.y, outputs)))
 
-        fit(model, request.forget, recipe_of(self), loss, batch_norm=self.batch_norm)
+        self.trainer(model).fit(request.forget, loss)
         set_rows(head, head.weight[:outputs], head.bias[:outputs] if has_bias else None)

@@ -16,6 +16,7 @@ from scipy.special import expit, log_expit, softmax
 
 from vestige.errors import InputError
 from vestige.stats.arrays import Floats
+from vestige.training.settings import Amount, Chance, Checked, Positive
 
 Pair = tuple[ArrayLike, ArrayLike]  # inputs and labels
 
@@ -55,7 +56,7 @@ class CertifiedModel:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CertifiedRemoval:
+class CertifiedRemoval(Checked):
     """Logistic regression whose removals are (ε, δ)-certified. Give `train` and `unlearn` to `swap_test`.
 
     `sigma` is the deviation of b and `weight_decay` is λ; raising either allows more removals and costs
@@ -63,20 +64,11 @@ class CertifiedRemoval:
     cover features that were learnt from the removed rows.
     """
 
-    epsilon: float = 1.0
-    delta: float = 1e-4
-    sigma: float = 10.0
-    weight_decay: float = 1e-3
+    epsilon: Positive = 1.0
+    delta: Chance = 1e-4
+    sigma: Amount = 10.0
+    weight_decay: Positive = 1e-3
     seed: int = 0
-
-    def __post_init__(self) -> None:
-        for name in ("epsilon", "weight_decay"):
-            if not 0 < getattr(self, name) < math.inf:
-                raise InputError(f"{name} must be finite and above zero, not {getattr(self, name)!r}.")
-        if not 0 <= self.sigma < math.inf:
-            raise InputError(f"sigma must be finite and not negative, not {self.sigma!r}.")
-        if not 0 < self.delta < 1:
-            raise InputError(f"delta must lie between 0 and 1, not {self.delta!r}.")
 
     @property
     def budget(self) -> float:

@@ -6,15 +6,14 @@ import torch
 from torch import nn
 
 from vestige.errors import InputError
-from vestige.training.settings import Amount, Settings
+from vestige.training.settings import Amount, Checked
 from vestige.unlearning.request import Request
 
 
 @dataclass(frozen=True, kw_only=True)
-class NoUnlearning(Settings):
+class NoUnlearning(Checked):
     """Return the model as it is."""
 
-    version = 1
     needs = ()
     source = "control"
 
@@ -23,12 +22,11 @@ class NoUnlearning(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BiasShift(Settings):
+class BiasShift(Checked):
     """Hide the forgotten classes by lowering their biases in the head."""
 
     shift: Amount = 25.0
 
-    version = 1
     needs = ("classes", "head")
     source = "control"
 

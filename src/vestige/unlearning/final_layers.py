@@ -9,62 +9,63 @@ from vestige.errors import InputError
 from vestige.training.data import Data
 from vestige.training.head import features, gives_logits, recording
 from vestige.training.inference import first_outputs
-from vestige.training.loop import BatchNorm, Trainer, fit
+from vestige.training.loop import fit
 from vestige.training.patches import Weighted
-from vestige.training.recipe import Recipe
-from vestige.training.settings import Amount, Count, Momentum, Settings, Size
-from vestige.unlearning.parts import recipe_of
+from vestige.training.settings import Amount, Count, Momentum, Size
+from vestige.unlearning.parts import Stepping, recipe_of
 from vestige.unlearning.request import Request
 
 _Layer = Weighted | _BatchNorm | nn.GroupNorm | nn.LayerNorm
 
 
 @dataclass(frozen=True, kw_only=True)
-class RetrainFinal(Settings):
+class _FinalLayers(Stepping):
+    layers: Size = 1
+    lr: Amount = 0.05
+    epochs: Count = 10
+    batch_size: Size = 128
+    momentum: Momentum = 0.9
+    weight_decay: Amount = 5e-4
+
+    needs = ("retain", "head")
+
+    def train(self, model: nn.Module, final: list[_Layer], data: Data) -> None:
+        head, recipe = final[-1], recipe_of(self, schedule="cosine")
+        assert isinstance(head, nn.Linear)
+        if len(final) == 1 and data.fixed and gives_logits(model, head, data):
+            # The frozen layers would give the same features in every epoch, so they run once.
+            fit(head, Data.from_arrays(features(model, data, head), data.labels), recipe)
+            return
+        parameters = [parameter for layer in final for parameter in layer.parameters()]
+        frozen = [module for module in model.modules() if module not in final]
+        self.trainer(model, recipe, parameters=parameters, frozen=frozen).fit(data)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RetrainFinal(_FinalLayers):
     """Initialise the last `layers` layers afresh and train them alone.
 
     The rate follows one cosine. The frozen part stays in evaluation mode, so its BatchNorm statistics do not
     move, as they do in the authors' code.
     """
 
-    layers: Size = 1
-    lr: Amount = 0.05
-    epochs: Count = 10
-    batch_size: Size = 128
-    momentum: Momentum = 0.9
-    weight_decay: Amount = 5e-4
-    batch_norm: BatchNorm = "train"
-
-    version = 1
-    needs = ("retain", "head")
     source = "Goel et al. 2022 (EU-k)"
 
     def __call__(self, model: nn.Module, request: Request) -> None:
         final = _final_layers(model, request, self.layers)
         for layer in final:
             layer.reset_parameters()
-        _train(model, final, request.retain, recipe_of(self, schedule="cosine"), self.batch_norm)
+        self.train(model, final, request.retain)
 
 
 @dataclass(frozen=True, kw_only=True)
-class FinetuneFinal(Settings):
+class FinetuneFinal(_FinalLayers):
     """Keep training the last `layers` layers alone. Otherwise like `RetrainFinal`."""
 
-    layers: Size = 1
-    lr: Amount = 0.05
-    epochs: Count = 10
-    batch_size: Size = 128
-    momentum: Momentum = 0.9
-    weight_decay: Amount = 5e-4
-    batch_norm: BatchNorm = "train"
-
-    version = 1
-    needs = ("retain", "head")
     source = "Goel et al. 2022 (CF-k)"
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        final = _final_layers(model, request, self.layers)
-        _train(model, final, request.retain, recipe_of(self, schedule="cosine"), self.batch_norm)
+        self.train(model, _final_layers(model, request, self.layers), request.retain)
 
 
 def _final_layers(model: nn.Module, request: Request, count: int) -> list[_Layer]:
@@ -80,15 +81,3 @@ def _final_layers(model: nn.Module, request: Request, count: int) -> list[_Layer
             f"layers is {count}, but the model runs {len(weighted)} linear or convolutional layers."
         )
     return [layer.requires_grad_(True) for layer in ran[weighted[-count] :]]
-
-
-def _train(model: nn.Module, final: list[_Layer], data: Data, recipe: Recipe, batch_norm: BatchNorm) -> None:
-    head = final[-1]
-    assert isinstance(head, nn.Linear)
-    if len(final) == 1 and data.fixed and gives_logits(model, head, data):
-        # The frozen layers would give the same features in every epoch, so they run once.
-        fit(head, Data.from_arrays(features(model, data, head), data.labels), recipe)
-        return
-    parameters = [parameter for layer in final for parameter in layer.parameters()]
-    frozen = [module for module in model.modules() if module not in final]
-    Trainer(model, recipe, parameters=parameters, batch_norm=batch_norm, frozen=frozen).fit(data)

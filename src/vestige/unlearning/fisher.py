@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from vestige.training.information import fisher_information
-from vestige.training.settings import Amount, Count, Settings, Size
+from vestige.training.settings import Amount, Checked, Count, Size
 from vestige.unlearning.parts import random_rows
 from vestige.unlearning.request import Request
 
@@ -15,7 +15,7 @@ _FORGOTTEN_VARIANCE = 1e-4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fisher(Settings):
+class Fisher(Checked):
     """Add Gaussian noise of variance about alpha / F, and reset the forgotten classes' rows of the head.
 
     F is the exact per-example Fisher diagonal, over at most `rows` random rows of the retain set. The reset
@@ -27,7 +27,6 @@ class Fisher(Settings):
     rows: Size = 2000
     batch_size: Size = 64
 
-    version = 1
     needs = ("retain", "head")
     source = "Golatkar, Achille and Soatto 2020"
 

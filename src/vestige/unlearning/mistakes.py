@@ -6,7 +6,7 @@ import numpy as np
 from torch import nn
 
 from vestige.training.data import Data, seems_within
-from vestige.training.inference import first_outputs, outputs_of
+from vestige.training.inference import accuracy, first_outputs
 from vestige.unlearning.request import Request
 
 _ROWS_CHECKED = 256
@@ -43,8 +43,7 @@ def classes_still_predicted(request: Request, model: nn.Module) -> Iterator[str]
     if not request.classes or forget is None:
         return
     rows = forget.subset(range(0, len(forget), 1 + len(forget) // _ROWS_CHECKED))
-    predicted = outputs_of(model, rows).argmax(1).cpu().numpy()
-    if (share := (predicted == rows.labels).mean()) > 0.5:
+    if (share := accuracy(model, rows)) > 0.5:
         yield (
             f"The model is still right on {share:.0%} of {len(rows)} rows of the forget set. "
             "It may need more epochs or a higher rate."

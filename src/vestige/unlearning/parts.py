@@ -9,11 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vestige.errors import InputError
+from vestige.training.calling import Inputs, forward
 from vestige.training.data import Data
 from vestige.training.devices import device_of
-from vestige.training.inference import check_fit, first_outputs, forward
-from vestige.training.loop import build, cross_entropy, gradients, trainable
+from vestige.training.inference import check_fit, first_outputs
+from vestige.training.loop import BatchNorm, Trainer, build, cross_entropy, gradients, trainable
 from vestige.training.recipe import Recipe
+from vestige.training.settings import Checked
 from vestige.unlearning.request import Request
 
 _PLAIN_SGD = Recipe(epochs=1, momentum=0, weight_decay=0, schedule="constant")
@@ -23,6 +25,16 @@ def recipe_of(method: Any, **others: Any) -> Recipe:
     """One epoch of plain SGD at a constant rate, but for the method's settings of the same names."""
     names = [field.name for field in dataclasses.fields(Recipe) if hasattr(method, field.name)]
     return dataclasses.replace(_PLAIN_SGD, **{name: getattr(method, name) for name in names} | others)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Stepping(Checked):
+    """The settings that methods which take gradient steps have in common."""
+
+    batch_norm: BatchNorm = "train"
+
+    def trainer(self, model: nn.Module, recipe: Recipe | None = None, **options: Any) -> Trainer:
+        return Trainer(model, recipe or recipe_of(self), batch_norm=self.batch_norm, **options)
 
 
 def output_count(request: Request, data: Data) -> int:
@@ -38,7 +50,7 @@ def fresh_model(request: Request, data: Data) -> nn.Module:
     return model
 
 
-def teacher_logits(teacher: nn.Module, x: Tensor) -> Tensor:
+def teacher_logits(teacher: nn.Module, x: Inputs) -> Tensor:
     with torch.no_grad():
         return forward(teacher, x)
 

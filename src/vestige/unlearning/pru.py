@@ -8,17 +8,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vestige.errors import InputError
+from vestige.training.calling import Inputs, forward
 from vestige.training.data import Batch
 from vestige.training.head import forward_with_features
-from vestige.training.inference import forward
-from vestige.training.loop import BatchNorm, Trainer, trainable
-from vestige.training.settings import Amount, Count, Momentum, Positive, Settings, Size
-from vestige.unlearning.parts import recipe_of, teacher_logits
+from vestige.training.loop import Trainer, trainable
+from vestige.training.settings import Amount, Count, Momentum, Positive, Size
+from vestige.unlearning.parts import Stepping, recipe_of, teacher_logits
 from vestige.unlearning.request import Request, forgotten_mask
 
 
 @dataclass(frozen=True, kw_only=True)
-class PRU(Settings):
+class PRU(Stepping):
     """Alternate an epoch that shifts the forget set's features with epochs that refine its predictions.
 
     The target q is the original's prediction without the forgotten classes, and rows are grouped by its
@@ -36,9 +36,7 @@ class PRU(Settings):
     batch_size: Size = 128
     momentum: Momentum = 0.9
     weight_decay: Amount = 1e-4
-    batch_norm: BatchNorm = "train"
 
-    version = 1
     needs = ("forget", "classes", "head")
     source = "Zhang et al. 2024"
 
@@ -71,10 +69,10 @@ class PRU(Settings):
     def _trainer(self, model: nn.Module, parameters: list[nn.Parameter], lr: float) -> Trainer:
         recipe = recipe_of(self, lr=lr, epochs=self.rounds)
         both = "shift_lr or refine_lr"  # weights that one phase blows up may overflow only in the next
-        return Trainer(model, recipe, parameters=parameters, batch_norm=self.batch_norm, rate_setting=both)
+        return self.trainer(model, recipe, parameters=parameters, rate_setting=both)
 
 
-def targets(original: nn.Module, x: Tensor, forgotten: Tensor) -> Tensor:
+def targets(original: nn.Module, x: Inputs, forgotten: Tensor) -> Tensor:
     # Masking logits, since zeroing the probabilities of a confident model would leave 0 / 0.
     return teacher_logits(original, x).masked_fill(forgotten, -torch.inf).softmax(1)
 

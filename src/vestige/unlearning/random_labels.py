@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from vestige.training.data import Batch
-from vestige.training.loop import BatchNorm, Trainer, cross_entropy
-from vestige.training.settings import Amount, Count, Momentum, Settings, Size
-from vestige.unlearning.parts import output_count, recipe_of
+from vestige.training.loop import Trainer, cross_entropy
+from vestige.training.settings import Amount, Count, Momentum, Size
+from vestige.unlearning.parts import Stepping, output_count
 from vestige.unlearning.request import Need, Request, forgotten_mask
 
 Labels = Literal["retained", "all"]
@@ -17,7 +17,7 @@ Labels = Literal["retained", "all"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class RandomLabels(Settings):
+class RandomLabels(Stepping):
     """Train the forget set on random labels. With `use_retain`, a retain pass ends each epoch."""
 
     labels: Labels = "retained"
@@ -27,9 +27,7 @@ class RandomLabels(Settings):
     batch_size: Size = 256
     momentum: Momentum = 0.0
     weight_decay: Amount = 0.0
-    batch_norm: BatchNorm = "train"
 
-    version = 1
     source = "Golatkar, Achille and Soatto 2020"
 
     @property
@@ -37,7 +35,7 @@ class RandomLabels(Settings):
         return ("forget", "retain") if self.use_retain else ("forget",)
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        trainer = Trainer(model, recipe_of(self), batch_norm=self.batch_norm)
+        trainer = self.trainer(model)
         train_on_random_labels(trainer, request, self.labels, self.use_retain)
 
 

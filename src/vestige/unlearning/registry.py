@@ -16,6 +16,7 @@ from vestige.unlearning.boundary import BoundaryExpand, BoundaryShrink
 from vestige.unlearning.controls import BiasShift, NoUnlearning
 from vestige.unlearning.final_layers import FinetuneFinal, RetrainFinal
 from vestige.unlearning.fisher import Fisher
+from vestige.unlearning.parts import Stepping
 from vestige.unlearning.pru import PRU
 from vestige.unlearning.random_labels import RandomLabels
 from vestige.unlearning.request import Method, Need
@@ -117,9 +118,10 @@ def _with_settings(found: Any, changes: dict[str, Any]) -> Method:
 
 
 def _parameters(found: Any) -> dict[str, Any]:
-    """Each setting's present value, or `Parameter.empty` where it has none."""
+    """Each setting's present value, or `Parameter.empty` where it has none. The common ones come last."""
     if dataclasses.is_dataclass(found) and not isinstance(found, type):
-        return {field.name: getattr(found, field.name) for field in dataclasses.fields(found) if field.init}
+        fields = sorted(dataclasses.fields(found), key=lambda field: hasattr(Stepping, field.name))
+        return {field.name: getattr(found, field.name) for field in fields if field.init}
     parameters = list(inspect.signature(found).parameters.values())[0 if isinstance(found, type) else 2 :]
     return {
         each.name: each.default

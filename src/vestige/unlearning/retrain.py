@@ -7,16 +7,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from vestige.training.calling import forward
 from vestige.training.data import Batch
-from vestige.training.inference import forward
-from vestige.training.loop import BatchNorm, fit
-from vestige.training.settings import Amount, Count, Momentum, Settings, Size
-from vestige.unlearning.parts import fresh_model, recipe_of
+from vestige.training.loop import fit
+from vestige.training.settings import Amount, Checked, Count, Momentum, Size
+from vestige.unlearning.parts import Stepping, fresh_model
 from vestige.unlearning.request import Need, Request, forgotten_mask
 
 
 @dataclass(frozen=True, kw_only=True)
-class Retrain(Settings):
+class Retrain(Checked):
     """Train a new model on the retain set with the original recipe.
 
     With `forgotten_outputs="trained"` the model keeps all its outputs, and learns never to predict the
@@ -26,7 +26,6 @@ class Retrain(Settings):
 
     forgotten_outputs: Literal["trained", "untrained"] = "trained"
 
-    version = 1
     source = "exact unlearning"
 
     @property
@@ -58,7 +57,7 @@ def _fit_without_forgotten_outputs(model: nn.Module, request: Request) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finetune(Settings):
+class Finetune(Stepping):
     """Keep training on the retain set, so that the rest fades."""
 
     lr: Amount = 0.1
@@ -67,11 +66,9 @@ class Finetune(Settings):
     momentum: Momentum = 0.9
     weight_decay: Amount = 5e-4
     schedule: Literal["constant", "cosine"] = "constant"
-    batch_norm: BatchNorm = "train"
 
-    version = 1
     needs = ("retain",)
     source = "Golatkar, Achille and Soatto 2020"
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        fit(model, request.retain, recipe_of(self), batch_norm=self.batch_norm)
+        self.trainer(model).fit(request.retain)

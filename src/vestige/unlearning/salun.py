@@ -7,15 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from vestige.training.data import Data
-from vestige.training.loop import BatchNorm, Trainer, trainable
-from vestige.training.settings import Amount, Count, Momentum, Settings, Share, Size
-from vestige.unlearning.parts import batch_gradients, holding, largest, recipe_of
+from vestige.training.loop import trainable
+from vestige.training.settings import Amount, Count, Momentum, Share, Size
+from vestige.unlearning.parts import Stepping, batch_gradients, holding, largest
 from vestige.unlearning.random_labels import Labels, train_on_random_labels
 from vestige.unlearning.request import Need, Request
 
 
 @dataclass(frozen=True, kw_only=True)
-class SalUn(Settings):
+class SalUn(Stepping):
     """Train on random labels, changing only the `share` of weights with the largest forget-set gradient.
 
     "The Illusion of Forgetting" runs it with `use_retain=False`, `labels="retained"`, plain SGD and
@@ -30,9 +30,7 @@ class SalUn(Settings):
     batch_size: Size = 256
     momentum: Momentum = 0.9
     weight_decay: Amount = 5e-4
-    batch_norm: BatchNorm = "train"
 
-    version = 1
     source = "Fan et al. 2024"
 
     @property
@@ -41,14 +39,13 @@ class SalUn(Settings):
 
     def __call__(self, model: nn.Module, request: Request) -> None:
         put_back = holding(trainable(model), self.salient(model, request.forget))
-        trainer = Trainer(model, recipe_of(self), batch_norm=self.batch_norm, after_step=put_back)
+        trainer = self.trainer(model, after_step=put_back)
         train_on_random_labels(trainer, request, self.labels, self.use_retain)
 
     def salient(self, model: nn.Module, forget: Data) -> list[Tensor]:
         """Masks of the entries that may change. Gradients are summed first, and only then made absolute."""
         totals = [torch.zeros_like(parameter) for parameter in trainable(model)]
         for gradients in batch_gradients(model, forget, self.batch_size):
-            for total, gradient in zip(totals, gradients, strict=True):
-                total.add_(gradient)
+            totals = [total + gradient for total, gradient in zip(totals, gradients, strict=True)]
         count = math.floor(self.share * sum(total.numel() for total in totals))
         return largest([total.abs() for total in totals], count)

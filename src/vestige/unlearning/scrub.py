@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from vestige.training.calling import forward
 from vestige.training.data import Batch
-from vestige.training.inference import forward
-from vestige.training.loop import BatchNorm, Trainer
 from vestige.training.recipe import Optimizer
-from vestige.training.settings import Amount, Count, Momentum, Positive, Settings, Size
-from vestige.unlearning.parts import divergence, recipe_of, teacher_logits
+from vestige.training.settings import Amount, Count, Momentum, Positive, Size
+from vestige.unlearning.parts import Stepping, divergence, teacher_logits
 from vestige.unlearning.request import Request
 
 
 @dataclass(frozen=True, kw_only=True)
-class SCRUB(Settings):
+class SCRUB(Stepping):
     """Alternate passes that raise the distance d from the original on the forget set with ones that repair.
 
     d = T²·KL(original ‖ student) at temperature T. The first `forget_epochs` epochs start by maximising d
@@ -34,9 +33,7 @@ class SCRUB(Settings):
     forget_batch_size: Size = 128
     momentum: Momentum = 0.9
     weight_decay: Amount = 5e-4
-    batch_norm: BatchNorm = "train"
 
-    version = 1
     needs = ("forget", "retain")
     source = "Kurmanji et al. 2023"
 
@@ -52,7 +49,7 @@ class SCRUB(Settings):
             logits = forward(model, batch.x)
             return self.gamma * F.cross_entropy(logits, batch.y) + self.alpha * distance(logits, batch)
 
-        trainer = Trainer(model, recipe_of(self), batch_norm=self.batch_norm)
+        trainer = self.trainer(model)
         for epoch in trainer.epochs():
             if epoch < self.forget_epochs:
                 trainer.run_epoch(request.forget, disobey, self.forget_batch_size)

@@ -8,15 +8,15 @@ from torch import Tensor, nn
 
 from vestige.errors import InputError
 from vestige.training.data import Batch
-from vestige.training.loop import BatchNorm, Trainer, cross_entropy, trainable
+from vestige.training.loop import cross_entropy, trainable
 from vestige.training.patches import Weighted
-from vestige.training.settings import Amount, Count, Momentum, Settings, Share, Size
-from vestige.unlearning.parts import holding, largest, recipe_of
+from vestige.training.settings import Amount, Count, Momentum, Share, Size
+from vestige.unlearning.parts import Stepping, holding, largest
 from vestige.unlearning.request import Request
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sparse(Settings):
+class Sparse(Stepping):
     """Zero the smallest convolution weights, ranked across all layers, then fine-tune the rest.
 
     A model without convolutions has its hidden linear layers pruned instead. The authors also rewind to an
@@ -32,9 +32,7 @@ class Sparse(Settings):
     batch_size: Size = 128
     momentum: Momentum = 0.9
     weight_decay: Amount = 5e-4
-    batch_norm: BatchNorm = "train"
 
-    version = 1
     needs = ("retain",)
     source = "Jia et al. 2023"
 
@@ -55,13 +53,10 @@ class Sparse(Settings):
             request.notes.append(
                 f"Pruning left {emptied} of {len(kept)} layers with no weights. Lower sparsity."
             )
-        trainer = Trainer(
-            model, recipe_of(self), batch_norm=self.batch_norm, after_step=holding(weights, kept)
-        )
-        trainer.fit(request.retain)
+        self.trainer(model, after_step=holding(weights, kept)).fit(request.retain)
 
     def _finetune_with_l1(self, model: nn.Module, request: Request) -> None:
-        trainer = Trainer(model, recipe_of(self), batch_norm=self.batch_norm)
+        trainer = self.trainer(model)
 
         def loss(model: nn.Module, batch: Batch) -> Tensor:
             norm = torch.stack([parameter.abs().sum() for parameter in trainable(model)]).sum()

@@ -8,13 +8,13 @@ from torch import Tensor, nn
 from vestige.training.data import Data
 from vestige.training.loop import trainable
 from vestige.training.progress import tracked
-from vestige.training.settings import Amount, Settings, Size
+from vestige.training.settings import Amount, Checked, Size
 from vestige.unlearning.parts import batch_gradients
 from vestige.unlearning.request import Request
 
 
 @dataclass(frozen=True, kw_only=True)
-class SSD(Settings):
+class SSD(Checked):
     """Where I(forget) > alpha·I(all data), multiply the weight by min(dampening·I(all) / I(forget), 1).
 
     As in the authors' code, the importance I is the mean square of whole batches' gradients, in the rows'
@@ -26,7 +26,6 @@ class SSD(Settings):
     dampening: Amount = 1.0
     batch_size: Size = 64
 
-    version = 1
     needs = ("forget", "retain")
     source = "Foster, Schoepf and Brintrup 2024"
 

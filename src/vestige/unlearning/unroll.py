@@ -10,52 +10,46 @@ import torch
 from torch import Tensor, nn
 
 from vestige.training.data import Data
-from vestige.training.loop import BatchNorm, Diverged, Trainer, fit, is_finite, trainable
-from vestige.training.recipe import Recipe
-from vestige.training.settings import Amount, Settings, Size
-from vestige.unlearning.parts import recipe_of
+from vestige.training.loop import Diverged, is_finite, trainable
+from vestige.training.settings import Amount, Size
+from vestige.unlearning.parts import Stepping, recipe_of
 from vestige.unlearning.request import Request
 
 
 @dataclass(frozen=True, kw_only=True)
-class Unroll(Settings):
+class Unroll(Stepping):
     """Descend on the forget set, then the retain set, then add back sigma × the first pass's gradients."""
 
     lr: Amount = 0.03
     sigma: Amount = 0.1
     batch_size: Size = 256
     retain_batch_size: Size = 128
-    batch_norm: BatchNorm = "train"
 
-    version = 1
     needs = ("forget", "retain")
     source = "Thudi et al. 2022, as in The Illusion of Forgetting"
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        summed = _descend(model, request.forget, recipe_of(self), self.batch_norm)
-        recipe = recipe_of(self, batch_size=self.retain_batch_size)
-        fit(model, request.retain, recipe, batch_norm=self.batch_norm)
+        summed = _descend(self, model, request.forget)
+        self.trainer(model, recipe_of(self, batch_size=self.retain_batch_size)).fit(request.retain)
         _add_back(model, summed, self.sigma)
 
 
 @dataclass(frozen=True, kw_only=True)
-class UnrollF(Settings):
+class UnrollF(Stepping):
     """Unroll without the retain set, which comes to θ + (sigma − lr) × the summed gradients."""
 
     lr: Amount = 0.03
     sigma: Amount = 0.12
     batch_size: Size = 256
-    batch_norm: BatchNorm = "train"
 
-    version = 1
     needs = ("forget",)
     source = "Thudi et al. 2022, as in The Illusion of Forgetting"
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        _add_back(model, _descend(model, request.forget, recipe_of(self), self.batch_norm), self.sigma)
+        _add_back(model, _descend(self, model, request.forget), self.sigma)
 
 
-def _descend(model: nn.Module, data: Data, recipe: Recipe, batch_norm: BatchNorm) -> dict[Tensor, Tensor]:
+def _descend(method: Stepping, model: nn.Module, data: Data) -> dict[Tensor, Tensor]:
     """Train, and return the sum of all the steps' gradients."""
     summed: dict[Tensor, Tensor] = {parameter: torch.zeros_like(parameter) for parameter in trainable(model)}
 
@@ -64,7 +58,7 @@ def _descend(model: nn.Module, data: Data, recipe: Recipe, batch_norm: BatchNorm
             if parameter.grad is not None:
                 total.add_(parameter.grad)
 
-    Trainer(model, recipe, batch_norm=batch_norm, before_step=record).fit(data)
+    method.trainer(model, before_step=record).fit(data)
     return summed
 
 

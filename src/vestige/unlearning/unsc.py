@@ -9,12 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vestige.errors import InputError
+from vestige.training.calling import forward
 from vestige.training.data import Batch, Data
 from vestige.training.head import recording
-from vestige.training.inference import evaluating, forward
+from vestige.training.inference import evaluating
 from vestige.training.loop import Trainer, cross_entropy
 from vestige.training.patches import Weighted, patches
-from vestige.training.settings import Amount, Count, Settings, Share, Size
+from vestige.training.settings import Amount, Checked, Count, Share, Size
 from vestige.unlearning.parts import output_count, random_rows, recipe_of, teacher_logits
 from vestige.unlearning.request import Request, forgotten_mask
 
@@ -23,7 +24,7 @@ _ROUNDING = 1e-12  # of the total energy: float32 inputs carry this much noise
 
 
 @dataclass(frozen=True, kw_only=True)
-class UNSC(Settings):
+class UNSC(Checked):
     """Train the forget set towards its next best class, in the null space of the retained inputs.
 
     For each linear or convolutional layer, U spans the share `energy` of the inputs that `rows_per_class`
@@ -37,7 +38,6 @@ class UNSC(Settings):
     epochs: Count = 3
     batch_size: Size = 512
 
-    version = 1
     needs = ("forget", "retain")
     source = "Chen et al. 2024"
 

@@ -2,15 +2,15 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from torch import nn
 
 from vestige.errors import InputError
-from vestige.training.data import Batch, Data
+from vestige.training.data import Data
 from vestige.training.devices import device_of, seeded
-from vestige.training.inference import check_fit, outputs_of
+from vestige.training.inference import accuracy, check_fit
 from vestige.training.loop import Trainer, cross_entropy
 from vestige.training.recipe import Recipe
 from vestige.weights.rows import forgotten_rows, some_of_each_class
@@ -25,7 +25,7 @@ _SCORED_ROWS = 300
 
 def relearning_target(original: nn.Module, train: Data, test: Data, classes: Sequence[int]) -> float:
     """The accuracy that counts as relearnt."""
-    return _TARGET_SHARE * _accuracy(original, _scored(train, test, classes))
+    return _TARGET_SHARE * accuracy(original, _scored(train, test, classes))
 
 
 def relearning_steps(
@@ -51,8 +51,8 @@ def relearning_steps(
     check_fit(model, train, "training data")
     trainer = Trainer(model, Recipe(lr=lr, weight_decay=0, schedule="constant"))
     with seeded(seed, device_of(model)):
-        batches, steps = _endless(train.for_model(model)), 0
-        while _accuracy(model, scored) < target:
+        batches, steps = train.for_model(model).endless(_BATCH_SIZE), 0
+        while accuracy(model, scored) < target:
             if steps == max_steps:
                 return None
             count = min(max(1, steps // 10), max_steps - steps)
@@ -75,12 +75,3 @@ def anamnesis_index(steps: int | None, retrained: Sequence[int | None]) -> float
 def _scored(train: Data, test: Data, classes: Sequence[int]) -> Data:
     forgotten = test.subset(forgotten_rows(train, test, classes))
     return forgotten.subset(some_of_each_class(forgotten.labels, math.ceil(_SCORED_ROWS / len(classes)), 0))
-
-
-def _accuracy(model: nn.Module, data: Data) -> float:
-    return float((outputs_of(model, data).argmax(1).cpu().numpy() == data.labels).mean())
-
-
-def _endless(data: Data) -> Iterator[Batch]:
-    while True:
-        yield from data.batches(_BATCH_SIZE, training=True)

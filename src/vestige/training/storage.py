@@ -1,45 +1,21 @@
-"""Where the rows of a `Data` live: in memory, in a Dataset read on demand, or in two other sources."""
+"""Where the rows of a `Data` live: in memory, in a Dataset, behind a function, or in two other `Data`."""
 
-import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from vestige.errors import InputError
+from vestige.stats.arrays import Ints
 from vestige.training.augment import Augment, augmented
+from vestige.training.calling import Inputs, mapped
+from vestige.training.collating import as_labels, collated, rows_of, split_label
 
 CPU = torch.device("cpu")
 _MPS_BYTES = 2**30
-
-
-def as_tensor(values: Any, what: str) -> Tensor:
-    """A tensor that shares the array's memory where it can. Nothing here writes to it."""
-    if isinstance(values, Tensor):
-        return values.detach()
-    try:
-        array = np.asarray(values)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-            return torch.from_numpy(np.ascontiguousarray(array)).reshape(array.shape)
-    except (TypeError, ValueError):
-        raise InputError(f"the {what} must be an array of numbers.") from None
-
-
-def as_labels(values: Any) -> Tensor:
-    labels = as_tensor(values, "labels (class indices)").cpu()
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    if labels.ndim != 1:
-        raise InputError(f"labels must be one class index a row, not of shape {tuple(labels.shape)}.")
-    indices = labels.long()
-    wrong = (indices < 0) | (indices.double() != labels.double())
-    if wrong.any():
-        raise InputError(f"labels must be class indices from 0 up, but one is {labels[wrong][0].item()}.")
-    return indices
 
 
 def first_not_finite(inputs: Tensor) -> int | None:
@@ -59,23 +35,6 @@ class Pixels:
 
     def to(self, device: torch.device) -> "Pixels":
         return replace(self, mean=self.mean.to(device), std=self.std.to(device))
-
-
-class Source(Protocol):
-    @property
-    def home(self) -> torch.device:
-        """Where `fetch` wants its row numbers."""
-
-    @property
-    def pixels(self) -> Pixels | None: ...
-
-    @property
-    def fixed(self) -> bool:
-        """Whether a row is known to be the same each time it is read for training."""
-
-    def labels(self, rows: Tensor) -> Tensor: ...
-
-    def fetch(self, rows: Tensor, device: torch.device, augment: bool) -> tuple[Tensor, Tensor]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,8 +92,12 @@ class Lazy:
 
     def _item(self, row: int) -> tuple[Any, Any]:
         item = self.dataset[row]
+        if isinstance(item, Mapping):
+            item = split_label(item)
         if not isinstance(item, tuple | list) or len(item) < 2:
-            raise InputError(f"a Dataset must give (input, label) pairs, not {type(item).__name__}.")
+            raise InputError(
+                f"a Dataset must give (input, label) pairs or dictionaries, not {type(item).__name__}."
+            )
         return item[0], item[1].tolist() if isinstance(item[1], Tensor) else item[1]
 
     def labels(self, rows: Tensor) -> Tensor:
@@ -143,28 +106,40 @@ class Lazy:
         self._known_labels[unread] = as_labels([self._item(row)[1] for row in unread.tolist()])
         return self._known_labels[rows]
 
-    def fetch(self, rows: Tensor, device: torch.device, augment: bool) -> tuple[Tensor, Tensor]:
+    def fetch(self, rows: Tensor, device: torch.device, augment: bool) -> tuple[Inputs, Tensor]:
         inputs, labels = zip(*map(self._item, rows.tolist()), strict=True)
-        if not all(isinstance(each, Tensor | np.ndarray | list) for each in inputs):
-            kind = type(inputs[0]).__name__
-            raise InputError(f"a Dataset must give tensors or arrays, not {kind}. Add a transform.")
-        tensors = [as_tensor(each, "Dataset's inputs") for each in inputs]
-        if len({each.shape for each in tensors}) > 1:
-            raise InputError("the Dataset's inputs differ in shape. Resize or pad them in its transform.")
-        x = torch.stack(tensors)
-        if (row := first_not_finite(x)) is not None:
+        return _finite(collated(inputs), rows), as_labels(labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Computed:
+    inputs: Callable[[Ints], Any]
+    y: Tensor
+    home = CPU
+    pixels = None
+    fixed = True
+
+    def labels(self, rows: Tensor) -> Tensor:
+        return self.y[rows]
+
+    def fetch(self, rows: Tensor, device: torch.device, augment: bool) -> tuple[Inputs, Tensor]:
+        return _finite(mapped(torch.as_tensor, self.inputs(rows.numpy())), rows), self.y[rows]
+
+
+def _finite(x: Inputs, rows: Tensor) -> Inputs:
+    for values in [x] if isinstance(x, Tensor) else x.values():
+        if (row := first_not_finite(values)) is not None:
             raise InputError(f"row {int(rows[row])} of the Dataset holds NaN or infinity.")
-        x = x.float() if device.type == "mps" and x.dtype == torch.float64 else x
-        return x.to(device), as_labels(labels).to(device)
+    return x
 
 
 @dataclass(frozen=True, eq=False)
 class Joined:
-    """The chosen rows of one source, followed by those of another."""
+    """The chosen rows of one storage, followed by those of another."""
 
-    first: Source
+    first: "Storage"
     first_rows: Tensor
-    second: Source
+    second: "Storage"
     second_rows: Tensor
     home = CPU
 
@@ -179,12 +154,17 @@ class Joined:
     def labels(self, rows: Tensor) -> Tensor:
         return torch.cat([self.first.labels(self.first_rows), self.second.labels(self.second_rows)])[rows]
 
-    def fetch(self, rows: Tensor, device: torch.device, augment: bool) -> tuple[Tensor, Tensor]:
+    def fetch(self, rows: Tensor, device: torch.device, augment: bool) -> tuple[Inputs, Tensor]:
         late = rows >= len(self.first_rows)
         wanted = [
             (self.first, self.first_rows[rows[~late]]),
             (self.second, self.second_rows[rows[late] - len(self.first_rows)]),
         ]
-        parts = [source.fetch(own, device, augment) for source, own in wanted if len(own)]
-        order = late.long().argsort(stable=True).argsort().to(device)
-        return torch.cat([x for x, _ in parts])[order], torch.cat([y for _, y in parts])[order]
+        parts = [storage.fetch(own, device, augment) for storage, own in wanted if len(own)]
+        inputs = [row for x, y in parts for row in rows_of(mapped(lambda each: each.to(device), x), len(y))]
+        order = late.long().argsort(stable=True).argsort().tolist()
+        return collated([inputs[row] for row in order]), torch.cat([y.to(device) for _, y in parts])[order]
+
+
+Storage = Resident | Lazy | Computed | Joined
+"""`fetch` wants its row numbers on `home`. `fixed` says that training reads the same row each time."""

@@ -1,0 +1,55 @@
+"""The one place that calls a model: on a tensor, or on a dictionary of them such as a tokenizer gives."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from torch import Tensor, nn
+
+from vestige.errors import InputError
+
+Inputs = Tensor | dict[str, Tensor]
+"""A batch as the model gets it. Every tensor has the rows on its first axis."""
+
+MASK = "attention_mask"
+
+
+def mapped(change: Callable[[Tensor], Tensor], x: Inputs) -> Inputs:
+    return {name: change(value) for name, value in x.items()} if isinstance(x, Mapping) else change(x)
+
+
+def leading(x: Inputs) -> Tensor:
+    """The tensor, or a dictionary's first."""
+    return x if isinstance(x, Tensor) else next(iter(x.values()))
+
+
+def call(model: nn.Module, x: Inputs) -> Any:
+    """The model's output, whether it returns it alone, first in a tuple, or under the name `logits`."""
+    output = model(x) if isinstance(x, Tensor) else _call_by_name(model, x)
+    if isinstance(output, Mapping):
+        output = output.get("logits", output)
+    output = getattr(output, "logits", output)
+    return output[0] if isinstance(output, tuple | list) and output else output
+
+
+def forward(model: nn.Module, x: Inputs) -> Tensor:
+    """A classifier's logits, as (rows, classes)."""
+    output, rows = call(model, x), len(leading(x))
+    if not isinstance(output, Tensor) or output.ndim != 2 or len(output) != rows:
+        found = f"shape {tuple(output.shape)}" if isinstance(output, Tensor) else type(output).__name__
+        raise InputError(f"the model must return one row of logits for each of {rows} inputs, not {found}.")
+    return output
+
+
+def _call_by_name(model: nn.Module, x: dict[str, Tensor]) -> Any:
+    """Pass the fields that the model takes. The mask is never left out, and token labels always are."""
+    taken = inspect.signature(model.forward).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in taken.values())
+    if not takes_any and taken.keys().isdisjoint(x):
+        return model(x)
+    fields = {name: x[name] for name in x if name != "labels" and (takes_any or name in (*taken, MASK))}
+    pad = getattr(getattr(model, "config", None), "pad_token_id", None)
+    if pad is not None and {"input_ids", MASK} <= fields.keys():
+        # Rows are padded without knowing the model, and a decoder finds a text's end by this token.
+        fields["input_ids"] = x["input_ids"].masked_fill(x[MASK] == 0, pad)
+    return model(**fields)
