@@ -5,9 +5,13 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import public_interface
 import pytest
+from small_studies import stored_jobs
 
 import vestige
+from vestige.study.engine.jobs import key_of
+from vestige.study.run import plan_study
 
 FOLDER = Path(__file__).parent / "released" / "format-1"
 
@@ -36,7 +40,31 @@ def test_results_open_whole(kind):
     assert holds(json.loads(vestige.load_result(path).to_json()), json.loads(path.read_bytes()))
 
 
-def test_a_study_file_finds_its_models_in_its_store(cli, tmp_path):
+@pytest.mark.parametrize("study", ["study.toml", "records.toml"], ids=["classes", "records with DP"])
+def test_a_study_resumes_from_its_store_and_runs_no_model_again(study, tmp_path):
     store = shutil.copytree(FOLDER / "store", tmp_path / "store")
-    done = cli("run", FOLDER / "study.toml", "--out", tmp_path, "--store", store, "--dry-run")
-    assert "0 needed, 4 cached" in done.out + done.err
+    before = stored_jobs(store) | stored_jobs(store, "logits.npz")
+    result = vestige.run(FOLDER / study, tmp_path, workers=1)
+    assert (result.failed, len(result.cells)) == ([], 2)
+    assert stored_jobs(store) | stored_jobs(store, "logits.npz") == before
+    assert study == "study.toml" or 7 < result.cells[0].figures["epsilon_spent"] <= 8
+
+
+@pytest.mark.parametrize(("method", "saved"), json.loads((FOLDER / "keys.json").read_bytes()).items())
+def test_released_settings_keep_their_key(method, saved):
+    """A setting added since to Recipe or to the method needs a former value: see `as_formerly`."""
+    study = {"seeds": [0], "data": {"name": "digits"}, "network": {"name": "mlp"}, "classes": {"single": [3]}}
+    plan = plan_study({**study, "methods": {"m": {"use": method, **saved["settings"]}}}, None, False)
+    assert key_of(plan.groups[0].cells[1].models[0].candidates[0], {}) == saved["key"]
+
+
+def test_every_released_call_and_command_line_still_means_the_same():
+    now, breaks = public_interface.describe(), []
+    for name, saved in json.loads((FOLDER / "interface.json").read_bytes()).items():
+        if name not in now:
+            breaks.append(f"{name} is gone")
+            continue
+        breaks += [f"{name}: {key} has changed" for key in saved if not holds(now[name], {key: saved[key]})]
+        added = {key: facts for key, facts in now[name].items() if key not in saved}
+        breaks += [f"{name}: {key} is new and required" for key in added if "default" not in added[key]]
+    assert breaks == []
