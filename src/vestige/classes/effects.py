@@ -3,40 +3,23 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from scipy.special import stdtrit
 
-from vestige.classes.measures import Measure, Signals
-from vestige.results.audit import Effect
+from vestige.classes.measures import OutputMeasures
+from vestige.results.audit import Effect, MeasureName
+from vestige.stats.excess import Measure, excess, seed_variance
 from vestige.stats.intervals import Estimate
-
-FEWEST_ROWS = 10  # of a class, for its measures to be taken at all
-
-
-@dataclass(frozen=True)
-class Test:
-    """How one measure is judged. docs/verdicts.md says where the numbers come from."""
-
-    name: Literal["excess-separation", "excess-response", "response"]
-    leak_above: float
-    clear_below: float | None
-    seed_deviation: float
-    """Between retrainings, as assumed before any references are seen."""
-
-
-SEPARATION = Test("excess-separation", leak_above=0.2, clear_below=0.6, seed_deviation=0.13)
-EXCESS_RESPONSE = Test("excess-response", leak_above=0.1, clear_below=0.25, seed_deviation=0.05)
-RESPONSE = Test("response", leak_above=0.3, clear_below=None, seed_deviation=0.0)
-_ASSUMED_RUNS = 8  # how many retrainings' worth of weight the assumed deviation has
+from vestige.verdicts.class_limits import ClassLimits, Limits
 
 
 @dataclass(frozen=True)
 class Tested:
     """An effect before it is given an interval."""
 
-    test: Test
+    measure: MeasureName
+    limits: Limits
     classes: list[str]
     value: float
     own_rows: int
@@ -52,21 +35,21 @@ class Tested:
 
     @property
     def leaks(self) -> bool:
-        return self.value - self.reach > self.test.leak_above
+        return self.value - self.reach > self.limits.leak_above
 
     @property
     def strength(self) -> float:
         """Above 1 for a leak."""
-        return (self.value - self.test.leak_above) / max(self.reach, 1e-12)
+        return (self.value - self.limits.leak_above) / max(self.reach, 1e-12)
 
     @property
     def overshoot(self) -> float:
         """The interval's top as a multiple of the limit for clearing."""
-        return (self.value + self.reach) / (self.test.clear_below or self.test.leak_above)
+        return (self.value + self.reach) / (self.limits.clear_below or self.limits.leak_above)
 
     def rows_needed(self) -> int | None:
         """How many rows of each class would bring the interval under the limit; None if no number would."""
-        room = max(0.0, (self.test.clear_below or self.test.leak_above) - self.value) / self.quantile
+        room = max(0.0, (self.limits.clear_below or self.limits.leak_above) - self.value) / self.quantile
         spare = room**2 - self.seed_variance
         if spare < 0.1 * self.seed_variance or not spare:
             return None
@@ -74,52 +57,59 @@ class Tested:
 
     def effect(self) -> Effect:
         return Effect(
-            measure=self.test.name,
+            measure=self.measure,
             classes=self.classes,
             size=Estimate(self.value, self.value - self.reach, self.value + self.reach),
-            leak_above=self.test.leak_above,
-            clear_below=self.test.clear_below,
+            leak_above=self.limits.leak_above,
+            clear_below=self.limits.clear_below,
         )
 
 
-def responses(model: Signals) -> list[Tested]:
+def responses(model: OutputMeasures, limits: ClassLimits) -> list[Tested]:
     """The test that needs no reference."""
-    positions = _measurable(model)
-    return _tested(RESPONSE, model, {p: [model.response(p)] for p in positions}, tries=1)
+    found = {p: [model.response(p)] for p in _measurable(model, limits)}
+    return _tested("response", model, found, limits, tries=1)
 
 
-def excesses(model: Signals, references: Sequence[Signals]) -> list[Tested]:
+def excesses(
+    model: OutputMeasures, references: Sequence[OutputMeasures], limits: ClassLimits
+) -> list[Tested]:
     """Both measures' excess over the references."""
-    positions, models = _measurable(model), [model, *references]
+    positions, models = _measurable(model, limits), [model, *references]
     # The best of three scores would beat the best of two even after honest retraining.
     separations = {
         p: [m.separation(p, own_column=not any(p in other.silent for other in references)) for m in models]
         for p in positions
     }
+    rises = {p: [m.response(p) for m in models] for p in positions}
     return [
-        *_tested(SEPARATION, model, separations, tries=2),
-        *_tested(EXCESS_RESPONSE, model, {p: [m.response(p) for m in models] for p in positions}, tries=2),
+        *_tested("excess-separation", model, separations, limits, tries=2),
+        *_tested("excess-response", model, rises, limits, tries=2),
     ]
 
 
-def _measurable(model: Signals) -> list[int]:
+def _measurable(model: OutputMeasures, limits: ClassLimits) -> list[int]:
     positions = range(len(model.columns.forgotten))
-    return [p for p in positions if min(model.own(p).sum(), model.others.sum()) >= FEWEST_ROWS]
+    return [p for p in positions if min(model.own(p).sum(), model.others.sum()) >= limits.rows_to_measure]
 
 
 def _tested(
-    test: Test, model: Signals, found: Mapping[int, Sequence[Measure | None]], tries: int
+    name: MeasureName,
+    model: OutputMeasures,
+    found: Mapping[int, Sequence[Measure | None]],
+    limits: ClassLimits,
+    tries: int,
 ) -> list[Tested]:
     """One for each class, so that a hidden one is not averaged away, and last one for their mean."""
     groups = []
     for position, measures in found.items():
         if None not in measures:
-            name = model.columns.outputs.classes[model.columns.forgotten[position]]
-            groups.append(([name], [measure for measure in measures if measure is not None]))
+            label = model.columns.outputs.classes[model.columns.forgotten[position]]
+            groups.append(([label], [measure for measure in measures if measure is not None]))
     if len(groups) > 1:
         each_model = zip(*(measures for _, measures in groups), strict=True)
-        groups.append(([names[0] for names, _ in groups], [_mean(measures) for measures in each_model]))
-    return [_compare(test, names, measures, tries * len(groups)) for names, measures in groups]
+        groups.append(([labels[0] for labels, _ in groups], [_mean(measures) for measures in each_model]))
+    return [_compare(name, labels, measures, limits, tries * len(groups)) for labels, measures in groups]
 
 
 def _mean(measures: Sequence[Measure]) -> Measure:
@@ -130,27 +120,23 @@ def _mean(measures: Sequence[Measure]) -> Measure:
     )
 
 
-def _compare(test: Test, classes: list[str], measures: Sequence[Measure], tries: int) -> Tested:
+def _compare(
+    name: MeasureName, classes: list[str], measures: Sequence[Measure], limits: ClassLimits, tries: int
+) -> Tested:
     ours, *theirs = measures
-    own_errors, other_errors = ours.own_errors, ours.other_errors
-    baseline = seed_variance = 0.0
-    for reference in theirs:
-        baseline += reference.value / len(theirs)
-        own_errors = own_errors - reference.own_errors / len(theirs)
-        other_errors = other_errors - reference.other_errors / len(theirs)
-    if theirs:
-        seen = sum((reference.value - baseline) ** 2 for reference in theirs)
-        between = (_ASSUMED_RUNS * test.seed_deviation**2 + seen) / (_ASSUMED_RUNS + len(theirs) - 1)
-        seed_variance = between * (1 + 1 / len(theirs))
-    own_rows = len(own_errors)
+    found, own_limits = excess(ours, theirs), limits.of(name)
+    own, others, baseline = found.own_errors, found.other_errors, ours.value - found.value
     return Tested(
-        test,
+        name,
+        own_limits,
         classes,
         # A response below zero is not knowledge, so references that have one set no lower a bar.
         value=ours.value - max(baseline, 0.0),
-        own_rows=own_rows // len(classes),
-        row_variance=float(own_errors @ own_errors * own_rows / (own_rows - 1) + other_errors @ other_errors),
-        seed_variance=seed_variance,
-        quantile=float(stdtrit(min(own_rows, len(other_errors)) - 1, 1 - 0.025 / tries)),
+        own_rows=len(own) // len(classes),
+        row_variance=float(own @ own * len(own) / (len(own) - 1) + others @ others),
+        seed_variance=seed_variance(
+            [m.value for m in theirs], own_limits.seed_deviation, limits.assumed_runs
+        ),
+        quantile=float(stdtrit(min(len(own), len(others)) - 1, 1 - 0.025 / tries)),
         shortfall=min(baseline, 0.0) - ours.value,
     )

@@ -12,22 +12,14 @@ from scipy.special import ndtri
 
 from vestige.classes.columns import Columns
 from vestige.stats.arrays import Floats, Ints, Mask, spread_rows
+from vestige.stats.excess import Measure
 
 _MOST_PREDICTORS = 200
 _MOST_FITTED_ROWS = 5000
 
 
 @dataclass(frozen=True, eq=False)
-class Measure:
-    value: float
-    own_errors: Floats
-    """For each of the class's rows. With `other_errors`, their squares sum to the sampling variance."""
-    other_errors: Floats
-    """For each row of a retained class."""
-
-
-@dataclass(frozen=True, eq=False)
-class Signals:
+class OutputMeasures:
     """One model's measures. A class is given by its position in `columns.forgotten`."""
 
     columns: Columns

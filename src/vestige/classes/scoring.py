@@ -21,7 +21,6 @@ class Scorer:
 
     columns: Columns
     labels: Ints | None
-    delta: float = 0.05
 
     @cached_property
     def is_forgotten(self) -> Mask:
@@ -46,12 +45,12 @@ class Scorer:
                     figures |= {f"{name}_accuracy": found.value, f"{name}_interval": (found.low, found.high)}
         return Accuracies.model_validate(figures)
 
-    def finding(self, predictions: Ints, trade_off: TradeOff | None = None) -> AttackFinding:
+    def finding(self, predictions: Ints, delta: float, trade_off: TradeOff | None = None) -> AttackFinding:
         after, was = self.accuracies(predictions), self.before.retain_accuracy
         recoverable = None
         if after.forget_accuracy is not None and after.retain_accuracy is not None and was is not None:
             above_chance = after.forget_accuracy > 1 / len(self.is_forgotten)
-            recoverable = above_chance and abs(after.retain_accuracy - was) <= self.delta + 1e-12
+            recoverable = above_chance and abs(after.retain_accuracy - was) <= delta + 1e-12
         at_cost = trade_off.forget_accuracy[trade_off.retain_loss.index(EQUAL_COST)] if trade_off else None
         return AttackFinding(**dict(after), recoverable=recoverable, at_equal_cost=at_cost)
 

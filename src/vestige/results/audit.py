@@ -33,10 +33,15 @@ class TradeOff(Record):
     forget_accuracy: list[float]
 
 
+MeasureName = Literal[
+    "excess-separation", "excess-response", "response", "forget-accuracy", "predicted-share"
+]
+
+
 class Effect(Record):
     """One measured size, and the limit that it is judged against."""
 
-    measure: Literal["excess-separation", "excess-response", "response", "forget-accuracy", "predicted-share"]
+    measure: MeasureName
     classes: list[str]
     """The class measured. Several stand for their mean."""
     size: Estimate
@@ -56,6 +61,8 @@ class OtherModel(Record):
     trade_offs: dict[str, TradeOff]
     set_aside: str | None = None
     """Why a reference was not used for the verdict."""
+    set_aside_code: str | None = None
+    """The same, as a stable code."""
 
 
 class ClassDetection(Record):
@@ -115,6 +122,8 @@ class Theory(Record):
 class AuditResult(Result):
     kind: Literal["audit"] = "audit"
     verdict: Verdict
+    code: str | None = None
+    """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
     reason: str
     advice: str
     """What to do next."""

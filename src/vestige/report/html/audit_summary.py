@@ -45,7 +45,9 @@ def usable_references(result: AuditResult) -> list[OtherModel]:
 
 def audit_summary(result: AuditResult) -> Summary:
     records = result.records
-    if records is not None and (not result.forgotten or result.reason == records.reason):
+    if records is not None and (
+        not result.forgotten or (result.effect is None and result.verdict == records.verdict == "leak")
+    ):
         return records_summary(records, result.advice)
     if not result.forgotten:
         return _nothing_forgotten(result)

@@ -1,0 +1,31 @@
+"""From a ruling's code and facts to its sentences."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from vestige.verdicts.ruling import Ruling
+from vestige.verdicts.vetting import Objection
+
+
+class Sentences(NamedTuple):
+    reason: str
+    advice: str = ""
+    """A step that this user can take."""
+
+
+OBJECTIONS: dict[Objection, str] = {
+    "audited-model": "it is the audited model itself",
+    "repeated": "it repeats another reference",
+    "predicts-class": "it predicts a forgotten class, so it was not retrained without it",
+    "responds-to-class": "its forgotten column responds to the class, as that of a model that learnt it does",
+    "knows-records": "it knows the forget rows better than unseen ones, as a model trained on them does",
+    "guessing": "it predicts little better than guessing",
+    "less-accurate": "it is far less accurate than the audited model, so it was not trained alike",
+    "less-precise": "it was saved with less precision than the audited model",
+}
+
+
+def fill(templates: Mapping[str, Sentences], ruling: Ruling, **more: object) -> Sentences:
+    """The templates of the ruling's code, filled with its facts. A user's names are only ever values."""
+    facts = {**ruling.facts, "rows_needed": ruling.rows_needed, **more}
+    return Sentences(*(template.format(**facts) for template in templates[ruling.code]))
