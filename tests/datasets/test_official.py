@@ -128,7 +128,7 @@ def test_idx_files_of_another_data_set_or_cut_short_are_refused(mnist, tmp_path)
     with pytest.raises(InputError, match="from another data set"):
         load_dataset("fashion-mnist", tmp_path)
     write(tmp_path, {"train-images-idx3-ubyte.gz": packed["train-images-idx3-ubyte.gz"][:500]})
-    with pytest.raises(InputError, match=r"train-images-idx3-ubyte\.gz: cannot be read"):
+    with pytest.raises(InputError, match=r"train-images-idx3-ubyte\.gz: is damaged"):
         load_dataset("mnist", tmp_path)
 
 

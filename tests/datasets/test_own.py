@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from vestige import InputError
-from vestige.datasets import arrays
 from vestige.datasets.images import Framing
 from vestige.datasets.loading import load_dataset
 from vestige.datasets.own import read_rows
+from vestige.tables import limits
 
 X = np.arange(40.0).reshape(20, 2)
 Y = np.arange(20) % 2
@@ -89,10 +89,10 @@ def test_sizes_are_checked_before_allocating(tmp_path, monkeypatch):
         np.lib.format.write_array_header_1_0(
             file, {"descr": "<f8", "fortran_order": False, "shape": (10**13,)}
         )
-    with pytest.raises(InputError, match=r"huge\.npz: is cut short"):
+    with pytest.raises(InputError, match=r"huge\.npz: .*cut short"):
         read_rows(tmp_path / "huge.npz")
-    monkeypatch.setattr(arrays, "LARGEST_BYTES", 100)
-    with pytest.raises(InputError, match="above the limit"):
+    monkeypatch.setattr(limits, "MAX_INPUT_BYTES", 100)
+    with pytest.raises(InputError, match="the limit"):
         read_rows(npz(tmp_path, x=X))
 
 
@@ -122,18 +122,18 @@ def test_a_named_label_column_and_a_split_column(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "not a regular table"),
-        ("a,label\n", "has no rows"),
+        ("", "is empty"),
+        ("a,label\n", "no rows"),
         ("1.5,2,0\n3,4,1\n", "Add a header"),
         ("a,a,label\n1,2,0\n", "two columns named 'a'"),
         ("a,y,label\n1,2,0\n", "--label-column"),
-        ("a,label\n1,0\n,1\n", "row 2 has '' in column 'a'"),
-        ("a,label\n1,0\n2\n", "row 2 has no label"),
-        ("a,label\n1,0\n2,5,1\n", "not a regular table"),
+        ("a,label\n1,0\n,1\n", "line 3 has '' in column 'a'"),
+        ("a,label\n1,0\n2\n", "line 3 has 1 cell"),
+        ("a,label\n1,0\n2,5,1\n", "line 3 has 3 cells"),
         ("x,y,kind\n1,2.5,0\n3,4.5,1\n", "'y' holds measurements"),
-        ("a,species\n1,cat\n", "row 1 has 'cat' in column 'species'"),
-        ("a,label\n1,0\n2,1\n3,NA\n", "row 3 has no label"),
-        ("a;label\n1.000;0\n2,5;1\n", "row 1 has '1.000'"),
+        ("a,species\n1,cat\n", "line 2 has 'cat' in column 'species'"),
+        ("a,label\n1,0\n2,1\n3,NA\n", "line 4 has no label"),
+        ("a;label\n1.000;0\n2,5;1\n", "line 2 has '1.000'"),
     ],
 )
 def test_bad_tables_are_refused(tmp_path, text, message):

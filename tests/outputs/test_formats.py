@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,6 @@ from hypothesis import strategies as st
 from saved_outputs import records, sample, save, save_csv
 
 from vestige import InputError, read_outputs
-from vestige.tables import parquet
 
 S = sample()
 SUFFIXES = [".csv", ".tsv", ".csv.gz", ".json", ".jsonl", ".parquet", ".xlsx"]
@@ -58,8 +56,7 @@ def test_every_format_and_layout_reads_back(
     if extras:
         columns |= {"pred": s.logits.argmax(axis=1).tolist(), "note": ["fine, thanks"] * rows}
     path = save(columns, tmp_path_factory.getbasetemp() / f"outputs{suffix}")
-    with mock.patch.object(parquet, "read_parquet", parquet.decode_parquet):  # a process a file is slow
-        outputs = read_outputs(path)
+    outputs = read_outputs(path)
     s.check(outputs, named=named)
     assert (outputs.log_normaliser is not None) == (kind == "logit")
     assert outputs.precision.decimals is None

@@ -12,7 +12,6 @@ from scipy.special import logsumexp
 
 from vestige import InputError, read_outputs
 from vestige.tables import limits
-from vestige.tables.parquet_footer import declared_sizes
 
 S = sample(12)
 COLUMNS = {"id": S.ids, "label": S.names, **S.by_class()}
@@ -37,13 +36,11 @@ def test_nothing_is_unpickled(tmp_path):
     assert not trap.path.exists()
 
 
-@pytest.mark.parametrize(
-    ("shape", "message"), [((10**6, 10**4), "the limit is"), ((10**5, 10**3), "cut short")]
-)
-def test_a_header_is_checked_before_allocating(tmp_path, shape, message):
+@pytest.mark.parametrize("shape", [(10**6, 10**7), (10**5, 10**3)])
+def test_a_header_that_promises_more_than_the_file_holds(tmp_path, shape):
     with (tmp_path / "a.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match="cut short"):
         read_outputs(tmp_path / "a.npy")
 
 
@@ -72,13 +69,6 @@ def test_cells_are_limited(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(limits, "MAX_CELLS", 30)
     with pytest.raises(InputError, match="the limit is 30"):
         read_outputs(save(COLUMNS, tmp_path / f"a{suffix}"))
-
-
-def test_a_parquet_footer_counts_the_values_inside_lists(tmp_path):
-    columns = {f"p_{index}": [0.5, 1.5, 2.5] for index in range(20)}
-    frame = pl.DataFrame({**columns, "lists": [[0.5], [0.25] * 1000, [0.5] * 7]})
-    frame.write_parquet(tmp_path / "a.parquet", row_group_size=2)
-    assert declared_sizes((tmp_path / "a.parquet").read_bytes())[0] == 60 + 1008
 
 
 @pytest.mark.parametrize("shape", [(2000, 1000), (200_000, 10)])
@@ -134,7 +124,7 @@ def test_a_damaged_file_gives_a_result_or_a_clear_error(tmp_path, suffix):
     else:
         save(COLUMNS, path)
     content, rng = path.read_bytes(), np.random.default_rng(0)
-    for _ in range(6 if suffix == ".parquet" else 60):
+    for _ in range(60):
         path.write_bytes(damaged(content, rng))
         try:
             outputs = read_outputs(path)

@@ -156,3 +156,11 @@ def test_lists_as_python_and_numpy_print_them(tmp_path, form):
 def test_bad_input_names_the_file_the_place_and_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=r"a.csv: .*" + re.escape(message)):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("name", ["€5", "é", "×2"])
+def test_a_name_survives_in_a_file_that_is_nearly_all_numbers(tmp_path, encoding, name):
+    rows = "".join(f"{row},{name},{row / 41:.4f},{1 - row / 41:.4f}\n" for row in range(1, 41))
+    (tmp_path / "a.csv").write_bytes(f"id,label,{name},other\n{rows}".encode(encoding))
+    assert read_outputs(tmp_path / "a.csv").classes == (name, "other")

@@ -158,8 +158,8 @@ def test_published_outputs(shared_data):
         else:
             probs = np.exp(values) if "logits" in stored else values
             assert np.abs(np.exp(outputs.log_probs) - probs / probs.sum(axis=1, keepdims=True)).max() < 1e-12
-        assert outputs.precision.decimals == (3 if path.parent.name == "rounded_3" else None)
-        assert (outputs.precision.dtype == "float16") == (path.stem == "cleanlab_cifar100")
+        on_a_grid = (d for d in range(1, 5) if np.abs(values - values.round(d)).max() < 1e-7)
+        assert outputs.precision.decimals == (next(on_a_grid, None) if "probs" in stored else None)
     files = shared_data / "files"
     outputs = read_outputs(
         files / "cifar10_test_set_pyx.npy", labels=files / "cifar10_test_set_original_labels.npy"

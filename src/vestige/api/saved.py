@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -13,6 +12,10 @@ from vestige.files import PathLike
 from vestige.results.audit import Histogram, TradeOff
 from vestige.results.base import Record, Result
 from vestige.results.swap import Curve
+from vestige.tables.encodings import decode
+from vestige.tables.json_text import parse_json
+from vestige.tables.messages import blaming
+from vestige.tables.opening import opened
 
 Saved = Audit | Swap | Study | Probe
 KINDS: dict[str, type[Saved]] = {"audit": Audit, "swap": Swap, "study": Study, "probe": Probe}
@@ -56,19 +59,15 @@ def schema(kind: str) -> dict[str, Any]:
 
 
 def _fields(path: PathLike) -> dict[str, Any]:
-    try:
-        data = Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror or error}.") from error
-    try:
-        fields = json.loads(data)  # finds the encoding: PowerShell's > writes UTF-16
-    except json.JSONDecodeError as error:
-        if not error.doc.lstrip().startswith("{"):
-            raise InputError(f"{path}: is not a Vestige result: it is not JSON. {_WRITERS}") from error
-        place = f"line {error.lineno}, column {error.colno}"
-        raise InputError(f"{path}: is damaged or cut short: the JSON breaks off at {place}.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: is not a Vestige result: it is not JSON. {_WRITERS}") from error
+    with blaming(str(path)), opened(path) as file:
+        try:
+            fields = parse_json(decode(file.read())[0])
+        except InputError as error:
+            cause = error.__cause__
+            if not isinstance(cause, json.JSONDecodeError) or not cause.doc.lstrip().startswith("{"):
+                raise InputError(f"is not a Vestige result: it is not JSON. {_WRITERS}") from error
+            place = f"line {cause.lineno}, column {cause.colno}"
+            raise InputError(f"is damaged or cut short: the JSON breaks off at {place}.") from error
     return fields if isinstance(fields, dict) else {}
 
 

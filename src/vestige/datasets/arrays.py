@@ -1,6 +1,5 @@
 """Examples in NumPy's .npz and .npy files. Nothing is unpickled."""
 
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,56 +7,36 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vestige.datasets.rows import Rows, index_labels
+from vestige.datasets.rows import Examples, index_labels
 from vestige.errors import InputError
-from vestige.outputs.parts import blaming, decoding
-from vestige.tables.tensors import read_npy
-
-LARGEST_BYTES = 16 << 30  # unpacked; above the limit for outputs, as images are far larger than scores
+from vestige.tables import limits
+from vestige.tables.messages import blaming
+from vestige.tables.opening import opened
+from vestige.tables.tensors import read_numpy
 
 _KEYS = ("x", "y", "labels", "ids", "split", "class_names", "x_train", "y_train", "x_test", "y_test")
 
 Arrays = Mapping[str, NDArray[Any]]
 
 
-def read_arrays(path: Path) -> Rows:
-    with blaming(str(path)), decoding("a NumPy file"):
-        arrays = _single(path) if path.suffix.lower() == ".npy" else _archive(path)
-    return rows_of_arrays(arrays, str(path))
+def read_arrays(path: Path) -> Examples:
+    with blaming(str(path)), opened(path, limits.MAX_INPUT_BYTES) as file:
+        loaded = read_numpy(file, limits.MAX_INPUT_BYTES, _known_keys)
+    named = loaded if isinstance(loaded, dict) else {"x": loaded}
+    return rows_of_arrays({Path(key).name.lower(): array for key, array in named.items()}, str(path))
 
 
-def _single(path: Path) -> Arrays:
-    check_size(size := path.stat().st_size)
-    with path.open("rb") as file:
-        return {"x": read_npy(file, size, limit_cells=False)}
-
-
-def _archive(path: Path) -> Arrays:
-    with zipfile.ZipFile(path) as archive:
-        members = {Path(member.filename).stem.lower(): member for member in archive.infolist()}
-        if not {"x", "x_train", "x_test"} & set(members):
-            raise InputError(
-                f"has the keys {', '.join(members) or 'none'}. Name the inputs x and the labels y, "
-                "or use x_train, y_train, x_test and y_test."
-            )
-        wanted = {key: member for key, member in members.items() if key in _KEYS}
-        check_size(sum(member.file_size for member in wanted.values()))
-        arrays = {}
-        for key, member in wanted.items():
-            with archive.open(member) as file:
-                arrays[key] = read_npy(file, member.file_size, repr(key), limit_cells=False)
-        return arrays
-
-
-def check_size(size: int) -> None:
-    if size > LARGEST_BYTES:
+def _known_keys(keys: list[str]) -> list[str]:
+    names = {Path(key).name.lower(): key for key in keys}
+    if not {"x", "x_train", "x_test"} & set(names):
         raise InputError(
-            f"unpacks to {size / 2**30:,.1f} GiB, above the limit of {LARGEST_BYTES >> 30} GiB. "
-            "Split it into smaller files."
+            f"has the keys {', '.join(names) or 'none'}. Name the inputs x and the labels y, "
+            "or use x_train, y_train, x_test and y_test."
         )
+    return [key for name, key in names.items() if name in _KEYS]
 
 
-def rows_of_arrays(arrays: Arrays, source: str) -> Rows:
+def rows_of_arrays(arrays: Arrays, source: str) -> Examples:
     """Rows from the keys of an .npz file."""
     if scalars := [key for key, array in arrays.items() if array.ndim == 0]:
         raise InputError(f"{source}: {scalars[0]} is a single value, not an array of rows.")
@@ -72,7 +51,7 @@ def rows_of_arrays(arrays: Arrays, source: str) -> Rows:
     labels, names = (None, tuple(given or ())) if y is None else index_labels(y, given, source)
     ids = arrays["ids"].astype(np.str_) if "ids" in arrays else None
     split = np.strings.lower(arrays["split"].astype(np.str_)) if "split" in arrays else None
-    return Rows(source, channels_last(arrays["x"]), labels, names, ids, split)
+    return Examples(source, channels_last(arrays["x"]), labels, names, ids, split)
 
 
 def _joined(arrays: Arrays, source: str) -> Arrays:

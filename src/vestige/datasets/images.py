@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from vestige.datasets.rows import Rows
+from vestige.datasets.rows import Examples
 from vestige.errors import InputError, require_extra
 from vestige.stats.arrays import Ints
 
@@ -116,7 +116,7 @@ def _is_grey(path: Path) -> bool:
     return mode in ("1", "L", "LA")
 
 
-def read_image_folder(root: Path) -> Rows:
+def read_image_folder(root: Path) -> Examples:
     """Read ROOT/CLASS/…, ROOT/train/CLASS/… with ROOT/test/CLASS/…, or unlabelled images in ROOT."""
     require_extra("PIL", "train", "Reading images")
     files = _visible_files(root)
@@ -130,7 +130,7 @@ def read_image_folder(root: Path) -> Rows:
         images = [path for path in images if path.parts[0] in parts]
     paths = tuple(root / path for path in images)
     grey = [_is_grey(path) for path in paths]
-    rows = Rows(
+    rows = Examples(
         str(root),
         ImageFiles(paths, all(grey), Framing()),
         ids=np.array([path.as_posix() for path in images]),

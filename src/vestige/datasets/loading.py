@@ -11,7 +11,7 @@ from vestige.datasets.download import cache_folder
 from vestige.datasets.download import download as fetch
 from vestige.datasets.official_files import holds, read_official
 from vestige.datasets.own import as_dataset, read_rows
-from vestige.datasets.rows import Rows
+from vestige.datasets.rows import Examples
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 
@@ -138,5 +138,5 @@ def _digits() -> DataSet:
 
     digits = load_digits()
     pixels = np.round(digits.images[..., None] * (255 / 16)).astype(np.uint8)
-    data = as_dataset(Rows("scikit-learn", pixels, digits.target, tuple("0123456789")), "digits")
+    data = as_dataset(Examples("scikit-learn", pixels, digits.target, tuple("0123456789")), "digits")
     return replace(data, mean=(0.0,), std=(1.0,))

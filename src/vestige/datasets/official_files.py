@@ -1,11 +1,9 @@
 """Reading the files in which MNIST, Fashion-MNIST and CIFAR are published."""
 
-import gzip
 import hashlib
 import math
 import pickletools
 import tarfile
-import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -14,6 +12,8 @@ import numpy as np
 from vestige.datasets.catalogue import Official
 from vestige.datasets.dataset import Labelled
 from vestige.errors import InputError
+from vestige.tables.messages import blaming
+from vestige.tables.opening import gunzip, opened
 
 _LARGEST_FILE = 200 << 20  # bytes, unpacked; the largest official file has 155 MB
 
@@ -48,11 +48,8 @@ def _has(folder: Path, names: Iterable[str]) -> bool:
 
 
 def _contents(path: Path, *, unpack: bool = False) -> bytes:
-    try:
-        with gzip.open(path) if unpack else path.open("rb") as file:
-            return file.read(_LARGEST_FILE)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: cannot be read ({error}). Delete it and fetch it again.") from error
+    with blaming(str(path)), opened(path, _LARGEST_FILE) as file:
+        return (gunzip(file, _LARGEST_FILE) if unpack else file).read()
 
 
 def _verified(path: Path, md5: str, *, unpack: bool = False) -> bytes:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vestige.datasets.arrays import read_arrays
 from vestige.datasets.dataset import DataSet
 from vestige.datasets.images import Framing, ImageFiles, read_image_folder
-from vestige.datasets.rows import Rows
+from vestige.datasets.rows import Examples
 from vestige.errors import InputError
 from vestige.stats.arrays import Ints, Mask
 
@@ -18,12 +18,12 @@ _TEST_SHARE = 0.2
 _IMAGE_MEAN, _IMAGE_STD = 0.5, 0.25
 
 
-def read_rows(path: Path, label_column: str | None = None) -> Rows:
+def read_rows(path: Path, label_column: str | None = None) -> Examples:
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv", ".txt") and not path.is_dir():
-        from vestige.datasets.tables import read_table
+        from vestige.datasets.tables import read_feature_table
 
-        return read_table(path, label_column)
+        return read_feature_table(path, label_column)
     if label_column is not None:
         raise InputError(f"{path}: is not a table, so it has no label column to name.")
     if path.is_dir():
@@ -33,7 +33,7 @@ def read_rows(path: Path, label_column: str | None = None) -> Rows:
     raise InputError(f"{path}: data must be an .npz or .npy file, a CSV or TSV table, or a folder of images.")
 
 
-def as_dataset(rows: Rows, name: str, image_size: int | None = None) -> DataSet:
+def as_dataset(rows: Examples, name: str, image_size: int | None = None) -> DataSet:
     if rows.labels is None:
         raise InputError(
             f"{rows.source}: has no labels. An .npz needs the key y, a table a column named label (or "
@@ -53,7 +53,7 @@ def as_dataset(rows: Rows, name: str, image_size: int | None = None) -> DataSet:
     return DataSet(name, source, train, labels[~test], x[test], labels[test], rows.class_names, mean, std)
 
 
-def _inputs(rows: Rows, framing: Framing) -> NDArray[Any]:
+def _inputs(rows: Examples, framing: Framing) -> NDArray[Any]:
     if isinstance(rows.x, ImageFiles):
         return rows.x.framed(framing)[np.arange(len(rows.x))]
     x: NDArray[Any] = rows.x
@@ -73,7 +73,7 @@ def _inputs(rows: Rows, framing: Framing) -> NDArray[Any]:
     return x
 
 
-def _test_rows(rows: Rows, labels: Ints) -> Mask:
+def _test_rows(rows: Examples, labels: Ints) -> Mask:
     if rows.split is None:
         test = _drawn(labels)
     elif others := sorted(set(rows.split.tolist()) - {"train", "test"}):

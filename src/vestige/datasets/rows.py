@@ -1,4 +1,4 @@
-"""The `Rows` type: a user's examples as they were stored, before any split or preprocessing."""
+"""The `Examples` type: a user's examples as they were stored, before any split or preprocessing."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _WHOLE = re.compile(r"-?\d+")
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Examples:
     """Examples, with whatever the source says about them.
 
     Attributes:
@@ -89,3 +89,6 @@ def _one_per_row(values: NDArray[Any], source: str) -> NDArray[Any]:
             raise InputError(f"{source}: row {row + 1} has the label {values[row]}, which is not a class.")
         return values.astype(np.int64)
     return values if values.dtype.kind in "iu" else values.astype(np.str_)
+
+
+Rows = Examples

@@ -8,14 +8,15 @@ from vestige.errors import InputError
 from vestige.outputs.classes import name_columns, with_negative_class
 from vestige.outputs.evidence import Outputs, Source
 from vestige.outputs.labels import attach_labels, distinct_labels, looks_reordered
-from vestige.outputs.misreadings import label_doubts
-from vestige.outputs.names import loosely, numbering
+from vestige.outputs.misreadings import label_warnings
 from vestige.outputs.options import Options
-from vestige.outputs.parts import Array, Parts, Places, some
+from vestige.outputs.parts import Parts
 from vestige.outputs.precision import describe, limitation
 from vestige.outputs.rows import checked_ids, checked_split
 from vestige.outputs.values import normalise
 from vestige.tables.limits import check_cells
+from vestige.tables.messages import Places, some
+from vestige.tables.names import Array, loosely, numbering
 
 
 def assemble(parts: Parts, options: Options, source: Source, labels: Array | None) -> Outputs:
@@ -109,7 +110,7 @@ def with_labels(outputs: Outputs, labels: Array, places: Places, origin: str, op
             hint = " If their first line is a header, say so with --header."
         raise InputError(f"there are {count:,} labels for {len(outputs):,} rows of outputs.{hint}")
     outputs, how = attach_labels(outputs, labels, places, options.one_based)
-    warnings = label_doubts(outputs)
+    warnings = label_warnings(outputs)
     if how.startswith(("indices", "one-hot")) and not outputs.indexed and looks_reordered(outputs):
         doubt = (
             f"indices do not seem to follow the order of the columns ({some(outputs.classes)}): whole "

@@ -1,11 +1,14 @@
 """Naming the columns, from what the file says and what the user says."""
 
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from vestige.errors import InputError, unknown_name
-from vestige.outputs.names import locate, loosely, numbering, positions
 from vestige.outputs.options import Options
-from vestige.outputs.parts import some
+from vestige.tables.messages import some
+from vestige.tables.names import as_text, locate, loosely, numbering, positions, whole_numbers
 
 _OPPOSITES = {"0": "1", "1": "0", "true": "false", "false": "true", "yes": "no", "no": "yes"}
 
@@ -76,3 +79,25 @@ def with_negative_class(positive: str, others: list[str]) -> tuple[str, str]:
     if len(rest) == len(others) - 1 and len({loosely(name) for name in rest}) == 1:
         return rest[0], positive
     return _OPPOSITES.get(loosely(positive), f"not {positive}"), positive
+
+
+def checked_names(names: Iterable[Any]) -> tuple[str, ...]:
+    texts = tuple(map(as_text, names))
+    if "" in texts:
+        raise InputError(f"class {texts.index('') + 1} of {len(texts)} has an empty name.")
+    if repeated := [name for name, count in Counter(texts).items() if count > 1]:
+        raise InputError(f"more than one class is named {some(repeated)}; give each its own name.")
+    return texts
+
+
+def listed_names(names: Any) -> tuple[str, ...]:
+    """Class names from a list, or from a mapping between indices and names in either direction."""
+    if isinstance(names, Mapping):
+        for indices, texts in ((names.keys(), names.values()), (names.values(), names.keys())):
+            numbers = whole_numbers(map(as_text, indices))
+            if numbers is not None and sorted(numbers) == list(range(len(numbers))):
+                return checked_names(text for _, text in sorted(zip(numbers, texts, strict=True)))
+        raise InputError("a mapping of class names must number them from 0, with no gaps.")
+    if not isinstance(names, Iterable) or isinstance(names, set):
+        raise InputError("the class names must be a list, in the order of their indices.")
+    return checked_names(names)

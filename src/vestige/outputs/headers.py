@@ -90,6 +90,11 @@ def is_heading(cell: str) -> bool:
     return role_rank("id", cell) == 0 or role_rank("label", cell) in (0, 1) or role_rank("split", cell) == 0
 
 
+def is_known(name: str) -> bool:
+    """Whether it is a usual name for the outputs or for a column beside them."""
+    return values_rank(name) is not None or any(role_rank(role, name) is not None for role in _ROLES)
+
+
 def is_predicted_class(name: str) -> bool:
     return bool(_PREDICTED.fullmatch(plainly(name)))
 

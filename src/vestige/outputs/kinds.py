@@ -15,7 +15,7 @@ SCALES: dict[Values, float] = {"probabilities": 1.0, "percentages": 100.0}
 
 
 @dataclass(frozen=True)
-class Survey:
+class RowSummary:
     """Each row's extremes and total, which is all that the decision needs."""
 
     lowest: Floats
@@ -38,18 +38,18 @@ class Survey:
         return max(_SLACK, 10.0**-self.decimals) if self.decimals else _SLACK
 
 
-def tell_kind(parts: Parts, survey: Survey, asked: Values | None) -> Values:
+def tell_kind(parts: Parts, summary: RowSummary, asked: Values | None) -> Values:
     """What the values are. Log-probabilities count as logits here, as both are normalised alike."""
-    fitting = next((kind for kind, scale in SCALES.items() if survey.distributions(scale).all()), None)
-    negative = survey.lowest.min() < 0
+    fitting = next((kind for kind, scale in SCALES.items() if summary.distributions(scale).all()), None)
+    negative = summary.lowest.min() < 0
     # A flag serves several files, so it gives way to a file whose names and values agree.
     if parts.declared in SCALES and fitting:
         return fitting
     if parts.declared in ("logits", "log-probabilities") and negative:
         return "logits"
     if asked is not None:
-        return _as_asked(parts, survey, asked, fitting)
-    if fitting and not (parts.declared == "logits" and survey.partial):
+        return _as_asked(parts, summary, asked, fitting)
+    if fitting and not (parts.declared == "logits" and summary.partial):
         if parts.declared is not None:
             parts.warnings.append(
                 f"The values are called {parts.declared}, but every row sums to {SCALES[fitting]:g}, "
@@ -58,18 +58,18 @@ def tell_kind(parts: Parts, survey: Survey, asked: Values | None) -> Values:
         return fitting
     if parts.declared == "logits":
         return "logits"
-    _refuse_stray_rows(parts, survey)
-    if negative and (parts.declared is None or survey.highest.max() <= 1e-5):
+    _refuse_stray_rows(parts, summary)
+    if negative and (parts.declared is None or summary.highest.max() <= 1e-5):
         return "logits"
-    raise InputError(_unclear(parts, survey))
+    raise InputError(_unclear(parts, summary))
 
 
-def _as_asked(parts: Parts, survey: Survey, asked: Values, fitting: Values | None) -> Values:
+def _as_asked(parts: Parts, summary: RowSummary, asked: Values, fitting: Values | None) -> Values:
     if asked not in SCALES:
-        if fitting and not survey.partial:
+        if fitting and not summary.partial:
             parts.warnings.append(f"The values were read as {asked}, as asked, but look like {fitting}.")
         return "logits"
-    outside = (survey.lowest < 0) | (survey.highest > SCALES[asked] * (1 + _SLACK))
+    outside = (summary.lowest < 0) | (summary.highest > SCALES[asked] * (1 + _SLACK))
     if outside.any():
         raise InputError(
             f"{parts.places(outside.argmax())} has values outside 0 to {SCALES[asked]:g}, "
@@ -78,14 +78,14 @@ def _as_asked(parts: Parts, survey: Survey, asked: Values, fitting: Values | Non
     return fitting or asked
 
 
-def _refuse_stray_rows(parts: Parts, survey: Survey) -> None:
+def _refuse_stray_rows(parts: Parts, summary: RowSummary) -> None:
     """A few bad rows must not turn a file of probabilities into one of logits."""
     for kind, scale in SCALES.items():
-        fits = survey.distributions(scale)
+        fits = summary.distributions(scale)
         if fits.mean() >= 0.5:
             row = fits.argmin()
-            negative = survey.lowest[row] < 0
-            fault = f"holds {survey.lowest[row]:g}" if negative else f"sums to {survey.totals[row]:.4g}"
+            negative = summary.lowest[row] < 0
+            fault = f"holds {summary.lowest[row]:g}" if negative else f"sums to {summary.totals[row]:.4g}"
             remedy = "" if negative else f", or use --values {kind} to rescale every row"
             raise InputError(
                 f"most rows are {kind}, but {parts.places(row)} {fault} "
@@ -93,15 +93,15 @@ def _refuse_stray_rows(parts: Parts, survey: Survey) -> None:
             )
 
 
-def _unclear(parts: Parts, survey: Survey) -> str:
-    if survey.lowest.min() < 0:
-        place = parts.places((survey.lowest < 0).argmax())
+def _unclear(parts: Parts, summary: RowSummary) -> str:
+    if summary.lowest.min() < 0:
+        place = parts.places((summary.lowest < 0).argmax())
         return f"the values are called {parts.declared}, but {place} has a negative one. {_ASK}"
     if np.allclose(parts.matrix.sum(axis=0, dtype=np.float64), 1, atol=_SLACK):
         return "its columns sum to 1 and its rows do not. Transpose it: one row per example is needed."
     return (
-        f"no value is negative, but rows sum to between {survey.totals.min():.4g} and "
-        f"{survey.totals.max():.4g}, not to 1 or 100. If a column is missing or is not a class, "
+        f"no value is negative, but rows sum to between {summary.totals.min():.4g} and "
+        f"{summary.totals.max():.4g}, not to 1 or 100. If a column is missing or is not a class, "
         f"choose the right ones with --columns. Otherwise: {_ASK[0].lower()}{_ASK[1:]}"
     )
 

@@ -8,9 +8,18 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.outputs.evidence import Outputs
-from vestige.outputs.names import as_text, as_texts, locate, numbering, spellings, whole_number, whole_numbers
-from vestige.outputs.parts import Array, Places, some
 from vestige.stats.arrays import Ints, row_blocks
+from vestige.tables.messages import Places, some
+from vestige.tables.names import (
+    Array,
+    as_text,
+    as_texts,
+    locate,
+    numbering,
+    spellings,
+    whole_number,
+    whole_numbers,
+)
 
 _FRACTION = re.compile(r"-?[0-9]*[.,]0*[1-9][0-9]*(e-[0-9]+)?")
 _TRUTH = {"false": 0, "true": 1}

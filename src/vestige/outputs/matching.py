@@ -7,10 +7,11 @@ import numpy as np
 
 from vestige.errors import InputError, unknown_name
 from vestige.outputs.evidence import Outputs
-from vestige.outputs.names import as_text, locate, whole_numbers
-from vestige.outputs.parts import NAME_THE_COLUMNS, blaming, some
+from vestige.outputs.parts import NAME_THE_COLUMNS
 from vestige.outputs.rows import rows_by_id
 from vestige.stats.arrays import Ints, row_blocks
+from vestige.tables.messages import blaming, some
+from vestige.tables.names import as_text, locate, whole_numbers
 
 
 def find_classes(outputs: Outputs, names: Iterable[object] | str | int) -> Ints:

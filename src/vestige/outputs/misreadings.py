@@ -6,8 +6,9 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.outputs.evidence import Outputs
-from vestige.outputs.names import locate
-from vestige.outputs.parts import NAME_THE_COLUMNS, Guesses, some
+from vestige.outputs.parts import NAME_THE_COLUMNS, Guesses
+from vestige.tables.messages import some
+from vestige.tables.names import locate
 
 _PLENTY = 10  # where every labelled class has this many rows, one with none is not merely rare
 
@@ -32,24 +33,24 @@ def check_guesses(outputs: Outputs, guesses: Guesses) -> list[str]:
     return [f"No label matches the column {doubt} but was read as one. {NAME_THE_COLUMNS}"]
 
 
-def label_doubts(outputs: Outputs) -> list[str]:
+def label_warnings(outputs: Outputs) -> list[str]:
     return [*_respelled(outputs), *_predicted(outputs)]
 
 
 def _respelled(outputs: Outputs) -> list[str]:
     """A label without a column is normal, unless it looks like another spelling or name of a class."""
     labels = np.asarray(outputs.labels)
-    doubts = []
+    warnings = []
     for index, name in enumerate(outputs.absent[:5], len(outputs.classes)):
         nearest = [] if name.isdigit() else difflib.get_close_matches(name, outputs.classes, 1, 0.75)
         usual = np.bincount(outputs.predictions[labels == index], minlength=1).argmax()
         if not nearest and outputs.precision.top_k is None and usual not in labels:
             nearest = [outputs.classes[usual]]
         if nearest:
-            doubts.append(
+            warnings.append(
                 f"The label {some([name])} has no column, so it is its own class. Is it {some(nearest)}?"
             )
-    return doubts
+    return warnings
 
 
 def _predicted(outputs: Outputs) -> list[str]:

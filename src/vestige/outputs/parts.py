@@ -1,29 +1,14 @@
 """What a reader found in a source, before the values are normalised and the labels matched."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
-from numpy.typing import NDArray
-
-from vestige.errors import InputError
 from vestige.outputs.options import Values
-
-Array = NDArray[Any]
+from vestige.tables.messages import Places
+from vestige.tables.messages import blaming as blaming
+from vestige.tables.messages import some as some
+from vestige.tables.names import Array
 
 NAME_THE_COLUMNS = "Name the classes' columns with --columns, such as --columns cat,dog or --columns 2..11."
-
-
-@dataclass(frozen=True)
-class Places:
-    """Names a row as its file does, so that the user can find it."""
-
-    unit: str = "row"
-    numbers: Array | None = None  # where they are not 1, 2, 3, …
-
-    def __call__(self, row: Any) -> str:
-        return f"{self.unit} {int(row) + 1 if self.numbers is None else self.numbers[row]}"
 
 
 @dataclass(frozen=True)
@@ -50,34 +35,7 @@ class Parts:
     split: Array | None = None
     dtype: str | None = None  # where NumPy has no such type and `matrix` was widened
     saved_precision: str | None = None  # as `write_outputs` recorded it
-    places: Places = Places()
+    places: Places = field(default_factory=Places)
     guesses: Guesses = field(default_factory=Guesses)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-
-
-def some(names: Sequence[object], most: int = 5) -> str:
-    """A few names for a message."""
-    shown = [text if len(text) <= 40 else text[:39] + "…" for text in map(str, names[:most])]
-    return ", ".join(map(repr, shown)) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Put the source's name in front of every complaint about it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from error.__cause__
-
-
-@contextmanager
-def decoding(what: str) -> Iterator[None]:
-    """Report a library's failure on a damaged file, whichever of its many types it has."""
-    try:
-        yield
-    except (InputError, KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:  # a panic in Polars' or Calamine's Rust is no Exception
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")
-        raise InputError(f"cannot be read as {what}; it may be damaged or cut short ({cause}).") from error

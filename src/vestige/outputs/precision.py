@@ -8,8 +8,9 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.outputs.evidence import Precision
-from vestige.outputs.parts import Array
 from vestige.stats.arrays import row_blocks
+from vestige.tables.json_text import parse_json
+from vestige.tables.names import Array
 
 _SAMPLE_CELLS = 2000
 HALVES = ("float16", "bfloat16")
@@ -112,8 +113,8 @@ def to_record(precision: Precision) -> str:
 def with_record(precision: Precision, record: str) -> Precision:
     """Restore what `to_record` saved, so that writing outputs again never makes them look more exact."""
     try:
-        saved = json.loads(record)
-    except (ValueError, RecursionError):
+        saved = parse_json(record)
+    except InputError:
         saved = None
     if not isinstance(saved, dict) or any(type(value) is not _SAVED.get(key) for key, value in saved.items()):
         raise InputError("its record of precision is damaged, or was written by a newer Vestige.")

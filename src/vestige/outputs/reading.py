@@ -14,14 +14,13 @@ from vestige.outputs.layout.label_table import Labels, by_shared_column, find_la
 from vestige.outputs.layout.roles import named_column
 from vestige.outputs.matching import align
 from vestige.outputs.misreadings import check_guesses
-from vestige.outputs.names import whole_numbers
 from vestige.outputs.options import Options
-from vestige.outputs.parts import Guesses, Parts, blaming
+from vestige.outputs.parts import Guesses, Parts
 from vestige.outputs.rows import checked_split
 from vestige.outputs.settings import Names, checked_options
-from vestige.tables.columns import Table
-from vestige.tables.objects import object_table
-from vestige.tables.opening import file_table
+from vestige.outputs.sources import source_table
+from vestige.tables.messages import blaming
+from vestige.tables.names import whole_numbers
 
 _ABOUT_ONE_FILE = frozenset({"columns", "id_column", "label_column", "split_column", "header", "sheet"})
 
@@ -89,12 +88,6 @@ def _name(source: Any, unnamed: str) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else unnamed
 
 
-def _table(source: Any, options: Options) -> tuple[Table, str | None]:
-    if isinstance(source, str | os.PathLike):
-        return file_table(Path(source), options)
-    return object_table(source, options), None
-
-
 def _read(source: Any, labels: Any, options: Options, unnamed: str = "outputs") -> Outputs:
     name, labels_name = _name(source, unnamed), _name(labels, "labels")
     apart = None
@@ -124,17 +117,17 @@ def _find_parts(
     source: Any, name: str, options: Options, apart: Labels | None
 ) -> tuple[Parts, Source, Labels | None]:
     """Also matches the labels that came `apart` to the table, which is too large to keep."""
-    table, digest = _table(source, options)
+    table = source_table(source, options)
     parts = arrange(table, options, needs_labels=apart is None)
     if apart is not None and options.id_column is None:
         apart = by_shared_column(apart, table)
-    return parts, Source(name, digest, table.description), apart
+    return parts, Source(name, table.sha256, table.description), apart
 
 
 def _find_labels(labels: Any, options: Options) -> tuple[Labels, Options]:
     """The labels, and the options for the outputs: a column that the labels have need not be there too."""
     lenient = replace(options, columns=(), header=None, required=frozenset())
-    table, _ = _table(labels, lenient)
+    table = source_table(labels, lenient)
     wanted = {"id_column": options.id_column, "split_column": options.split_column}
     served = {key for key, name in wanted.items() if name and named_column(table, name) is not None}
     if len(table.columns) == 1:  # a position such as 1 was meant for the outputs

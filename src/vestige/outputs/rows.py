@@ -5,13 +5,11 @@ import re
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.outputs.names import as_texts
-from vestige.outputs.parts import Array, Places, some
 from vestige.stats.arrays import Ints, Texts
+from vestige.tables.messages import Places, some
+from vestige.tables.names import Array, as_texts
 
 ROLES = ("retain", "forget", "test", "calibration")
-
-
 _FLOATED = re.compile(r"-?[0-9]+[.,]0")  # an integer that passed through a column of floats
 
 

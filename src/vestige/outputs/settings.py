@@ -1,7 +1,6 @@
 """Checking the reading arguments, which may be Python values or the text of a flag."""
 
 import csv
-import json
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -9,10 +8,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 from vestige.errors import InputError, unknown_name
-from vestige.outputs.names import as_text, listed_names
+from vestige.outputs.classes import listed_names
 from vestige.outputs.options import Options, Values
-from vestige.outputs.parts import blaming
-from vestige.tables.encodings import decode
+from vestige.tables.json_text import parse_json
+from vestige.tables.messages import blaming
+from vestige.tables.names import as_text
+from vestige.tables.opening import read_text
 
 Names = str | os.PathLike[str] | Iterable[Any]
 
@@ -60,14 +61,12 @@ def _checked_class_names(names: Names | None) -> tuple[str, ...] | None:
 
 def _names_in_file(path: Path) -> Any:
     """One name a line, or JSON: a list, an index-to-name mapping, or a model's configuration with one."""
-    try:
-        text, _ = decode(path.read_bytes())
+    with blaming(str(path)):
+        text = read_text(path)
         if path.suffix.lower() != ".json":
             lines = [line for line in text.splitlines() if line.strip()]
             return _split_names(lines[0]) if len(lines) == 1 else lines
-        content = json.loads(text)
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} cannot be read ({error}).") from error
+        content = parse_json(text)
     return content.get("id2label", content) if isinstance(content, Mapping) else content
 
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.outputs.evidence import Precision
-from vestige.outputs.kinds import SCALES, Survey, tell_kind, tell_single_kind
+from vestige.outputs.kinds import SCALES, RowSummary, tell_kind, tell_single_kind
 from vestige.outputs.options import Values
-from vestige.outputs.parts import Array, Parts
+from vestige.outputs.parts import Parts
 from vestige.outputs.precision import significant_digits, storage, with_record
 from vestige.stats.arrays import Floats, row_blocks
+from vestige.tables.names import Array
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,8 @@ def _judge(parts: Parts, asked: Values | None, decimals: int | None) -> tuple[Va
             lowest[rows], highest[rows], totals[rows] = block.min(1), block.max(1), block.sum(1)
     _refuse_non_finite(parts, highest)
     partial = parts.listed or (lowest.min() == lowest.max() == 0 and _count_zeros(matrix, 0.0)[1] is not None)
-    survey = Survey(lowest, highest, totals, matrix.shape[1], decimals, bool(partial))
-    kind = tell_kind(parts, survey, asked)
+    summary = RowSummary(lowest, highest, totals, matrix.shape[1], decimals, bool(partial))
+    kind = tell_kind(parts, summary, asked)
 
     zero = 0.0 if kind in SCALES else -np.inf
     if (empty := highest == zero).any():
@@ -97,13 +98,13 @@ def _judge(parts: Parts, asked: Values | None, decimals: int | None) -> tuple[Va
     zeros, top_k = _count_zeros(matrix, zero) if lowest.min() == zero else (0, None)
     if parts.listed and top_k is None:
         top_k = int(np.count_nonzero(matrix != zero, axis=1).max())
-    rescaled = kind in SCALES and not survey.distributions(SCALES[kind]).all()
+    rescaled = kind in SCALES and not summary.distributions(SCALES[kind]).all()
     if rescaled:
         parts.warnings.append(
             f"Rows summed to between {totals.min():.4g} and {totals.max():.4g} and were rescaled. "
             "The missing share may itself be a trace of forgotten data, and Vestige does not see it."
         )
-    return kind, Precision(zeros=zeros, top_k=top_k, rescaled=rescaled), survey.log_slack
+    return kind, Precision(zeros=zeros, top_k=top_k, rescaled=rescaled), summary.log_slack
 
 
 def _log_shares(probabilities: Array) -> Floats:

@@ -10,10 +10,9 @@ import numpy as np
 from vestige.errors import InputError
 from vestige.files import PathLike, replacing
 from vestige.outputs.evidence import Outputs
-from vestige.outputs.names import positions
-from vestige.outputs.parts import Array
 from vestige.outputs.precision import is_coarse, to_record
 from vestige.stats.arrays import Texts, row_blocks
+from vestige.tables.names import Array, positions
 
 FORMAT = 1
 FORMAT_KEY = "vestige_format"

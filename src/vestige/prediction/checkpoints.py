@@ -1,19 +1,17 @@
 """Filling a model from a safetensors file or a state dict. Every weight must be there, and no other."""
 
-import pickle
-import warnings
-import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from vestige.datasets.arrays import check_size
-from vestige.errors import InputError, VestigeError
-from vestige.outputs.parts import blaming, some
+from vestige.errors import InputError
+from vestige.tables.limits import MAX_INPUT_BYTES
+from vestige.tables.messages import blaming, decoding, some
+from vestige.tables.opening import opened
+from vestige.tables.tensors import read_torch
 
 State = Mapping[str, Tensor]
 
@@ -50,35 +48,11 @@ def _bare(keys: Iterable[str]) -> dict[str, str]:
 
 
 def _read(path: Path) -> Any:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file.")
-    safe = path.suffix.lower() == ".safetensors"
-    if not safe and torch.__version__ < "2.10":
-        raise VestigeError(
-            f"{path}: before 2.10, PyTorch cannot load this safely. Upgrade, or use safetensors."
-        )
-    try:
-        return load_file(path) if safe else _tensors_only(path)
-    except InputError:
-        raise
-    except pickle.UnpicklingError as error:
-        raise InputError(
-            f"{path}: is not a plain state dict: it holds a whole model or other objects, and loading those "
-            f"could run code. {_EXPORT}"
-        ) from error
-    except Exception as error:  # a damaged file raises any of a dozen types
-        raise InputError(f"{path}: is damaged, or not a checkpoint ({type(error).__name__}).") from error
-
-
-def _tensors_only(path: Path) -> Any:
-    if zipfile.is_zipfile(path):
-        with blaming(str(path)), zipfile.ZipFile(path) as archive:
-            check_size(sum(member.file_size for member in archive.infolist()))
-            if any(name.endswith("/constants.pkl") for name in archive.namelist()):
-                raise InputError(f"is a TorchScript program, not a state dict. {_EXPORT}")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Detected pickle protocol")
-        return torch.load(path, map_location="cpu", weights_only=True)
+    with blaming(str(path)), opened(path, MAX_INPUT_BYTES) as file:
+        if path.suffix.lower() != ".safetensors":
+            return read_torch(file, "a plain state dict", _EXPORT, MAX_INPUT_BYTES)
+        with decoding("safetensors"):
+            return load_file(path)
 
 
 def _is_state(value: Any) -> bool:

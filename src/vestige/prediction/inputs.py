@@ -12,19 +12,19 @@ from numpy.typing import NDArray
 from vestige.datasets.arrays import rows_of_arrays
 from vestige.datasets.loading import is_named, load_dataset, locate_dataset
 from vestige.datasets.own import read_rows
-from vestige.datasets.rows import Rows, index_labels
+from vestige.datasets.rows import Examples, index_labels
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 from vestige.prediction.runner import as_numpy
 from vestige.stats.arrays import Ints
 
 
-def gather(data: Any, data_dir: PathLike | None, label_column: str | None, *, progress: bool) -> Rows:
+def gather(data: Any, data_dir: PathLike | None, label_column: str | None, *, progress: bool) -> Examples:
     if is_named(data):
         whole = load_dataset(data, data_dir, label_column=label_column, progress=progress)
         x, y = np.concatenate([whole.x_train, whole.x_test]), np.concatenate([whole.y_train, whole.y_test])
         split = np.repeat(["train", "test"], [len(whole.y_train), len(whole.y_test)])
-        return Rows(whole.name, x, y, whole.class_names, split=split)
+        return Examples(whole.name, x, y, whole.class_names, split=split)
     if isinstance(data, str | os.PathLike):
         path = locate_dataset(data, data_dir)
         assert path is not None
@@ -40,7 +40,7 @@ def gather(data: Any, data_dir: PathLike | None, label_column: str | None, *, pr
     return _in_memory(data)
 
 
-def _in_memory(data: Any) -> Rows:
+def _in_memory(data: Any) -> Examples:
     if isinstance(data, tuple):
         if len(data) != 2:
             raise InputError("a tuple of data must be (inputs, labels). Give other sequences as a list.")
@@ -49,12 +49,12 @@ def _in_memory(data: Any) -> Rows:
         from vestige.training.data import as_data
 
         rows = as_data(data)
-        return with_columns(Rows("data", _Served(rows)), labels=rows.labels)
+        return with_columns(Examples("data", _Served(rows)), labels=rows.labels)
     if hasattr(data, "tocsr"):
-        return Rows("data", _Sparse(data.tocsr()))
+        return Examples("data", _Sparse(data.tocsr()))
     if not hasattr(data, "__len__") or not hasattr(data, "__getitem__") or getattr(data, "ndim", 1) == 0:
         raise InputError(f"cannot take rows from a {type(data).__name__}. Give an array, a list or a path.")
-    return Rows("data", as_numpy(data) if hasattr(data, "detach") else data)
+    return Examples("data", as_numpy(data) if hasattr(data, "detach") else data)
 
 
 def _is_torch_data(data: Any) -> bool:
@@ -93,7 +93,7 @@ class _Sparse:
         return self.matrix[rows].toarray()
 
 
-def with_columns(rows: Rows, *, labels: Any = None, ids: Any = None, split: Any = None) -> Rows:
+def with_columns(rows: Examples, *, labels: Any = None, ids: Any = None, split: Any = None) -> Examples:
     """The rows with these in place of their own."""
     if labels is not None:
         indices, names = index_labels(as_numpy(labels), None, rows.source)
@@ -105,7 +105,7 @@ def with_columns(rows: Rows, *, labels: Any = None, ids: Any = None, split: Any 
     return rows
 
 
-def choose_part(rows: Rows, part: str | None) -> tuple[Ints, str]:
+def choose_part(rows: Examples, part: str | None) -> tuple[Ints, str]:
     """The positions to predict on, and the part's name. Data in train and test parts gives its test rows."""
     parts = [] if rows.split is None else np.unique(rows.split).tolist()
     if part is None:
@@ -124,7 +124,7 @@ def take(x: Any, rows: Ints) -> Any:
     return [x[row] for row in rows] if isinstance(x, Sequence) else x[rows]
 
 
-def by_feature_names(rows: Rows, wanted: tuple[str, ...]) -> Rows:
+def by_feature_names(rows: Examples, wanted: tuple[str, ...]) -> Examples:
     """A CSV table as a frame of the columns that a scikit-learn model was fitted on, in its order."""
     if not wanted or not rows.features:
         return rows

@@ -1,1 +1,1 @@
-"""One reader for each kind of file or object. All of them give a `Table`."""
+"""From a file or an object to a `Table` of named columns. What the columns mean is for the caller."""

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.outputs.headers import values_rank
-from vestige.outputs.names import as_text, as_texts
-from vestige.outputs.parts import Array, Places
 from vestige.tables.columns import Column, text_column
+from vestige.tables.hints import Hints
 from vestige.tables.limits import check_cells
 from vestige.tables.lists import list_column
+from vestige.tables.messages import Places
+from vestige.tables.names import Array, as_text, as_texts
 
 _MAY_HOLD_NUMBERS = re.compile(
     r"[-+−]?[0-9]*[.,][0-9]|[-+]?[0-9.]+(e[-+]?[0-9]+|\s?%|$)|-inf|[\[{]|tensor\(", re.IGNORECASE
@@ -42,9 +42,7 @@ def as_array(value: Any) -> tuple[Array, str | None]:
 
 def array_column(name: str, value: Any) -> Column:
     array, dtype = as_array(value)
-    if (
-        array.ndim > 1
-    ):  # (rows, 1, classes) and (rows, classes, 1, 1) come from batches of one and convolutions
+    if array.ndim > 1:  # batches of one and convolutions give (rows, 1, k) and (rows, k, 1, 1)
         array = array.reshape(len(array), *(length for length in array.shape[1:] if length != 1))
     if array.dtype.kind in "biuf":
         return Column(name, array, dtype=dtype)
@@ -55,15 +53,17 @@ def array_column(name: str, value: Any) -> Column:
     return text_column(name, array)
 
 
-def object_columns(name: str, cells: Sequence[Any], places: Places, depth: int = 0) -> list[Column]:
+def object_columns(
+    name: str, cells: Sequence[Any], places: Places, hints: Hints, depth: int = 0
+) -> list[Column]:
     """One column, or one for each field where the cells are records."""
     first = next((cell for cell in cells if cell is not None), None)
     if not isinstance(first, Mapping) or depth == _DEEPEST:
         return [object_column(name, cells, places)]
-    if values_rank(name.rpartition(".")[2]) is not None and not any(map(_is_not_score, first.items())):
+    if hints.is_vector(name.rpartition(".")[2]) and not any(map(_is_not_score, first.items())):
         return [list_column(name.rpartition(".")[2], cells, places)]
     return record_columns(
-        [cell if isinstance(cell, Mapping) else {} for cell in cells], places, f"{name}.", depth + 1
+        [cell if isinstance(cell, Mapping) else {} for cell in cells], places, hints, f"{name}.", depth + 1
     )
 
 
@@ -74,7 +74,7 @@ def _is_not_score(field: tuple[Any, Any]) -> bool:
 
 
 def record_columns(
-    records: Sequence[Mapping[Any, Any]], places: Places, prefix: str = "", depth: int = 0
+    records: Sequence[Mapping[Any, Any]], places: Places, hints: Hints, prefix: str = "", depth: int = 0
 ) -> list[Column]:
     keys = dict.fromkeys(key for record in records for key in record)
     check_cells((len(records), len(keys)))
@@ -82,7 +82,7 @@ def record_columns(
         column
         for key in keys
         for column in object_columns(
-            prefix + as_text(key), [record.get(key) for record in records], places, depth
+            prefix + as_text(key), [record.get(key) for record in records], places, hints, depth
         )
     ]
 

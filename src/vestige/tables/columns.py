@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.outputs.names import as_texts
-from vestige.outputs.parts import Array, Places
 from vestige.stats.arrays import Texts
+from vestige.tables.messages import Places
+from vestige.tables.names import Array, as_texts, locate
 
 
 @dataclass(eq=False)
@@ -94,8 +95,14 @@ class Table:
     description: str  # such as "CSV (semicolons, decimal commas)"
     headed: bool = True  # False where the columns' names are only their positions, from 1
     places: Places = field(default_factory=Places)
-    class_names: tuple[str, ...] | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)  # see `Hints.take_metadata`
+    sha256: str | None = None  # of the file
     warnings: list[str] = field(default_factory=list)
+
+    def named(self, name: str) -> Column | None:
+        """The column of this name. Letter case and spacing may differ."""
+        (index,) = locate([name], [column.name for column in self.columns])
+        return None if index is None else self.columns[index]
 
 
 def text_column(name: str, texts: Array) -> Column:

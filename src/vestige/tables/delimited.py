@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from vestige.errors import InputError
-from vestige.outputs.options import Options
-from vestige.outputs.parts import Places
 from vestige.tables.columns import Table
 from vestige.tables.grid import Grid, grid_table
+from vestige.tables.hints import Hints
 from vestige.tables.limits import check_cells
+from vestige.tables.messages import Places
 
 # In order of preference: a file with semicolons often has commas too, in its numbers.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "", " ": "spaces"}
@@ -24,7 +24,7 @@ _BATCH_CELLS = 1 << 18
 _COMMENT_MARKS = re.compile(r"(?:#[^\n]*\n)+")
 
 
-def read_delimited(text: str, details: list[str], options: Options) -> Table:
+def read_delimited(text: str, details: list[str], hints: Hints) -> Table:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if comments := _COMMENT_MARKS.match(text):  # numpy.savetxt writes its header as a comment
@@ -36,7 +36,7 @@ def read_delimited(text: str, details: list[str], options: Options) -> Table:
     check_cells((text.count(separator if separator != " " else "\n") + text.count("\n"),))
     grid = _split_quoted(text, separator) if '"' in text else _split_plain(text, separator)
     word = _SEPARATORS.get(separator, repr(separator)) if grid.lengths.max(initial=0) > 1 else ""
-    return grid_table(grid, "CSV", [word, *details] if word else details, options)
+    return grid_table(grid, "CSV", [word, *details] if word else details, hints)
 
 
 def _find_separator(text: str) -> str:

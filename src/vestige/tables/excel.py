@@ -9,29 +9,29 @@ import numpy as np
 import polars as pl
 
 from vestige.errors import InputError, unknown_name
-from vestige.outputs.names import locate
-from vestige.outputs.options import Options
-from vestige.outputs.parts import Places, decoding, some
 from vestige.tables.columns import Table
 from vestige.tables.grid import Grid, grid_table
+from vestige.tables.hints import Hints
 from vestige.tables.limits import check_cells
+from vestige.tables.messages import Places, decoding, some
+from vestige.tables.names import locate
 
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+[0-9]+:)?([A-Z]{1,3})([0-9]{1,7})"')
 
 
-def read_excel(content: bytes, options: Options) -> Table:
+def read_excel(content: bytes, hints: Hints) -> Table:
     with decoding("an Excel workbook"):
         _check_extents(content)
         book = fastexcel.read_excel(content)
-        (index,) = [None] if options.sheet is None else locate([options.sheet], book.sheet_names)
-        if options.sheet is not None and index is None and "sheet" in options.required:
-            raise unknown_name("--sheet", options.sheet, book.sheet_names)
+        (index,) = [None] if hints.sheet is None else locate([hints.sheet], book.sheet_names)
+        if hints.sheet is not None and index is None and "sheet" in hints.required:
+            raise unknown_name("--sheet", hints.sheet, book.sheet_names)
         names = book.sheet_names if index is None else [book.sheet_names[index]]
         grids = {name: grid for name in names if (grid := _load(book, name)) is not None}
     if not grids:
         raise InputError("is empty.")
     name = _only_table(grids)
-    return grid_table(grids[name], "Excel", [f"sheet {some([name])}"], options)
+    return grid_table(grids[name], "Excel", [f"sheet {some([name])}"], hints)
 
 
 def _check_extents(content: bytes) -> None:

@@ -1,25 +1,37 @@
-"""Polars and pandas frames."""
+"""Parquet files, and Polars and pandas frames."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from vestige.errors import InputError
-from vestige.outputs.names import as_text
-from vestige.outputs.parts import Places
 from vestige.tables.cells import array_column, object_columns
 from vestige.tables.columns import Column, Table
+from vestige.tables.hints import Hints
+from vestige.tables.limits import check_bytes, check_cells
+from vestige.tables.messages import Places, decoding
+from vestige.tables.names import as_text
 
 
-def polars_table(frame: pl.DataFrame | pl.LazyFrame | pl.Series) -> Table:
+def read_parquet(content: bytes, hints: Hints) -> Table:
+    with decoding("Parquet"):
+        lazy = pl.scan_parquet(content)
+        check_cells((lazy.select(pl.len()).collect().item(), len(lazy.collect_schema())))
+        frame = lazy.collect()
+        check_bytes(int(frame.estimated_size()))
+        return replace(polars_table(frame, hints), description="Parquet")
+
+
+def polars_table(frame: pl.DataFrame | pl.LazyFrame | pl.Series, hints: Hints) -> Table:
     frame = frame.to_frame() if isinstance(frame, pl.Series) else frame.lazy().collect()
     if frame.is_empty():
         raise InputError("has no rows.")
-    return Table([column for series in frame for column in _from_polars(series)], "Polars frame")
+    return Table([column for series in frame for column in _from_polars(series, hints)], "Polars frame")
 
 
-def _from_polars(series: pl.Series) -> list[Column]:
+def _from_polars(series: pl.Series, hints: Hints) -> list[Column]:
     dtype = series.dtype
     if dtype.is_float() or (dtype.is_integer() and not series.has_nulls()):
         return [array_column(series.name, series.to_numpy())]
@@ -28,10 +40,10 @@ def _from_polars(series: pl.Series) -> list[Column]:
         if lengths.n_unique() == 1 and lengths[0] and not dtype.inner.is_decimal():
             values = series.explode(empty_as_null=False).to_numpy()
             return [array_column(series.name, values.reshape(len(series), -1))]
-    return object_columns(series.name, series.to_list(), Places())
+    return object_columns(series.name, series.to_list(), Places(), hints)
 
 
-def pandas_table(frame: Any) -> Table:
+def pandas_table(frame: Any, hints: Hints) -> Table:
     """The index counts as a column unless it only numbers the rows."""
     frame = frame.to_frame() if frame.ndim == 1 else frame
     if frame.empty:
@@ -39,15 +51,15 @@ def pandas_table(frame: Any) -> Table:
     columns = []
     if frame.index.names != [None] or not np.array_equal(frame.index, np.arange(len(frame))):
         for level, name in enumerate(frame.index.names):
-            columns += _from_pandas(as_text(name), frame.index.get_level_values(level))
+            columns += _from_pandas(as_text(name), frame.index.get_level_values(level), hints)
     for name, series in frame.items():
         levels = name if isinstance(name, tuple) else (name,)
-        columns += _from_pandas("_".join(filter(None, map(as_text, levels))), series)
+        columns += _from_pandas("_".join(filter(None, map(as_text, levels))), series, hints)
     return Table(columns, "pandas frame")
 
 
-def _from_pandas(name: str, series: Any) -> list[Column]:
+def _from_pandas(name: str, series: Any, hints: Hints) -> list[Column]:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
         return [array_column(name, series.to_numpy())]
     cells = [None if missing else cell for cell, missing in zip(series.tolist(), series.isna(), strict=True)]
-    return object_columns(name, cells, Places())
+    return object_columns(name, cells, Places(), hints)

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from vestige.errors import InputError
-from vestige.outputs.options import Options
-from vestige.outputs.parts import Places, some
 from vestige.stats.arrays import Ints, Mask
 from vestige.tables.columns import Table
 from vestige.tables.header_row import Head, find_header
+from vestige.tables.hints import Hints
 from vestige.tables.limits import check_cells
+from vestige.tables.messages import Places, some
 from vestige.tables.numbers import cell_column, parse_numbers
 
 _HEAD_ROWS = 60
@@ -30,7 +30,7 @@ class Grid:
     places: Places
 
 
-class _Rows:
+class _TrimmedGrid:
     """A grid's cells without their padding, and which rows are still in use."""
 
     def __init__(self, grid: Grid) -> None:
@@ -53,12 +53,12 @@ class _Rows:
         return values
 
 
-def grid_table(grid: Grid, kind: str, details: list[str], options: Options) -> Table:
-    if len(grid.lengths) == 0 or len((rows := _Rows(grid)).kept) == 0:
+def grid_table(grid: Grid, kind: str, details: list[str], hints: Hints) -> Table:
+    if len(grid.lengths) == 0 or len((rows := _TrimmedGrid(grid)).kept) == 0:
         raise InputError("is empty.")
     top = rows.kept[:_HEAD_ROWS].tolist()
-    head = Head([rows.texts(row) for row in top], [rows.values(row) for row in top])
-    start, headed = find_header(head, options)
+    head = Head([rows.texts(row) for row in top], [rows.values(row) for row in top], hints.is_heading)
+    start, headed = find_header(head, hints)
     names = head.texts[start] if headed else None
     rows.kept = rows.kept[start + headed :]
     warnings = _drop_footer(rows)
@@ -103,7 +103,7 @@ def _lost_class(index: int, numeric: list[int]) -> list[str]:
     return [f"Column {index + 1} is empty and was left out. If it is a class, its values are missing."]
 
 
-def _drop_footer(rows: _Rows) -> list[str]:
+def _drop_footer(rows: _TrimmedGrid) -> list[str]:
     """Leave out a closing remark or a row of totals, and say so."""
     warnings = []
     while len(rows.kept) > 2 and np.median(rows.counts[rows.kept[:_HEAD_ROWS]]) > 1:
@@ -121,7 +121,7 @@ def _drop_footer(rows: _Rows) -> list[str]:
     return warnings
 
 
-def _drop_repeated_headers(rows: _Rows, names: list[str]) -> None:
+def _drop_repeated_headers(rows: _TrimmedGrid, names: list[str]) -> None:
     """Files that were joined end to end repeat their header."""
     column = next(index for index, name in enumerate(names) if name)
     alike = rows.kept[rows.lengths[rows.kept] == len(names)]
@@ -130,7 +130,7 @@ def _drop_repeated_headers(rows: _Rows, names: list[str]) -> None:
         rows.kept = rows.kept[~np.isin(rows.kept, [row for row in alike[:1000] if rows.texts(row) == names])]
 
 
-def _column_names(rows: _Rows, header: list[str] | None, numeric: list[int]) -> list[str]:
+def _column_names(rows: _TrimmedGrid, header: list[str] | None, numeric: list[int]) -> list[str]:
     """A name, or "", for every column. Refuses a row whose cells may have slipped sideways."""
     lengths = rows.lengths[rows.kept]
     # How far each row reaches, without empty cells at its end.

@@ -2,12 +2,12 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 from vestige.errors import InputError
-from vestige.outputs.headers import is_heading
-from vestige.outputs.options import Options
+from vestige.tables.hints import Hints
 from vestige.tables.numbers import LIST_STARTS, MISSING
 
 
@@ -17,6 +17,7 @@ class Head:
 
     texts: list[list[str]]
     values: list[list[float]]
+    is_heading: Callable[[str], bool]
 
     def cell(self, row: int, column: int) -> str:
         return self.texts[row][column] if column < len(self.texts[row]) else ""
@@ -51,19 +52,19 @@ class Head:
         return sum(map(bool, self.texts[row]))
 
 
-def find_header(head: Head, options: Options) -> tuple[int, bool]:
+def find_header(head: Head, hints: Hints) -> tuple[int, bool]:
     """The table's first row, and whether that is a header."""
-    start, headed = _guess(head, options.header)
-    if options.header is None:
+    start, headed = _guess(head, hints.header)
+    if hints.header is None:
         return start, headed
     has_names = any(head.is_name(start, column) for column in head.numeric) or any(
-        map(is_heading, head.texts[start])
+        map(head.is_heading, head.texts[start])
     )
-    if "header" not in options.required and (
+    if "header" not in hints.required and (
         has_names or any(head.is_fraction(start, c) for c in head.numeric)
     ):
         return start, headed  # the flag was meant for another file
-    return start, options.header
+    return start, hints.header
 
 
 def _guess(head: Head, asked: bool | None) -> tuple[int, bool]:
@@ -114,7 +115,7 @@ def _has_heading(head: Head, row: int) -> bool:
     ]
     like_data = any(head.is_fraction(row, column) for column in head.numeric)
     return any(
-        (cell.casefold() in ("id", "label") if like_data else is_heading(cell))
+        (cell.casefold() in ("id", "label") if like_data else head.is_heading(cell))
         and all(head.cell(other, column) != cell for other in below)
         for column, cell in enumerate(cells)
     )

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.outputs.options import Options
-from vestige.outputs.parts import Places, some
 from vestige.tables.columns import Table
+from vestige.tables.hints import Hints
 from vestige.tables.limits import check_cells
+from vestige.tables.messages import Places, some
 from vestige.tables.objects import object_table
 
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
-def read_json(text: str, options: Options, *, by_lines: bool) -> Table:
+def read_json(text: str, hints: Hints, *, by_lines: bool) -> Table:
     """Several documents in a row are JSON Lines, whatever the file is called."""
     check_cells((text.count(","),))
     documents, lines = _documents(text)
@@ -27,12 +27,20 @@ def read_json(text: str, options: Options, *, by_lines: bool) -> Table:
     )
     holds_rows = isinstance(only, list) and only and isinstance(only[0], list | dict)
     if len(documents) == 1 and (not by_lines or holds_table or holds_rows):
-        table = object_table(only, options, Places("record"))
+        table = object_table(only, hints, Places("record"))
         table.description = "JSON"
     else:
-        table = object_table(documents, options, Places("line", np.array(lines)))
+        table = object_table(documents, hints, Places("line", np.array(lines)))
         table.description = "JSON Lines"
     return table
+
+
+def parse_json(text: str) -> Any:
+    """The one document in `text`."""
+    documents, lines = _documents(text)
+    if len(documents) > 1:
+        raise InputError(f"line {lines[1]}: not valid JSON (more follows the end).")
+    return documents[0]
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

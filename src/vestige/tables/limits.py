@@ -1,4 +1,4 @@
-"""How large a source may be. Sizes are checked from headers, before anything is allocated."""
+"""How large a source may be."""
 
 import math
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from vestige.errors import InputError
 
 MAX_CELLS = 500_000_000  # ten times ImageNet's 50,000 × 1,000; 4 GB as float64
 MAX_BYTES = 4 << 30
+MAX_INPUT_BYTES = 16 << 30  # images and weights are far larger than scores
 
 
 def check_cells(shape: Sequence[int]) -> None:
@@ -15,9 +16,9 @@ def check_cells(shape: Sequence[int]) -> None:
         raise InputError(f"holds {size} values; the limit is {MAX_CELLS:,}. Audit a sample of the rows.")
 
 
-def check_bytes(size: int) -> None:
-    if size > MAX_BYTES:
+def check_bytes(size: int, most: int | None = None) -> None:
+    if size > (most := most or MAX_BYTES):
         raise InputError(
-            f"holds more than {MAX_BYTES / 2**30:g} GiB once decompressed, which is the limit. "
-            "Audit a sample of the rows."
+            f"holds more than {most / 2**30:g} GiB once decompressed, which is the limit. "
+            "Use a part of the rows."
         )

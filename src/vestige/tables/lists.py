@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.outputs.names import as_text, numbering, spellings
-from vestige.outputs.parts import Array, Places, some
 from vestige.tables.columns import Column, text_column
 from vestige.tables.limits import check_cells
+from vestige.tables.messages import Places, some
+from vestige.tables.names import Array, as_text, numbering, spellings
 
 Pairs = list[tuple[Any, Any]]
 

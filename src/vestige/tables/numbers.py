@@ -6,19 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from vestige.outputs.headers import values_rank
-from vestige.outputs.parts import Array, Places
 from vestige.stats.arrays import Floats
 from vestige.tables.columns import Column
 from vestige.tables.limits import check_bytes
 from vestige.tables.lists import list_column, parse_list
+from vestige.tables.messages import Places
+from vestige.tables.names import Array
 
 MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "<na>", "-", "?"})
 LIST_STARTS = ("[", "{", "tensor(", "array(")
 
 _GROUPED = r"^[+-]?[1-9][0-9]{0,2}(MARK[0-9]{3})+$"  # 1,234: a decimal, or a thousand and more
 _FRACTION = r"^[+\-−]?[0-9]*MARK[0-9]+([eE][+-]?[0-9]+)?\s?%?$"
-_UNBRACKETED = re.compile(r"[-+0-9.eE]+([ ,;|]+[-+0-9.eE]+)+")
 
 
 @dataclass(frozen=True)
@@ -70,13 +69,6 @@ def cell_column(name: str, cells: pl.Series, numbers: Floats, places: Places) ->
         column = list_column(name, [parse_list(cell) for cell in cells], places)
         if column.fault is None or any(re.search(r"[0-9]\.[0-9]", cell) for cell in head):
             return column
-    elif (
-        head
-        and np.isnan(numbers[0])
-        and values_rank(name) is not None
-        and all(map(_UNBRACKETED.fullmatch, head))
-    ):
-        return list_column(name, [parse_list(f"[{cell.replace('|', ' ')}]") for cell in cells], places)
 
     def spelling() -> Array:
         check_bytes(4 * len(cells) * int(cells.str.len_chars().to_numpy().max(initial=0)))

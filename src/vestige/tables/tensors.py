@@ -1,20 +1,18 @@
 """NumPy, safetensors and PyTorch files. Nothing in them is ever run."""
 
-import json
-import math
 import pickle
 import warnings
 import zipfile
+from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
-from numpy.lib import format as npy
 
 from vestige.errors import InputError, VestigeError, require_extra
-from vestige.outputs.parts import Array, decoding
-from vestige.tables.limits import check_cells
-
-EXPORT = "Save plain arrays instead: numpy.savez('outputs.npz', logits=logits, labels=labels)."
+from vestige.tables.json_text import parse_json
+from vestige.tables.limits import check_bytes
+from vestige.tables.messages import decoding
+from vestige.tables.names import Array
 
 _SAFETENSORS_TYPES = {
     **{f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "FIU" for size in (1, 2, 4, 8)},
@@ -22,52 +20,48 @@ _SAFETENSORS_TYPES = {
 }
 
 
-def read_npy(file: IO[bytes], size: int, name: str = "the array", *, limit_cells: bool = True) -> Array:
-    """`size` is how many bytes the file has. The caller limits it, and the header must not exceed it."""
-    with decoding("a NumPy array"), warnings.catch_warnings(action="ignore"):
-        version = npy.read_magic(file)
-        shape, _, dtype = (npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0)(
-            file
-        )
-        if dtype.hasobject:
+def read_numpy(
+    file: IO[bytes], most_bytes: int | None = None, choose: Callable[[list[str]], list[str]] = list
+) -> Array | dict[str, Array]:
+    """An .npy file's array, or an .npz file's arrays under the keys that `choose` keeps."""
+    with decoding("a NumPy file"), warnings.catch_warnings(action="ignore"):
+        key = "the array"
+        try:
+            loaded = np.load(file, allow_pickle=False)
+            if isinstance(loaded, np.ndarray):
+                return _native(loaded)
+            sizes = {member.filename: member.file_size for member in loaded.zip.infolist()}
+            keys = choose([key for key in loaded if f"{key}.npy" in sizes])
+            check_bytes(sum(sizes[f"{key}.npy"] for key in keys), most_bytes)
+            arrays = {}
+            for key in keys:
+                arrays[key] = _native(loaded[key])
+            return arrays
+        except ValueError as error:
+            if "allow_pickle" not in str(error):
+                raise
             raise InputError(
-                f"{name} holds Python objects, and unpickling them could run code. "
+                f"{key} holds Python objects, and unpickling them could run code. "
                 "Save it again as array.astype(str) for names, or numpy.stack(rows) for numbers."
-            )
-        if limit_cells:
-            check_cells(shape)
-        if math.prod(shape) * dtype.itemsize > size - file.tell():
-            raise InputError(f"is cut short: {name} should have shape {shape}.")
-        file.seek(0)
-        array: Array = npy.read_array(file, allow_pickle=False)
+            ) from None
+
+
+def _native(array: Array) -> Array:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
-
-
-def read_npz(archive: zipfile.ZipFile) -> dict[str, Array]:
-    arrays = {}
-    for member in archive.infolist():
-        if member.filename.endswith(".npy"):
-            key = member.filename.removesuffix(".npy")
-            with decoding("a NumPy archive"), archive.open(member) as file:
-                arrays[key] = read_npy(file, member.file_size, repr(key))
-    return arrays
 
 
 def read_safetensors(file: IO[bytes]) -> dict[str, Any]:
     import safetensors
 
     with decoding("safetensors"):
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        metadata = header.pop("__metadata__", None) or {}
-        for entry in header.values():
-            check_cells(entry["shape"])
+        metadata = parse_json(file.read(int.from_bytes(file.read(8), "little")).decode()).get("__metadata__")
         file.seek(0)
         # The library's NumPy loader fails on bfloat16, so this takes its raw buffers.
         arrays: dict[str, Any] = {
             name: _from_buffer(name, raw) for name, raw in sorted(safetensors.deserialize(file.read()))
         }
-        if "class_names" in metadata:
-            arrays["class_names"] = json.loads(metadata["class_names"])
+        if metadata and "class_names" in metadata:
+            arrays["class_names"] = parse_json(metadata["class_names"])
     return arrays
 
 
@@ -81,17 +75,24 @@ def _from_buffer(name: str, raw: dict[str, Any]) -> Array:
     return np.frombuffer(raw["data"], _SAFETENSORS_TYPES[raw["dtype"]]).reshape(raw["shape"])
 
 
-def read_torch(file: IO[bytes]) -> Any:
+def read_torch(file: IO[bytes], what: str, advice: str, most_bytes: int | None = None) -> Any:
+    """Tensors in plain containers. `what` the file should be, and `advice` on saving that, go in errors."""
     require_extra("torch", "train", "Reading a PyTorch file")
     import torch
 
     if torch.__version__ < "2.10":  # compared as versions
-        raise VestigeError(f"PyTorch before 2.10 cannot load a file safely. Upgrade it, or: {EXPORT}")
+        raise VestigeError("PyTorch before 2.10 cannot load a file safely. Upgrade it, or use safetensors.")
     with decoding("a PyTorch file"), warnings.catch_warnings(action="ignore"):
+        if zipfile.is_zipfile(file):
+            members = zipfile.ZipFile(file).infolist()
+            check_bytes(sum(member.file_size for member in members), most_bytes)
+            if any(member.filename.endswith("/constants.pkl") for member in members):
+                raise InputError(f"is a TorchScript program, not {what}. {advice}")
+        file.seek(0)
         try:
             return torch.load(file, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError:
             raise InputError(
-                "holds more than tensors, such as a whole model, and unpickling it could run code. "
-                "Save only the outputs: torch.save({'logits': logits, 'labels': labels}, 'outputs.pt')."
+                f"is not {what}: it holds more than tensors, such as a whole model, and unpickling it "
+                f"could run code. {advice}"
             ) from None

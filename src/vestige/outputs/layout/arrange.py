@@ -6,16 +6,18 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.outputs import headers
+from vestige.outputs.classes import checked_names
 from vestige.outputs.layout import roles
 from vestige.outputs.layout.bare import guesses
-from vestige.outputs.layout.scores import Scores, flagged_scores, guess_scores
-from vestige.outputs.names import checked_names, locate, positions, whole_numbers
+from vestige.outputs.layout.scores import ClassColumns, flagged_scores, guess_scores
 from vestige.outputs.options import Options
-from vestige.outputs.parts import NAME_THE_COLUMNS, Parts, some
+from vestige.outputs.parts import NAME_THE_COLUMNS, Parts
 from vestige.outputs.writing import PRECISION_KEY
 from vestige.tables.columns import Column, Table
 from vestige.tables.limits import check_cells
 from vestige.tables.lists import paired_column
+from vestige.tables.messages import some
+from vestige.tables.names import locate, positions, whole_numbers
 
 _MOST_LISTED = 12
 _TOP_CLASSES = ("indices", "idx", "index", "classes", "labels", "class ids", "class names", "ids", "names")
@@ -29,10 +31,11 @@ def arrange(table: Table, options: Options, *, needs_labels: bool) -> Parts:
     scores = flagged_scores(table, free, options)
     free = _without(free, scores.columns if scores else [])
 
+    class_names = options.class_names or table.metadata.get("class_names")
     named = free if table.headed else []
     candidates = [chosen["label"]] if "label" in chosen else roles.label_candidates(named)
     labels = [column for column in candidates if column is not None]
-    hints = [*(options.class_names or table.class_names or ()), *_label_texts(labels)]
+    hints = [*(class_names or ()), *_label_texts(labels)]
     # A class can be called "name" or "set". Labels that say so keep its column from another role.
     is_class = locate([column.name for column in named], list(dict.fromkeys(hints)))
     named = _without(
@@ -49,8 +52,7 @@ def arrange(table: Table, options: Options, *, needs_labels: bool) -> Parts:
 
     parts = _with_matrix(scores, table, options)
     if scores.bare:
-        listed = bool(options.class_names or table.class_names)
-        parts.guesses = guesses(scores.columns, free if table.headed else [], listed)
+        parts.guesses = guesses(scores.columns, free if table.headed else [], bool(class_names))
     if table.headed and len(table.columns) > 1:
         parts.notes.append(_origin(scores.columns, parts))
     if "id" not in chosen and ids is None and table.columns[0] in free and _is_id(table.columns[0], parts):
@@ -115,7 +117,7 @@ def _is_one_hot(column: Column) -> bool:
     return column.numbers.shape[1] > 2 or headers.role_rank("label", column.name) is not None
 
 
-def _with_matrix(scores: Scores, table: Table, options: Options) -> Parts:
+def _with_matrix(scores: ClassColumns, table: Table, options: Options) -> Parts:
     first = scores.columns[0]
     for column in scores.columns:
         _check_numbers(column, table, alone=len(scores.columns) == 1, rows=first)
@@ -130,10 +132,11 @@ def _with_matrix(scores: Scores, table: Table, options: Options) -> Parts:
         matrix, scores.declared, classes, first.ordered, first.listed, dtype=first.dtype, places=table.places
     )
     parts.warnings += table.warnings
-    if table.class_names is not None and options.class_names is None:
-        parts = _with_listed_names(parts, table.class_names)
-    elif classes is None and table.class_names is not None and len(table.class_names) == matrix.shape[1]:
-        parts.classes = table.class_names
+    listed = table.metadata.get("class_names")
+    if listed is not None and options.class_names is None:
+        parts = _with_listed_names(parts, listed)
+    elif classes is None and listed is not None and len(listed) == matrix.shape[1]:
+        parts.classes = listed
     return parts
 
 

@@ -5,9 +5,10 @@ import numpy as np
 from vestige.errors import InputError
 from vestige.outputs import headers
 from vestige.outputs.layout.totals import fits_better, odd_one_out, sum_to_one, without_copies
-from vestige.outputs.names import loosely
-from vestige.outputs.parts import NAME_THE_COLUMNS, Guesses, some
+from vestige.outputs.parts import NAME_THE_COLUMNS, Guesses
 from vestige.tables.columns import Column, Table
+from vestige.tables.messages import some
+from vestige.tables.names import loosely
 
 
 def bare_columns(table: Table, free: list[Column], class_hints: list[str]) -> list[Column]:

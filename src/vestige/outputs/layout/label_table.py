@@ -8,11 +8,11 @@ from vestige.errors import InputError
 from vestige.outputs import headers
 from vestige.outputs.evidence import Outputs
 from vestige.outputs.layout import roles
-from vestige.outputs.names import as_texts, locate, whole_number
 from vestige.outputs.options import Options
-from vestige.outputs.parts import Array, Places, some
 from vestige.outputs.rows import checked_ids, rows_by_id
 from vestige.tables.columns import Column, Table
+from vestige.tables.messages import Places, some
+from vestige.tables.names import Array, as_texts, locate, whole_number
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def find_labels(table: Table, options: Options) -> Labels:
         table.places,
         ids,
         None if split is None else split.stored,
-        table.class_names,
+        table.metadata.get("class_names"),
         sorted((c for c in named if c not in (label, names, split)), key=lambda column: column is not ids),
     )
 

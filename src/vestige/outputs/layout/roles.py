@@ -5,19 +5,19 @@ import numpy as np
 from vestige.errors import InputError, unknown_name
 from vestige.outputs.headers import Role, one_hot_class, role_rank
 from vestige.outputs.labels import from_one_hot
-from vestige.outputs.names import locate, whole_number
 from vestige.outputs.options import Options, flag
-from vestige.outputs.parts import some
 from vestige.stats.arrays import Ints
 from vestige.tables.columns import Column, Table, text_column
+from vestige.tables.messages import some
+from vestige.tables.names import whole_number
 
 
 def named_column(table: Table, name: str) -> Column | None:
     """The column with this name, or else at this position, from 1."""
-    (index,) = locate([name], [column.name for column in table.columns])
-    if index is None and (position := whole_number(name)) and 1 <= position <= len(table.columns):
-        index = position - 1
-    return None if index is None else table.columns[index]
+    column, position = table.named(name), whole_number(name)
+    if column is None and position and 1 <= position <= len(table.columns):
+        return table.columns[position - 1]
+    return column
 
 
 def flagged_roles(table: Table, options: Options) -> dict[Role, Column | None]:

@@ -11,17 +11,17 @@ from vestige.errors import InputError, unknown_name
 from vestige.outputs import headers
 from vestige.outputs.layout.bare import bare_columns
 from vestige.outputs.layout.totals import fits_better, sum_to_one, without_copies
-from vestige.outputs.names import locate, loosely, whole_number, whole_numbers
 from vestige.outputs.options import Options, Values
-from vestige.outputs.parts import some
 from vestige.tables.columns import Column, Table
+from vestige.tables.messages import some
+from vestige.tables.names import locate, loosely, whole_number, whole_numbers
 
 _RANKED = re.compile(r"(top|rank)[ _-]?[0-9]+", re.IGNORECASE)
 _AUTOMATIC = re.compile(r"(?:v|x|var|col|column|field)[ _]?([0-9]+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Scores:
+class ClassColumns:
     """Either one column of lists or one column a class."""
 
     columns: list[Column]
@@ -30,7 +30,7 @@ class Scores:
     bare: bool = False  # guessed, with no affix or flag to mark them
 
 
-def flagged_scores(table: Table, free: list[Column], options: Options) -> Scores | None:
+def flagged_scores(table: Table, free: list[Column], options: Options) -> ClassColumns | None:
     """The columns that --columns names, in its order."""
     names = [column.name for column in table.columns]
     found = locate(options.columns, names)
@@ -67,7 +67,7 @@ def _suits(chosen: list[Column], free: list[Column], table: Table) -> bool:
     return True
 
 
-def guess_scores(table: Table, free: list[Column], class_hints: list[str], options: Options) -> Scores:
+def guess_scores(table: Table, free: list[Column], class_hints: list[str], options: Options) -> ClassColumns:
     """`class_hints` are names that are known to be classes, from the labels or from a flag."""
     lists = [column for column in free if column.is_list and not headers.is_not_outputs(column.name)]
     offers = _families(free) if table.headed else []
@@ -153,24 +153,24 @@ def _without_summaries(group: list[Column]) -> list[Column]:
     return without_copies(group)
 
 
-def _named(columns: list[Column], table: Table, options: Options) -> Scores:
+def _named(columns: list[Column], table: Table, options: Options) -> ClassColumns:
     names = [column.name for column in columns]
     if len(columns) == 1 and (columns[0].is_list or headers.values_rank(names[0]) is not None):
-        return Scores(columns, None, headers.kind_of(headers.values_rank(names[0])))
+        return ClassColumns(columns, None, headers.kind_of(headers.values_rank(names[0])))
     if not table.headed:
-        return Scores(columns)
+        return ClassColumns(columns)
     affixes = [found for found in map(headers.split_affix, names) if found]
     declared = None
     if len(affixes) == len(names) and len({found[:2] for found in affixes}) == 1:
         names, declared = [found[2] for found in affixes], headers.kind_of(affixes[0][0])
     elif len(columns) == 1:
-        return Scores(columns)
+        return ClassColumns(columns)
     elif len(options.columns) == 1 and re.fullmatch(r"[^*?[]+[_. :-]\*", options.columns[0]):
         names = [name[len(options.columns[0]) - 1 :] for name in names]
-    return _by_position(columns, names, declared) or Scores(columns, names, declared)
+    return _by_position(columns, names, declared) or ClassColumns(columns, names, declared)
 
 
-def _by_position(columns: list[Column], names: list[str], declared: Values | None) -> Scores | None:
+def _by_position(columns: list[Column], names: list[str], declared: Values | None) -> ClassColumns | None:
     """Names that merely count the columns, like 0, 1, 2 or V1, V2, V3, say nothing of a removed class."""
     automatic = [found[1] for found in map(_AUTOMATIC.fullmatch, names) if found]
     numbers = whole_numbers(automatic if len(automatic) == len(names) else map(loosely, names))
@@ -179,7 +179,7 @@ def _by_position(columns: list[Column], names: list[str], declared: Values | Non
     first = 1 if automatic and min(numbers) == 1 else 0
     if sorted(numbers) != list(range(first, first + len(numbers))):
         return None
-    return Scores([columns[index] for index in np.argsort(numbers)], None, declared)
+    return ClassColumns([columns[index] for index in np.argsort(numbers)], None, declared)
 
 
 def _refuse_top_score(column: Column, options: Options) -> None:

@@ -1,8 +1,6 @@
-"""The small CSV files of the SWAP test, which hold one value for each id: plans and weights."""
+"""The small tables of the SWAP test, which hold one value for each id: plans and weights."""
 
-import csv
 import filecmp
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +11,10 @@ from vestige.files import check_targets, replacing
 from vestige.outputs.evidence import Outputs
 from vestige.records.swap.pairs import ROLES
 from vestige.records.swap.splits import Split
+from vestige.tables.columns import Column
+from vestige.tables.hints import expecting
+from vestige.tables.messages import blaming, some
+from vestige.tables.opening import read_table
 
 
 def plan_files(folder: Path) -> tuple[Path, Path]:
@@ -37,7 +39,9 @@ def write_plan(split: Split, folder: Path) -> None:
 
 def with_planned_split(outputs: Outputs, path: Path) -> Outputs:
     """Mark the rows as a plan file does. Rows without ids must be all of the plan's, in its order."""
-    roles, name = _column(path, "split"), outputs.source.name
+    ids, column = _by_id(path, "split")
+    roles = dict(zip(ids, np.strings.lower(column.texts).tolist(), strict=True))
+    name = outputs.source.name
     if unknown := sorted(set(roles.values()) - set(ROLES)):
         raise InputError(f"{path}: has the split {unknown[0]!r}; use {', '.join(ROLES)}.")
     if outputs.ids is None and len(outputs) != len(roles):
@@ -52,35 +56,25 @@ def with_planned_split(outputs: Outputs, path: Path) -> Outputs:
 
 
 def read_weights(path: Path) -> dict[str, float]:
-    weights = {}
-    for row, text in _column(path, "weight").items():
-        try:
-            weights[row] = float(text)
-        except ValueError:
-            raise InputError(f"{path}: the weight of id {row!r} is {text!r}, which is no number.") from None
-    return weights
+    ids, column = _by_id(path, "weight")
+    weights = np.full(len(ids), np.nan) if column.numbers is None else column.numbers
+    if np.isnan(weights).any():
+        row = np.isnan(weights).argmax()
+        raise InputError(
+            f"{path}: the weight of id {ids[row]!r} is {some([column.texts[row]])}, which is no number."
+        )
+    return dict(zip(ids, weights.astype(float).tolist(), strict=True))
 
 
-def _column(path: Path, name: str) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for row, value in _cells(path, name):
-        if row in values:
-            raise InputError(f"{path}: id {row!r} occurs twice, as {values[row]!r} and as {value!r}.")
-        values[row] = value
-    return values
-
-
-def _cells(path: Path, name: str) -> Iterator[tuple[str, str]]:
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            table = csv.DictReader(file, restval="", skipinitialspace=True)
-            if not {"id", name} <= set(table.fieldnames or ()):
-                raise InputError(f"{path}: must be a CSV file with the columns id and {name}.")
-            for cells in table:
-                if None in cells:
-                    raise InputError(f"{path}: line {table.line_num} has more cells than the header.")
-                yield cells["id"].strip(), cells[name].strip()
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror or error}.") from error
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{path}: is not a CSV file in UTF-8: {error}.") from error
+def _by_id(path: Path, name: str) -> tuple[list[str], Column]:
+    with blaming(str(path)):
+        table = read_table(path, expecting("id", name))
+        ids, column = table.named("id"), table.named(name)
+        if ids is None or column is None or ids.is_list or column.is_list or len(ids) != len(column):
+            raise InputError(f"must be a table with the columns id and {name}.")
+        first: dict[str, int] = {}
+        for row, key in enumerate(ids.texts.tolist()):
+            if first.setdefault(key, row) != row:
+                one, other = column.texts[[first[key], row]].tolist()
+                raise InputError(f"id {key!r} occurs twice, as {one!r} and as {other!r}.")
+    return list(first), column

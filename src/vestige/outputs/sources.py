@@ -1,0 +1,106 @@
+"""A source as a table, read with what is known of outputs files."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from vestige.errors import InputError
+from vestige.outputs import headers
+from vestige.outputs.classes import listed_names
+from vestige.outputs.options import Options
+from vestige.outputs.precision import HALVES, storage
+from vestige.outputs.writing import FORMAT, FORMAT_KEY, PRECISION_KEY
+from vestige.tables.columns import Column, Table
+from vestige.tables.hints import Hints
+from vestige.tables.lists import list_column, parse_list
+from vestige.tables.messages import Places, some
+from vestige.tables.names import Array, as_text
+from vestige.tables.objects import is_collection, object_table
+from vestige.tables.opening import read_table
+
+_CLASS_LISTS = re.compile(r"class ?names|classes|id2label|class labels|(target|label) names|categories")
+_UNBRACKETED = re.compile(r"[-+0-9.eE]+([ ,;|]+[-+0-9.eE]+)+")
+_BFLOAT16_WHOLE = 128  # from here up, bfloat16 has no fractions
+
+
+def source_table(source: Any, options: Options) -> Table:
+    hints = Hints(
+        options.header,
+        options.sheet,
+        options.required,
+        headers.is_heading,
+        headers.is_known,
+        is_vector=lambda name: headers.values_rank(name) is not None,
+        take_metadata=_take_metadata,
+    )
+    table = (
+        read_table(source, hints) if isinstance(source, str | os.PathLike) else object_table(source, hints)
+    )
+    table.columns = [_as_list(column, table.places) for column in table.columns]
+    if not table.headed and len(table.columns) == 1:
+        table.columns = _unstacked(table.columns[0], options)
+    return table
+
+
+def _as_list(column: Column, places: Places) -> Column:
+    """Cells like "0.1 0.9", under a name like probs, are lists that lack their brackets."""
+    if headers.values_rank(column.name) is None or column.spelling is None or column.is_list:
+        return column
+    if column.numbers is not None and not np.isnan(column.numbers[:1]).any():
+        return column
+    head = list(filter(None, column.texts[:20]))
+    if not head or not all(map(_UNBRACKETED.fullmatch, head)):
+        return column
+    return list_column(column.name, [parse_list(f"[{c.replace('|', ' ')}]") for c in column.texts], places)
+
+
+def _unstacked(column: Column, options: Options) -> list[Column]:
+    """A matrix stays whole, unless a flag picks from its columns or ids or labels were stacked beside it."""
+    matrix = column.numbers
+    if matrix is not None and matrix.ndim == 2 and matrix.size and column.keys is None:
+        flags = [*options.columns, options.id_column, options.label_column, options.split_column]
+        if any(flag and flag.isdigit() for flag in flags) or _has_whole_edge(matrix):
+            return [Column(str(index + 1), each, dtype=column.dtype) for index, each in enumerate(matrix.T)]
+    return [column]
+
+
+def _has_whole_edge(matrix: Array) -> bool:
+    if matrix.dtype.kind != "f" or matrix.dtype == np.float16 or not Column("", matrix[:200]).is_fractional:
+        return False
+    edges = [Column("", matrix[:, index]) for index in (0, -1)]
+    whole = [e for e in edges if not e.is_measure and not np.isnan(e.stored).any() and e.distinct > 1]
+    return any(edge.stored.min() < _BFLOAT16_WHOLE or storage(matrix)[0] not in HALVES for edge in whole)
+
+
+def _take_metadata(entries: dict[str, Any]) -> dict[str, Any]:
+    if (number := as_text(entries.pop(FORMAT_KEY, FORMAT))) != str(FORMAT):
+        raise InputError(
+            f"has format {some([number])}, but this Vestige reads format {FORMAT}. Upgrade Vestige."
+        )
+    if any(map(_is_layer, entries.items())) and all(headers.values_rank(key) is None for key in entries):
+        raise InputError("holds a model's weights, not its outputs. Make those with `vestige predict`.")
+    if PRECISION_KEY in entries and not is_collection(entries[PRECISION_KEY]):
+        entries[PRECISION_KEY] = np.array([as_text(entries[PRECISION_KEY])])
+    keys = [key for key, value in entries.items() if _lists_classes(key, value, entries)]
+    lists = [listed_names(entries.pop(key)) for key in keys]
+    return {"class_names": lists[0]} if lists and lists[0] else {}
+
+
+def _is_layer(entry: tuple[str, Any]) -> bool:
+    key, value = entry
+    return key.endswith("state_dict") or (key.endswith("weight") and getattr(value, "ndim", 0) > 1)
+
+
+def _lists_classes(key: str, value: Any, entries: dict[str, Any]) -> bool:
+    """Under most of these names, a file may instead hold one class a row."""
+    words = headers.plainly(key)
+    if not _CLASS_LISTS.fullmatch(words) or not is_collection(value) or getattr(value, "ndim", 1) > 1:
+        return False
+    lengths = [len(other) for other in entries.values() if other is not value and is_collection(other)]
+    names = list(value.values() if isinstance(value, Mapping) else value)
+    if any(isinstance(name, list | Mapping) for name in names):
+        return False
+    return words == "class names" or len(value) not in lengths or len(set(map(as_text, names))) == len(names)
