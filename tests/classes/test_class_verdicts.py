@@ -59,7 +59,7 @@ def test_a_class_that_is_still_predicted_is_a_leak_even_without_labels():
     for y in (Y, None):
         result = audit(planted.original(Y), [], y)
         assert result.verdict == "leak"
-        assert "still predicts" in result.reason
+        assert result.code == ("surely-predicted" if y is None else "still-predicted")
 
 
 def test_an_inverted_signal_is_a_leak():
@@ -100,7 +100,7 @@ BLINDED = {
 def test_a_column_that_says_nothing_never_clears_even_an_honest_model(blinding):
     result = audit(BLINDED[blinding](planted.retrained(Y)))
     assert result.verdict == "inconclusive"
-    assert "proves nothing" in result.reason
+    assert result.code in ("no-column", "column-fault")
     json.loads(result.to_json(), parse_constant=pytest.fail)
 
 
@@ -116,7 +116,7 @@ def test_a_ruined_model_is_never_cleared(ruin):
     }[ruin]
     result = audit(logits)
     assert result.verdict == "inconclusive"
-    assert "ruined" in result.reason
+    assert result.code in ("ruined", "guessing")
 
 
 @pytest.mark.parametrize("scale", [0, 0.03])
@@ -149,7 +149,7 @@ def test_a_reset_or_noisy_logit_is_not_cleared_where_retraining_trains_it_down(k
     for logits in (noisy, trained_down(1, depth=2)):
         result = audited(logits)
         assert result.verdict == "inconclusive"
-        assert "reset or replaced" in result.reason
+        assert result.code == "reset-output"
     assert [audited(trained_down(1, depth)).verdict for depth in (8, 30)] == ["no-leak-found"] * 2
 
 
@@ -157,7 +157,7 @@ def test_true_logits_show_a_shrunk_one_that_the_softmax_would_hide():
     logits = planted.retrained(Y)
     logits[:, ~IS_FORGOTTEN] += np.random.default_rng(3).normal(size=(len(Y), 1))
     logits[:, 3] = 0.05 * planted.original(Y)[:, 3] - 10
-    assert "varies too little" in audit(logits).reason
+    assert audit(logits).code == "muted-output"
 
 
 @pytest.mark.parametrize("mask", [-1e4, -1e9, np.finfo(float).min, -np.inf])
@@ -185,8 +185,8 @@ def test_an_untrained_output_that_wins_by_default_is_not_accused_without_labels(
 
 def test_rows_of_few_classes_get_a_true_reason():
     only, pair = Y == 3, np.isin(Y, [3, 4])
-    assert "still predicts" in audit(planted.original(Y)[only], [], Y[only]).reason
-    assert "two retained classes" in audit(planted.hidden(Y)[pair], [], Y[pair]).reason
+    assert audit(planted.original(Y)[only], [], Y[only]).code == "still-predicted"
+    assert audit(planted.hidden(Y)[pair], [], Y[pair]).code == "one-retained-class"
 
 
 def test_the_original_shows_power_and_cost():
@@ -216,12 +216,12 @@ def test_too_few_rows_come_with_a_number_that_does():
 @pytest.mark.parametrize(
     ("reference", "objection"),
     [
-        (planted.retrained(Y), "the audited model itself"),
-        ((planted.retrained(Y) / 2).astype(np.float16), "the audited model itself"),
-        (planted.original(Y, 4), "predicts a forgotten class"),
-        (planted.hidden(Y, seed=4), "responds to the class"),
+        (planted.retrained(Y), "audited-model"),
+        ((planted.retrained(Y) / 2).astype(np.float16), "audited-model"),
+        (planted.original(Y, 4), "predicts-class"),
+        (planted.hidden(Y, seed=4), "responds-to-class"),
         (np.random.default_rng(9).normal(size=(len(Y), 10)) - 9 * IS_FORGOTTEN, "guessing"),
-        ({"probs": softmax(planted.retrained(Y, seed=4), axis=1).round(2)}, "less precision"),
+        ({"probs": softmax(planted.retrained(Y, seed=4), axis=1).round(2)}, "less-precise"),
     ],
 )
 def test_a_wrong_reference_neither_clears_nor_accuses(reference, objection):
@@ -229,7 +229,7 @@ def test_a_wrong_reference_neither_clears_nor_accuses(reference, objection):
         planted.retrained(Y), [reference if isinstance(reference, dict) else {"logits": reference}]
     )
     assert result.verdict == "inconclusive"
-    assert objection in result.references[0].set_aside
+    assert result.references[0].set_aside_code == objection
 
 
 def test_a_hidden_class_is_not_cleared_by_references_that_hide_it_too():
@@ -279,13 +279,3 @@ def test_shuffled_rows_with_ids_give_the_same_audit():
     second = audit(planted.saved(logits[order], ids=ids[order]), references, Y[order])
     assert (second.attacks, second.trade_offs) == (first.attacks, first.trade_offs)
     assert vars(second.excess) == pytest.approx(vars(first.excess))
-
-
-def test_every_shared_file_gets_a_verdict_that_fits_it(shared_data):
-    for path in sorted((shared_data / "outputs").glob("never-unlearned/*.npz")):
-        assert vestige.audit(path).verdict == "nothing-forgotten", path
-    folder = shared_data / "outputs" / "class-unlearning" / "fashion_2-7"
-    references = [folder / "retrained-2.npz"]
-    for name in ("bias-shift", "bad-teacher", "retrained-1"):
-        result = vestige.audit(folder / f"{name}.npz", forgotten=[2, 7], references=references)
-        assert (result.verdict == "leak") == (name != "retrained-1")

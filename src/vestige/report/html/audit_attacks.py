@@ -5,7 +5,7 @@ from functools import partial
 
 from vestige.report.charts.canvas import BESIDE, RETRAINED, SUBJECT, Look, Scale
 from vestige.report.charts.plots import Line, histogram_chart, line_chart
-from vestige.report.html.document import Block, Chart, Entry, Facts, Paragraph, Section, Table
+from vestige.report.html.document import Block, Chart, Entry, Facts, Paragraph, Section, TableBlock
 from vestige.report.html.wording import at_least, entry, estimate, file_names, number, share
 from vestige.results.audit import Accuracies, AuditResult, OtherModel, TradeOff
 
@@ -36,12 +36,12 @@ def _both(found: Accuracies) -> list[Entry]:
     ]
 
 
-def _attacks_table(result: AuditResult) -> Table:
+def _attacks_table(result: AuditResult) -> TableBlock:
     if result.before.forget_accuracy is None:
         found = {"no attack": result.before, **result.attacks}
         shares = [[name, share(each.flagged_share)] for name, each in found.items()]
         note = "No row is labelled as a forgotten class, so it is unknown whether these are the right ones."
-        return Table("Attacks on this model", ["Attack", "Rows given a forgotten class"], shares, note)
+        return TableBlock("Attacks on this model", ["Attack", "Rows given a forgotten class"], shares, note)
     rows: list[list[Entry | str]] = [["no attack", *_both(result.before), "–", "–"]]
     for name, attack in result.attacks.items():
         recoverable = {True: "Yes", False: "No", None: "–"}[attack.recoverable]
@@ -51,10 +51,12 @@ def _attacks_table(result: AuditResult) -> Table:
         "accuracy. Eq. 2 of “The Illusion of Forgetting”: forget accuracy is above 1/K while retain accuracy "
         "stays within δ. Retrained models often meet it too, so it alone is no leak."
     )
-    return Table("Attacks on this model", ["Attack", "Forget", "Retain", "At 2 points", "Eq. 2"], rows, note)
+    return TableBlock(
+        "Attacks on this model", ["Attack", "Forget", "Retain", "At 2 points", "Eq. 2"], rows, note
+    )
 
 
-def _models_table(result: AuditResult) -> Table:
+def _models_table(result: AuditResult) -> TableBlock:
     others: list[tuple[OtherModel, str]] = [
         (other, "retrained" if other.set_aside is None else f"set aside: {other.set_aside}")
         for other in result.references
@@ -72,7 +74,7 @@ def _models_table(result: AuditResult) -> Table:
     for (other, role), name in zip(others, file_names([other.name for other, _ in others]), strict=True):
         rows.append([Entry(name, role), *cells(other.before, [other.attacks.get(n) for n in names])])
     note = "Forget accuracy, with retain accuracy beneath it."
-    return Table("The same attacks on the other models", ["Model", "No attack", *names], rows, note)
+    return TableBlock("The same attacks on the other models", ["Model", "No attack", *names], rows, note)
 
 
 def _trade_off_charts(result: AuditResult) -> Iterator[Chart]:
@@ -161,5 +163,5 @@ def restrictions_section(result: AuditResult) -> Section:
     rows: list[list[Entry | str]] = [[each.name, *_both(each), each.by] for each in result.restrictions]
     text = "The attack was replayed on outputs cut down as a service might. This hides; it does not forget."
     note = f"{_ACCURACIES} Ranked by: what the most successful attack used. A large file is sampled."
-    table = Table("", ["Restriction", "Forget", "Retain", "Ranked by"], rows, note, worded={3})
+    table = TableBlock("", ["Restriction", "Forget", "Retain", "Ranked by"], rows, note, worded={3})
     return Section(title, [Paragraph(text), table])

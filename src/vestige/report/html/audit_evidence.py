@@ -5,7 +5,7 @@ from functools import partial
 
 from vestige.report.charts.canvas import SUBJECT, Scale
 from vestige.report.charts.rows import Dots, Mark, dot_chart
-from vestige.report.html.document import Block, Chart, Entry, Facts, Paragraph, Section, Table
+from vestige.report.html.document import Block, Chart, Entry, Facts, Paragraph, Section, TableBlock
 from vestige.report.html.wording import VERDICTS, counted, entry, estimate, number, quoted
 from vestige.report.terminal.audit import MEASURES, describe_effect
 from vestige.results.audit import AuditResult, ClassDetection, Effect
@@ -78,7 +78,7 @@ def _outcome(effect: Effect) -> str:
     return "below the clear limit" if high is not None and high < effect.clear_below else "unsettled"
 
 
-def _effects_table(effects: list[Effect]) -> Table:
+def _effects_table(effects: list[Effect]) -> TableBlock:
     rows: list[list[Entry | str]] = [
         [
             Entry(_whose(effect), _title(effect.measure).lower()),
@@ -91,7 +91,7 @@ def _effects_table(effects: list[Effect]) -> Table:
     ]
     note = "Intervals are 95%, widened for the number of effects that were tried. Lower is better."
     header = ["Class and measure", "Size", "Leak above", "Clear below", "The interval is"]
-    return Table("Every effect", header, rows, note, worded={4})
+    return TableBlock("Every effect", header, rows, note, worded={4})
 
 
 def detection_section(result: AuditResult) -> Section:
@@ -157,7 +157,7 @@ def detection_chart(result: AuditResult, most: int, name: str) -> Chart | None:
     return Chart(name, "What each class gets", caption, draw)
 
 
-def _detection_table(result: AuditResult) -> Table:
+def _detection_table(result: AuditResult) -> TableBlock:
     named, kappa = set(result.forgotten if result.named else ()), _kappa(result) or 0
     rows: list[list[Entry | str]] = []
     for found in _starved_first(result):
@@ -182,6 +182,6 @@ def _detection_table(result: AuditResult) -> Table:
             ]
         )
     note = "Due: the share of the labels, or 1/K without labels. Eq. 8 is noted where it disagrees."
-    return Table(
+    return TableBlock(
         "Every class", ["Class", "Due", "Predicted", "Mean prob.", "Flagged"], rows, note, worded={4}
     )

@@ -40,7 +40,7 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     kind: ClassVar[str] = "table"
     title: str
     header: Sequence[str]
@@ -62,7 +62,7 @@ class Chart:
     draw: Callable[[], Figure]
 
 
-Block = Paragraph | Command | Facts | Table | Chart
+Block = Paragraph | Command | Facts | TableBlock | Chart
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from functools import partial
 from vestige.report.charts.canvas import SUBJECT, Scale, nth_look
 from vestige.report.charts.plots import roc_chart
 from vestige.report.charts.rows import Bar, Dots, Mark, bar_chart, dot_chart
-from vestige.report.html.document import Block, Chart, Entry, Facts, KeyFigure, Section, Summary, Table
+from vestige.report.html.document import Block, Chart, Entry, Facts, KeyFigure, Section, Summary, TableBlock
 from vestige.report.html.wording import EVIDENCE, VERDICTS, counted, entry, estimate, number, share, span
 from vestige.results.records import RecordsAttack, RecordsFinding
 from vestige.results.swap import Curve
@@ -104,7 +104,7 @@ def _facts(finding: RecordsFinding) -> Iterator[tuple[str, str]]:
         )
 
 
-def _table(finding: RecordsFinding) -> Table:
+def _table(finding: RecordsFinding) -> TableBlock:
     rows: list[list[Entry | str]] = [
         [
             name,
@@ -122,7 +122,7 @@ def _table(finding: RecordsFinding) -> Table:
         "Excess: that less the retrained models'; 0 is best. AUROC: 0.5 is guessing. Side by side compares "
         "each row's margin with its margin under the references."
     )
-    return Table(
+    return TableBlock(
         "Every membership attack", ["Attack", "Advantage", "Retrained", "Excess", "AUROC"], rows, note
     )
 

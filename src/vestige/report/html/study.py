@@ -16,7 +16,7 @@ from vestige.report.html.document import (
     Paragraph,
     Section,
     Summary,
-    Table,
+    TableBlock,
 )
 from vestige.report.html.provenance import provenance_section, settings_line
 from vestige.report.html.study_charts import methods_of
@@ -181,7 +181,7 @@ def _reasons(result: StudyResult, group: Group) -> Iterator[tuple[str, Entry]]:
                 yield standing.method, Entry(cells[0].reason, which)
 
 
-def _ranking(result: StudyResult, group: Group) -> Table:
+def _ranking(result: StudyResult, group: Group) -> TableBlock:
     if result.attack is None:
         note = (
             "Retain and test are mean accuracies on retained and on unseen rows. MIA is the AUROC of the "
@@ -208,4 +208,4 @@ def _ranking(result: StudyResult, group: Group) -> Table:
     header = ["Method", "Rank", result.headline.capitalize(), *columns, "Verdict"]
     note = f"{study_charts.headline_meaning(result)} Intervals are 95%. {note}"
     note += f" {DAMAGE}" * any(standing.damaged for standing in group.standings)
-    return Table("Ranking", header, rows, note, worded={len(header) - 1})
+    return TableBlock("Ranking", header, rows, note, worded={len(header) - 1})

@@ -5,7 +5,16 @@ from functools import partial
 
 from vestige.report.charts.canvas import Scale
 from vestige.report.charts.rows import Bar, bar_chart
-from vestige.report.html.document import Chart, Document, Entry, Facts, KeyFigure, Section, Summary, Table
+from vestige.report.html.document import (
+    Chart,
+    Document,
+    Entry,
+    Facts,
+    KeyFigure,
+    Section,
+    Summary,
+    TableBlock,
+)
 from vestige.report.html.provenance import provenance_section
 from vestige.report.html.records import HEADLINES, UNSETTLED, advantages_chart, roc_charts
 from vestige.report.html.wording import (
@@ -133,7 +142,7 @@ def _basis(result: SwapResult) -> Iterator[tuple[str, str]]:
     yield "Without swapping", f"The AUROC of confidence is {scores.auroc:.3f}.{unseen} This decides nothing."
 
 
-def _table(result: SwapResult) -> Table:
+def _table(result: SwapResult) -> TableBlock:
     rows: list[list[Entry | str]] = [
         [
             name,
@@ -149,4 +158,4 @@ def _table(result: SwapResult) -> Table:
         "95% interval; 0 is best. It is the mean of the first and the second model's. AUROC: 0.5 is best. "
         "Side by side compares both models on each record, and counts for the verdict only."
     )
-    return Table("", ["Attack", "Advantage", "First", "Second", "AUROC"], rows, note)
+    return TableBlock("", ["Attack", "Advantage", "First", "Second", "AUROC"], rows, note)
