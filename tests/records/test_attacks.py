@@ -31,27 +31,27 @@ def binary(confidence, labels=None, split=None):
 
 def test_scores_of_a_hand_worked_row():
     rows = scores_of(outputs_of([[0.7, 0.2, 0.1]] * 2, [0, 2]))
-    assert rows.entropy[0] == pytest.approx(0.8018, abs=5e-5)
-    assert rows.modified_entropy[0] == pytest.approx(0.1622, abs=5e-5)
-    assert rows.modified_entropy[1] == pytest.approx(
+    assert -rows.named["entropy"][0] == pytest.approx(0.8018, abs=5e-5)
+    assert -rows.named["modified-entropy"][0] == pytest.approx(0.1622, abs=5e-5)
+    assert -rows.named["modified-entropy"][1] == pytest.approx(
         -0.9 * np.log(0.1) - 0.7 * np.log(0.3) - 0.2 * np.log(0.8)
     )
-    assert rows.margin == pytest.approx([0.8473, np.log(1 / 9)], abs=5e-5)
+    assert rows.main == pytest.approx([0.8473, np.log(1 / 9)], abs=5e-5)
     assert five_features(rows)[0] == pytest.approx([1, 0.7, 0.8018, -np.log(0.7), 0.5], abs=5e-5)
     assert rows.correct.tolist() == [True, False]
 
 
 def test_scores_keep_rows_apart_whose_confidence_rounds_to_one():
     rows = scores_of(Outputs(np.array([[0, -50.0], [0, -60.0]]), ("a", "b"), labels=np.array([0, 0])))
-    assert rows.margin.tolist() == [50, 60]
-    assert rows.entropy[0] > rows.entropy[1] > 0
+    assert rows.main.tolist() == [50, 60]
+    assert -rows.named["entropy"][0] > -rows.named["entropy"][1] > 0
 
 
 def test_exact_zeros_and_a_label_without_a_column_give_finite_scores():
     rows = scores_of(outputs_of([[1, 0], [1, 0], [0.5, 0.5]], [0, 1, 2]))
     assert rows.correct.tolist() == [True, False, False]
-    assert rows.modified_entropy[1] == pytest.approx(-2 * np.log(1e-30))
-    assert np.isfinite(np.column_stack([five_features(rows), rows.margin, rows.rivals])).all()
+    assert -rows.named["modified-entropy"][1] == pytest.approx(-2 * np.log(1e-30))
+    assert np.isfinite(np.column_stack([five_features(rows), rows.main, rows.rivals])).all()
 
 
 def test_threshold_of_song_and_mittal():
@@ -66,7 +66,7 @@ def test_each_class_has_its_own_threshold_and_a_rare_one_the_shared():
     confidence = np.repeat([0.95, 0.8, 0.6, 0.3], [9, 9, 5, 5])
     member = np.repeat([True, False, True, False], [9, 9, 5, 5])
     rows = scores_of(binary(confidence, np.repeat([0, 1], [18, 10])))
-    attack = per_class(lambda some: some.margin)
+    attack = per_class("confidence")
     assert ((attack(rows, member)(rows) >= 0) == member).all()
 
     without_class_1 = attack(rows.take(rows.labels == 0), member[:18])
@@ -180,9 +180,9 @@ def test_lira_shares_the_spread_between_records_and_leaves_uncovered_ones_alone(
 
 def test_no_rule_is_fitted_on_the_record_it_judges(monkeypatch):
     def memorise(rows, member):
-        return lambda other: np.isin(other.margin, rows.margin) - 0.5
+        return lambda other: np.isin(other.main, rows.main) - 0.5
 
-    monkeypatch.setattr(attacks, "ATTACKS", {"memorise": memorise})
+    monkeypatch.setattr(attacks, "attacks_on", lambda rows: {"memorise": memorise})
     first, second = (scores_of(binary(np.random.default_rng(seed).random(40))) for seed in (0, 1))
     folds = attacks.draw_folds(np.arange(40) < 20, seed=0)
     lesson = attacks.lesson_of(first, second, np.tile(folds, 2))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from swap_models import World
 
-from vestige.records.check import check_records
+from vestige.api.audit_records import audit_records
 from vestige.report.terminal.records import records_view
 from vestige.report.text import as_string
 
@@ -20,10 +20,10 @@ def model(world, residue=0.0, noise=0.1):
 def test_retraining_is_cleared_with_a_reference_and_never_without():
     world = large()
     retrained, reference = model(world), model(world)
-    finding = check_records(retrained, [reference], model(world, residue=2))
+    finding = audit_records(retrained, [reference], model(world, residue=2))
     assert finding.verdict == "no-leak-found"
     assert finding.original_excess.low > 0.3
-    alone = check_records(retrained)
+    alone = audit_records(retrained)
     assert (alone.verdict, alone.attacks["svm"].excess) == ("inconclusive", None)
     assert "--reference" in alone.reason
     for shown in (finding, alone):
@@ -33,7 +33,7 @@ def test_retraining_is_cleared_with_a_reference_and_never_without():
 @pytest.mark.parametrize("references", [0, 1, 3])
 def test_forget_losses_of_50_against_test_losses_of_1_are_a_full_leak(references):
     world = World()
-    finding = check_records(model(world, residue=-50), [model(world) for _ in range(references)])
+    finding = audit_records(model(world, residue=-50), [model(world) for _ in range(references)])
     assert finding.verdict == "leak"
     assert finding.attacks["two-sided"].advantage.value > 0.9
 
@@ -41,7 +41,7 @@ def test_forget_losses_of_50_against_test_losses_of_1_are_a_full_leak(references
 def test_the_excess_is_the_advantage_less_the_references():
     world = World(easier=2)
     ours, theirs = model(world, residue=2), model(world)
-    attack = check_records(ours, [theirs]).attacks["correctness"]
+    attack = audit_records(ours, [theirs]).attacks["correctness"]
 
     def gap(outputs):
         right, labels = outputs.predictions == world.labels, world.labels
@@ -58,7 +58,7 @@ def test_the_excess_is_the_advantage_less_the_references():
 @pytest.mark.parametrize("easier", [0, 3, -6])
 def test_honest_retraining_is_not_accused_however_the_sets_differ(easier):
     worlds = [World(2200, calibration=0.1, easier=easier, seed=seed) for seed in range(10)]
-    findings = [check_records(model(world, noise=0.5), [model(world, noise=0.5)]) for world in worlds]
+    findings = [audit_records(model(world, noise=0.5), [model(world, noise=0.5)]) for world in worlds]
     assert "leak" not in {finding.verdict for finding in findings}
 
 
@@ -66,12 +66,12 @@ def test_a_forgotten_class_is_compared_with_test_rows_of_that_class_only():
     world = World(2000, classes=4)
     roles = np.where(np.arange(2000) % 3 == 0, "test", np.where(world.labels == 3, "forget", "retain"))
     logits = world.lifted(world.random.normal(size=(2000, 4)), np.arange(2000), 3) - 30 * np.eye(4)[3]
-    finding = check_records(replace(world.outputs(logits), split=roles))
+    finding = audit_records(replace(world.outputs(logits), split=roles))
     assert finding.verdict == "inconclusive"
     assert finding.test_rows == np.sum((roles == "test") & (world.labels == 3))
 
     no_test_rows = np.where(world.labels == 3, "forget", roles)
-    assert "No class has both" in check_records(replace(world.outputs(logits), split=no_test_rows)).reason
+    assert "No class has both" in audit_records(replace(world.outputs(logits), split=no_test_rows)).reason
 
 
 def test_what_stands_in_the_way_of_clearing():
@@ -81,11 +81,11 @@ def test_what_stands_in_the_way_of_clearing():
     damaged = world.outputs(world.lifted(world.base, world.split.retain, -5))
     few = np.r_[world.split.forget[:9], world.split.test]
     cases = {
-        "guessing": check_records(constant, [reference]),
-        "ruined": check_records(damaged, [world.outputs(world.base)]),
-        "no power": check_records(retrained, [reference], model(world)),
-        "need labels": check_records(replace(retrained, labels=None), [reference]),
-        "Too few rows": check_records(retrained.take(few), [reference.take(few)]),
+        "guessing": audit_records(constant, [reference]),
+        "ruined": audit_records(damaged, [world.outputs(world.base)]),
+        "no power": audit_records(retrained, [reference], model(world)),
+        "need labels": audit_records(replace(retrained, labels=None), [reference]),
+        "Too few rows": audit_records(retrained.take(few), [reference.take(few)]),
     }
     for cause, finding in cases.items():
         assert (finding.verdict, cause in finding.reason) == ("inconclusive", True), finding.reason

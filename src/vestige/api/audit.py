@@ -14,6 +14,7 @@ from vestige.classes.forgotten import ClassNames
 from vestige.files import sha256
 from vestige.outputs.evidence import Outputs
 from vestige.outputs.reading import check_reading, read_aligned, read_outputs
+from vestige.report.rulings.records import ADVICE
 from vestige.results.audit import AuditResult
 from vestige.results.base import InputFile, Provenance
 
@@ -94,20 +95,15 @@ def _with_records(
     result: AuditResult, model: Outputs, references: Sequence[Outputs], original: Outputs | None
 ) -> AuditResult:
     """Add the records check. It decides where no class was forgotten, or where it alone finds a leak."""
-    from vestige.records.check import check_records
+    from vestige.api.audit_records import audit_records
 
-    records = check_records(model, references, original)
+    records = audit_records(model, references, original)
     added = {
         "records": records,
         "warnings": result.warnings + records.warnings,
         "skipped": result.skipped + records.skipped,
     }
     if result.verdict == "nothing-forgotten" or (records.verdict == "leak" and result.verdict != "leak"):
-        advice = {
-            "leak": "Do not treat the records as forgotten. Confirm with vestige swap, or retrain.",
-            "no-leak-found": "Keep this result with the model. It is evidence, not a certificate.",
-        }.get(records.verdict, "Add retrained references, or run the SWAP test (vestige swap).")
-        result = result.model_copy(
-            update={"verdict": records.verdict, "reason": records.reason, "advice": advice, "effect": None}
-        )
+        ruled = {"verdict": records.verdict, "code": records.code, "reason": records.reason}
+        result = result.model_copy(update=ruled | {"advice": ADVICE[records.verdict], "effect": None})
     return result.model_copy(update=added)

@@ -8,28 +8,23 @@ from vestige import __version__
 from vestige.api.results import Swap
 from vestige.errors import InputError
 from vestige.outputs.evidence import Outputs
-from vestige.records.advantage import effective_rows, over_pairs
 from vestige.records.attacks.svm import mia_efficacy
+from vestige.records.comparison import Comparison
 from vestige.records.curves import thinned
-from vestige.records.evidence import TOLERANCE, Evidence, check_tolerance
+from vestige.records.rules import skill_of, with_tolerance
 from vestige.records.scores import rows_in, scores_of
 from vestige.records.swap.bounds import epsilon_at_least
-from vestige.records.swap.decision import rule_on_swap
+from vestige.records.swap.decision import SwapEvidence, decide
 from vestige.records.swap.game import LIRA, Game, play
-from vestige.records.swap.pairs import ROLES, Pair, check_independent, pair_of, weights_of
-from vestige.records.utility import LARGEST_LOSS, accuracy, is_guessing
+from vestige.records.swap.pairs import ROLES, Pair, check_independent, models_of, pair_of, weights_of
+from vestige.report.rulings.swap import describe_swap
 from vestige.results.base import InputFile, Provenance, Skipped
 from vestige.results.swap import PlainMia, SwapAttack
 from vestige.stats.intervals import Estimate
 from vestige.stats.roc import auroc, roc
+from vestige.verdicts.record_limits import TOLERANCE
 
 Halves = tuple[Outputs, Outputs]
-
-_PLAN_NOT_FOLLOWED = (
-    "The plan's sets are random, yet they differ in the same way under both models. That happens if both "
-    "followed the same file: check that one used first.csv and the other second.csv. If so, plan again "
-    "with another --seed."
-)
 
 
 def score_pairs(
@@ -55,23 +50,18 @@ def score_pairs(
         planned: The splits come from random plans, and the models are only said to have followed them.
         tolerance: The advantage that the interval must stay below for `no-leak-found`.
     """
-    check_tolerance(tolerance)
+    calibration = with_tolerance(tolerance)
     if not pairs:
         raise InputError("the SWAP test needs at least one pair of models.")
     after, before = ([pair_of(*halves) for halves in given] for given in (pairs, originals))
     check_independent(after, lira_shadows)
     games = [play(pair, weights_of(pair, sensitivity), shadow, lira_shadows, seed) for pair in after]
-    evidence = _evidence(games)
     earlier = [play(pair, weights_of(pair, sensitivity), shadow, (), seed) for pair in before]
-    original = _evidence(earlier) if earlier else None
-
-    rows = sum(min(effective_rows(g.weights[g.forget]), effective_rows(g.weights[~g.forget])) for g in games)
-    obstacle = _obstacle(after, before, original)
-    if obstacle is None and planned and not evidence.drawn_alike:
-        obstacle = _PLAN_NOT_FOLLOWED
-    ruling = rule_on_swap(evidence, round(rows), obstacle, tolerance)
-    quality = _quality(evidence)
-    interval = Estimate(quality, max(0.0, 1 - evidence.at_most), 1 - evidence.at_least)
+    decision = decide(SwapEvidence(games, earlier, planned), calibration)
+    ruling, found, original = decision.ruling, decision.comparison, decision.before
+    assert found.side_by_side is not None
+    quality = _quality(found)
+    interval = Estimate(quality, max(0.0, 1 - found.at_most), 1 - found.at_least)
     inputs = [
         (role, half) for halves in pairs for role, half in zip(("first", "second"), halves, strict=True)
     ]
@@ -83,17 +73,18 @@ def score_pairs(
             settings={"tolerance": tolerance, "weighted": sensitivity is not None},
             seed=seed,
         ),
-        warnings=_warnings([outputs for _, outputs in inputs], evidence),
+        warnings=_warnings([outputs for _, outputs in inputs], found),
         verdict=ruling.verdict,
-        reason=ruling.reason,
+        code=ruling.code,
+        reason=describe_swap(ruling).reason,
         quality=quality,
         quality_interval=interval,
-        set_by=evidence.strongest,
+        set_by=found.strongest,
         tolerance=tolerance,
-        epsilon_at_least=epsilon_at_least(1 - evidence.at_least),
-        attacks={name: _attack(name, games, evidence) for name in evidence.attacks},
-        side_by_side=over_pairs([game.side_by_side for game in games]).estimate,
-        drawn_alike=evidence.drawn_alike,
+        epsilon_at_least=epsilon_at_least(1 - found.at_least),
+        attacks={name: _attack(name, games, found) for name in found.attacks},
+        side_by_side=found.side_by_side.estimate,
+        drawn_alike=found.drawn_alike,
         fitted_on=games[0].fitted_on,
         pairs=len(after),
         rows={role: int(rows_in(after[0].first, role).sum()) for role in ROLES},
@@ -104,30 +95,20 @@ def score_pairs(
         plain_mia=_plain_mia(after, seed),
         original_quality=None if original is None else _quality(original),
         original_retain_accuracy=_retain_accuracy(before),
-        skipped=_skipped(evidence, bool(lira_shadows), bool(before)),
+        skipped=_skipped(found, bool(lira_shadows), bool(before)),
     )
 
 
-def _evidence(games: Sequence[Game]) -> Evidence:
-    names = [name for name in games[0].calls if all(name in game.calls for game in games)]
-    return Evidence(
-        attacks={name: over_pairs([game.advantage(name) for game in games]) for name in names},
-        side_by_side=over_pairs([game.side_by_side for game in games]),
-        reordering=over_pairs([game.reordering for game in games]),
-        drawn_alike=all(game.drawn_alike for game in games),
-    )
+def _quality(found: Comparison) -> float:
+    return max(0.0, 1 - abs(found.attacks[found.strongest].value))
 
 
-def _quality(evidence: Evidence) -> float:
-    return max(0.0, 1 - abs(evidence.attacks[evidence.strongest].value))
-
-
-def _attack(name: str, games: Sequence[Game], evidence: Evidence) -> SwapAttack:
+def _attack(name: str, games: Sequence[Game], found: Comparison) -> SwapAttack:
     values = np.concatenate([game.calls[name].values.ravel() for game in games])
     curve = roc(values, np.concatenate([np.r_[game.forget, ~game.forget] for game in games]))
     first, second = np.mean([game.halves(name) for game in games], axis=0).tolist()
     return SwapAttack(
-        advantage=evidence.attacks[name].estimate,
+        advantage=found.attacks[name].estimate,
         halves=(first, second),
         by_pair=[game.advantage(name).value for game in games],
         auroc=curve.auroc,
@@ -135,12 +116,8 @@ def _attack(name: str, games: Sequence[Game], evidence: Evidence) -> SwapAttack:
     )
 
 
-def _models(pairs: Sequence[Pair]) -> list[Outputs]:
-    return [model for pair in pairs for model in (pair.first, pair.second)]
-
-
 def _accuracies(pairs: Sequence[Pair], role: str) -> list[float]:
-    found = [accuracy(model, rows_in(model, role)) for model in _models(pairs)]
+    found = [skill_of(model, rows_in(model, role)) for model in models_of(pairs)]
     return [estimate.value for estimate in found if estimate is not None]
 
 
@@ -149,31 +126,8 @@ def _retain_accuracy(pairs: Sequence[Pair]) -> float | None:
     return float(np.mean(values)) if values else None
 
 
-def _obstacle(after: Sequence[Pair], before: Sequence[Pair], original: Evidence | None) -> str | None:
-    """Why finding nothing would mean nothing."""
-    ruined = "A ruined model passes every membership test; repeat with one that still works."
-    if any(model.precision.rescaled for model in _models(after)):
-        return "The probabilities did not sum to 1, so part of what a model said is missing. Save logits."
-    if any(is_guessing(model, ~rows_in(model, "forget")) for model in _models(after)):
-        return f"A model under test predicts little better than guessing. {ruined}"
-    now, once = _retain_accuracy(after), _retain_accuracy(before)
-    if now is not None and once is not None and once - now > LARGEST_LOSS:
-        return f"Unlearning took the retain accuracy from {once:.1%} to {now:.1%}. {ruined}"
-    if any(pair.agrees for pair in before):
-        return (
-            "The two models were the same before unlearning, so training did not depend on the forget rows. "
-            "Check that it uses only the rows that it is given, and that they have no copies."
-        )
-    if original is not None and not original.has_sign and not all(pair.agrees for pair in after):
-        return (
-            "The attacks find nothing before unlearning either, so they have no power here. "
-            "More pairs, or shadow models for U-LiRA, could settle it."
-        )
-    return None
-
-
 def _plain_mia(pairs: Sequence[Pair], seed: int) -> PlainMia:
-    aurocs = [auroc(scores_of(pair.first.take(pair.records)).margin, pair.forget) for pair in pairs]
+    aurocs = [auroc(scores_of(pair.first.take(pair.records)).main, pair.forget) for pair in pairs]
     efficacies = [
         mia_efficacy(pair.first, seed=seed) for pair in pairs if rows_in(pair.first, "retain").any()
     ]
@@ -185,9 +139,9 @@ def _input_file(role: str, outputs: Outputs) -> InputFile:
     return InputFile(role=role, name=source.name, sha256=source.sha256, reading=source.reading)
 
 
-def _warnings(inputs: Sequence[Outputs], evidence: Evidence) -> list[str]:
+def _warnings(inputs: Sequence[Outputs], found: Comparison) -> list[str]:
     warnings = [f"{outputs.source.name}: {warning}" for outputs in inputs for warning in outputs.warnings]
-    if not evidence.drawn_alike:
+    if not found.drawn_alike:
         warnings.append(
             "The forget and test sets differ in difficulty or class mix more than a random split would, so "
             "the intervals may miss some training noise."
@@ -195,9 +149,9 @@ def _warnings(inputs: Sequence[Outputs], evidence: Evidence) -> list[str]:
     return warnings
 
 
-def _skipped(evidence: Evidence, has_shadows: bool, has_originals: bool) -> list[Skipped]:
+def _skipped(found: Comparison, has_shadows: bool, has_originals: bool) -> list[Skipped]:
     skipped = []
-    if LIRA not in evidence.attacks:
+    if LIRA not in found.attacks:
         reason = (
             "no record was forgotten by one shadow model and unseen by another"
             if has_shadows

@@ -16,9 +16,9 @@ from vestige.outputs.evidence import Outputs, Source
 from vestige.prediction.inputs import take
 from vestige.prediction.predict import predict as run_model
 from vestige.prediction.runner import as_numpy
-from vestige.records.evidence import TOLERANCE, check_tolerance
 from vestige.records.swap.pairs import check_weights
 from vestige.records.swap.splits import ALPHA, Split, draw_split
+from vestige.verdicts.record_limits import TOLERANCE, RecordLimits
 
 Rows = tuple[Any, Any]  # inputs and labels
 Predict = Callable[[Any, Any], Any]
@@ -57,7 +57,7 @@ def swap_test(
         seed: Fixes the splits. Training is as random as `train` makes it.
     """
     x, y = _checked(data)
-    check_tolerance(tolerance)
+    RecordLimits(tolerance)  # refuses a bad one before any training
     _check_function("train", train, "x", "y")
     _check_function("unlearn", unlearn, "model", "retain", "forget")
     if predict is not None:

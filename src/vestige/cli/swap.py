@@ -10,10 +10,10 @@ from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, check_de
 from vestige.cli.reading import with_reading_options
 from vestige.errors import InputError
 from vestige.outputs.reading import read_outputs
-from vestige.records.evidence import LEAST_ROWS, TOLERANCE
 from vestige.records.swap.plan_files import plan_files, read_weights, with_planned_split, write_plan
 from vestige.records.swap.splits import ALPHA, draw_split
 from vestige.report.text import printable
+from vestige.verdicts.record_limits import TOLERANCE, RecordLimits
 
 command = typer.Typer(
     help="Test whether records were forgotten, by exchanging the forget and test sets.",
@@ -46,9 +46,9 @@ def plan(
         "unlearned model's logits and the labels for all rows. Then run:\n"
         f"  vestige swap score FIRST SECOND --plan {printable(str(out))}"
     )
-    if len(split.forget) < LEAST_ROWS:
+    if len(split.forget) < (least := RecordLimits().least_rows):
         typer.echo(
-            f"Warning: a verdict needs at least {LEAST_ROWS} forget rows. Raise --alpha, or add pairs.",
+            f"Warning: a verdict needs at least {least} forget rows. Raise --alpha, or add pairs.",
             err=True,
         )
 

@@ -1,81 +1,123 @@
-"""When measured advantages accuse a model, and when they clear it."""
+"""Attacking one model's forget and test rows, beside retrained references where there are some."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from vestige.errors import InputError
-from vestige.records.advantage import Advantage
+import numpy as np
 
-TOLERANCE = 0.1
-LEAST_ROWS = 20  # forget rows, and test rows: below this the normal approximation is not to be trusted
-UNLIKE_SIZE = 0.2  # between sets that may differ anyway, only an advantage beyond this is a leak
-_UNLIKE_REORDERING = 0.05
-_ERRORS_OF_ROOM = 4.5  # an honest model's largest chance advantage, plus its interval
+from vestige.outputs.evidence import Outputs
+from vestige.outputs.matching import align
+from vestige.records.advantage import Advantage, contrast, likeness, percentiles, side_by_side
+from vestige.records.attacks.registry import Calls, Lesson, calibration_lesson, draw_folds, run_attacks
+from vestige.records.comparison import Comparison
+from vestige.records.scores import RecordScores, labels_of, rows_in, scores_of, stack
+from vestige.stats.arrays import Floats, Ints, Mask
+from vestige.verdicts.record_limits import RecordLimits
+
+_MOST_TAUGHT = 20_000  # forget records, and as many test records
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """The attacks' advantages and, where there are two models, two comparisons that are no attacks.
+@dataclass(frozen=True, eq=False)
+class RecordEvidence:
+    """The models, on the same rows in the same order, and the records under test.
 
     Attributes:
-        side_by_side: Whether forgotten records' margins moved up or down as the others' did not.
-        reordering: The change between the models in the margin's AUROC, forget against test records.
+        rows: The forget and test rows of the classes that have both, sorted by id.
+        weights: They give the test rows the forget rows' class mix, so that no attack wins by class alone.
+        untested: How many forget rows are of other classes.
     """
 
-    attacks: dict[str, Advantage]
-    side_by_side: Advantage | None
-    reordering: Advantage | None
-    drawn_alike: bool
-
-    @property
-    def tests(self) -> int:
-        return len(self.attacks) + (self.side_by_side is not None)
-
-    @property
-    def strongest(self) -> str:
-        return max(self.attacks, key=lambda name: abs(self.attacks[name].value))
-
-    @property
-    def at_most(self) -> float:
-        """No allowance for the number of attacks is needed: every one of them has to be small."""
-        return max(advantage.at_most for advantage in self.attacks.values())
-
-    @property
-    def at_least(self) -> float:
-        return max(advantage.at_least(self.tests) for advantage in self.attacks.values())
-
-    @property
-    def accuser(self) -> str | None:
-        """The attack with the largest advantage among those that show a leak."""
-        floor = 0.0 if self.drawn_alike else UNLIKE_SIZE
-        # A warmer model moves easy and hard records by different amounts, but keeps their order.
-        if floor and self.reordering and self.reordering.beyond_chance(self.tests) <= _UNLIKE_REORDERING:
-            return None
-        found = [name for name, found in self.attacks.items() if found.beyond_chance(self.tests) > floor]
-        return max(found, key=lambda name: abs(self.attacks[name].value), default=None)
-
-    @property
-    def shifted(self) -> bool:
-        """Whether forgotten records' margins moved, against the other model, as the others' did not."""
-        return self.side_by_side is not None and self.side_by_side.beyond_chance(self.tests) > 0
-
-    @property
-    def is_leak(self) -> bool:
-        return self.accuser is not None or (self.shifted and self.drawn_alike)
-
-    @property
-    def has_sign(self) -> bool:
-        """Whether anything is beyond chance, be the sets alike or not."""
-        return self.shifted or any(found.beyond_chance(self.tests) > 0 for found in self.attacks.values())
-
-    def rows_needed(self, rows: int, tolerance: float) -> int:
-        """About how many forget rows would clear an honest model whose outputs vary as these do."""
-        error = max(advantage.error for advantage in self.attacks.values())
-        needed = max(rows * (_ERRORS_OF_ROOM * error / tolerance) ** 2, 1.5 * rows, 2 * LEAST_ROWS)
-        step = 10 ** (math.floor(math.log10(needed)) - 1)
-        return int(math.ceil(needed / step) * step)
+    model: Outputs
+    references: Sequence[Outputs]
+    original: Outputs | None
+    rows: Ints
+    forget: Mask
+    weights: Floats
+    untested: int
+    seed: int
 
 
-def check_tolerance(tolerance: float) -> None:
-    if not 0 < tolerance < 1:
-        raise InputError(f"the tolerance is an advantage, between 0 and 1, not {tolerance}.")
+@dataclass(frozen=True, eq=False)
+class Attacked:
+    """`calls` has the model's values first, and then each reference's."""
+
+    calls: dict[str, Calls]
+    advantages: dict[str, Advantage]
+    comparison: Comparison
+    """The excess over the references, if there are any."""
+
+
+def measure(
+    outputs: Outputs, references: Sequence[Outputs], original: Outputs | None, seed: int
+) -> RecordEvidence:
+    def beside(other: Outputs) -> Outputs:
+        return replace(align(other, outputs), split=outputs.split)
+
+    labels, forget, test = labels_of(outputs), rows_in(outputs, "forget"), rows_in(outputs, "test")
+    forgotten, unseen = (
+        np.bincount(labels[side], minlength=len(outputs.label_names)) for side in (forget, test)
+    )
+    rows = np.flatnonzero((forget | test) & ((forgotten > 0) & (unseen > 0))[labels])
+    if outputs.ids is not None:
+        rows = rows[np.argsort(outputs.ids[rows])]
+    weights = np.where(forget[rows], 1.0, forgotten[labels[rows]] / unseen[labels[rows]])
+    before, untested = original and beside(original), int(forget.sum() - forget[rows].sum())
+    return RecordEvidence(
+        outputs, [*map(beside, references)], before, rows, forget[rows], weights, untested, seed
+    )
+
+
+def attack_model(outputs: Outputs, evidence: RecordEvidence, limits: RecordLimits) -> Attacked:
+    forget, weights, references = evidence.forget, evidence.weights, evidence.references
+    models = [scores_of(model.take(evidence.rows)) for model in (outputs, *references)]
+    folds = draw_folds(forget, evidence.seed)
+    own = _lesson(models, forget, folds, evidence.seed)
+    calls = run_attacks(models, folds, own, calibration_lesson([outputs, *references[:1]]))
+    advantages = {
+        name: contrast(found.member[0], forget, weights, cross_fitted=found.cross_fitted)
+        for name, found in calls.items()
+    }
+    if not references:
+        return Attacked(calls, advantages, Comparison(advantages, None, None, False, limits))
+
+    excesses = {
+        name: contrast(found.member[0], forget, weights, [*found.member[1:]], cross_fitted=found.cross_fitted)
+        for name, found in calls.items()
+    }
+    # One reference at a time: against their mean, skewed noise would move hard and easy rows differently.
+    moved = np.mean([side_by_side(models[0].main, other.main) for other in models[1:]], axis=0)
+    ours, *theirs = (percentiles(model.main) for model in models)
+    comparison = Comparison(
+        attacks=excesses,
+        side_by_side=contrast(moved, forget, weights).halved(),
+        reordering=contrast(ours, forget, weights, theirs),
+        drawn_alike=likeness(np.mean(theirs, axis=0), models[0].labels, forget) >= limits.unlike_level,
+        limits=limits,
+    )
+    return Attacked(calls, advantages, comparison)
+
+
+def _lesson(models: Sequence[RecordScores], forget: Mask, folds: Ints, seed: int) -> Lesson:
+    """Forget rows are members. Under a reference the roles are exchanged, so attacks seek the excess."""
+    chosen = _matched(models[0].labels, forget, seed)
+    parts, member = [models[0].take(chosen)], [forget[chosen]]
+    taught = [chosen]
+    for index, reference in enumerate(models[1:]):
+        share = chosen[chosen % (len(models) - 1) == index]
+        parts.append(reference.take(share))
+        member.append(~forget[share])
+        taught.append(share)
+    return Lesson(stack(parts), np.concatenate(member), folds[np.concatenate(taught)])
+
+
+def _matched(labels: Ints, forget: Mask, seed: int) -> Ints:
+    """Equally many forget and test records of each class."""
+    generator = np.random.default_rng(seed)
+    couples = []
+    for label in np.unique(labels):
+        sides = [
+            generator.permutation(np.flatnonzero((labels == label) & side)) for side in (forget, ~forget)
+        ]
+        count = min(map(len, sides))
+        couples.append(np.column_stack([side[:count] for side in sides]))
+    return generator.permutation(np.concatenate(couples))[:_MOST_TAUGHT].ravel()

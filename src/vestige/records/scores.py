@@ -1,7 +1,8 @@
-"""What membership attacks look at: a few statistics of each labelled row."""
+"""What membership attacks look at: a few scores of each row."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -15,37 +16,69 @@ _RIVALS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
-    """One entry per row, with p the probabilities and y the label.
+class RecordScores:
+    """Named scores of each row, whatever made them. A higher one means that the row looks more familiar.
 
     Attributes:
-        margin: ln(p_y / (1 − p_y)). It ranks rows as p_y does, but never rounds to a tie near 1.
-        log_confidence: ln p_y.
-        modified_entropy: −(1 − p_y) ln p_y − Σ_{k≠y} p_k ln(1 − p_k).
-        gap: The largest probability minus the second largest.
-        rivals: (rows, up to 4), the largest log-probabilities of the wrong classes, in falling order.
+        labels: Each row's class, or 0 where there are none.
     """
 
     labels: Ints
-    correct: Mask
-    margin: Floats
-    log_confidence: Floats
-    entropy: Floats
-    modified_entropy: Floats
-    gap: Floats
-    rivals: Floats
+    named: dict[str, Floats]
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, rows: Ints | Mask) -> "Scores":
-        return Scores(*(getattr(self, field.name)[rows] for field in fields(self)))
+    @property
+    def main(self) -> Floats:
+        """The first score, on which models are compared row by row."""
+        return next(iter(self.named.values()))
+
+    @property
+    def two_tailed(self) -> list[Floats]:
+        """The scores in which the two-sided attack looks for an interval."""
+        return list(self.named.values())
+
+    def take(self, rows: Ints | Mask) -> Self:
+        return _joined([self], lambda columns: columns[0][rows])
 
 
-def stack(parts: Sequence[Scores]) -> Scores:
-    return Scores(
-        *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Scores))
-    )
+@dataclass(frozen=True, eq=False)
+class ClassifierScores(RecordScores):
+    """With p the probabilities and y the label, the named scores are these, the last two negated:
+
+    - confidence: the margin ln(p_y / (1 − p_y)). It ranks rows as p_y does, but never rounds to a tie.
+    - entropy.
+    - modified-entropy: −(1 − p_y) ln p_y − Σ_{k≠y} p_k ln(1 − p_k).
+
+    Attributes:
+        log_confidence: ln p_y.
+        gap: The largest probability minus the second largest.
+        rivals: (rows, up to 4), the largest log-probabilities of the wrong classes, in falling order.
+    """
+
+    correct: Mask
+    log_confidence: Floats
+    gap: Floats
+    rivals: Floats
+
+    @property
+    def two_tailed(self) -> list[Floats]:
+        return [self.main, -self.named["entropy"]]
+
+
+Scored = TypeVar("Scored", bound=RecordScores)
+
+
+def stack(parts: Sequence[Scored]) -> Scored:
+    return _joined(parts, np.concatenate)
+
+
+def _joined(parts: Sequence[Scored], join: Callable[[list[Any]], Any]) -> Scored:
+    first = parts[0]
+    named = {name: join([part.named[name] for part in parts]) for name in first.named}
+    columns = {name: join([vars(part)[name] for part in parts]) for name in vars(first) if name != "named"}
+    return type(first)(named=named, **columns)
 
 
 def labels_of(outputs: Outputs) -> Ints:
@@ -65,13 +98,13 @@ def rows_in(outputs: Outputs, *roles: str) -> Mask:
     return np.isin(outputs.split, roles)
 
 
-def scores_of(outputs: Outputs) -> Scores:
+def scores_of(outputs: Outputs) -> ClassifierScores:
     labels = labels_of(outputs)
     blocks = row_blocks(max(1, len(outputs)), len(outputs.classes))
     return stack([_block(outputs.log_probs[block], labels[block]) for block in blocks])
 
 
-def _block(log_probs: Floats, labels: Ints) -> Scores:
+def _block(log_probs: Floats, labels: Ints) -> ClassifierScores:
     is_label = labels[:, None] == np.arange(log_probs.shape[1])  # all false where a label has no column
     is_top = log_probs.argmax(axis=1)[:, None] == np.arange(log_probs.shape[1])
     log_probs = np.maximum(log_probs, _LOG_ZERO)
@@ -85,13 +118,15 @@ def _block(log_probs: Floats, labels: Ints) -> Scores:
     log_rest = np.where(is_top, logsumexp(below_top)[:, None], np.log1p(-np.exp(below_top)))
     modified = np.where(is_label, 0.0, probs * np.maximum(log_rest, LOG_FLOOR)).sum(axis=1)
     modified += np.exp(log_wrong) * np.maximum(own, LOG_FLOOR)
-    return Scores(
+    return ClassifierScores(
         labels=labels,
+        named={
+            "confidence": own - log_wrong,
+            "entropy": (probs * log_probs).sum(axis=1),
+            "modified-entropy": modified,
+        },
         correct=(is_label & is_top).sum(axis=1) > 0,
-        margin=own - log_wrong,
         log_confidence=own,
-        entropy=-(probs * log_probs).sum(axis=1),
-        modified_entropy=-modified,
         gap=probs.max(axis=1) - np.exp(below_top.max(axis=1)),
         rivals=-np.sort(-wrong, axis=1)[:, : max(1, min(_RIVALS, log_probs.shape[1] - 1))],
     )

@@ -21,6 +21,8 @@ class RecordsAttack(Record):
 
 class RecordsFinding(Record):
     verdict: Verdict
+    code: str | None = None
+    """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
     reason: str
     caveat: str = (
         "Forget and test rows may differ for reasons other than training. "

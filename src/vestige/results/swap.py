@@ -38,6 +38,8 @@ class PlainMia(Record):
 class SwapResult(Result):
     kind: Literal["swap"] = "swap"
     verdict: Verdict
+    code: str | None = None
+    """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
     reason: str
     quality: float
     """Unlearning Quality: 1 minus the largest absolute advantage. Retraining scores 1."""

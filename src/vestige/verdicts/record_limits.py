@@ -2,8 +2,30 @@
 
 from dataclasses import dataclass
 
+from vestige.errors import InputError
+
+TOLERANCE = 0.1
+
 
 @dataclass(frozen=True)
 class RecordLimits:
-    tolerance: float = 0.1
+    tolerance: float = TOLERANCE
     """The advantage that every interval must stay below for `no-leak-found`."""
+    false_alarm_rate: float = 0.01
+    """Shared between all attacks and both directions. Below 5%, as cross-fitted attacks have heavy tails."""
+    least_rows: int = 20
+    """Forget rows, and test rows: below this the normal approximation is not to be trusted."""
+    errors_of_room: float = 4.5
+    """An honest model's largest chance advantage plus its interval, in standard errors."""
+
+    unlike_level: float = 0.002
+    """The p-value below which forget and test rows do not pass for a random split."""
+    unlike_size: float = 0.2
+    unlike_reordering: float = 0.05
+    """Between such sets, a leak needs both an advantage and a change of order beyond these."""
+    disagreement_level: float = 0.005
+    """The p-value below which SWAP pairs differ by more than their errors."""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.tolerance < 1:
+            raise InputError(f"the tolerance is an advantage, between 0 and 1, not {self.tolerance}.")

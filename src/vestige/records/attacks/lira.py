@@ -52,7 +52,7 @@ def lira_from(shadows: Sequence[Outputs], ids: Texts) -> Lira:
     forgotten, unseen = np.zeros((2, *margins.shape), dtype=np.bool_)
     for index, shadow in enumerate(shadows):
         _, records, rows = np.intersect1d(ids, shadow.row_ids(), assume_unique=True, return_indices=True)
-        margins[index, records] = scores_of(shadow.take(rows)).margin
+        margins[index, records] = scores_of(shadow.take(rows)).main
         forgotten[index, records] = rows_in(shadow, "forget")[rows]
         unseen[index, records] = rows_in(shadow, "test", "calibration")[rows]
     return fit_lira(margins, forgotten, unseen)

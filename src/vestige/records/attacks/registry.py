@@ -2,26 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from vestige.outputs.evidence import Outputs
-from vestige.records.attacks.rules import Attack
+from vestige.records.attacks.rules import MembershipAttack
 from vestige.records.attacks.shadow import shadow_attack
 from vestige.records.attacks.svm import svm_attack
 from vestige.records.attacks.thresholds import correctness, per_class, two_sided
-from vestige.records.scores import Scores, rows_in, scores_of, stack
+from vestige.records.scores import ClassifierScores, RecordScores, rows_in, scores_of, stack
 from vestige.stats.arrays import Floats, Ints, Mask
 
-ATTACKS: dict[str, Attack] = {
-    "correctness": correctness,
-    "confidence": per_class(lambda rows: rows.margin),
-    "entropy": per_class(lambda rows: -rows.entropy),
-    "modified-entropy": per_class(lambda rows: -rows.modified_entropy),
-    "shadow-model": shadow_attack,
-    "svm": svm_attack,
-    "two-sided": two_sided,
-}
 NO_FOLD = -1
 _FOLDS = 5
 _LEAST_KNOWN = 20  # of retain rows, and of calibration rows
@@ -31,7 +23,7 @@ _LEAST_KNOWN = 20  # of retain rows, and of calibration rows
 class Lesson:
     """Rows to fit attacks on. A row of a record under test carries that record's fold; others, NO_FOLD."""
 
-    rows: Scores
+    rows: RecordScores
     member: Mask
     folds: Ints
 
@@ -48,6 +40,14 @@ class Calls:
         return (self.values >= 0).astype(np.float64)
 
 
+def attacks_on(rows: RecordScores) -> dict[str, MembershipAttack[Any]]:
+    """A threshold on each score and the two-sided attack, and those that need a classifier's outputs."""
+    attacks: dict[str, MembershipAttack[Any]] = {name: per_class(name) for name in rows.named}
+    if isinstance(rows, ClassifierScores):
+        attacks = {"correctness": correctness, **attacks, "shadow-model": shadow_attack, "svm": svm_attack}
+    return attacks | {"two-sided": two_sided}
+
+
 def draw_folds(forget: Mask, seed: int) -> Ints:
     """Folds that each hold the same share of forget and of test records."""
     folds = np.empty(len(forget), dtype=np.intp)
@@ -57,7 +57,7 @@ def draw_folds(forget: Mask, seed: int) -> Ints:
     return folds
 
 
-def lesson_of(members: Scores, others: Scores, folds: Ints) -> Lesson:
+def lesson_of(members: RecordScores, others: RecordScores, folds: Ints) -> Lesson:
     """`folds` covers the members and then the others."""
     return Lesson(stack([members, others]), np.arange(len(folds)) < len(members), folds)
 
@@ -71,7 +71,9 @@ def calibration_lesson(models: Sequence[Outputs]) -> Lesson | None:
     return lesson_of(members, others, np.full(len(members) + len(others), NO_FOLD))
 
 
-def run_attacks(models: Sequence[Scores], folds: Ints, own: Lesson, known: Lesson | None) -> dict[str, Calls]:
+def run_attacks(
+    models: Sequence[RecordScores], folds: Ints, own: Lesson, known: Lesson | None
+) -> dict[str, Calls]:
     """Put each record through one rule under every model.
 
     `own` is made of the records under test. `known` holds plain members and non-members, and is
@@ -79,11 +81,13 @@ def run_attacks(models: Sequence[Scores], folds: Ints, own: Lesson, known: Lesso
     """
     return {
         name: _calls(attack, own if known is None or attack is two_sided else known, models, folds)
-        for name, attack in ATTACKS.items()
+        for name, attack in attacks_on(models[0]).items()
     }
 
 
-def _calls(attack: Attack, lesson: Lesson, models: Sequence[Scores], folds: Ints) -> Calls:
+def _calls(
+    attack: MembershipAttack[Any], lesson: Lesson, models: Sequence[RecordScores], folds: Ints
+) -> Calls:
     if attack is correctness or (lesson.folds == NO_FOLD).all():
         rule = attack(lesson.rows, lesson.member)
         return Calls(np.array([rule(model) for model in models]))

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from vestige.records.scores import Scores
+from vestige.records.scores import Scored
 from vestige.stats.arrays import Floats, Ints, Mask
 
 # A rule gives each row a number, and calls it a member where that is at least 0.
-Rule = Callable[[Scores], Floats]
+Rule = Callable[[Scored], Floats]
 # An attack makes a rule from rows and a mask of the members among them. Both kinds must occur.
-Attack = Callable[[Scores, Mask], Rule]
+MembershipAttack = Callable[[Scored, Mask], Rule[Scored]]
 
 
 def balanced(member: Mask, most: int, seed: int = 0) -> Ints:

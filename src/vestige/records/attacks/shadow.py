@@ -5,14 +5,14 @@ import warnings
 import numpy as np
 
 from vestige.records.attacks.rules import Rule, balanced, classes_with, standardiser
-from vestige.records.scores import Scores
+from vestige.records.scores import ClassifierScores
 from vestige.stats.arrays import Floats, Mask
 
 _MOST_ROWS = 500  # of each kind, for one network
 _LEAST_FOR_OWN_NETWORK = 100
 
 
-def shadow_attack(rows: Scores, member: Mask) -> Rule:
+def shadow_attack(rows: ClassifierScores, member: Mask) -> Rule[ClassifierScores]:
     """One network for each class that has rows enough, and a shared one for the other classes.
 
     The paper feeds in the probability vector. Here it is the margin and the largest wrong-class
@@ -24,7 +24,7 @@ def shadow_attack(rows: Scores, member: Mask) -> Rule:
         for label in classes_with(rows.labels, member, _LEAST_FOR_OWN_NETWORK)
     }
 
-    def rule(other: Scores) -> Floats:
+    def rule(other: ClassifierScores) -> Floats:
         values = shared(other)
         for label, network in own.items():
             if (chosen := other.labels == label).any():
@@ -34,11 +34,11 @@ def shadow_attack(rows: Scores, member: Mask) -> Rule:
     return rule
 
 
-def _features(rows: Scores) -> Floats:
-    return np.arcsinh(np.column_stack([rows.margin, rows.rivals]))
+def _features(rows: ClassifierScores) -> Floats:
+    return np.arcsinh(np.column_stack([rows.main, rows.rivals]))
 
 
-def _network(rows: Scores, member: Mask) -> Rule:
+def _network(rows: ClassifierScores, member: Mask) -> Rule[ClassifierScores]:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier
 

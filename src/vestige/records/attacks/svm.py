@@ -8,7 +8,7 @@ from vestige.errors import InputError
 from vestige.outputs.evidence import Outputs
 from vestige.records.attacks.rules import Rule, balanced, standardiser
 from vestige.records.attacks.thresholds import best_threshold
-from vestige.records.scores import LOG_FLOOR, Scores, labels_of, rows_in, scores_of
+from vestige.records.scores import LOG_FLOOR, ClassifierScores, labels_of, rows_in, scores_of
 from vestige.stats.arrays import Floats, Ints, Mask
 from vestige.stats.roc import roc
 
@@ -41,13 +41,15 @@ class SvmScores:
     forget_tpr_within: float | None
 
 
-def five_features(rows: Scores) -> Floats:
+def five_features(rows: ClassifierScores) -> Floats:
     """Correctness, confidence, entropy, loss, and the gap between the two largest probabilities."""
     loss = -np.maximum(rows.log_confidence, LOG_FLOOR)
-    return np.column_stack([rows.correct, np.exp(rows.log_confidence), rows.entropy, loss, rows.gap])
+    return np.column_stack(
+        [rows.correct, np.exp(rows.log_confidence), -rows.named["entropy"], loss, rows.gap]
+    )
 
 
-def svm_attack(rows: Scores, member: Mask) -> Rule:
+def svm_attack(rows: ClassifierScores, member: Mask) -> Rule[ClassifierScores]:
     """An RBF SVM on the five features, standardised, from a balanced sample."""
     from sklearn.svm import SVC
 
@@ -100,14 +102,14 @@ def svm_scores(outputs: Outputs, forgotten: Ints, *, fpr: float = 0.05, seed: in
     )
 
 
-def _bounded(rule: Rule, least: float) -> Rule:
+def _bounded(rule: Rule[ClassifierScores], least: float) -> Rule[ClassifierScores]:
     """A row that is less likely than every fitted member is no member.
 
     Far from its support vectors, an RBF SVM answers with its intercept, whose sign is an accident. Left
     to that, it calls the whole forgotten class members in about one retrained model of twelve.
     """
 
-    def bounded(rows: Scores) -> Floats:
+    def bounded(rows: ClassifierScores) -> Floats:
         decisions = rule(rows)
         return np.where(rows.log_confidence < least, -np.abs(decisions), decisions)
 
@@ -137,5 +139,5 @@ def _marked(outputs: Outputs, role: str) -> Mask:
     return rows
 
 
-def _sample(outputs: Outputs, rows: Mask, generator: np.random.Generator) -> Scores:
+def _sample(outputs: Outputs, rows: Mask, generator: np.random.Generator) -> ClassifierScores:
     return scores_of(outputs.take(generator.permutation(np.flatnonzero(rows))[:_MOST_SCORED]))

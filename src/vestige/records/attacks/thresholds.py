@@ -1,11 +1,9 @@
 """Attacks that cut one score: those of Song and Mittal (2021), and a two-sided one."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from vestige.records.attacks.rules import Attack, Rule, classes_with
-from vestige.records.scores import Scores
+from vestige.records.attacks.rules import MembershipAttack, Rule, classes_with
+from vestige.records.scores import ClassifierScores, RecordScores
 from vestige.stats.arrays import Floats, Mask
 from vestige.stats.roc import roc
 
@@ -19,22 +17,24 @@ def best_threshold(values: Floats, member: Mask) -> float:
     return float(curve.thresholds[advantages >= advantages.max() - 1e-12][-1])
 
 
-def per_class(score: Callable[[Scores], Floats]) -> Attack:
-    """One threshold on `score` for each class. A class with few rows gets the threshold of all rows."""
+def per_class(score: str) -> MembershipAttack[RecordScores]:
+    """One threshold on a score for each class. A class with few rows gets the threshold of all rows."""
 
-    def attack(rows: Scores, member: Mask) -> Rule:
-        values = score(rows)
+    def attack(rows: RecordScores, member: Mask) -> Rule[RecordScores]:
+        values = rows.named[score]
         shared = best_threshold(values, member)
         own = {
             int(label): best_threshold(values[rows.labels == label], member[rows.labels == label])
             for label in classes_with(rows.labels, member, _LEAST_FOR_OWN_THRESHOLD)
         }
-        return lambda other: score(other) - np.array([own.get(y, shared) for y in other.labels.tolist()])
+        return lambda other: (
+            other.named[score] - np.array([own.get(y, shared) for y in other.labels.tolist()])
+        )
 
     return attack
 
 
-def correctness(rows: Scores, member: Mask) -> Rule:
+def correctness(rows: ClassifierScores, member: Mask) -> Rule[ClassifierScores]:
     """Call a row a member if it is classified correctly. There is nothing to fit."""
     return lambda other: np.where(other.correct, 0.5, -0.5)
 
@@ -51,23 +51,25 @@ def best_interval(values: Floats, member: Mask) -> tuple[float, float, float]:
     return float(cuts[lower]), float(cuts[upper]), float(lead_above[lower] - lead_above[upper])
 
 
-def two_sided(rows: Scores, member: Mask) -> Rule:
+def two_sided(rows: RecordScores, member: Mask) -> Rule[RecordScores]:
     """Members lie inside an interval, or outside it, so rows that were forgotten too hard are found too.
 
-    The interval is on the margin, the entropy, or the margin less its class's median: whichever fits best.
+    The interval is on one of the scores, or on the main one less its class's median: whichever fits best.
     """
-    medians = {int(y): float(np.median(rows.margin[rows.labels == y])) for y in np.unique(rows.labels)}
-    overall = float(np.median(rows.margin))
-    candidates: list[Callable[[Scores], Floats]] = [
-        lambda some: some.margin,
-        lambda some: some.entropy,
-        lambda some: some.margin - np.array([medians.get(y, overall) for y in some.labels.tolist()]),
-    ]
-    fits = [(score, *best_interval(score(rows), member)) for score in candidates]
-    score, low, high, lead = max(fits, key=lambda fit: abs(fit[3]))
+    medians = {int(y): float(np.median(rows.main[rows.labels == y])) for y in np.unique(rows.labels)}
+    overall = float(np.median(rows.main))
 
-    def rule(other: Scores) -> Floats:
-        values = score(other)
+    def candidates(some: RecordScores) -> list[Floats]:
+        return [
+            *some.two_tailed,
+            some.main - np.array([medians.get(y, overall) for y in some.labels.tolist()]),
+        ]
+
+    fits = [(index, *best_interval(values, member)) for index, values in enumerate(candidates(rows))]
+    index, low, high, lead = max(fits, key=lambda fit: abs(fit[3]))
+
+    def rule(other: RecordScores) -> Floats:
+        values = candidates(other)[index]
         depth = np.minimum(values - low, high - values)
         return depth if lead >= 0 else -depth
 

@@ -1,59 +1,61 @@
-"""The verdict of a SWAP test, and its reason."""
+"""The verdict of a SWAP test."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vestige.records.evidence import LEAST_ROWS, Evidence
-from vestige.results.base import Verdict
+from vestige.records.advantage import effective_rows, over_pairs
+from vestige.records.comparison import Comparison
+from vestige.records.rules import damage, rule
+from vestige.records.swap.game import Game
+from vestige.records.swap.pairs import Pair, models_of
+from vestige.verdicts.calibration import Calibration
+from vestige.verdicts.record_limits import RecordLimits
+from vestige.verdicts.ruling import Ruling, inconclusive
 
 
 @dataclass(frozen=True)
-class Ruling:
-    verdict: Verdict
-    reason: str
-    rows_needed: int | None = None
+class SwapEvidence:
+    games: Sequence[Game]
+    originals: Sequence[Game]
+    """The same pairs before unlearning."""
+    planned: bool
 
 
-def rule_on_swap(evidence: Evidence, rows: int, obstacle: str | None, tolerance: float) -> Ruling:
-    """`rows` counts forget rows over all pairs. `obstacle` says why these models cannot be cleared, if so."""
-    needed = evidence.rows_needed(rows, tolerance)
-    if rows < LEAST_ROWS:
-        reason = f"{rows} forget rows are too few to tell a leak from chance. About {needed} would settle it."
-        return Ruling("inconclusive", reason, needed)
-    if evidence.is_leak:
-        return Ruling("leak", _how_it_leaks(evidence))
-    if obstacle is not None:
-        return Ruling("inconclusive", obstacle)
-    if evidence.has_sign:
-        return Ruling(
-            "inconclusive",
-            "The models differ beyond chance, but the forget and test sets were not drawn alike, and then "
-            "training noise could explain it. Draw the splits at random.",
-        )
-    if evidence.at_most >= tolerance:
-        return Ruling(
-            "inconclusive",
-            f"No advantage is beyond chance, but one of {min(1, evidence.at_most):.2f} cannot be ruled out, "
-            f"and clearing needs less than {tolerance:g}. About {needed} forget rows, in one pair or over "
-            f"several, would settle it; there are {rows}.",
-            needed,
-        )
-    return Ruling(
-        "no-leak-found",
-        f"No attack tells forgotten records from unseen ones: every advantage is below {tolerance:g} "
-        f"(at most {evidence.at_most:.3f}, with 95% confidence). This is evidence, not a certificate.",
+@dataclass(frozen=True)
+class SwapDecision:
+    ruling: Ruling
+    comparison: Comparison
+    before: Comparison | None
+
+
+def decide(evidence: SwapEvidence, calibration: Calibration) -> SwapDecision:
+    games = evidence.games
+    comparison = _pooled(games, calibration.records)
+    before = _pooled(evidence.originals, calibration.records) if evidence.originals else None
+    after, originals = ([game.pair for game in some] for some in (games, evidence.originals))
+    obstacle = damage(models_of(after), models_of(originals), ["retain"], calibration)
+    obstacle = obstacle or _no_power(after, originals, before)
+    if obstacle is None and evidence.planned and not comparison.drawn_alike:
+        obstacle = inconclusive("plan-not-followed")
+    rows = sum(min(effective_rows(g.weights[g.forget]), effective_rows(g.weights[~g.forget])) for g in games)
+    return SwapDecision(rule(comparison, round(rows), obstacle), comparison, before)
+
+
+def _pooled(games: Sequence[Game], limits: RecordLimits) -> Comparison:
+    names = [name for name in games[0].calls if all(name in game.calls for game in games)]
+    level = limits.disagreement_level
+    return Comparison(
+        attacks={name: over_pairs([game.advantage(name) for game in games], level) for name in names},
+        side_by_side=over_pairs([game.side_by_side for game in games], level),
+        reordering=over_pairs([game.reordering for game in games], level),
+        drawn_alike=min(game.likeness for game in games) >= limits.unlike_level,
+        limits=limits,
     )
 
 
-def _how_it_leaks(evidence: Evidence) -> str:
-    if (name := evidence.accuser) is None:
-        return (
-            "Side by side, a record's margin in the model that forgot it differs from that in the model that "
-            "never saw it, in one direction and beyond chance. No attack on a single model is beyond chance, "
-            "so the quality understates this leak."
-        )
-    value = evidence.attacks[name].value
-    reason = (
-        f"The {name} attack tells forgotten records from unseen ones, with an advantage of "
-        f"{abs(value):.2f} where retraining gives 0."
-    )
-    return reason if value > 0 else f"{reason} They look less familiar than unseen ones: forgotten too hard."
+def _no_power(after: Sequence[Pair], originals: Sequence[Pair], before: Comparison | None) -> Ruling | None:
+    if any(pair.agrees for pair in originals):
+        return inconclusive("same-originals")
+    if before is not None and not before.has_sign and not all(pair.agrees for pair in after):
+        return inconclusive("no-power")
+    return None

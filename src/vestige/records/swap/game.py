@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from vestige.outputs.evidence import Outputs
-from vestige.records.advantage import Advantage, contrast, drawn_alike, percentiles, side_by_side
+from vestige.records.advantage import Advantage, contrast, likeness, percentiles, side_by_side
 from vestige.records.attacks.lira import lira_from
 from vestige.records.attacks.registry import Calls, calibration_lesson, draw_folds, lesson_of, run_attacks
 from vestige.records.scores import scores_of, stack
@@ -21,12 +21,13 @@ LIRA = "u-lira"
 class Game:
     """What the attacks said about one pair's records. `forget` marks the first model's forget set."""
 
+    pair: Pair
     calls: dict[str, Calls]
     forget: Mask
     weights: Floats
     side_by_side: Advantage
     reordering: Advantage
-    drawn_alike: bool
+    likeness: float
     fitted_on: Literal["shadow", "calibration", "folds"]
 
     def advantage(self, attack: str) -> Advantage:
@@ -64,14 +65,15 @@ def play(
 
     calls = run_attacks([first, second], folds, own, known)
     if lira_shadows and (lira := lira_from(lira_shadows, pair.ids)).covered.any():
-        calls[LIRA] = Calls(np.array([lira(first.margin), lira(second.margin)]))
+        calls[LIRA] = Calls(np.array([lira(first.main), lira(second.main)]))
     return Game(
+        pair=pair,
         calls=calls,
         forget=pair.forget,
         weights=weights,
-        side_by_side=contrast(side_by_side(first.margin, second.margin), pair.forget, weights).halved(),
-        reordering=contrast(percentiles(first.margin) - percentiles(second.margin), pair.forget, weights),
+        side_by_side=contrast(side_by_side(first.main, second.main), pair.forget, weights).halved(),
+        reordering=contrast(percentiles(first.main) - percentiles(second.main), pair.forget, weights),
         # Every record is forgotten once and held out once, so a leak does not show in this sum.
-        drawn_alike=drawn_alike(first.margin + second.margin, first.labels, pair.forget),
+        likeness=likeness(first.main + second.main, first.labels, pair.forget),
         fitted_on="shadow" if shadow is not None else "folds" if known is None else "calibration",
     )

@@ -41,6 +41,10 @@ class Pair:
         return first.shape == second.shape and bool(np.allclose(first, second, rtol=1e-6, atol=0))
 
 
+def models_of(pairs: Sequence[Pair]) -> list[Outputs]:
+    return [model for pair in pairs for model in (pair.first, pair.second)]
+
+
 def pair_of(first: Outputs, second: Outputs) -> Pair:
     """Match the rows by id, and refuse anything but the same split with forget and test exchanged."""
     labels_of(first)

@@ -1,0 +1,63 @@
+"""Forget rows set against test rows by every attack, and what in that is beyond chance."""
+
+import math
+from dataclasses import dataclass
+
+from vestige.records.advantage import Advantage
+from vestige.verdicts.record_limits import RecordLimits
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The attacks' advantages and, where there are two models, two comparisons that are no attacks.
+
+    Attributes:
+        side_by_side: Whether forgotten records' scores moved up or down as the others' did not.
+        reordering: The change between the models in the score's AUROC, forget against test records.
+    """
+
+    attacks: dict[str, Advantage]
+    side_by_side: Advantage | None
+    reordering: Advantage | None
+    drawn_alike: bool
+    limits: RecordLimits
+
+    def beyond_chance(self, found: Advantage | None) -> float:
+        tests = len(self.attacks) + (self.side_by_side is not None)
+        return 0.0 if found is None else found.beyond_chance(self.limits.false_alarm_rate / tests)
+
+    @property
+    def strongest(self) -> str:
+        return max(self.attacks, key=lambda name: abs(self.attacks[name].value))
+
+    @property
+    def at_most(self) -> float:
+        """No allowance for the number of attacks is needed: every one of them has to be small."""
+        return max(abs(found.value) + found.half_width for found in self.attacks.values())
+
+    @property
+    def at_least(self) -> float:
+        ends = (min(self.beyond_chance(a), abs(a.value) - a.half_width) for a in self.attacks.values())
+        return max(0.0, *ends)
+
+    @property
+    def accuser(self) -> str | None:
+        """The attack with the largest advantage among those that show a leak."""
+        floor = 0.0 if self.drawn_alike else self.limits.unlike_size
+        # A warmer model moves easy and hard records by different amounts, but keeps their order.
+        if floor and self.reordering and self.beyond_chance(self.reordering) <= self.limits.unlike_reordering:
+            return None
+        found = [name for name, found in self.attacks.items() if self.beyond_chance(found) > floor]
+        return max(found, key=lambda name: abs(self.attacks[name].value), default=None)
+
+    @property
+    def has_sign(self) -> bool:
+        """Whether anything is beyond chance, be the sets alike or not."""
+        return any(map(self.beyond_chance, [self.side_by_side, *self.attacks.values()]))
+
+    def rows_needed(self, rows: int) -> int:
+        """About how many forget rows would clear an honest model whose outputs vary as these do."""
+        room = self.limits.errors_of_room * max(advantage.error for advantage in self.attacks.values())
+        needed = max(rows * (room / self.limits.tolerance) ** 2, 1.5 * rows, 2 * self.limits.least_rows)
+        step = 10 ** (math.floor(math.log10(needed)) - 1)
+        return int(math.ceil(needed / step) * step)
