@@ -43,8 +43,8 @@ def test_a_newer_format_is_refused(tmp_path):
     write_outputs(read_outputs(S.logits), tmp_path / "a.npz")
     arrays = dict(np.load(tmp_path / "a.npz"))
     assert arrays["vestige_format"] == 1
-    np.savez(tmp_path / "a.npz", **arrays | {"vestige_format": 2})
-    with pytest.raises(InputError, match=r"format '2'.*Upgrade"):
+    np.savez(tmp_path / "a.npz", **arrays | {"vestige_format": 3})
+    with pytest.raises(InputError, match=r"format '3'.*Upgrade"):
         read_outputs(tmp_path / "a.npz")
 
 

@@ -20,7 +20,7 @@ _OPTIONS = [
         _TEXT,
         "--values",
         "KIND",
-        "What the numbers are: logits, log-probabilities, probabilities or percentages.",
+        "What the numbers are: logits, log-probabilities, probabilities, percentages or losses.",
     ),
     _option(
         "class_names",
@@ -48,6 +48,13 @@ _OPTIONS = [
     _option("label_column", _TEXT, "--label-column", "NAME", "The column of true classes; '' for none."),
     _option(
         "split_column", _TEXT, "--split-column", "NAME", "The column of retain, forget and test; '' for none."
+    ),
+    _option(
+        "group_column",
+        _TEXT,
+        "--group-column",
+        "NAME",
+        "The column that says whose row it is, such as a customer id; '' for none.",
     ),
     _option("header", bool | None, "--header/--no-header", None, "Whether the first row names the columns."),
     _option("sheet", _TEXT, "--sheet", "NAME", "The sheet of an Excel workbook."),

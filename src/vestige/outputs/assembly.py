@@ -7,12 +7,12 @@ import numpy as np
 from vestige.errors import InputError
 from vestige.outputs.classes import name_columns, with_negative_class
 from vestige.outputs.evidence import Outputs, Source
+from vestige.outputs.features import checked_features
 from vestige.outputs.labels import attach_labels, distinct_labels, looks_reordered
 from vestige.outputs.misreadings import label_warnings
 from vestige.outputs.options import Options
 from vestige.outputs.parts import Parts
 from vestige.outputs.precision import describe, limitation
-from vestige.outputs.rows import checked_ids, checked_split
 from vestige.outputs.values import normalise
 from vestige.tables.limits import check_cells
 from vestige.tables.messages import Places, some
@@ -34,8 +34,8 @@ def assemble(parts: Parts, options: Options, source: Source, labels: Array | Non
     naming = name_columns(own, columns, options)
     if not parts.ordered and naming.indexed is None and numbering(naming.classes) is None:
         naming = replace(naming, indexed=())
-    ids = None if parts.ids is None else checked_ids(parts.ids, rows, parts.places)
-    split = None if parts.split is None else checked_split(parts.split, rows, parts.places, parts.warnings)
+    keys = parts.keys.checked(rows, parts.places, parts.warnings)
+    features = checked_features(parts, log_probs)
 
     if rows < columns and labels is None and own is None:
         parts.warnings.append(f"There are more classes ({columns:,}) than rows ({rows:,}). Is it transposed?")
@@ -49,13 +49,13 @@ def assemble(parts: Parts, options: Options, source: Source, labels: Array | Non
         log_probs,
         naming.classes,
         values.log_normaliser,
-        ids=ids,
-        split=split,
         precision=values.precision,
         source=replace(source, reading="; ".join([f"{source.reading}, {size}", *parts.notes])),
         warnings=tuple(parts.warnings),
         named=naming.named,
         indexed=naming.indexed,
+        features=features,
+        **keys,
     )
     if parts.listed and options.class_names:
         unlisted = tuple(name for name in options.class_names if name not in naming.classes)

@@ -1,25 +1,17 @@
-"""The `Outputs` type: what a classifier said about some rows, and how precisely it was stored."""
+"""The evidence types: what a model said about some rows, as class outputs or as one loss a row."""
 
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from vestige.files import PathLike
+from vestige.outputs.precision import Precision as Precision
+from vestige.outputs.writing import write_losses, write_outputs
 from vestige.stats.arrays import Floats, Ints, Mask, Texts
-
-
-@dataclass(frozen=True)
-class Precision:
-    """What storage did to the values. Nothing is clipped: an exact zero is held as −inf."""
-
-    dtype: str = "float64"  # the narrowest type that the values went through, such as "bfloat16"
-    decimals: int | None = None  # of probabilities that were rounded
-    top_k: int | None = None  # where each row lists only its best classes
-    zeros: int = 0  # exact zero probabilities, or −inf logits
-    logit_decimals: int | None = None  # of logits or log-probabilities that were rounded
-    digits: int | None = None  # significant digits, where values were printed with four or fewer
-    floored: int = 0  # probabilities tied at the smallest value above zero, as clipping leaves them
-    rescaled: bool = False  # rows did not sum to 1, so their totals held something that is now gone
 
 
 @dataclass(frozen=True)
@@ -31,8 +23,47 @@ class Source:
     reading: str = ""  # one line that says how the file was understood
 
 
+class RowEvidence(ABC):
+    """What every kind of evidence says about its rows. Each array in a subclass has one entry a row.
+
+    Attributes:
+        ids: Unique row ids, or None where the source had none.
+        split: Each row's role: "retain", "forget", "test" or "calibration".
+        groups: Whom each row belongs to, such as a customer. None where rows stand alone.
+        warnings: What the reader wants the user to know.
+    """
+
+    ids: Texts | None
+    split: Texts | None
+    groups: Texts | None
+    source: Source
+    warnings: tuple[str, ...]
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def save(self, path: PathLike) -> None:
+        """Write an .npz, .csv or .parquet file, by the name's ending."""
+
+    def take(self, rows: Ints | Mask) -> Self:
+        """The same evidence on some of the rows."""
+
+        def taken(value: Any) -> Any:
+            if isinstance(value, Mapping):
+                return {name: taken(each) for name, each in value.items()}
+            return value[rows] if isinstance(value, np.ndarray) else value
+
+        own: Any = self
+        return type(self)(**{each.name: taken(getattr(self, each.name)) for each in fields(own)})
+
+    def row_ids(self) -> Texts:
+        """The ids, or the row numbers from 0 where there are none."""
+        return np.arange(len(self)).astype(np.str_) if self.ids is None else self.ids
+
+
 @dataclass(frozen=True, eq=False)
-class Outputs:
+class Outputs(RowEvidence):
     """One row per example and one column per class.
 
     Attributes:
@@ -42,12 +73,10 @@ class Outputs:
             Logits are `log_probs + log_normaliser[:, None]`; only one matrix is held.
         labels: Indices into `label_names`, or None.
         absent: Classes that occur in the labels but have no column.
-        ids: Unique row ids, or None where the source had none.
-        split: Each row's role: "retain", "forget", "test" or "calibration".
-        warnings: What the reader wants the user to know.
         named: False where `classes` are only the columns' positions.
         indexed: The names that labels given as indices stand for, where they are not `classes`.
             Empty where the source gives its classes no order.
+        features: (rows, width), the input of the model's last layer. float32 where it was stored so.
     """
 
     log_probs: Floats
@@ -57,11 +86,13 @@ class Outputs:
     absent: tuple[str, ...] = ()
     ids: Texts | None = None
     split: Texts | None = None
-    precision: Precision = Precision()
+    precision: Precision = Precision()  # noqa: RUF009, as it is frozen
     source: Source = Source()
     warnings: tuple[str, ...] = ()
     named: bool = True
     indexed: tuple[str, ...] | None = None
+    features: Floats | None = None
+    groups: Texts | None = None
 
     def __len__(self) -> int:
         return len(self.log_probs)
@@ -75,16 +106,40 @@ class Outputs:
         predictions: Ints = self.log_probs.argmax(axis=1)
         return predictions
 
-    def take(self, rows: Ints | Mask) -> "Outputs":
-        """The same outputs on some of the rows."""
-        columns = {name: getattr(self, name) for name in ("log_normaliser", "labels", "ids", "split")}
-        taken = {name: None if column is None else column[rows] for name, column in columns.items()}
-        return replace(self, log_probs=self.log_probs[rows], **taken)  # type: ignore[arg-type]
-
     def without_labels(self) -> "Outputs":
         """What an attack may see."""
         return replace(self, labels=None, absent=(), split=None)
 
-    def row_ids(self) -> Texts:
-        """The ids, or the row numbers from 0 where there are none."""
-        return np.arange(len(self)).astype(np.str_) if self.ids is None else self.ids
+    def save(self, path: PathLike) -> None:
+        """Write an .npz, .csv or .parquet file, by the name's ending."""
+        write_outputs(self, path)
+
+
+@dataclass(frozen=True, eq=False)
+class Losses(RowEvidence):
+    """One loss a row, from a model of any kind.
+
+    Attributes:
+        loss: (rows,), finite. Lower means more familiar.
+        scores: Further named figures for each row, where lower also means more familiar.
+        targets: A regressor's true values, where `loss` is its squared error.
+    """
+
+    loss: Floats
+    scores: Mapping[str, Floats] = field(default_factory=dict)
+    ids: Texts | None = None
+    split: Texts | None = None
+    groups: Texts | None = None
+    source: Source = Source("losses")
+    warnings: tuple[str, ...] = ()
+    targets: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.loss)
+
+    def save(self, path: PathLike) -> None:
+        """Write an .npz, .csv or .parquet file, by the name's ending."""
+        write_losses(self, path)
+
+
+SameKind = TypeVar("SameKind", bound=Outputs | Losses)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from vestige.outputs.options import Values
 
-Role = Literal["id", "label", "split"]
+Role = Literal["id", "label", "split", "group"]
 
 _THING = r"(sample|example|image|img|row|record|item|instance|doc|document|file)"
 _CLASS = r"(labels?|class(es)?|category|targets?|y|digit)"
@@ -26,6 +26,7 @@ _ROLES: dict[Role, list[str]] = {
         rf"(class|category){_FORM}|y|true|expected",
     ],
     "split": [r"splits?", r"subset|partition|role|set"],
+    "group": [r"groups"],
 }
 _RANKS = {role: [re.compile(pattern) for pattern in patterns] for role, patterns in _ROLES.items()}
 
@@ -39,6 +40,11 @@ _SUMMARY = re.compile(
     r"|conf|confidence|entropy|margin|loss|nll|uncertainty|(sample )?weight|(is )?correct|sum|total"
     r"|(\w+ )?(time|timestamp|latency|duration|elapsed)( \w+)?|(\w+ )?(ms|seconds)"
     r"|epoch|step|seed|fold|batch|date|run|version"
+)
+_LOSS = re.compile(r"((avg|mean|(per )?(row|sample|example|record)) )?(loss|losses|nll|squared error)")
+_PERSON = re.compile(
+    r"(.* )?(customer|cust|client|user|patient|subject|account|person|member|participant|author|speaker|owner"
+    r"|household|tenant|employee|student|group)s? ?(ids?|uu?id|no|number|key|name|hash)?|e ?mail"
 )
 _NOT_OUTPUTS = re.compile(
     r"(.* )?(embeddings?|embeds?|features?|hidden.*|weights?|inputs?.*|x|images?|bbox|mask)"
@@ -87,12 +93,27 @@ def is_index(name: str) -> bool:
 
 def is_heading(cell: str) -> bool:
     """Whether a cell is so usual a column name that its row must be the header."""
-    return role_rank("id", cell) == 0 or role_rank("label", cell) in (0, 1) or role_rank("split", cell) == 0
+    return (
+        role_rank("id", cell) == 0
+        or role_rank("label", cell) in (0, 1)
+        or role_rank("split", cell) == 0
+        or cell.casefold() == "loss"
+    )
 
 
 def is_known(name: str) -> bool:
     """Whether it is a usual name for the outputs or for a column beside them."""
-    return values_rank(name) is not None or any(role_rank(role, name) is not None for role in _ROLES)
+    has_role = any(role_rank(role, name) is not None for role in _ROLES)
+    return has_role or values_rank(name) is not None or is_loss(name)
+
+
+def is_loss(name: str) -> bool:
+    return bool(_LOSS.fullmatch(plainly(name)))
+
+
+def is_person(name: str) -> bool:
+    """Whether the name is that of a column which says whose row it is."""
+    return bool(_PERSON.fullmatch(plainly(name)))
 
 
 def is_predicted_class(name: str) -> bool:

@@ -1,17 +1,20 @@
-"""Finding classes by name, and putting two models' outputs in the same order."""
+"""Finding classes by name, and putting two models' evidence in the same order."""
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from vestige.errors import InputError, unknown_name
-from vestige.outputs.evidence import Outputs
+from vestige.outputs.evidence import Losses, Outputs, SameKind
 from vestige.outputs.parts import NAME_THE_COLUMNS
 from vestige.outputs.rows import rows_by_id
-from vestige.stats.arrays import Ints, row_blocks
+from vestige.stats.arrays import Ints, Mask, Texts, row_blocks
 from vestige.tables.messages import blaming, some
 from vestige.tables.names import as_text, locate, whole_numbers
+
+_KINDS: dict[type, str] = {Outputs: "class outputs", Losses: "one loss a row"}
 
 
 def find_classes(outputs: Outputs, names: Iterable[object] | str | int) -> Ints:
@@ -30,16 +33,31 @@ def find_classes(outputs: Outputs, names: Iterable[object] | str | int) -> Ints:
     return np.array(list(dict.fromkeys(found)), dtype=np.intp)
 
 
-def align(other: Outputs, to: Outputs) -> Outputs:
-    """`other` with the rows, the columns and the labels of `to`.
+def align(other: Outputs | Losses, to: SameKind) -> SameKind:
+    """`other` with the rows and the groups of `to`, and for class outputs its columns and labels too.
 
-    Rows are matched by id where both have ids, else by position, and columns by name. A class of `to`
-    that `other` lacks becomes a column of −inf. Where `other` has more classes, as an original model has
-    when an output was removed, the result's columns are `to.label_names` and then any others, so that
-    an index means the same class in both. `other` keeps its own split, if it has one.
+    Rows are matched by id where both have ids, else by position. `other` keeps its own split, if it has one.
     """
     with blaming(other.source.name):
+        if type(other) is not type(to):
+            raise InputError(f"holds {_KINDS[type(other)]}, but {to.source.name} holds {_KINDS[type(to)]}.")
         other = _match_rows(other, to)
+        by_id = other.ids is not None and to.ids is not None
+        if other.groups is not None and to.groups is not None:
+            _refuse_differences("groups", other.groups != to.groups, other.groups, to.groups, to, by_id)
+    if isinstance(other, Outputs) and isinstance(to, Outputs):
+        other = _match_classes(other, to)
+    split = to.split if other.split is None else other.split
+    return cast("SameKind", replace(other, ids=to.ids, split=split, groups=to.groups))
+
+
+def _match_classes(other: Outputs, to: Outputs) -> Outputs:
+    """Columns are matched by name. A class of `to` that `other` lacks becomes a column of −inf.
+
+    Where `other` has more classes, as an original model has when an output was removed, the result's
+    columns are `to.label_names` and then any others, so that an index means the same class in both.
+    """
+    with blaming(other.source.name):
         names = _column_names(other, to)
         _check_labels(other, names, to)
     shared = set(to.classes)
@@ -55,14 +73,12 @@ def align(other: Outputs, to: Outputs) -> Outputs:
         classes=classes,
         labels=to.labels,
         absent=() if extra else to.absent,
-        ids=to.ids,
-        split=to.split if other.split is None else other.split,
         named=to.named,
         indexed=to.indexed,
     )
 
 
-def _match_rows(other: Outputs, to: Outputs) -> Outputs:
+def _match_rows(other: Outputs | Losses, to: Outputs | Losses) -> Outputs | Losses:
     if other.ids is not None and to.ids is not None:
         if np.array_equal(other.ids, to.ids):
             return other
@@ -72,7 +88,8 @@ def _match_rows(other: Outputs, to: Outputs) -> Outputs:
             f"has {len(other):,} rows, but {to.source.name} has {len(to):,}. "
             "Save both on the same rows, or give both an id column."
         )
-    if (other.ids is None) != (to.ids is None) and (other.labels is None or to.labels is None):
+    labelled = all(isinstance(each, Outputs) and each.labels is not None for each in (other, to))
+    if (other.ids is None) != (to.ids is None) and not labelled:
         warning = f"Rows were matched with {to.source.name} by position, as only one of the two has ids."
         return replace(other, warnings=(*other.warnings, warning))
     return other
@@ -118,14 +135,20 @@ def _check_labels(other: Outputs, names: tuple[str, ...], to: Outputs) -> None:
         return
     own = names + other.absent
     theirs = np.array([-1 if at is None else at for at in locate(own, to.label_names)])
-    differs = theirs[other.labels] != to.labels
+    if (differs := theirs[other.labels] != to.labels).any():
+        here, there = np.array(own)[other.labels], np.array(to.label_names)[to.labels]
+        _refuse_differences("labels", differs, here, there, to, other.ids is not None and to.ids is not None)
+
+
+def _refuse_differences(
+    what: str, differs: Mask, here: Texts, there: Texts, to: Outputs | Losses, by_id: bool
+) -> None:
     if differs.any():
         row = int(differs.argmax())
-        by_id = other.ids is not None and to.ids is not None
         place = f"id {some([to.row_ids()[row]])}" if by_id else f"row {row + 1}"
         raise InputError(
-            f"its labels differ from those of {to.source.name} on {np.count_nonzero(differs):,} rows: "
-            f"{place} is {own[other.labels[row]]!r} here and {to.label_names[to.labels[row]]!r} there."
+            f"its {what} differ from those of {to.source.name} on {np.count_nonzero(differs):,} rows: "
+            f"{place} is {some([here[row]])} here and {some([there[row]])} there."
             + ("" if by_id else " If the rows are in another order, give both an id column.")
         )
 

@@ -11,6 +11,7 @@ class Options:
     """The arguments of `read_outputs`, which documents them, once checked."""
 
     values: Values | None = None
+    losses: bool = False  # said with --values
     class_names: tuple[str, ...] | None = None
     dropped: tuple[str, ...] = ()
     one_based: bool = False
@@ -18,6 +19,7 @@ class Options:
     id_column: str | None = None
     label_column: str | None = None
     split_column: str | None = None
+    group_column: str | None = None
     header: bool | None = None
     sheet: str | None = None
     # The settings above whose column or sheet must exist. One command line serves several files.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from vestige.outputs.options import Values
+from vestige.outputs.rows import RowKeys
 from vestige.tables.messages import Places
 from vestige.tables.messages import blaming as blaming
 from vestige.tables.messages import some as some
@@ -31,8 +32,10 @@ class Parts:
     class_names: tuple[str, ...] | None = None  # listed apart from the columns, and used as the flag is
     labels: Array | None = None
     label_origin: str = ""
-    ids: Array | None = None
-    split: Array | None = None
+    keys: RowKeys = field(default_factory=RowKeys)
+    features: Array | None = None
+    feature_origin: str = ""
+    features_may_be_inputs: bool = False  # their name is also usual for a model's inputs
     dtype: str | None = None  # where NumPy has no such type and `matrix` was widened
     saved_precision: str | None = None  # as `write_outputs` recorded it
     places: Places = field(default_factory=Places)

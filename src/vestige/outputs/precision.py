@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.outputs.evidence import Precision
 from vestige.stats.arrays import row_blocks
 from vestige.tables.json_text import parse_json
 from vestige.tables.names import Array
@@ -23,6 +22,20 @@ _SAVED = {
     "floored": int,
     "rescaled": bool,
 }
+
+
+@dataclass(frozen=True)
+class Precision:
+    """What storage did to the values. Nothing is clipped: an exact zero is held as −inf."""
+
+    dtype: str = "float64"  # the narrowest type that the values went through, such as "bfloat16"
+    decimals: int | None = None  # of probabilities that were rounded
+    top_k: int | None = None  # where each row lists only its best classes
+    zeros: int = 0  # exact zero probabilities, or −inf logits
+    logit_decimals: int | None = None  # of logits or log-probabilities that were rounded
+    digits: int | None = None  # significant digits, where values were printed with four or fewer
+    floored: int = 0  # probabilities tied at the smallest value above zero, as clipping leaves them
+    rescaled: bool = False  # rows did not sum to 1, so their totals held something that is now gone
 
 
 def storage(matrix: Array) -> tuple[str, int | None]:

@@ -1,4 +1,4 @@
-"""`read_outputs`: the one way in for a classifier's outputs."""
+"""The one way in for evidence: a classifier's outputs, or one loss a row."""
 
 import inspect
 import os
@@ -7,22 +7,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from vestige.errors import InputError
 from vestige.outputs.assembly import assemble, renamed, with_labels
-from vestige.outputs.evidence import Outputs, Source
+from vestige.outputs.evidence import Losses, Outputs, SameKind, Source
 from vestige.outputs.layout.arrange import arrange
 from vestige.outputs.layout.label_table import Labels, by_shared_column, find_labels, in_order_of
+from vestige.outputs.layout.losses import find_losses
 from vestige.outputs.layout.roles import named_column
 from vestige.outputs.matching import align
 from vestige.outputs.misreadings import check_guesses
 from vestige.outputs.options import Options
-from vestige.outputs.parts import Guesses, Parts
-from vestige.outputs.rows import checked_split
+from vestige.outputs.parts import Guesses
+from vestige.outputs.rows import RowKeys
 from vestige.outputs.settings import Names, checked_options
 from vestige.outputs.sources import source_table
 from vestige.tables.messages import blaming
 from vestige.tables.names import whole_numbers
 
-_ABOUT_ONE_FILE = frozenset({"columns", "id_column", "label_column", "split_column", "header", "sheet"})
+_ABOUT_ONE_FILE = frozenset(
+    {"columns", "id_column", "label_column", "split_column", "group_column", "header", "sheet"}
+)
 
 
 def read_outputs(
@@ -39,12 +43,14 @@ def read_outputs(
     split_column: str | int | None = None,
     header: bool | None = None,
     sheet: str | None = None,
+    group_column: str | int | None = None,
 ) -> Outputs:
     """Read a classifier's outputs: one row per example and one column per class.
 
     Args:
         source: A path, array, tensor, data frame, list of records, or mapping such as
-            `{"logits": z, "labels": y, "ids": ids, "split": s, "class_names": names}`. It is never changed.
+            `{"logits": z, "labels": y, "ids": ids, "split": s, "class_names": names}`, which may also
+            have "features" and "groups". It is never changed.
         labels: The true classes, in any of those forms. They are joined by id where both sides have
             ids, else by position, and replace any in `source`.
         values: "logits", "log-probabilities", "probabilities" or "percentages".
@@ -56,25 +62,56 @@ def read_outputs(
         id_column: A name, a position from 1, or "" for none. So are `label_column` and `split_column`.
         header: Whether the first row names the columns.
         sheet: The sheet of an Excel workbook.
+        group_column: The column that says whose row it is, if that is not named groups.
 
     Raises:
         InputError: The source is damaged or ambiguous. The message names the flag that settles it,
             and each flag is the argument of the same name.
     """
     options = checked_options(
-        values, class_names, dropped, one_based, columns, id_column, label_column, split_column, header, sheet
+        values,
+        class_names,
+        dropped,
+        one_based,
+        columns,
+        id_column,
+        label_column,
+        split_column,
+        header,
+        sheet,
+        group_column,
     )
-    return _read(source, labels, replace(options, required=_ABOUT_ONE_FILE))
+    read = _read(source, labels, replace(options, required=_ABOUT_ONE_FILE), losses_likely=False)
+    if isinstance(read, Losses):
+        raise InputError(
+            f"{read.source.name}: holds one loss a row, or a regressor's predictions, which serve only to "
+            "audit records. This needs each class's probability or logit."
+        )
+    return read
 
 
-def read_aligned(source: Any, to: Outputs, *, name: str = "the other outputs", **reading: Any) -> Outputs:
-    """Another model's outputs on the same rows, in the order of `to`.
+def read_evidence(source: Any, *, labels: Any = None, **reading: Any) -> Outputs | Losses:
+    """Read a classifier's outputs or one loss a row, whichever the source holds.
+
+    Losses come from a key or column `loss`, with further scores as `score_NAME`, or from a regressor's
+    target and prediction, as the squared error. The arguments are those of `read_outputs`, and
+    `values="losses"` says that the source holds losses.
+    """
+    check_reading(reading, "read_evidence")
+    options = replace(checked_options(**reading), required=_ABOUT_ONE_FILE)
+    return _read(source, labels, options, losses_likely=None if labels is None else False)
+
+
+def read_aligned(source: Any, to: SameKind, *, name: str = "the other outputs", **reading: Any) -> SameKind:
+    """Another model's evidence on the same rows, in the order of `to`.
 
     `reading` holds the arguments that `to` was read with. One that names a column or sheet which this
     source lacks is passed over, as the two files may be laid out differently. `name` is what
     messages call a source that is not a file.
     """
-    return align(_read(source, None, checked_options(**reading), unnamed=name), to)
+    return align(
+        _read(source, None, checked_options(**reading), name, losses_likely=isinstance(to, Losses)), to
+    )
 
 
 def check_reading(reading: Iterable[str], function: str) -> None:
@@ -88,7 +125,9 @@ def _name(source: Any, unnamed: str) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else unnamed
 
 
-def _read(source: Any, labels: Any, options: Options, unnamed: str = "outputs") -> Outputs:
+def _read(
+    source: Any, labels: Any, options: Options, unnamed: str = "outputs", *, losses_likely: bool | None
+) -> Outputs | Losses:
     name, labels_name = _name(source, unnamed), _name(labels, "labels")
     apart = None
     if labels is not None:
@@ -97,41 +136,51 @@ def _read(source: Any, labels: Any, options: Options, unnamed: str = "outputs") 
     guesses = Guesses()
     if isinstance(source, Outputs):
         with blaming(source.source.name):
-            outputs = renamed(source, options)
+            read: Outputs | Losses = renamed(source, options)
+    elif isinstance(source, Losses):
+        read = source
     else:
         with blaming(name):
-            parts, origin, apart = _find_parts(source, name, options, apart)
-            outputs = assemble(parts, options, origin, parts.labels if apart is None else apart.values)
-            if parts.labels is not None:
-                outputs = with_labels(outputs, parts.labels, parts.places, parts.label_origin, options)
-        guesses = parts.guesses
+            read, guesses, apart = _from_source(source, name, options, apart, losses_likely)
+    if isinstance(read, Losses):
+        if apart is not None:
+            raise InputError(f"{read.source.name}: holds losses, which need no labels. Leave out --labels.")
+        return read
     if apart is not None:
-        with blaming(f"{labels_name} (for {outputs.source.name})"):
-            outputs = _join(outputs, apart, Path(labels_name).name, options)
+        with blaming(f"{labels_name} (for {read.source.name})"):
+            read = _join(read, apart, Path(labels_name).name, options)
     with blaming(name):
-        warnings = check_guesses(outputs, guesses)
-    return replace(outputs, warnings=(*outputs.warnings, *warnings)) if warnings else outputs
+        warnings = check_guesses(read, guesses)
+    return replace(read, warnings=(*read.warnings, *warnings)) if warnings else read
 
 
-def _find_parts(
-    source: Any, name: str, options: Options, apart: Labels | None
-) -> tuple[Parts, Source, Labels | None]:
+def _from_source(
+    source: Any, name: str, options: Options, apart: Labels | None, losses_likely: bool | None
+) -> tuple[Outputs | Losses, Guesses, Labels | None]:
     """Also matches the labels that came `apart` to the table, which is too large to keep."""
     table = source_table(source, options)
+    if (losses := find_losses(table, name, options, likely=losses_likely)) is not None:
+        return losses, Guesses(), apart
     parts = arrange(table, options, needs_labels=apart is None)
     if apart is not None and options.id_column is None:
         apart = by_shared_column(apart, table)
-    return parts, Source(name, table.sha256, table.description), apart
+    origin = Source(name, table.sha256, table.description)
+    del table
+    outputs = assemble(parts, options, origin, parts.labels if apart is None else apart.values)
+    if parts.labels is not None:
+        outputs = with_labels(outputs, parts.labels, parts.places, parts.label_origin, options)
+    return outputs, parts.guesses, apart
 
 
 def _find_labels(labels: Any, options: Options) -> tuple[Labels, Options]:
     """The labels, and the options for the outputs: a column that the labels have need not be there too."""
     lenient = replace(options, columns=(), header=None, required=frozenset())
     table = source_table(labels, lenient)
-    wanted = {"id_column": options.id_column, "split_column": options.split_column}
+    wanted = {key: getattr(options, key) for key in ("id_column", "split_column", "group_column")}
     served = {key for key, name in wanted.items() if name and named_column(table, name) is not None}
     if len(table.columns) == 1:  # a position such as 1 was meant for the outputs
-        lenient, served = replace(lenient, id_column=None, split_column=None, label_column=None), set()
+        lenient = replace(lenient, id_column=None, split_column=None, group_column=None, label_column=None)
+        served = set()
     found = find_labels(table, replace(lenient, required=frozenset({"label_column"})))
     return found, replace(options, required=options.required - served - {"label_column"})
 
@@ -147,8 +196,14 @@ def _join(outputs: Outputs, labels: Labels, name: str, options: Options) -> Outp
     outputs = with_labels(
         replace(outputs, warnings=tuple(warnings)), values, labels.places, f" from {name}, {how}", options
     )
-    if labels.split is None or outputs.split is not None:
-        return outputs
     warnings = list(outputs.warnings)
-    split = checked_split(labels.split, len(outputs), labels.places, warnings)
-    return replace(outputs, split=split, warnings=tuple(warnings))
+    lacking = RowKeys(
+        split=labels.split if outputs.split is None else None,
+        groups=labels.groups if outputs.groups is None else None,
+    )
+    found = {
+        key: each
+        for key, each in lacking.checked(len(outputs), labels.places, warnings).items()
+        if each is not None
+    }
+    return replace(outputs, warnings=tuple(warnings), **found)

@@ -1,6 +1,8 @@
-"""Row ids and splits: checking them, and joining two sources on them."""
+"""Row ids, splits and groups: checking them, and joining two sources on them."""
 
 import re
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from vestige.tables.messages import Places, some
 from vestige.tables.names import Array, as_texts
 
 ROLES = ("retain", "forget", "test", "calibration")
+_NO_GROUP = ("", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "<NA>")
 _FLOATED = re.compile(r"-?[0-9]+[.,]0")  # an integer that passed through a column of floats
 
 
@@ -22,21 +25,27 @@ def one_per_row(values: Array, what: str, rows: int) -> Array:
     return values
 
 
-def checked_ids(stored: Array, rows: int, places: Places) -> Texts:
-    stored = one_per_row(stored, "ids", rows)
-    ids = as_texts(stored)
+def checked_keys(stored: Array, what: str, rows: int, places: Places) -> Texts:
+    """Ids or groups as text. `what` says which."""
+    ids = as_texts(one_per_row(stored, f"{what}s", rows))
     if _FLOATED.fullmatch(ids[0]) and all(map(_FLOATED.fullmatch, ids.tolist())):
         ids = np.array([text[:-2] for text in ids.tolist()])
-    if (empty := ids == "").any():
-        raise InputError(f"{places(empty.argmax())}: the id is missing.")
-    keys = stored if stored.dtype.kind in "iu" else ids  # integers sort far faster
+    if (empty := np.isin(ids, ("",) if what == "id" else _NO_GROUP)).any():
+        raise InputError(f"{places(empty.argmax())}: the {what} is missing.")
+    return ids
+
+
+def checked_ids(stored: Array, rows: int, places: Places) -> Texts:
+    ids = checked_keys(stored, "id", rows, places)
+    keys = stored.ravel() if stored.dtype.kind in "iu" else ids  # integers sort far faster
     order = np.argsort(keys, kind="stable")
     repeats = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
     if repeats.size:
         first, second = order[repeats[0]], order[repeats[0] + 1]
         raise InputError(
             f"{places(first)} and {places(second)} have the same id, {some([ids[first]])}. "
-            "Remove repeated rows, or choose another column with --id-column ('' for none)."
+            "Remove repeated rows, or choose another column with --id-column ('' for none). "
+            "If it says whose row it is, name it with --group-column."
         )
     return ids
 
@@ -56,6 +65,23 @@ def checked_split(stored: Array, rows: int, places: Places, warnings: list[str])
     raise InputError(
         f"{places(row)}: the split is {some([values[indices[row]]])}, not one of {', '.join(ROLES)}."
     )
+
+
+@dataclass(frozen=True)
+class RowKeys:
+    """The ids, split and groups of a source, as stored."""
+
+    ids: Array | None = None
+    split: Array | None = None
+    groups: Array | None = None
+
+    def checked(self, rows: int, places: Places, warnings: list[str]) -> dict[str, Any]:
+        """The fields of the same names in `RowEvidence`."""
+        return {
+            "ids": None if self.ids is None else checked_ids(self.ids, rows, places),
+            "split": None if self.split is None else checked_split(self.split, rows, places, warnings),
+            "groups": None if self.groups is None else checked_keys(self.groups, "group", rows, places),
+        }
 
 
 def rows_by_id(ids: Texts, wanted: Texts, owner: str) -> Ints:

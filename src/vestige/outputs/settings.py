@@ -26,7 +26,7 @@ def _checked_values(values: str | None) -> Values | None:
         return None
     kinds: dict[str, Values] = {kind: kind for kind in get_args(Values)} | _SHORT
     if (word := str(values).lower().replace("_", "-")) not in kinds:
-        raise unknown_name("--values", values, get_args(Values))
+        raise unknown_name("--values", values, [*get_args(Values), "losses"])
     return kinds[word]
 
 
@@ -81,14 +81,17 @@ def checked_options(
     split_column: str | int | None = None,
     header: bool | None = None,
     sheet: str | None = None,
+    group_column: str | int | None = None,
 ) -> Options:
     if _one_or_many(dropped) and class_names is None:
         raise InputError("--dropped needs the list of all classes too, such as --class-names 0..9.")
-    ids, label, split = (
-        None if name is None else str(name) for name in (id_column, label_column, split_column)
+    ids, label, split, group = (
+        None if name is None else str(name) for name in (id_column, label_column, split_column, group_column)
     )
+    losses = str(values).lower() in ("loss", "losses")
     return Options(
-        values=_checked_values(values),
+        values=None if losses else _checked_values(values),
+        losses=losses,
         class_names=_checked_class_names(class_names),
         dropped=_one_or_many(dropped),
         one_based=one_based,
@@ -96,6 +99,7 @@ def checked_options(
         id_column=ids,
         label_column=label,
         split_column=split,
+        group_column=group,
         header=header,
         sheet=sheet,
     )

@@ -12,7 +12,7 @@ from vestige.outputs import headers
 from vestige.outputs.classes import listed_names
 from vestige.outputs.options import Options
 from vestige.outputs.precision import HALVES, storage
-from vestige.outputs.writing import FORMAT, FORMAT_KEY, PRECISION_KEY
+from vestige.outputs.writing import FORMAT_KEY, LOSSES_FORMAT, OUTPUTS_FORMAT, PRECISION_KEY
 from vestige.tables.columns import Column, Table
 from vestige.tables.hints import Hints
 from vestige.tables.lists import list_column, parse_list
@@ -39,6 +39,9 @@ def source_table(source: Any, options: Options) -> Table:
     table = (
         read_table(source, hints) if isinstance(source, str | os.PathLike) else object_table(source, hints)
     )
+    if (number := table.named(FORMAT_KEY)) is not None:
+        table.columns.remove(number)
+        table.metadata["format"] = _checked_format(number.stored)
     table.columns = [_as_list(column, table.places) for column in table.columns]
     if not table.headed and len(table.columns) == 1:
         table.columns = _unstacked(table.columns[0], options)
@@ -75,18 +78,25 @@ def _has_whole_edge(matrix: Array) -> bool:
     return any(edge.stored.min() < _BFLOAT16_WHOLE or storage(matrix)[0] not in HALVES for edge in whole)
 
 
-def _take_metadata(entries: dict[str, Any]) -> dict[str, Any]:
-    if (number := as_text(entries.pop(FORMAT_KEY, FORMAT))) != str(FORMAT):
+def _checked_format(stored: Any) -> int:
+    number = as_text(next(iter(stored), "") if is_collection(stored) else stored)
+    if number not in (str(OUTPUTS_FORMAT), str(LOSSES_FORMAT)):
         raise InputError(
-            f"has format {some([number])}, but this Vestige reads format {FORMAT}. Upgrade Vestige."
+            f"has format {some([number])}, but this Vestige reads up to format {LOSSES_FORMAT}. "
+            "Upgrade Vestige."
         )
+    return int(number)
+
+
+def _take_metadata(entries: dict[str, Any]) -> dict[str, Any]:
+    metadata = {"format": _checked_format(entries.pop(FORMAT_KEY))} if FORMAT_KEY in entries else {}
     if any(map(_is_layer, entries.items())) and all(headers.values_rank(key) is None for key in entries):
         raise InputError("holds a model's weights, not its outputs. Make those with `vestige predict`.")
     if PRECISION_KEY in entries and not is_collection(entries[PRECISION_KEY]):
         entries[PRECISION_KEY] = np.array([as_text(entries[PRECISION_KEY])])
     keys = [key for key, value in entries.items() if _lists_classes(key, value, entries)]
     lists = [listed_names(entries.pop(key)) for key in keys]
-    return {"class_names": lists[0]} if lists and lists[0] else {}
+    return {**metadata, "class_names": lists[0]} if lists and lists[0] else metadata
 
 
 def _is_layer(entry: tuple[str, Any]) -> bool:

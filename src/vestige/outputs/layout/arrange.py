@@ -7,9 +7,12 @@ import numpy as np
 from vestige.errors import InputError
 from vestige.outputs import headers
 from vestige.outputs.classes import checked_names
+from vestige.outputs.features import FeatureColumns, find_features
 from vestige.outputs.layout import roles
 from vestige.outputs.layout.bare import guesses
+from vestige.outputs.layout.keys import find_keys, group_hints, title
 from vestige.outputs.layout.scores import ClassColumns, flagged_scores, guess_scores
+from vestige.outputs.layout.totals import sum_to_one
 from vestige.outputs.options import Options
 from vestige.outputs.parts import NAME_THE_COLUMNS, Parts
 from vestige.outputs.writing import PRECISION_KEY
@@ -41,12 +44,13 @@ def arrange(table: Table, options: Options, *, needs_labels: bool) -> Parts:
     named = _without(
         [c for c, at in zip(named, is_class, strict=True) if at is None or not c.is_number], labels
     )
-    ids = chosen["id"] if "id" in chosen else roles.guess_id(named)
-    split = chosen["split"] if "split" in chosen else roles.guess_split(named)
+    keys = find_keys(named, chosen)
     one_hot = roles.one_hot_columns(named)
     if one_hot and not any(column.is_fractional for column in free) and scores is None:
         one_hot = []
-    free = _without(free, [ids, split, *labels, *one_hot])
+    free = _without(free, [*keys.columns, *labels, *one_hot])
+    features = _features(free, hints, scores) if table.headed else None
+    free = _without(free, features.columns if features else [])
     scores = scores or guess_scores(table, free, hints, options)
     free = _without(free, scores.columns)
 
@@ -55,8 +59,13 @@ def arrange(table: Table, options: Options, *, needs_labels: bool) -> Parts:
         parts.guesses = guesses(scores.columns, free if table.headed else [], bool(class_names))
     if table.headed and len(table.columns) > 1:
         parts.notes.append(_origin(scores.columns, parts))
-    if "id" not in chosen and ids is None and table.columns[0] in free and _is_id(table.columns[0], parts):
-        ids = free.pop(0)
+    if (
+        "id" not in chosen
+        and keys.ids is None
+        and table.columns[0] in free
+        and _is_id(table.columns[0], parts)
+    ):
+        keys.ids = free.pop(0)
     label = None
     if needs_labels:
         label = roles.choose_label(labels, prefer_text=whole_numbers(parts.classes or ()) is None)
@@ -64,14 +73,13 @@ def arrange(table: Table, options: Options, *, needs_labels: bool) -> Parts:
             label = roles.merge_one_hot(one_hot, table) if one_hot else None
             if label is None:
                 _mind_unnamed_labels(free, parts, table, options)
-    parts.ids, parts.split, parts.labels = (None if c is None else c.stored for c in (ids, split, label))
-    parts.label_origin = "" if label is None else f" from {_title(label, table)}"
+    parts.keys, parts.labels = keys.stored(), None if label is None else label.stored
+    parts.label_origin = "" if label is None else f" from {title(label, table)}"
     parts.saved_precision = None if record is None else "".join(map(str, record.stored[:1].tolist()))
-    parts.notes += [
-        f"{what} from {_title(c, table)}" for what, c in (("ids", ids), ("split", split)) if c is not None
-    ]
-    if free:
-        parts.notes.append(f"ignored {'' if table.headed else 'column '}{some([c.name for c in free])}")
+    parts.notes += keys.notes(table, free)
+    parts.warnings += group_hints(keys, free, options.group_column)
+    if features:
+        features.add_to(parts)
     return parts
 
 
@@ -80,10 +88,22 @@ def _without(columns: list[Column], taken: list[Column] | list[Column | None]) -
     return [column for column in columns if column not in gone]
 
 
-def _title(column: Column, table: Table) -> str:
-    if not table.headed:
-        return f"column {column.name}"
-    return "the index" if headers.is_index(column.name) else some([column.name])
+def _features(
+    free: list[Column], class_hints: list[str], scores: ClassColumns | None
+) -> FeatureColumns | None:
+    if (features := find_features(free)) is None:
+        return None
+    names = [column.name for column in features.columns]
+    if scores is not None or any(
+        c.is_measure or c.is_list or headers.split_affix(c.name) for c in _without(free, features.columns)
+    ):
+        return features
+    if sum_to_one(features.columns) or set(names) & set(class_hints):
+        return None  # the classes happen to have such names
+    raise InputError(
+        f"has features ({some(names, 2)}), but no logits or probabilities beside them. "
+        "If those columns are the outputs, name them with --columns."
+    )
 
 
 def _label_texts(labels: list[Column]) -> list[str]:
@@ -204,6 +224,6 @@ def _mind_unnamed_labels(free: list[Column], parts: Parts, table: Table, options
             )
         if fits:
             parts.warnings.append(
-                f"If {_title(column, table)} holds the true classes, name it with --label-column."
+                f"If {title(column, table)} holds the true classes, name it with --label-column."
             )
             return

@@ -9,7 +9,7 @@ from vestige.outputs import headers
 from vestige.outputs.evidence import Outputs
 from vestige.outputs.layout import roles
 from vestige.outputs.options import Options
-from vestige.outputs.rows import checked_ids, rows_by_id
+from vestige.outputs.rows import checked_ids, one_per_row, rows_by_id
 from vestige.tables.columns import Column, Table
 from vestige.tables.messages import Places, some
 from vestige.tables.names import Array, as_texts, locate, whole_number
@@ -17,13 +17,14 @@ from vestige.tables.names import Array, as_texts, locate, whole_number
 
 @dataclass(frozen=True)
 class Labels:
-    """As stored, with the id and split columns that came with them."""
+    """As stored, with the id, split and group columns that came with them."""
 
     values: Array
     names: Array | None  # where the file has both indices, which are `values`, and names
     places: Places
     ids: Column | None
     split: Array | None
+    groups: Array | None
     class_names: tuple[str, ...] | None
     keys: list[Column]  # the other named columns, ids first, which the outputs may have too
     joined_by: str | None = None  # the key that has put them in the outputs' order
@@ -43,7 +44,8 @@ def find_labels(table: Table, options: Options) -> Labels:
         else roles.guess_id([column for column in named if column is not label])
     )
     split = chosen["split"] if "split" in chosen else roles.guess_split(named)
-    free = [column for column in free if column not in (label, names, ids, split)]
+    groups = chosen["group"] if "group" in chosen else roles.guess_groups(named)
+    free = [column for column in free if column not in (label, names, ids, split, groups)]
     if ids is None and "id" not in chosen and len(free) + (label is not None) > 1:
         unique = [column for column in free if not column.is_fractional and column.is_unique]
         if unique and (len(unique) == 1 or unique[0] is free[0]) and not all(map(roles.is_indicator, free)):
@@ -59,8 +61,11 @@ def find_labels(table: Table, options: Options) -> Labels:
         table.places,
         ids,
         None if split is None else split.stored,
+        None if groups is None else groups.stored,
         table.metadata.get("class_names"),
-        sorted((c for c in named if c not in (label, names, split)), key=lambda column: column is not ids),
+        sorted(
+            (c for c in named if c not in (label, names, split, groups)), key=lambda column: column is not ids
+        ),
     )
 
 
@@ -137,13 +142,15 @@ def _starts_with_header(labels: Labels, outputs: Outputs, options: Options) -> b
 
 def _taken(labels: Labels, rows: Array) -> Labels:
     numbers = rows + 1 if labels.places.numbers is None else labels.places.numbers[rows]
-    split = (
-        labels.split[rows] if labels.split is not None and len(labels.split) == len(labels.values) else None
+    split, groups = (
+        None if column is None else one_per_row(column, what, len(labels.values))[rows]
+        for what, column in (("split values", labels.split), ("groups", labels.groups))
     )
     return replace(
         labels,
         values=labels.values[rows],
         names=None if labels.names is None else labels.names[rows],
         split=split,
+        groups=groups,
         places=Places(labels.places.unit, numbers),
     )

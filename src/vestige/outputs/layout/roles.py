@@ -1,4 +1,4 @@
-"""Finding the id, label and split columns, by a flag or by name."""
+"""Finding the id, label, split and group columns, by a flag or by name."""
 
 import numpy as np
 
@@ -27,6 +27,7 @@ def flagged_roles(table: Table, options: Options) -> dict[Role, Column | None]:
         "id": options.id_column,
         "label": options.label_column,
         "split": options.split_column,
+        "group": options.group_column,
     }
     for role, name in names.items():
         if name is None:
@@ -47,7 +48,7 @@ def _suits(role: Role, column: Column) -> bool:
         return False
     if role == "id":
         return column.is_unique or role_rank("id", column.name) == 0
-    return role_rank("id", column.name) != 0
+    return role == "group" or role_rank("id", column.name) != 0
 
 
 def ranked(role: Role, columns: list[Column]) -> list[tuple[int, Column]]:
@@ -77,6 +78,10 @@ def guess_split(columns: list[Column]) -> Column | None:
         if column.numbers is None and (rank == 0 or "forget" in np.strings.lower(column.texts)):
             return column
     return None
+
+
+def guess_groups(columns: list[Column]) -> Column | None:
+    return next((column for _, column in ranked("group", columns) if not column.is_fractional), None)
 
 
 def label_candidates(columns: list[Column]) -> list[Column]:

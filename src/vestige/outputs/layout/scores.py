@@ -69,18 +69,10 @@ def _suits(chosen: list[Column], free: list[Column], table: Table) -> bool:
 
 def guess_scores(table: Table, free: list[Column], class_hints: list[str], options: Options) -> ClassColumns:
     """`class_hints` are names that are known to be classes, from the labels or from a flag."""
-    lists = [column for column in free if column.is_list and not headers.is_not_outputs(column.name)]
-    offers = _families(free) if table.headed else []
-    for column in lists:
-        rank = headers.values_rank(column.name)
-        if column.keys is not None and rank is None:
-            rank = headers.GENERIC
-        if rank is not None and (column.numbers is not None or column.fault):
-            offers.append((rank, [column]))
-    if offers:
+    if offers := marked_scores(table, free):
         best = min(rank for rank, _ in offers)
         return _named(_only([columns for rank, columns in offers if rank == best]), table, options)
-    matrices = [[column] for column in lists if column.is_fractional or column.fault or len(free) == 1]
+    matrices = [[column] for column in _lists(free) if column.is_fractional or column.fault or len(free) == 1]
     scalars = [column for column in free if column.is_number]
     unexplained = [
         column for column in scalars if column.is_fractional and not headers.is_summary(column.name)
@@ -92,6 +84,22 @@ def guess_scores(table: Table, free: list[Column], class_hints: list[str], optio
         _refuse_top_score(scores.columns[0], options)
     classes = None if scores.classes is None else _as_hinted(scores.classes, class_hints)
     return replace(scores, classes=classes, bare=len(scores.columns) > 1)
+
+
+def marked_scores(table: Table, free: list[Column]) -> list[tuple[int, list[Column]]]:
+    """Lists and groups of columns whose names say that they are outputs, each with its kind's rank."""
+    offers = _families(free) if table.headed else []
+    for column in _lists(free):
+        rank = headers.values_rank(column.name)
+        if column.keys is not None and rank is None:
+            rank = headers.GENERIC
+        if rank is not None and (column.numbers is not None or column.fault):
+            offers.append((rank, [column]))
+    return offers
+
+
+def _lists(free: list[Column]) -> list[Column]:
+    return [column for column in free if column.is_list and not headers.is_not_outputs(column.name)]
 
 
 def _as_hinted(names: list[str], class_hints: list[str]) -> list[str]:
