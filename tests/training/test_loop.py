@@ -34,7 +34,7 @@ def test_parameter_counts(name, shape, classes, count):
         assert sum(each.numel() for each in build_network(name, shape, classes).parameters()) == count
 
 
-@pytest.mark.parametrize("name", ["allcnn", "resnet18", "resnet20", "cnn", "mlp"])
+@pytest.mark.parametrize("name", ["allcnn", "resnet18", "resnet20", "cnn", "mlp", "vit"])
 def test_networks_take_odd_sizes_and_group_norm(name):
     model = build_network(name, (3, 9, 13), 7, width=3, norm="group")
     assert model(torch.zeros(2, 3, 9, 13)).shape == (2, 7)
@@ -56,6 +56,39 @@ def test_the_loop_equals_a_plain_one_with_pytorchs_scheduler():
                 schedule.step()
     trained = train(FACTORIES["cnn"], data, recipe, seed=4, device="cpu")
     torch.testing.assert_close(trained.state_dict(), model.state_dict())
+
+
+def test_adamw_with_warm_up_equals_a_plain_loop_with_transformers_schedule():
+    schedules = pytest.importorskip("transformers.optimization")
+    recipe = Recipe(
+        epochs=2, lr=0.01, batch_size=50, optimizer="adamw", weight_decay=0.5, schedule="linear", warmup=0.25
+    )
+    with seeded(4):
+        model = FACTORIES["mlp"]()
+        optimizer = torch.optim.AdamW(model.parameters(), 0.01, weight_decay=0.5)
+        schedule = schedules.get_linear_schedule_with_warmup(optimizer, 2, 8)
+        x, y, _ = whole(digits())
+        for _ in range(2):
+            for rows in torch.randperm(200).split(50):
+                optimizer.zero_grad()
+                F.cross_entropy(model(x[rows]), y[rows]).backward()
+                optimizer.step()
+                schedule.step()
+    torch.testing.assert_close(
+        weights(train(FACTORIES["mlp"], digits(), recipe, seed=4, device="cpu")), weights(model)
+    )
+
+
+def test_the_cosine_starts_where_the_warm_up_ends():
+    recipe = Recipe(epochs=10, lr=1, warmup=0.2)
+    assert [recipe.rate(done) for done in (0, 1, 2, 6, 10)] == pytest.approx([0, 0.5, 1, 0.5, 0])
+
+
+def test_bfloat16_trains_in_it_and_keeps_float32_weights():
+    model, kinds = FACTORIES["mlp"](), set()
+    model.register_forward_hook(lambda _, inputs, output: kinds.add(output.dtype))
+    fit(model, digits(), Recipe(epochs=1, bfloat16=True))
+    assert kinds == {torch.bfloat16} and weights(model).dtype == torch.float32
 
 
 def test_milestones_divide_the_rate_by_ten():

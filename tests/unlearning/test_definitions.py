@@ -18,7 +18,7 @@ from vestige.unlearning.bad_teacher import BadTeacher
 from vestige.unlearning.boundary import BoundaryShrink
 from vestige.unlearning.final_layers import FinetuneFinal, RetrainFinal
 from vestige.unlearning.fisher import Fisher
-from vestige.unlearning.parts import divergence
+from vestige.unlearning.parts import divergence, masked_targets
 from vestige.unlearning.pru import PRU
 from vestige.unlearning.random_labels import RandomLabels
 from vestige.unlearning.retrain import Finetune, Retrain
@@ -331,9 +331,19 @@ def test_unsc_keeps_the_fewest_directions_that_reach_the_energy(copies):
 def test_pru_targets_keep_the_other_classes_ratios_however_sure_the_model_was():
     logits = torch.tensor([[0.0, math.log(3), 500]])
     close(
-        pru.targets(nn.Identity(), logits, torch.tensor([False, False, True])),
+        masked_targets(nn.Identity(), logits, torch.tensor([False, False, True])),
         torch.tensor([[0.25, 0.75, 0]]),
     )
+
+
+def test_masked_distillation_steps_towards_the_originals_retained_probabilities():
+    given = task("mlp")
+    logits = given.model(whole(given.forget + given.retain).x) / 2
+    kept = [0, 1, 2, 4]
+    loss = -4 * (logits[:, kept].softmax(1).detach() * logits.log_softmax(1)[:, kept]).sum(1).mean()
+    settings = {"temperature": 2, "optimizer": "sgd", "lr": 0.1, "epochs": 1, "batch_size": 999}
+    model = given.run("masked-distillation", settings=settings).model
+    close(weights(model), weights(given.model) - 0.1 * slope(given.model, loss))
 
 
 def test_pru_distances_by_hand():

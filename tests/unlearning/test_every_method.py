@@ -51,7 +51,7 @@ def test_it_forgets_records_from_a_lazy_dataset_or_says_that_it_needs_classes(na
     arrays = {"forget": (x[:9], y[:9]), "retain": (x[9:], y[9:])}
     lazy = {part: Rows(*rows) for part, rows in arrays.items()}
     method = build_method(name, {"alpha": 1}) if name == "ssd" else quick(name)
-    if name in ("bias-shift", "pru"):
+    if name in ("bias-shift", "pru", "masked-distillation"):
         with pytest.raises(InputError, match="classes="):
             task().run(method, classes=(), **lazy)
         return

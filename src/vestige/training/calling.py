@@ -25,6 +25,8 @@ def leading(x: Inputs) -> Tensor:
 
 def call(model: nn.Module, x: Inputs) -> Any:
     """The model's output, whether it returns it alone, first in a tuple, or under the name `logits`."""
+    if getattr(model, "main_input_name", None) == "input_ids":  # a text model of Transformers
+        x = _with_mask(model, {"input_ids": x} if isinstance(x, Tensor) else x)
     output = model(x) if isinstance(x, Tensor) else _call_by_name(model, x)
     if isinstance(output, Mapping):
         output = output.get("logits", output)
@@ -41,6 +43,19 @@ def forward(model: nn.Module, x: Inputs) -> Tensor:
     return output
 
 
+def _pad_token(model: nn.Module) -> int | None:
+    return getattr(getattr(model, "config", None), "pad_token_id", None)
+
+
+def _with_mask(model: nn.Module, x: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Without a mask the model would read the padding as text, and say nothing."""
+    if MASK in x or "input_ids" not in x:
+        return x
+    if (pad := _pad_token(model)) is None:
+        raise InputError(f"the model names no padding token, so give the tokenizer's {MASK} with the tokens.")
+    return x | {MASK: (x["input_ids"] != pad).long()}
+
+
 def _call_by_name(model: nn.Module, x: dict[str, Tensor]) -> Any:
     """Pass the fields that the model takes. The mask is never left out, and token labels always are."""
     taken = inspect.signature(model.forward).parameters
@@ -48,8 +63,7 @@ def _call_by_name(model: nn.Module, x: dict[str, Tensor]) -> Any:
     if not takes_any and taken.keys().isdisjoint(x):
         return model(x)
     fields = {name: x[name] for name in x if name != "labels" and (takes_any or name in (*taken, MASK))}
-    pad = getattr(getattr(model, "config", None), "pad_token_id", None)
-    if pad is not None and {"input_ids", MASK} <= fields.keys():
+    if (pad := _pad_token(model)) is not None and {"input_ids", MASK} <= fields.keys():
         # Rows are padded without knowing the model, and a decoder finds a text's end by this token.
         fields["input_ids"] = x["input_ids"].masked_fill(x[MASK] == 0, pad)
     return model(**fields)

@@ -1,6 +1,6 @@
 """One type for labelled rows, whatever form they came in."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, get_args
@@ -24,6 +24,7 @@ from vestige.training.augment import Augment
 from vestige.training.calling import Inputs, leading, mapped
 from vestige.training.collating import as_labels, as_tensor, collated, rows_of, split_label
 from vestige.training.devices import device_of, dtype_of
+from vestige.training.names import Names, names_in
 from vestige.training.storage import CPU, Computed, Joined, Lazy, Pixels, Resident, Storage, first_not_finite
 
 _SAMPLE = 16
@@ -46,10 +47,18 @@ class Data:
     _rows: Tensor
     _device: torch.device = CPU
     _dtype: torch.dtype = torch.float32
+    class_names: Names = ()
 
     @classmethod
     def from_arrays(
-        cls, x: Any, y: Any, *, mean: Any = None, std: Any = None, augment: Augment = "none"
+        cls,
+        x: Any,
+        y: Any,
+        *,
+        mean: Any = None,
+        std: Any = None,
+        augment: Augment = "none",
+        class_names: Iterable[str] = (),
     ) -> "Data":
         """Hold rows in memory.
 
@@ -57,12 +66,15 @@ class Data:
         (N, C, H, W) floats, (pixel / 255 − mean) / std. Other arrays reach it as they are, less `mean` and
         over `std` along the last axis if those are given. `augment` is for images: "none", "crop-flip" or
         "crop-flip-jitter". A dictionary of columns, such as a tokenizer gives, reaches the model by name.
+        With `class_names`, in the order of the model's outputs, labels and classes may be names.
         """
+        names = tuple(map(str, class_names))
+        labels = as_labels(y, names)
         if isinstance(x, Mapping):
             if mean is not None or std is not None or augment != "none":
                 raise InputError("mean, std and augment are for arrays, not for a dictionary of inputs.")
-            return cls.from_function(partial(collated, rows_of(x, len(as_labels(y)))), y)
-        inputs, labels = as_tensor(x, "inputs"), as_labels(y)
+            return cls.from_function(partial(collated, rows_of(x, len(labels))), labels, class_names=names)
+        inputs = as_tensor(x, "inputs")
         if inputs.ndim == 0 or len(inputs) != len(labels):
             raise InputError(f"there are {len(labels)} labels for inputs of shape {tuple(inputs.shape)}.")
         if augment not in get_args(Augment):
@@ -82,13 +94,16 @@ class Data:
         if (row := first_not_finite(inputs)) is not None:
             raise InputError(f"row {row} of the inputs holds NaN or infinity.")
         storage = Resident(inputs, labels.to(inputs.device), pixels)
-        return cls(storage, torch.arange(len(labels), device=inputs.device))
+        return cls(storage, torch.arange(len(labels), device=inputs.device), class_names=names)
 
     @classmethod
-    def from_function(cls, inputs: Callable[[Ints], Any], y: Any) -> "Data":
+    def from_function(
+        cls, inputs: Callable[[Ints], Any], y: Any, *, class_names: Iterable[str] = ()
+    ) -> "Data":
         """Make batches on demand. `inputs(positions)` gives a tensor or a dictionary, always the same."""
-        labels = as_labels(y)
-        return cls(Computed(inputs, labels), torch.arange(len(labels)))
+        names = tuple(map(str, class_names))
+        labels = as_labels(y, names)
+        return cls(Computed(inputs, labels), torch.arange(len(labels)), class_names=names)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -208,28 +223,32 @@ def seems_within(part: Data, whole: Data) -> bool:
     return False
 
 
-def as_data(given: Any) -> Data:
-    """Accept a `Data`, an (inputs, labels) pair, a dictionary of columns, a Dataset or a plain DataLoader."""
+def as_data(given: Any, names: Names = ()) -> Data:
+    """Accept a `Data`, an (inputs, labels) pair, a dictionary of columns, a Dataset or a plain DataLoader.
+
+    Labels that are text are looked up in `names`.
+    """
     if isinstance(given, Data):
         return given
     if isinstance(given, Mapping):
-        return Data.from_arrays(*split_label(given))
+        return Data.from_arrays(*split_label(given), class_names=names)
     if isinstance(given, DataLoader):
-        return as_data(_whole_dataset(given))
+        return as_data(_whole_dataset(given), names)
     if type(given) is Subset:
-        return as_data(given.dataset).subset(given.indices)
+        return as_data(given.dataset, names).subset(given.indices)
     if type(given) is TensorDataset and len(given.tensors) == 2 and given.tensors[0].dtype != torch.uint8:
         return Data.from_arrays(*given.tensors)
     two = isinstance(given, tuple | list) and len(given) == 2
     if two and not isinstance(given[0], tuple) and not isinstance(given[1], Mapping):  # not two rows
-        return Data.from_arrays(*given)
+        return Data.from_arrays(*given, class_names=names)
     indexable = hasattr(given, "__getitem__") and hasattr(given, "__len__")
     if not indexable or hasattr(given, "shape") or isinstance(given, str | IterableDataset):
         raise InputError(
             f"cannot use {type(given).__name__} as labelled data. Give an (inputs, labels) pair, "
             "or a Dataset that has a length and gives (input, label) by index."
         )
-    return Data(Lazy(given), torch.arange(len(given)))
+    names = names or names_in(given)
+    return Data(Lazy(given, names), torch.arange(len(given)), class_names=names)
 
 
 def _whole_dataset(loader: DataLoader[Any]) -> Any:

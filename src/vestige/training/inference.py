@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -36,12 +36,24 @@ def evaluating(model: nn.Module) -> Iterator[None]:
     device = device_of(model)
     with keeping_modes(model), torch.no_grad(), torch.autocast(device.type, enabled=False):
         model.eval()
-        if device.type != "cuda":
+        with _without_tf32() if device.type == "cuda" else nullcontext():
             yield
-            return
-        # By default cuDNN rounds convolutions to TF32, which keeps only ten bits.
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-            yield
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """By default cuDNN rounds convolutions to TF32, which keeps only ten bits. Users turn it on for more."""
+    backends: Any = torch.backends
+    wanted: list[Any] = [(backends.cudnn, "deterministic", True), (backends.cudnn, "benchmark", False)]
+    wanted += [
+        (each, "fp32_precision", "ieee")
+        for each in (backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul)
+    ]
+    with ExitStack() as undo:
+        for owner, name, value in wanted:
+            undo.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+        yield
 
 
 def outputs_of(model: nn.Module, data: Data, batch_size: int = BATCH_SIZE) -> Tensor:

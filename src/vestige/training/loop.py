@@ -13,6 +13,7 @@ from vestige.training.calling import forward
 from vestige.training.data import Batch, Data, as_data
 from vestige.training.devices import Device, choose_device, device_of, seeded
 from vestige.training.inference import check_fit, keeping_modes
+from vestige.training.names import class_names
 from vestige.training.progress import showing_progress, tracked
 from vestige.training.recipe import Recipe, check_recipe
 
@@ -70,7 +71,7 @@ class Trainer:
         if batch_norm not in get_args(BatchNorm):
             raise unknown_name("batch_norm mode", str(batch_norm), get_args(BatchNorm))
         self.model, self.recipe = model, recipe
-        self.epoch = 0
+        self.epoch, self.rate_factor = 0, 1.0
         self._steps = 0
         self._before_step, self._after_step, self._rate_setting = before_step, after_step, rate_setting
         self._frozen = list(frozen)
@@ -103,14 +104,15 @@ class Trainer:
     def run(self, batches: Iterable[Item], count: int, loss: Callable[[nn.Module, Item], Tensor]) -> None:
         """Take one step for each of `count` batches."""
         device = device_of(self.model)
-        mixed = self.recipe.mixed_precision and device.type == "cuda"
+        mixed = self.recipe.bfloat16 or (self.recipe.mixed_precision and device.type == "cuda")
         losses = []
         with keeping_modes(self.model), torch.enable_grad():
             self.model.train()
             for module in self._frozen:
                 module.training = False
             for index, batch in enumerate(tracked(batches, count)):
-                self._optimizer.param_groups[0]["lr"] = self.recipe.rate(self.epoch + index / count)
+                rate = self.recipe.rate(self.epoch + index / count)
+                self._optimizer.param_groups[0]["lr"] = self.rate_factor * rate
                 self._optimizer.zero_grad()
                 with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
                     value = _evaluated(loss, self.model, batch)
@@ -149,6 +151,8 @@ def _evaluated(loss: Callable[[nn.Module, Item], Tensor], model: nn.Module, batc
 def _optimizer(parameters: list[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
     if not parameters:
         raise InputError("the model has no parameters to train.")
+    if recipe.optimizer == "adamw":
+        return torch.optim.AdamW(parameters, recipe.lr, weight_decay=recipe.weight_decay, fused=True)
     if recipe.optimizer == "adam":
         return torch.optim.Adam(parameters, recipe.lr, weight_decay=recipe.weight_decay)
     return torch.optim.SGD(parameters, recipe.lr, recipe.momentum, weight_decay=recipe.weight_decay)
@@ -163,7 +167,7 @@ def fit(
     batch_norm: BatchNorm = "train",
 ) -> None:
     """Train the model in place, minimising `loss(model, batch)`. Raises if the run diverges."""
-    Trainer(model, recipe, batch_norm=batch_norm).fit(as_data(data), loss)
+    Trainer(model, recipe, batch_norm=batch_norm).fit(as_data(data, class_names(model, data)), loss)
 
 
 def build(factory: Factory, device: torch.device | None) -> nn.Module:

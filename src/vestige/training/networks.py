@@ -8,6 +8,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Literal, get_args
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -91,6 +92,51 @@ def _mlp(shape: Shape, width: int, norm: Norm) -> Body:
     return [nn.Flatten(), first, nn.ReLU(), second, nn.ReLU()], width
 
 
+class _Patches(nn.Module):
+    """An image as a grid of at most 4×4 tokens, each with its learnt position."""
+
+    def __init__(self, shape: Shape, width: int) -> None:
+        super().__init__()
+        size = (math.ceil(shape[1] / 4), math.ceil(shape[2] / 4))
+        self.padding = (0, -shape[2] % size[1], 0, -shape[1] % size[0])
+        self.embed = nn.Conv2d(shape[0], width, size, size)
+        tokens = math.ceil(shape[1] / size[0]) * math.ceil(shape[2] / size[1])
+        self.positions = nn.Parameter(0.1 * torch.randn(tokens, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        tokens: Tensor = self.embed(F.pad(x, self.padding)).flatten(2).transpose(1, 2) + self.positions
+        return tokens
+
+
+class _Attending(nn.Module):
+    """A pre-norm transformer block. Its matrices are plain linear layers, which every method can reach."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.heads = math.gcd(width, 4)
+        self.before = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.after = nn.Linear(width, width)
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        query, key, value = self.before(x).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        x = x + self.after(F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        output: Tensor = x + self.mlp(x)
+        return output
+
+
+class _MeanToken(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.mean(1)
+
+
+def _vit(shape: Shape, width: int, norm: Norm) -> Body:
+    blocks = [_Attending(width) for _ in range(3)]
+    return [_Patches(shape, width), *blocks, nn.LayerNorm(width), _MeanToken()], width
+
+
 # name: (body, default width)
 NETWORKS: dict[str, tuple[Callable[[Shape, int, Norm], Body], int]] = {
     "allcnn": (_allcnn, 96),
@@ -99,6 +145,7 @@ NETWORKS: dict[str, tuple[Callable[[Shape, int, Norm], Body], int]] = {
     "resnet20": (_resnet((3, 3, 3), projected=False), 16),
     "cnn": (_cnn, 16),
     "mlp": (_mlp, 128),
+    "vit": (_vit, 48),
 }
 
 
@@ -108,7 +155,7 @@ def build_network(
     """An untrained network, initialised from PyTorch's generator.
 
     `input_shape` is one row as the model gets it: (channels, height, width) for images. `width` is the first
-    layer's size, which the others follow. The MLP has no normalisation layers.
+    layer's size, which the others follow. `norm` is for the convolutional networks.
     """
     if name not in NETWORKS:
         raise unknown_name("network", name, NETWORKS)

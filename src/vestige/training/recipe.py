@@ -1,23 +1,26 @@
 """How a model is trained."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from vestige.errors import InputError
 from vestige.training.settings import Amount, Checked, Count, Momentum, Size
 
-Optimizer = Literal["sgd", "adam"]
-Schedule = Literal["cosine", "constant", "milestones"]
+Optimizer = Literal["sgd", "adam", "adamw"]
+Schedule = Literal["cosine", "linear", "constant", "milestones"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Checked):
     """The optimiser and its schedule. Augmentation belongs to the data, so that it stays on in unlearning.
 
-    `schedule="cosine"` takes the rate from `lr` to zero, step by step. `schedule="milestones"` divides it
-    by ten once each epoch in `milestones` is over. `momentum` is SGD's; Adam's weight decay is the coupled
-    L2 kind. `mixed_precision` trains in bfloat16 on CUDA and has no effect elsewhere.
+    The rate rises from zero to `lr` over the share `warmup` of the steps. Then "cosine" and "linear" take it
+    to zero, step by step, and "milestones" divides it by ten once each epoch in `milestones` is over.
+    `momentum` is SGD's. Adam's weight decay is the coupled L2 kind, and AdamW's is decoupled.
+    `mixed_precision` trains in bfloat16 on CUDA and has no effect elsewhere; `bfloat16` does on any device.
     """
 
     epochs: Count = 5
@@ -29,6 +32,8 @@ class Recipe(Checked):
     schedule: Schedule = "cosine"
     milestones: tuple[Size, ...] = ()
     mixed_precision: bool = False
+    warmup: Annotated[float, Field(ge=0, lt=1)] = field(default=0.0, metadata={"formerly": 0.0})
+    bfloat16: bool = field(default=False, metadata={"formerly": False})
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -37,8 +42,13 @@ class Recipe(Checked):
 
     def rate(self, epochs_done: float) -> float:
         """The learning rate after this many epochs, which may be a fraction."""
+        rising = self.warmup * self.epochs
+        if epochs_done < rising:
+            return self.lr * epochs_done / rising
         if self.schedule == "cosine":
-            return self.lr * (1 + math.cos(math.pi * epochs_done / self.epochs)) / 2
+            return self.lr * (1 + math.cos(math.pi * (epochs_done - rising) / (self.epochs - rising))) / 2
+        if self.schedule == "linear":
+            return self.lr * (self.epochs - epochs_done) / (self.epochs - rising)
         return self.lr * 0.1 ** sum(epochs_done >= milestone for milestone in self.milestones)
 
 

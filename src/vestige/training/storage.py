@@ -13,6 +13,7 @@ from vestige.stats.arrays import Ints
 from vestige.training.augment import Augment, augmented
 from vestige.training.calling import Inputs, mapped
 from vestige.training.collating import as_labels, collated, rows_of, split_label
+from vestige.training.names import Names
 
 CPU = torch.device("cpu")
 _MPS_BYTES = 2**30
@@ -82,6 +83,7 @@ class Resident:
 @dataclass(frozen=True, eq=False)
 class Lazy:
     dataset: Any
+    names: Names
     home = CPU
     pixels = None
     fixed = False  # it may have random transforms of its own
@@ -103,12 +105,12 @@ class Lazy:
     def labels(self, rows: Tensor) -> Tensor:
         # A `targets` attribute would be quicker, but it ignores the Dataset's own label transform.
         unread = rows[self._known_labels[rows] < 0]
-        self._known_labels[unread] = as_labels([self._item(row)[1] for row in unread.tolist()])
+        self._known_labels[unread] = as_labels([self._item(row)[1] for row in unread.tolist()], self.names)
         return self._known_labels[rows]
 
     def fetch(self, rows: Tensor, device: torch.device, augment: bool) -> tuple[Inputs, Tensor]:
         inputs, labels = zip(*map(self._item, rows.tolist()), strict=True)
-        return _finite(collated(inputs), rows), as_labels(labels)
+        return _finite(collated(inputs), rows), as_labels(labels, self.names)
 
 
 @dataclass(frozen=True, eq=False)

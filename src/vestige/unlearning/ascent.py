@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from vestige.training.data import Batch
 from vestige.training.loop import cross_entropy
 from vestige.training.settings import Amount, Count, Momentum, Share, Size
-from vestige.unlearning.parts import Stepping
 from vestige.unlearning.request import Request
+from vestige.unlearning.stopping import Stepping
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,7 @@ class GradientAscent(Stepping):
         def loss(model: nn.Module, batch: Batch) -> Tensor:
             return -cross_entropy(model, batch)
 
-        self.trainer(model).fit(request.forget, loss)
+        self.trainer(model, request).fit(request.forget, loss)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,7 @@ class NegGradPlus(Stepping):
         def loss(model: nn.Module, pair: tuple[Batch, Batch]) -> Tensor:
             return self.beta * cross_entropy(model, pair[0]) - (1 - self.beta) * cross_entropy(model, pair[1])
 
-        trainer = self.trainer(model)
+        trainer = self.trainer(model, request)
         forgotten = request.forget.endless(self.batch_size)
         for _ in trainer.epochs():
             pairs = zip(request.retain.batches(self.batch_size, training=True), forgotten, strict=False)

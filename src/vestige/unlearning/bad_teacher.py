@@ -12,8 +12,9 @@ from vestige.training.calling import forward
 from vestige.training.data import Batch
 from vestige.training.recipe import Optimizer
 from vestige.training.settings import Amount, Count, Positive, Share, Size
-from vestige.unlearning.parts import Stepping, divergence, fresh_model, random_rows, teacher_logits
+from vestige.unlearning.parts import divergence, fresh_model, random_rows, teacher_logits
 from vestige.unlearning.request import Request
+from vestige.unlearning.stopping import Stepping
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +48,7 @@ class BadTeacher(Stepping):
             bad, good = teacher_logits(untrained, batch.x), teacher_logits(request.original, batch.x)
             return divergence(torch.where(forgotten, bad, good), forward(student, batch.x), self.temperature)
 
-        self.trainer(student).fit(request.forget + kept, loss)
+        self.trainer(student, request).fit(request.forget + kept, loss)
         return student
 
 

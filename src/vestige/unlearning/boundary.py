@@ -7,14 +7,16 @@ import torch
 from torch import Tensor, nn
 
 from vestige.errors import InputError
+from vestige.training.calling import Inputs, leading
 from vestige.training.data import Batch
 from vestige.training.head import set_rows
 from vestige.training.inference import first_outputs
 from vestige.training.loop import cross_entropy, gradients
 from vestige.training.settings import Amount, Count, Momentum, Size
 from vestige.training.storage import Pixels
-from vestige.unlearning.parts import Stepping, teacher_logits
+from vestige.unlearning.parts import teacher_logits
 from vestige.unlearning.request import Request
+from vestige.unlearning.stopping import Stepping
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +42,7 @@ class BoundaryShrink(Stepping):
 
     def __call__(self, model: nn.Module, request: Request) -> None:
         forget = request.forget
-        if not (isinstance(x := forget.take([0]).x, Tensor) and x.is_floating_point()):
+        if not leading(forget.take([0]).x).is_floating_point():
             raise InputError(
                 "boundary-shrink perturbs the inputs, so they must be floats or images, not tokens."
             )
@@ -65,24 +67,30 @@ class BoundaryShrink(Stepping):
                 model, batch._replace(y=targets(batch) if known is None else known[batch.rows])
             )
 
-        self.trainer(model).fit(forget, loss)
+        self.trainer(model, request).fit(forget, loss)
 
-    def neighbours(self, original: nn.Module, batch: Batch, pixels: Pixels | None) -> Tensor:
-        assert isinstance(batch.x, Tensor)
-        pixels = pixels and pixels.to(batch.x.device)
+    def neighbours(self, original: nn.Module, batch: Batch, pixels: Pixels | None) -> Inputs:
+        clean = leading(batch.x)
+        pixels = pixels and pixels.to(clean.device)
         unit = 1 if pixels is None else 1 / pixels.std  # a pixel's whole range, in the model's units
         radius = self.epsilon * unit
-        x, steps, size = batch.x, 1, self.epsilon
+        x, steps, size = clean, 1, self.epsilon
         if self.attack == "pgd":
             x = _valid(x + radius * (2 * torch.rand_like(x) - 1), pixels)
             steps, size = self.pgd_steps, self.pgd_step_size
         for _ in range(steps):
             x = x.detach().requires_grad_()
-            (slope,) = gradients(cross_entropy(original, batch._replace(x=x)), [x])
-            x = _valid(
-                (x.detach() + size * unit * slope.sign()).clamp(batch.x - radius, batch.x + radius), pixels
+            (slope,) = gradients(
+                cross_entropy(original, batch._replace(x=_in_place_of_first(batch.x, x))), [x]
             )
-        return x
+            x = _valid(
+                (x.detach() + size * unit * slope.sign()).clamp(clean - radius, clean + radius), pixels
+            )
+        return _in_place_of_first(batch.x, x)
+
+
+def _in_place_of_first(inputs: Inputs, x: Tensor) -> Inputs:
+    return x if isinstance(inputs, Tensor) else inputs | {next(iter(inputs)): x}
 
 
 def _valid(x: Tensor, pixels: Pixels | None) -> Tensor:
@@ -118,5 +126,5 @@ class BoundaryExpand(Stepping):
         def loss(model: nn.Module, batch: Batch) -> Tensor:
             return cross_entropy(model, batch._replace(y=torch.full_like(batch.y, outputs)))
 
-        self.trainer(model).fit(request.forget, loss)
+        self.trainer(model, request).fit(request.forget, loss)
         set_rows(head, head.weight[:outputs], head.bias[:outputs] if has_bias else None)

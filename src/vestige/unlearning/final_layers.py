@@ -12,8 +12,9 @@ from vestige.training.inference import first_outputs
 from vestige.training.loop import fit
 from vestige.training.patches import Weighted
 from vestige.training.settings import Amount, Count, Momentum, Size
-from vestige.unlearning.parts import Stepping, recipe_of
+from vestige.unlearning.parts import recipe_of
 from vestige.unlearning.request import Request
+from vestige.unlearning.stopping import Stepping
 
 _Layer = Weighted | _BatchNorm | nn.GroupNorm | nn.LayerNorm
 
@@ -29,16 +30,17 @@ class _FinalLayers(Stepping):
 
     needs = ("retain", "head")
 
-    def train(self, model: nn.Module, final: list[_Layer], data: Data) -> None:
+    def train(self, model: nn.Module, final: list[_Layer], request: Request) -> None:
+        data, stops = request.retain, (self.stop_at, self.guard) != (None, None)
         head, recipe = final[-1], recipe_of(self, schedule="cosine")
         assert isinstance(head, nn.Linear)
-        if len(final) == 1 and data.fixed and gives_logits(model, head, data):
+        if len(final) == 1 and data.fixed and not stops and gives_logits(model, head, data):
             # The frozen layers would give the same features in every epoch, so they run once.
             fit(head, Data.from_arrays(features(model, data, head), data.labels), recipe)
             return
         parameters = [parameter for layer in final for parameter in layer.parameters()]
         frozen = [module for module in model.modules() if module not in final]
-        self.trainer(model, recipe, parameters=parameters, frozen=frozen).fit(data)
+        self.trainer(model, request, recipe, parameters=parameters, frozen=frozen).fit(data)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +57,7 @@ class RetrainFinal(_FinalLayers):
         final = _final_layers(model, request, self.layers)
         for layer in final:
             layer.reset_parameters()
-        self.train(model, final, request.retain)
+        self.train(model, final, request)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +67,7 @@ class FinetuneFinal(_FinalLayers):
     source = "Goel et al. 2022 (CF-k)"
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        self.train(model, _final_layers(model, request, self.layers), request.retain)
+        self.train(model, _final_layers(model, request, self.layers), request)
 
 
 def _final_layers(model: nn.Module, request: Request, count: int) -> list[_Layer]:

@@ -1,7 +1,7 @@
 """Small pieces that several methods are made of."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -13,9 +13,8 @@ from vestige.training.calling import Inputs, forward
 from vestige.training.data import Data
 from vestige.training.devices import device_of
 from vestige.training.inference import check_fit, first_outputs
-from vestige.training.loop import BatchNorm, Trainer, build, cross_entropy, gradients, trainable
+from vestige.training.loop import build, cross_entropy, gradients, trainable
 from vestige.training.recipe import Recipe
-from vestige.training.settings import Checked
 from vestige.unlearning.request import Request
 
 _PLAIN_SGD = Recipe(epochs=1, momentum=0, weight_decay=0, schedule="constant")
@@ -25,16 +24,6 @@ def recipe_of(method: Any, **others: Any) -> Recipe:
     """One epoch of plain SGD at a constant rate, but for the method's settings of the same names."""
     names = [field.name for field in dataclasses.fields(Recipe) if hasattr(method, field.name)]
     return dataclasses.replace(_PLAIN_SGD, **{name: getattr(method, name) for name in names} | others)
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Stepping(Checked):
-    """The settings that methods which take gradient steps have in common."""
-
-    batch_norm: BatchNorm = "train"
-
-    def trainer(self, model: nn.Module, recipe: Recipe | None = None, **options: Any) -> Trainer:
-        return Trainer(model, recipe or recipe_of(self), batch_norm=self.batch_norm, **options)
 
 
 def output_count(request: Request, data: Data) -> int:
@@ -55,10 +44,27 @@ def teacher_logits(teacher: nn.Module, x: Inputs) -> Tensor:
         return forward(teacher, x)
 
 
+def masked_targets(original: nn.Module, x: Inputs, forgotten: Tensor, temperature: float = 1) -> Tensor:
+    """The original's probabilities over the retained classes alone."""
+    # Masking logits, since zeroing the probabilities of a confident model would leave 0 / 0.
+    return (teacher_logits(original, x) / temperature).masked_fill(forgotten, -torch.inf).softmax(1)
+
+
 def divergence(teacher: Tensor, student: Tensor, temperature: float) -> Tensor:
     """KL(softmax(teacher / T) ‖ softmax(student / T)) of two batches of logits, averaged over the rows."""
     log_teacher, log_student = (teacher / temperature).log_softmax(1), (student / temperature).log_softmax(1)
     return F.kl_div(log_student, log_teacher, reduction="batchmean", log_target=True)
+
+
+def left_out(model: nn.Module, covered: Iterable[Tensor]) -> str:
+    """The trainable matrices that are not covered, counted and named for a note. Empty if there are none."""
+    known = set(covered)
+    named = model.named_parameters()
+    others = {
+        name: each for name, each in named if each.requires_grad and each.ndim > 1 and each not in known
+    }
+    names = ", ".join(list(others)[:3]) + (f" and {len(others) - 3} more" if len(others) > 3 else "")
+    return names and f"{sum(each.numel() for each in others.values()):,} weights in {names}"
 
 
 def random_rows(data: Data, count: int) -> Data:

@@ -8,13 +8,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vestige.errors import InputError
-from vestige.training.calling import Inputs, forward
+from vestige.training.calling import forward
 from vestige.training.data import Batch
 from vestige.training.head import forward_with_features
 from vestige.training.loop import Trainer, trainable
 from vestige.training.settings import Amount, Count, Momentum, Positive, Size
-from vestige.unlearning.parts import Stepping, recipe_of, teacher_logits
+from vestige.unlearning.parts import masked_targets, recipe_of
 from vestige.unlearning.request import Request, forgotten_mask
+from vestige.unlearning.stopping import Stepping
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,32 +50,29 @@ class PRU(Stepping):
             raise InputError("pru moves the features, but this model has no trainable layer before its head.")
 
         def shift_loss(model: nn.Module, batch: Batch) -> Tensor:
-            q = targets(request.original, batch.x, forgotten)
+            q = masked_targets(request.original, batch.x, forgotten)
             logits, features = forward_with_features(model, head, batch.x)
             members = F.one_hot(q.argmax(1), head.out_features).to(features.dtype)
             return _task(q, logits) + between(features, members, self.spread) + within(features, members)
 
         def refine_loss(model: nn.Module, batch: Batch) -> Tensor:
-            return _task(targets(request.original, batch.x, forgotten), forward(model, batch.x))
+            return _task(masked_targets(request.original, batch.x, forgotten), forward(model, batch.x))
 
-        shifting = self._trainer(model, body, self.shift_lr)
+        shifting = self._trainer(model, request, body, self.shift_lr)
         refined = body if self.refine == "features" else list(head.requires_grad_(True).parameters())
-        refining = self._trainer(model, refined, self.refine_lr)
+        refining = self._trainer(model, request, refined, self.refine_lr)
         for epoch in shifting.epochs():
-            refining.epoch = epoch
+            refining.epoch, refining.rate_factor = epoch, shifting.rate_factor
             for trainer, loss in [(shifting, shift_loss), *[(refining, refine_loss)] * self.refine_epochs]:
                 trainer.reset_optimizer()
                 trainer.run_epoch(request.forget, loss)
 
-    def _trainer(self, model: nn.Module, parameters: list[nn.Parameter], lr: float) -> Trainer:
+    def _trainer(
+        self, model: nn.Module, request: Request, parameters: list[nn.Parameter], lr: float
+    ) -> Trainer:
         recipe = recipe_of(self, lr=lr, epochs=self.rounds)
         both = "shift_lr or refine_lr"  # weights that one phase blows up may overflow only in the next
-        return self.trainer(model, recipe, parameters=parameters, rate_setting=both)
-
-
-def targets(original: nn.Module, x: Inputs, forgotten: Tensor) -> Tensor:
-    # Masking logits, since zeroing the probabilities of a confident model would leave 0 / 0.
-    return teacher_logits(original, x).masked_fill(forgotten, -torch.inf).softmax(1)
+        return self.trainer(model, request, recipe, parameters=parameters, rate_setting=both)
 
 
 def _task(q: Tensor, logits: Tensor) -> Tensor:

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from vestige.training.data import Batch
 from vestige.training.loop import Trainer, cross_entropy
 from vestige.training.settings import Amount, Count, Momentum, Size
-from vestige.unlearning.parts import Stepping, output_count
+from vestige.unlearning.parts import output_count
 from vestige.unlearning.request import Need, Request, forgotten_mask
+from vestige.unlearning.stopping import Stepping
 
 Labels = Literal["retained", "all"]
 """Which classes are drawn from. When single records are forgotten, every class is a retained one."""
@@ -35,7 +36,7 @@ class RandomLabels(Stepping):
         return ("forget", "retain") if self.use_retain else ("forget",)
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        trainer = self.trainer(model)
+        trainer = self.trainer(model, request)
         train_on_random_labels(trainer, request, self.labels, self.use_retain)
 
 

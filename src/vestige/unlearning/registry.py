@@ -16,7 +16,7 @@ from vestige.unlearning.boundary import BoundaryExpand, BoundaryShrink
 from vestige.unlearning.controls import BiasShift, NoUnlearning
 from vestige.unlearning.final_layers import FinetuneFinal, RetrainFinal
 from vestige.unlearning.fisher import Fisher
-from vestige.unlearning.parts import Stepping
+from vestige.unlearning.masked_distillation import MaskedDistillation
 from vestige.unlearning.pru import PRU
 from vestige.unlearning.random_labels import RandomLabels
 from vestige.unlearning.request import Method, Need
@@ -25,6 +25,7 @@ from vestige.unlearning.salun import SalUn
 from vestige.unlearning.scrub import SCRUB
 from vestige.unlearning.sparse import Sparse
 from vestige.unlearning.ssd import SSD
+from vestige.unlearning.stopping import Stepping
 from vestige.unlearning.unroll import Unroll, UnrollF
 from vestige.unlearning.unsc import UNSC
 
@@ -52,6 +53,7 @@ METHODS: dict[str, type] = {
     "unsc": UNSC,
     "pru": PRU,
     "ssd": SSD,
+    "masked-distillation": MaskedDistillation,
 }
 
 

@@ -13,6 +13,7 @@ from vestige.training.devices import device_of
 from vestige.training.head import find_head, named_head
 from vestige.training.inference import check_fit
 from vestige.training.loop import Factory
+from vestige.training.names import Names
 from vestige.training.recipe import Recipe
 
 Need = Literal["forget", "retain", "classes", "head", "factory", "recipe"]
@@ -37,6 +38,7 @@ class Request:
         recipe: Recipe | None,
         head: str | None,
         seed: int,
+        names: Names = (),
     ) -> None:
         self.original = original
         """A copy of the model as it was, in evaluation mode, for use as a teacher. Do not change it."""
@@ -45,7 +47,7 @@ class Request:
         self.seed = seed
         self.notes: list[str] = []
         """Append to this whatever the caller should know about the run."""
-        self._method, self._head = method, head
+        self._method, self._head, self._names = method, head, names
         self._given = {"forget": forget, "retain": retain, "factory": factory, "recipe": recipe}
         self._opened: dict[str, Data] = {}
 
@@ -106,7 +108,7 @@ class Request:
 
     def _data(self, name: str) -> Data:
         if name not in self._opened:
-            data = as_data(self._required(name, f"the training rows to {name}"))
+            data = as_data(self._required(name, f"the training rows to {name}"), self._names)
             self._check_classes(check_fit(self.original, data, f"{name} set"))
             misplaced = np.isin(data.labels, self.classes) == (name == "retain")
             if self.classes and misplaced.any():

@@ -11,8 +11,9 @@ from vestige.training.calling import forward
 from vestige.training.data import Batch
 from vestige.training.loop import fit
 from vestige.training.settings import Amount, Checked, Count, Momentum, Size
-from vestige.unlearning.parts import Stepping, fresh_model
+from vestige.unlearning.parts import fresh_model
 from vestige.unlearning.request import Need, Request, forgotten_mask
+from vestige.unlearning.stopping import Stepping
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,4 +72,4 @@ class Finetune(Stepping):
     source = "Golatkar, Achille and Soatto 2020"
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        self.trainer(model).fit(request.retain)
+        self.trainer(model, request).fit(request.retain)

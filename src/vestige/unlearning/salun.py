@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from vestige.training.data import Data
 from vestige.training.loop import trainable
 from vestige.training.settings import Amount, Count, Momentum, Share, Size
-from vestige.unlearning.parts import Stepping, batch_gradients, holding, largest
+from vestige.unlearning.parts import batch_gradients, holding, largest
 from vestige.unlearning.random_labels import Labels, train_on_random_labels
 from vestige.unlearning.request import Need, Request
+from vestige.unlearning.stopping import Stepping
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +40,7 @@ class SalUn(Stepping):
 
     def __call__(self, model: nn.Module, request: Request) -> None:
         put_back = holding(trainable(model), self.salient(model, request.forget))
-        trainer = self.trainer(model, after_step=put_back)
+        trainer = self.trainer(model, request, after_step=put_back)
         train_on_random_labels(trainer, request, self.labels, self.use_retain)
 
     def salient(self, model: nn.Module, forget: Data) -> list[Tensor]:

@@ -9,8 +9,9 @@ from vestige.training.calling import forward
 from vestige.training.data import Batch
 from vestige.training.recipe import Optimizer
 from vestige.training.settings import Amount, Count, Momentum, Positive, Size
-from vestige.unlearning.parts import Stepping, divergence, teacher_logits
+from vestige.unlearning.parts import divergence, teacher_logits
 from vestige.unlearning.request import Request
+from vestige.unlearning.stopping import Stepping
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +50,7 @@ class SCRUB(Stepping):
             logits = forward(model, batch.x)
             return self.gamma * F.cross_entropy(logits, batch.y) + self.alpha * distance(logits, batch)
 
-        trainer = self.trainer(model)
+        trainer = self.trainer(model, request)
         for epoch in trainer.epochs():
             if epoch < self.forget_epochs:
                 trainer.run_epoch(request.forget, disobey, self.forget_batch_size)

@@ -1,6 +1,6 @@
 """Sparse unlearning: fine-tuning that forgets more because few weights are left to remember with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import torch
@@ -8,20 +8,23 @@ from torch import Tensor, nn
 
 from vestige.errors import InputError
 from vestige.training.data import Batch
+from vestige.training.head import recording
+from vestige.training.inference import first_outputs
 from vestige.training.loop import cross_entropy, trainable
 from vestige.training.patches import Weighted
 from vestige.training.settings import Amount, Count, Momentum, Share, Size
-from vestige.unlearning.parts import Stepping, holding, largest
+from vestige.unlearning.parts import holding, largest, left_out
 from vestige.unlearning.request import Request
+from vestige.unlearning.stopping import Stepping
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sparse(Stepping):
     """Zero the smallest convolution weights, ranked across all layers, then fine-tune the rest.
 
-    A model without convolutions has its hidden linear layers pruned instead. The authors also rewind to an
-    early checkpoint after pruning, which a finished model does not have. `mode="l1"` is their other form: no
-    pruning, and the extra loss gamma·(1 − epoch / epochs)·‖θ‖₁.
+    A transformer's matrices are pruned with them, and a model without convolutions has its hidden linear
+    layers pruned. The authors also rewind to an early checkpoint, which a finished model does not have.
+    `mode="l1"` is their other form: no pruning, and the extra loss gamma·(1 − epoch / epochs)·‖θ‖₁.
     """
 
     mode: Literal["prune", "l1"] = "prune"
@@ -32,6 +35,7 @@ class Sparse(Stepping):
     batch_size: Size = 128
     momentum: Momentum = 0.9
     weight_decay: Amount = 5e-4
+    schedule: Literal["constant", "cosine"] = field(default="constant", metadata={"formerly": "constant"})
 
     needs = ("retain",)
     source = "Jia et al. 2023"
@@ -53,10 +57,10 @@ class Sparse(Stepping):
             request.notes.append(
                 f"Pruning left {emptied} of {len(kept)} layers with no weights. Lower sparsity."
             )
-        self.trainer(model, after_step=holding(weights, kept)).fit(request.retain)
+        self.trainer(model, request, after_step=holding(weights, kept)).fit(request.retain)
 
     def _finetune_with_l1(self, model: nn.Module, request: Request) -> None:
-        trainer = self.trainer(model)
+        trainer = self.trainer(model, request)
 
         def loss(model: nn.Module, batch: Batch) -> Tensor:
             norm = torch.stack([parameter.abs().sum() for parameter in trainable(model)]).sum()
@@ -66,11 +70,17 @@ class Sparse(Stepping):
 
 
 def _prunable(model: nn.Module, request: Request) -> list[Tensor]:
-    layers = [
-        layer for layer in model.modules() if isinstance(layer, Weighted) and layer.weight.requires_grad
+    """The weights that are applied at every position: convolutions, and a transformer's matrices."""
+    layers = [each for each in model.modules() if isinstance(each, Weighted) and each.weight.requires_grad]
+    with recording(layers) as calls:
+        first_outputs(model, request.retain)
+    on_positions = {call.layer for call in calls if call.input.ndim > 2}
+    attention = [each for each in model.modules() if isinstance(each, nn.MultiheadAttention)]
+    packed = [
+        each for layer in attention for each in layer.parameters() if each.ndim > 1 and each.requires_grad
     ]
-    chosen: list[Weighted] = [layer for layer in layers if not isinstance(layer, nn.Linear)]
-    if not chosen:
+    chosen = [layer for layer in layers if layer in on_positions or not isinstance(layer, nn.Linear)]
+    if all(isinstance(layer, nn.Linear) for layer in layers):
         head = request.head(model)
         chosen = [layer for layer in layers if layer is not head]
         request.notes.append(
@@ -78,4 +88,8 @@ def _prunable(model: nn.Module, request: Request) -> list[Tensor]:
         )
     if not chosen or not all(isinstance(layer.weight, nn.Parameter) for layer in chosen):
         raise InputError("sparse needs plain convolutions or hidden linear layers to prune. Use mode='l1'.")
-    return list(dict.fromkeys(layer.weight for layer in chosen))
+    weights: list[Tensor] = list(dict.fromkeys([*(layer.weight for layer in chosen), *packed]))
+    last = [each for call in calls[-1:] for each in call.layer.parameters()]  # nobody expects the head pruned
+    if others := left_out(model, [*weights, *last]):
+        request.notes.append(f"Pruning left out {others}.")
+    return weights

@@ -1,7 +1,6 @@
 """The one call that runs any unlearning method."""
 
 import copy
-import numbers
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,12 +14,14 @@ from vestige.errors import InputError
 from vestige.training.data import as_data
 from vestige.training.devices import Device, choose_device, device_of, dtype_of, seeded
 from vestige.training.loop import Diverged, Factory, build, is_finite, trainable
+from vestige.training.names import class_indices, class_names
 from vestige.training.progress import showing_progress
 from vestige.training.recipe import Recipe, check_recipe
 from vestige.unlearning.controls import NoUnlearning
 from vestige.unlearning.mistakes import classes_still_predicted, forget_rows_retained, unnamed_classes
 from vestige.unlearning.registry import build_method, name_of, needs_of, settings_of
 from vestige.unlearning.request import Method, Request
+from vestige.unlearning.stopping import GUARD, STOP_AT, Stoppable
 
 # A change below this share of the weights' norm is float32 rounding.
 _NEGLIGIBLE = 1e-7
@@ -49,11 +50,12 @@ def unlearn(
     *,
     retain: Any = None,
     forget: Any = None,
-    classes: int | Iterable[int] = (),
+    classes: int | str | Iterable[int | str] = (),
     settings: Mapping[str, Any] | None = None,
     factory: Factory | None = None,
     recipe: Recipe | None = None,
     head: str | None = None,
+    stop: bool | float = False,
     seed: int = 0,
     device: Device = None,
     progress: bool = True,
@@ -63,13 +65,15 @@ def unlearn(
     Args:
         model: A classifier that returns logits.
         method: A name from `vestige list`, `module:Name`, or your own class, instance or function.
-        retain: The training rows to keep: an (inputs, labels) pair, a Dataset, or a `vestige.methods.Data`.
+        retain: The training rows to keep: an (inputs, labels) pair, a dictionary of columns, a Dataset,
+            or a `vestige.methods.Data`. The inputs may be a tokenizer's output.
         forget: The training rows to forget, in any of the same forms.
-        classes: The indices of the forgotten classes. Leave it out to forget single records.
+        classes: The forgotten classes, by index or by name. Leave it out to forget single records.
         settings: Changes to the method's defaults, by name.
         factory: A function that builds the model untrained, for methods that need one.
         recipe: How the model was trained, for retraining.
         head: The last linear layer's name in `named_modules()`, if running the model does not find it.
+        stop: Turns on the stop rule, if the method has one. A number is the forget accuracy to reach.
         seed: Fixes the result. The caller's random state is left as it was.
         device: Where to work and leave the result. By default, where the model is.
         progress: Whether to draw progress bars, which appear only on a terminal.
@@ -78,7 +82,8 @@ def unlearn(
     name = method if isinstance(method, str) else name_of(built)
     if recipe is not None:
         check_recipe(recipe)
-    if forget is not None and not len(forget := as_data(forget)):
+    names = class_names(model, forget, retain)
+    if forget is not None and not len(forget := as_data(forget, names)):
         raise InputError("the forget set is empty.")
     # The caller may be inside no_grad or inference_mode, whose tensors cannot be trained.
     with torch.inference_mode(False), torch.enable_grad(), showing_progress(name, progress):
@@ -88,12 +93,14 @@ def unlearn(
             copy.deepcopy(student).requires_grad_(False),
             retain=retain,
             forget=forget,
-            classes=_class_indices(classes),
+            classes=class_indices(classes, names),
+            names=names,
             factory=None if factory is None else _guarded(factory, model),
             recipe=recipe,
             head=head,
             seed=seed,
         )
+        built = _with_stop_rule(built, stop, request)
         # Seeded twice, so that what the checks draw from a Dataset cannot shift the method's random numbers.
         with seeded(seed, device_of(student)):
             request.check(needs_of(built))
@@ -110,13 +117,19 @@ def unlearn(
     return Unlearned(result, name, settings_of(built), seed, changed, (*notes, *remarks))
 
 
-def _class_indices(classes: Any) -> tuple[int, ...]:
-    given = classes.tolist() if hasattr(classes, "tolist") else classes
-    given = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    for each in given:
-        if isinstance(each, bool) or not isinstance(each, numbers.Integral) or int(each) < 0:
-            raise InputError(f"classes must be indices of the model's outputs, such as [3], not {each!r}.")
-    return tuple(sorted({int(each) for each in given}))
+def _with_stop_rule(method: Method, stop: bool | float, request: Request) -> Method:
+    """Turn on as much of the rule as the given sets allow. The method's own settings win."""
+    if stop is False or not isinstance(method, Stoppable):
+        return method
+    # Forgotten records should be predicted as often as unseen ones are, which only the caller can know.
+    target = (STOP_AT if request.classes else None) if stop is True else stop
+    rule = {
+        "stop_at": target if request.has("forget") else None,
+        "guard": GUARD if request.has("retain") else None,
+    }
+    return build_method(
+        method, {name: value for name, value in rule.items() if getattr(method, name) is None}
+    )
 
 
 def _guarded(factory: Factory, original: nn.Module) -> Factory:

@@ -10,37 +10,44 @@ import torch
 from torch import Tensor, nn
 
 from vestige.training.data import Data
-from vestige.training.loop import Diverged, is_finite, trainable
-from vestige.training.settings import Amount, Size
-from vestige.unlearning.parts import Stepping, recipe_of
+from vestige.training.loop import BatchNorm, Diverged, Trainer, fit, is_finite, trainable
+from vestige.training.settings import Amount, Checked, Size
+from vestige.unlearning.parts import recipe_of
 from vestige.unlearning.request import Request
 
 
 @dataclass(frozen=True, kw_only=True)
-class Unroll(Stepping):
+class Unroll(Checked):
     """Descend on the forget set, then the retain set, then add back sigma × the first pass's gradients."""
 
     lr: Amount = 0.03
     sigma: Amount = 0.1
     batch_size: Size = 256
     retain_batch_size: Size = 128
+    batch_norm: BatchNorm = "train"
 
     needs = ("forget", "retain")
     source = "Thudi et al. 2022, as in The Illusion of Forgetting"
 
     def __call__(self, model: nn.Module, request: Request) -> None:
         summed = _descend(self, model, request.forget)
-        self.trainer(model, recipe_of(self, batch_size=self.retain_batch_size)).fit(request.retain)
+        fit(
+            model,
+            request.retain,
+            recipe_of(self, batch_size=self.retain_batch_size),
+            batch_norm=self.batch_norm,
+        )
         _add_back(model, summed, self.sigma)
 
 
 @dataclass(frozen=True, kw_only=True)
-class UnrollF(Stepping):
+class UnrollF(Checked):
     """Unroll without the retain set, which comes to θ + (sigma − lr) × the summed gradients."""
 
     lr: Amount = 0.03
     sigma: Amount = 0.12
     batch_size: Size = 256
+    batch_norm: BatchNorm = "train"
 
     needs = ("forget",)
     source = "Thudi et al. 2022, as in The Illusion of Forgetting"
@@ -49,7 +56,7 @@ class UnrollF(Stepping):
         _add_back(model, _descend(self, model, request.forget), self.sigma)
 
 
-def _descend(method: Stepping, model: nn.Module, data: Data) -> dict[Tensor, Tensor]:
+def _descend(method: Unroll | UnrollF, model: nn.Module, data: Data) -> dict[Tensor, Tensor]:
     """Train, and return the sum of all the steps' gradients."""
     summed: dict[Tensor, Tensor] = {parameter: torch.zeros_like(parameter) for parameter in trainable(model)}
 
@@ -58,7 +65,7 @@ def _descend(method: Stepping, model: nn.Module, data: Data) -> dict[Tensor, Ten
             if parameter.grad is not None:
                 total.add_(parameter.grad)
 
-    method.trainer(model, before_step=record).fit(data)
+    Trainer(model, recipe_of(method), batch_norm=method.batch_norm, before_step=record).fit(data)
     return summed
 
 

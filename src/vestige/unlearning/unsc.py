@@ -13,18 +13,19 @@ from vestige.training.calling import forward
 from vestige.training.data import Batch, Data
 from vestige.training.head import recording
 from vestige.training.inference import evaluating
-from vestige.training.loop import Trainer, cross_entropy
+from vestige.training.loop import cross_entropy
 from vestige.training.patches import Weighted, patches
-from vestige.training.settings import Amount, Checked, Count, Share, Size
-from vestige.unlearning.parts import output_count, random_rows, recipe_of, teacher_logits
+from vestige.training.settings import Amount, Count, Share, Size
+from vestige.unlearning.parts import left_out, output_count, random_rows, teacher_logits
 from vestige.unlearning.request import Request, forgotten_mask
+from vestige.unlearning.stopping import Stoppable
 
 _ROWS_AT_ONCE = 32
 _ROUNDING = 1e-12  # of the total energy: float32 inputs carry this much noise
 
 
 @dataclass(frozen=True, kw_only=True)
-class UNSC(Checked):
+class UNSC(Stoppable):
     """Train the forget set towards its next best class, in the null space of the retained inputs.
 
     For each linear or convolutional layer, U spans the share `energy` of the inputs that `rows_per_class`
@@ -45,6 +46,8 @@ class UNSC(Checked):
         bases = self.subspaces(model, request.retain)
         if not bases:
             raise InputError("unsc needs trainable linear or convolutional layers, and this model runs none.")
+        if others := left_out(model, bases):
+            request.notes.append(f"Only layers that run as linear or convolutional ones moved, not {others}.")
         outputs = output_count(request, request.forget)
         forgotten = forgotten_mask(request, outputs)
 
@@ -58,7 +61,7 @@ class UNSC(Checked):
                 if weight.grad is not None:
                     weight.grad -= (weight.grad.flatten(1) @ basis @ basis.T).view_as(weight)
 
-        trainer = Trainer(model, recipe_of(self), parameters=bases, batch_norm="eval", before_step=project)
+        trainer = self.trainer(model, request, parameters=bases, before_step=project)
         trainer.fit(request.forget, loss)
 
     def subspaces(self, model: nn.Module, retain: Data) -> dict[nn.Parameter, Tensor]:
