@@ -7,23 +7,36 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vestige.datasets.rows import Examples, index_labels
+from vestige.datasets.rows import Examples, as_targets, index_labels
 from vestige.errors import InputError
 from vestige.tables import limits
 from vestige.tables.messages import blaming
 from vestige.tables.opening import opened
 from vestige.tables.tensors import read_numpy
 
-_KEYS = ("x", "y", "labels", "ids", "split", "class_names", "x_train", "y_train", "x_test", "y_test")
+_KEYS = (
+    "x",
+    "y",
+    "labels",
+    "ids",
+    "split",
+    "groups",
+    "class_names",
+    "x_train",
+    "y_train",
+    "x_test",
+    "y_test",
+)
 
 Arrays = Mapping[str, NDArray[Any]]
 
 
-def read_arrays(path: Path) -> Examples:
+def read_arrays(path: Path, *, regression: bool = False) -> Examples:
     with blaming(str(path)), opened(path, limits.MAX_INPUT_BYTES) as file:
         loaded = read_numpy(file, limits.MAX_INPUT_BYTES, _known_keys)
     named = loaded if isinstance(loaded, dict) else {"x": loaded}
-    return rows_of_arrays({Path(key).name.lower(): array for key, array in named.items()}, str(path))
+    arrays = {Path(key).name.lower(): array for key, array in named.items()}
+    return rows_of_arrays(arrays, str(path), regression=regression)
 
 
 def _known_keys(keys: list[str]) -> list[str]:
@@ -36,7 +49,7 @@ def _known_keys(keys: list[str]) -> list[str]:
     return [key for name, key in names.items() if name in _KEYS]
 
 
-def rows_of_arrays(arrays: Arrays, source: str) -> Examples:
+def rows_of_arrays(arrays: Arrays, source: str, *, regression: bool = False) -> Examples:
     """Rows from the keys of an .npz file."""
     if scalars := [key for key, array in arrays.items() if array.ndim == 0]:
         raise InputError(f"{source}: {scalars[0]} is a single value, not an array of rows.")
@@ -48,10 +61,13 @@ def rows_of_arrays(arrays: Arrays, source: str) -> Examples:
         raise InputError(f"{source}: has both y and labels; keep one.")
     y = arrays.get("y", arrays.get("labels"))
     given = arrays["class_names"].astype(np.str_).ravel().tolist() if "class_names" in arrays else None
-    labels, names = (None, tuple(given or ())) if y is None else index_labels(y, given, source)
-    ids = arrays["ids"].astype(np.str_) if "ids" in arrays else None
+    targets = as_targets(y, source) if regression and y is not None else None
+    labels, names = (None, tuple(given or ())) if y is None or regression else index_labels(y, given, source)
+    ids, groups = (arrays[key].astype(np.str_) if key in arrays else None for key in ("ids", "groups"))
     split = np.strings.lower(arrays["split"].astype(np.str_)) if "split" in arrays else None
-    return Examples(source, channels_last(arrays["x"]), labels, names, ids, split)
+    return Examples(
+        source, channels_last(arrays["x"]), labels, names, ids, split, groups=groups, targets=targets
+    )
 
 
 def _joined(arrays: Arrays, source: str) -> Arrays:

@@ -91,6 +91,14 @@ class ImageFiles:
     def framed(self, framing: Framing) -> "ImageFiles":
         return replace(self, framing=framing)
 
+    def pictures(self, rows: Ints) -> list["Image"]:
+        """The images at their own sizes, for a model that has its own processor."""
+        pictures = []
+        for row in rows:
+            with _opened(self.paths[row]) as image:
+                pictures.append(image.copy())
+        return pictures
+
     def _decoded(self, path: Path) -> Pixels:
         with _opened(path) as image:
             pixels = np.atleast_3d(np.array(image.convert("L" if self.grey else "RGB")))

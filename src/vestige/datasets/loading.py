@@ -11,7 +11,7 @@ from vestige.datasets.download import cache_folder
 from vestige.datasets.download import download as fetch
 from vestige.datasets.official_files import holds, read_official
 from vestige.datasets.own import as_dataset, read_rows
-from vestige.datasets.rows import Examples
+from vestige.datasets.rows import ColumnChoice, Examples
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 
@@ -42,7 +42,7 @@ def load_dataset(
     place = locate_dataset(name_or_path, data_dir, download=download)
     if not is_named(name_or_path):
         assert place is not None
-        return as_dataset(read_rows(place, label_column), place.resolve().stem, image_size)
+        return as_dataset(read_rows(place, ColumnChoice(label_column)), place.resolve().stem, image_size)
     if label_column is not None or image_size is not None:
         raise InputError(f"label_column and image_size are for your own files, not for {name_or_path}.")
     if name_or_path == "digits":

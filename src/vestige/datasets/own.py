@@ -9,28 +9,32 @@ from numpy.typing import NDArray
 from vestige.datasets.arrays import read_arrays
 from vestige.datasets.dataset import DataSet
 from vestige.datasets.images import Framing, ImageFiles, read_image_folder
-from vestige.datasets.rows import Examples
+from vestige.datasets.rows import ColumnChoice, Examples
 from vestige.errors import InputError
 from vestige.stats.arrays import Ints, Mask
 
+_TABLES = (".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".json", ".xlsx")
+_AS_THEY_ARE = ColumnChoice()
 _TEST_SHARE = 0.2
 # Constants rather than statistics, which would carry a trace of forgotten rows into retrained models.
 _IMAGE_MEAN, _IMAGE_STD = 0.5, 0.25
 
 
-def read_rows(path: Path, label_column: str | None = None) -> Examples:
-    suffix = path.suffix.lower()
-    if suffix in (".csv", ".tsv", ".txt") and not path.is_dir():
-        from vestige.datasets.tables import read_feature_table
+def read_rows(path: Path, choice: ColumnChoice = _AS_THEY_ARE) -> Examples:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in _TABLES and not path.is_dir():
+        from vestige.datasets.tables import read_example_table
 
-        return read_feature_table(path, label_column)
-    if label_column is not None:
-        raise InputError(f"{path}: is not a table, so it has no label column to name.")
+        return read_example_table(path, choice)
+    if choice.names_any:
+        raise InputError(f"{path}: is not a table, so it has no label column, or any other, to name.")
     if path.is_dir():
         return read_image_folder(path)
     if suffix in (".npz", ".npy"):
-        return read_arrays(path)
-    raise InputError(f"{path}: data must be an .npz or .npy file, a CSV or TSV table, or a folder of images.")
+        return read_arrays(path, regression=choice.regression)
+    raise InputError(
+        f"{path}: data must be an .npz or .npy file, a folder of images, or a table ({', '.join(_TABLES)})."
+    )
 
 
 def as_dataset(rows: Examples, name: str, image_size: int | None = None) -> DataSet:
@@ -39,10 +43,14 @@ def as_dataset(rows: Examples, name: str, image_size: int | None = None) -> Data
             f"{rows.source}: has no labels. An .npz needs the key y, a table a column named label (or "
             "label_column), and images a folder for each class."
         )
-    test = _test_rows(rows, rows.labels)
-    x = _inputs(rows, Framing(image_size, image_size))
+    test = held_out_rows(rows, rows.labels)
+    x = np.array(rows.x) if isinstance(rows.x, list) else _inputs(rows, Framing(image_size, image_size))
     train = x[~test]
-    if x.ndim == 4:
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    if x.dtype.kind == "U":
+        mean, std = (), ()
+    elif x.ndim == 4:
         mean, std = (_IMAGE_MEAN,) * x.shape[3], (_IMAGE_STD,) * x.shape[3]
     else:
         spread = train.std(axis=0, dtype=np.float64)
@@ -73,15 +81,15 @@ def _inputs(rows: Examples, framing: Framing) -> NDArray[Any]:
     return x
 
 
-def _test_rows(rows: Examples, labels: Ints) -> Mask:
+def held_out_rows(rows: Examples, labels: Ints) -> Mask:
     if rows.split is None:
-        test = _drawn(labels)
+        test = draw_test_rows(labels)
     elif others := sorted(set(rows.split.tolist()) - {"train", "test"}):
         raise InputError(f"{rows.source}: the split has the value {others[0]!r}; use only train and test.")
     else:
         test = rows.split == "test"
         if not test.any():
-            test = _drawn(labels)
+            test = draw_test_rows(labels)
     counts = np.bincount(labels[~test], minlength=len(rows.class_names))
     if not counts.all():
         raise InputError(f"{rows.source}: class {rows.class_names[counts.argmin()]!r} has no training rows.")
@@ -92,7 +100,7 @@ def _test_rows(rows: Examples, labels: Ints) -> Mask:
     return test
 
 
-def _drawn(labels: Ints) -> Mask:
+def draw_test_rows(labels: Ints) -> Mask:
     """A fifth of each class, the same every time."""
     order = np.random.default_rng(0).permutation(len(labels))
     test = np.zeros(len(labels), np.bool_)

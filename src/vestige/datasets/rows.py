@@ -9,9 +9,32 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vestige.errors import InputError
-from vestige.stats.arrays import Ints, Texts
+from vestige.stats.arrays import Floats, Ints, Texts
 
 _WHOLE = re.compile(r"-?\d+")
+
+
+@dataclass(frozen=True)
+class ColumnChoice:
+    """The columns that the user named, and what the model needs of the others.
+
+    Attributes:
+        text: One column of texts, or two for pairs.
+        features: The columns that the model was fitted on, in its order.
+        texts: Whether the model takes texts, even if their column is not named.
+        regression: Whether the label is a number to predict, and no class.
+    """
+
+    label: str | None = None
+    text: tuple[str, ...] = ()
+    group: str | None = None
+    features: tuple[str, ...] = ()
+    texts: bool = False
+    regression: bool = False
+
+    @property
+    def names_any(self) -> bool:
+        return bool(self.text) or (self.label, self.group) != (None, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,11 +42,13 @@ class Examples:
     """Examples, with whatever the source says about them.
 
     Attributes:
-        x: An array with one example a row, or `ImageFiles`, which is indexed like one.
+        x: An array or list with one example a row, or something that is indexed like one.
         labels: Indices into `class_names`, or None.
         split: Each row's part, such as "train" or "test", in lower case.
         features: A table's column names.
         notes: What was left out.
+        groups: The person, or other group, that each row belongs to.
+        targets: The numbers that a regressor should predict, in place of labels.
     """
 
     source: str
@@ -34,18 +59,31 @@ class Examples:
     split: Texts | None = None
     features: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    groups: Texts | None = None
+    targets: Floats | None = None
 
     def __post_init__(self) -> None:
         if len(self.x) == 0:
             raise InputError(f"{self.source}: has no rows.")
-        for name in ("labels", "ids", "split"):
+        for name in ("labels", "ids", "split", "groups", "targets"):
             column = getattr(self, name)
-            if column is not None and column.shape != (len(self.x),):
+            if column is not None and column.shape[: 1 if name == "targets" else None] != (len(self.x),):
                 raise InputError(f"{self.source}: has {len(self.x):,} rows but {len(column):,} {name}.")
 
 
 def are_numbers(names: Sequence[str]) -> bool:
     return all(_WHOLE.fullmatch(name) for name in names)
+
+
+def as_targets(values: ArrayLike, source: str) -> Floats:
+    """A regressor's targets, as (rows, outputs)."""
+    given = np.asarray(values)
+    if given.dtype.kind not in "biuf" or given.ndim not in (1, 2):
+        raise InputError(f"{source}: a regressor's targets must be numbers, not {given.dtype} {given.shape}.")
+    targets = given.astype(np.float64).reshape(len(given), -1)
+    if not (finite := np.isfinite(targets).all(axis=1)).all():
+        raise InputError(f"{source}: row {finite.argmin() + 1} has no number as its target.")
+    return targets
 
 
 def index_labels(labels: ArrayLike, names: Sequence[str] | None, source: str) -> tuple[Ints, tuple[str, ...]]:
@@ -89,6 +127,3 @@ def _one_per_row(values: NDArray[Any], source: str) -> NDArray[Any]:
             raise InputError(f"{source}: row {row + 1} has the label {values[row]}, which is not a class.")
         return values.astype(np.int64)
     return values if values.dtype.kind in "iu" else values.astype(np.str_)
-
-
-Rows = Examples

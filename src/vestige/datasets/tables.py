@@ -1,52 +1,80 @@
-"""A table of numeric features, with a header."""
+"""A table of examples, with a header: numeric features or texts, and their labels, ids, split and groups."""
 
 import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from vestige.datasets.rows import Examples, index_labels
+from vestige.datasets.rows import ColumnChoice, Examples, as_targets, index_labels
 from vestige.errors import InputError, unknown_name
 from vestige.stats.arrays import Floats, Texts
 from vestige.tables.columns import Column, Table
-from vestige.tables.hints import expecting
-from vestige.tables.messages import blaming
+from vestige.tables.hints import Hints, expecting
+from vestige.tables.messages import blaming, some
 from vestige.tables.numbers import MISSING
 from vestige.tables.opening import read_table
 
 _LABEL_HEADERS = ("label", "labels", "target", "class", "y")
+_TEXT_HEADERS = ("text", "texts", "sentence", "utterance", "review", "content", "message")
 _ID_HEADER = re.compile(r"(.*[ _.-])?ids?", re.IGNORECASE)
 _INDEX_HEADERS = ("", "unnamed: 0", "index")
+_PARTS = {"train", "test", "val", "valid", "validation", "dev", "retain", "forget", "calibration"}
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _NAME_THE_LABEL = "with --label-column (label_column, in a study)"
 
 
-def read_feature_table(path: Path, label_column: str | None) -> Examples:
-    """Every column but the label, the ids and the split is a feature."""
+def read_example_table(path: Path, choice: ColumnChoice) -> Examples:
     with blaming(str(path)):
-        table = read_table(path, expecting(*_LABEL_HEADERS, label_column or "label", header=True))
+        table = read_table(path, hints_for(choice))
+    return examples_of(table, choice, str(path))
+
+
+def hints_for(choice: ColumnChoice) -> Hints:
+    named = filter(None, (choice.label, choice.group, *choice.text))
+    return expecting(*_LABEL_HEADERS, *_TEXT_HEADERS[:1], *named, header=True)
+
+
+def examples_of(table: Table, choice: ColumnChoice, source: str, x: Any = None) -> Examples:
+    """The inputs are `x`, or the texts, or the model's features, or else every column that has no role."""
+    with blaming(source):
         _check_header([column.name for column in table.columns])
-        label = _label_column(table, label_column)
-        free = [column for column in table.columns if column is not label]
-        splits = _named(free, ("split",))
+        inputs = [_column(table, name) for name in choice.text or choice.features]
+        label = _label_column(table, choice.label, inputs)
+        group = None if choice.group is None else _column(table, choice.group)
+        free = [column for column in table.columns if column not in (label, *inputs)]
+        splits = _named(free, ("split",)) or [column for column in free if _holds_parts(column)]
         keys = [column for column in free if _ID_HEADER.fullmatch(column.name)] + _named(free, _INDEX_HEADERS)
-        features = [column for column in free if column not in (*splits, *keys)]
-        texts = None if label is None else _label_texts(label, table)
-        x = _features(features, table)
-    labels, names = (None, ()) if texts is None else index_labels(texts, None, str(path))
-    notes = [] if label is None else [f"labels from {label.name!r}"]
+        free = [column for column in free if column not in (*splits, *keys, group)]
+        notes = [] if label is None else [f"labels from {label.name!r}"]
+        if x is None and (choice.texts or choice.text):
+            inputs = inputs or [_text_column(free)]
+            x = _texts(inputs, table)
+            notes.insert(0, f"texts from {some([column.name for column in inputs])}")
+        elif x is None:
+            inputs = inputs or free
+            x = _features(inputs, table, gaps=bool(choice.features))
+        group = group or next(iter(_named([c for c in free if c not in inputs], ("group", "groups"))), None)
+        texts = None if label is None or choice.regression else _label_texts(label, table)
+    ids = next((key for key in keys if key.is_unique), None)
     notes += [f"taken for ids, not features: {', '.join(repr(key.name) for key in keys)}"] if keys else []
-    return Examples(
-        str(path),
+    notes += [] if group is None else [f"groups from {group.name!r}"]
+    if group is None and (repeated := [key.name for key in keys if not key.is_unique]):
+        notes.append(f"if {repeated[0]!r} says whose each row is, name it with --group-column")
+    examples = Examples(
+        source,
         x,
-        labels,
-        names,
-        ids=next((key.texts for key in keys if len(np.unique(key.texts)) == len(key)), None),
+        ids=None if ids is None else ids.texts,
         split=np.strings.lower(splits[0].texts) if splits else None,
-        features=tuple(column.name for column in features),
+        features=tuple(column.name for column in inputs if not (choice.texts or choice.text)),
         notes=(*notes, *table.warnings),
+        groups=None if group is None else group.texts,
+        targets=as_targets(_numbers(label), source) if label is not None and choice.regression else None,
     )
+    labels, names = (None, ()) if texts is None else index_labels(texts, None, source)
+    return replace(examples, labels=labels, class_names=names)
 
 
 def _check_header(names: list[str]) -> None:
@@ -60,12 +88,23 @@ def _named(columns: list[Column], names: tuple[str, ...]) -> list[Column]:
     return [column for column in columns if column.name.lower() in names]
 
 
-def _label_column(table: Table, name: str | None) -> Column | None:
+def _column(table: Table, name: str) -> Column:
+    if (column := table.named(name)) is None:
+        raise unknown_name("column", name, [column.name for column in table.columns])
+    return column
+
+
+def _holds_parts(column: Column) -> bool:
+    """A column of words such as train and test is the split, whatever its name."""
+    if column.is_list or column.texts[0].lower() not in _PARTS:
+        return False
+    return set(np.strings.lower(np.unique(column.texts)).tolist()) <= _PARTS
+
+
+def _label_column(table: Table, name: str | None, inputs: list[Column]) -> Column | None:
     if name is not None:
-        if (column := table.named(name)) is None:
-            raise unknown_name("column", name, [column.name for column in table.columns])
-        return column
-    found = _named(table.columns, _LABEL_HEADERS)
+        return _column(table, name)
+    found = _named([column for column in table.columns if column not in inputs], _LABEL_HEADERS)
     if len(found) > 1:
         raise InputError(
             f"both {found[0].name!r} and {found[1].name!r} could be the label. Name it {_NAME_THE_LABEL}."
@@ -74,6 +113,8 @@ def _label_column(table: Table, name: str | None) -> Column | None:
 
 
 def _label_texts(column: Column, table: Table) -> Texts:
+    if column.is_list:
+        raise InputError(f"column {column.name!r} holds lists. One label a row is needed.")
     # A frame that has held a gap writes 3 as 3.0.
     cells = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell) for cell in column.texts.tolist()]
     gaps = [cell.lower() in MISSING for cell in cells]
@@ -88,24 +129,45 @@ def _label_texts(column: Column, table: Table) -> Texts:
     if fraction and 2 * len(set(cells)) > len(cells):
         raise InputError(
             f"column {column.name!r} holds measurements such as {fraction!r}, not classes. "
-            f"Name the label {_NAME_THE_LABEL}, or rename this one."
+            f"Name the label {_NAME_THE_LABEL}, or rename this one. For a regressor, use --regression."
         )
     return np.array(cells)
 
 
-def _features(columns: list[Column], table: Table) -> Floats:
+def _text_column(free: list[Column]) -> Column:
+    found = _named(free, _TEXT_HEADERS) or free
+    if len(found) != 1:
+        names = some([column.name for column in found]) if found else "no other column"
+        raise InputError(f"name the column of texts with --text-column. It has {names}.")
+    return found[0]
+
+
+def _texts(columns: list[Column], table: Table) -> list[Any]:
+    """Strings, or pairs of them."""
+    if len(columns) > 2:
+        raise InputError("--text-column is given once, or twice for pairs of texts.")
+    for column in columns:
+        if (empty := column.texts == "").any():
+            raise InputError(f"{table.places(empty.argmax())} has no text in column {column.name!r}.")
+    sides = [column.texts.tolist() for column in columns]
+    return sides[0] if len(sides) == 1 else list(zip(*sides, strict=True))
+
+
+def _features(columns: list[Column], table: Table, *, gaps: bool) -> Floats:
+    """With `gaps`, an empty cell is NaN, and the model decides what to make of it."""
     if not columns:
         raise InputError("has no feature columns.")
-    x = np.column_stack([c.numbers if c.numbers is not None and c.is_number else _gaps(c) for c in columns])
-    if not np.isfinite(x).all():
-        row, at = np.argwhere(~np.isfinite(x))[0].tolist()
-        cell = "a list" if columns[at].is_list else repr(str(columns[at].texts[row]))
-        raise InputError(
-            f"{table.places(row)} has {cell} in column {columns[at].name!r}. Features must be plain numbers, "
-            f"with no gaps. If this column is the label, name it {_NAME_THE_LABEL}."
-        )
+    x = np.column_stack([_numbers(column) for column in columns])
+    for row, at in np.argwhere(~np.isfinite(x)):
+        text = None if columns[at].is_list else str(columns[at].texts[row])
+        if text is None or not (gaps and text.lower() in MISSING):
+            raise InputError(
+                f"{table.places(row)} has {'a list' if text is None else repr(text)} in column "
+                f"{columns[at].name!r}. Features must be plain numbers, with no gaps. If this column is the "
+                f"label, name it {_NAME_THE_LABEL}."
+            )
     return x.astype(np.float64, copy=False)
 
 
-def _gaps(column: Column) -> Floats:
-    return np.full(len(column), np.nan)
+def _numbers(column: Column) -> Floats:
+    return column.numbers if column.numbers is not None and column.is_number else np.full(len(column), np.nan)

@@ -1,19 +1,20 @@
-"""From a model's scores to `Outputs`: which column is which class."""
+"""From a model's scores to evidence: which column is which class, or how far each prediction is off."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vestige.datasets.rows import Rows, are_numbers
+from vestige.datasets.rows import Examples, are_numbers
 from vestige.errors import InputError
-from vestige.outputs.evidence import Outputs
+from vestige.outputs.evidence import Losses, Outputs
 from vestige.outputs.options import Values
-from vestige.outputs.parts import some
-from vestige.outputs.reading import read_outputs
+from vestige.outputs.reading import read_evidence, read_outputs
+from vestige.prediction.feeding import Scored
 from vestige.stats.arrays import Ints
+from vestige.tables.messages import some
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class ColumnNames:
 def name_columns(
     columns: int,
     own: tuple[str, ...] | None,
-    rows: Rows,
+    rows: Examples,
     given: str | Sequence[str] | None,
     dropped: Sequence[str],
 ) -> ColumnNames:
@@ -45,18 +46,34 @@ def name_columns(
 
 
 def as_outputs(
-    scores: NDArray[Any], naming: ColumnNames, rows: Rows, chosen: Ints, values: Values | None
+    scored: Scored, naming: ColumnNames, rows: Examples, chosen: Ints, values: Values | None
 ) -> Outputs:
-    marked = rows.split is not None and not np.isin(rows.split, ("train", "test")).all()
     arrays = {
-        _key(scores, values): scores,
+        _key(scored.scores, values): scored.scores,
         "class_names": naming.own,
         "labels": None if rows.labels is None else np.array(rows.class_names)[rows.labels[chosen]],
-        "ids": None if rows.ids is None else rows.ids[chosen],
-        "split": rows.split[chosen] if rows.split is not None and marked else None,
     }
-    given = {key: np.asarray(value) for key, value in arrays.items() if value is not None}
+    given = _with_columns(arrays, scored, rows, chosen)
     return read_outputs(given, class_names=naming.names, dropped=naming.dropped, values=values)
+
+
+def as_losses(scored: Scored, rows: Examples, chosen: Ints) -> Losses:
+    """Each row's squared error, averaged over the targets where there are several."""
+    assert rows.targets is not None
+    loss = np.square(scored.scores - rows.targets[chosen]).mean(axis=1)
+    losses = read_evidence(_with_columns({"loss": loss}, scored, rows, chosen))
+    assert isinstance(losses, Losses)
+    return replace(losses, targets=rows.targets[chosen, 0]) if rows.targets.shape[1] == 1 else losses
+
+
+def _with_columns(arrays: dict[str, Any], scored: Scored, rows: Examples, chosen: Ints) -> dict[str, Any]:
+    split = None
+    if rows.split is not None and np.isin(rows.split, ("retain", "forget", "calibration")).any():
+        split = np.where(rows.split == "train", "retain", rows.split)
+    columns = {"ids": rows.ids, "split": split, "groups": rows.groups}
+    arrays = arrays | {key: column[chosen] for key, column in columns.items() if column is not None}
+    arrays["features"] = scored.features
+    return {key: np.asarray(value) for key, value in arrays.items() if value is not None}
 
 
 def _key(scores: NDArray[Any], values: Values | None) -> str:
@@ -66,7 +83,7 @@ def _key(scores: NDArray[Any], values: Values | None) -> str:
 
 
 def _from_data(
-    rows: Rows, own: tuple[str, ...] | None, columns: int, dropped: Sequence[str]
+    rows: Examples, own: tuple[str, ...] | None, columns: int, dropped: Sequence[str]
 ) -> tuple[str, ...] | None:
     """The data's class names, if they are what names the columns."""
     names = rows.class_names

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vestige.errors import InputError, require_extra, unknown_name
-from vestige.prediction.runner import Runner
+from vestige.prediction.runner import Runner, agreeing
 
 _FLOATS = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(float16)": "float16"}
 _TYPES = _FLOATS | {f"tensor({name})": name for name in ("uint8", "int32", "int64")}
@@ -28,15 +28,20 @@ def onnx_runner(path: Path, output_name: str | None) -> Runner:
     output = _output(session.get_outputs(), output_name, path)
     fixed = shape[0] if shape and isinstance(shape[0], int) and shape[0] > 0 else None
     classes: list[Any] = []
+    # Converted scikit-learn models also give the label that they predict.
+    decided = [each.name for each in session.get_outputs() if each.name in ("label", "output_label")]
+    check = agreeing(f"ONNX model {path.name}")
 
     def run_once(x: NDArray[Any]) -> Any:
         rows = len(x)
         if fixed is not None:  # the last batch is filled up with copies
             x = x[np.minimum(np.arange(fixed), rows - 1)]
-        [scores] = session.run([output], {name: x})
+        scores, *labels = session.run([output, *decided], {name: x})
         if isinstance(scores, list):  # converted scikit-learn models give a dictionary for each row
             classes[:] = scores[0]
             scores = np.array([[row[key] for key in classes] for row in scores], np.float32)
+        if labels:
+            check(scores[:rows], labels[0][:rows].ravel(), classes)
         return scores if fixed is None else scores[:rows]
 
     def run(batch: NDArray[Any]) -> Any:

@@ -1,29 +1,24 @@
 """`vestige.predict`: a model's outputs on some data, ready to audit."""
 
-import math
-import sys
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from rich.console import Console
-from rich.progress import track
 
-from vestige.datasets.images import Framing, ImageFiles
+from vestige.datasets.images import Framing
+from vestige.datasets.rows import ColumnChoice, are_numbers
 from vestige.errors import InputError
 from vestige.files import PathLike
-from vestige.outputs.evidence import Outputs, Source
+from vestige.outputs.evidence import Losses, Outputs, SameKind, Source
 from vestige.outputs.options import Values
-from vestige.outputs.parts import blaming
-from vestige.prediction.inputs import by_feature_names, choose_part, gather, take, with_columns
+from vestige.prediction.feeding import Feed
+from vestige.prediction.inputs import choose_part, gather, with_columns, without_labels
 from vestige.prediction.models import runner_for
-from vestige.prediction.naming import as_outputs, name_columns
+from vestige.prediction.naming import ColumnNames, as_losses, as_outputs, name_columns
 from vestige.prediction.preprocessing import Numbers, Preprocessing
-from vestige.prediction.runner import Runner
-from vestige.tables.limits import check_cells
+from vestige.prediction.runner import as_numpy
+from vestige.stats.arrays import Ints
 
 
 def predict(
@@ -34,12 +29,17 @@ def predict(
     labels: Any = None,
     ids: Any = None,
     split: Any = None,
+    groups: Any = None,
     part: str | None = None,
     label_column: str | None = None,
+    text_column: str | Sequence[str] | None = None,
+    group_column: str | None = None,
     data_dir: PathLike | None = None,
     class_names: str | Sequence[str] | None = None,
     dropped: Sequence[str] | str = (),
     values: Values | None = None,
+    features: bool = False,
+    regression: bool = False,
     output_name: str | None = None,
     mean: Numbers | None = None,
     std: Numbers | None = None,
@@ -50,88 +50,120 @@ def predict(
     batch_size: int = 128,
     device: str | None = None,
     progress: bool = True,
-) -> Outputs:
+) -> Outputs | Any:  # Any is a regressor's Losses, so that callers with a classifier need no check
     """Run a model over data in batches. The result's `source.reading` says what was done.
 
     Args:
-        model: An ONNX file, a PyTorch module or "module:function" factory, a scikit-learn classifier, or
-            any function from a batch to its class scores.
-        data: A data set's name, an .npz, .npy or CSV file, an image folder, an array, tensor, data frame
-            or list, an (inputs, labels) pair, or a PyTorch Dataset.
+        model: A Hugging Face folder, hub name, pipeline or (model, tokenizer) pair; an ONNX file; a PyTorch
+            module or "module:function" factory; a scikit-learn estimator; a LightGBM or XGBoost booster; or
+            any function from a batch to its scores.
+        data: A data set's name, an .npz or .npy file, a table, an image folder, an array, tensor, data frame
+            or list, an (inputs, labels) pair, a tokenizer's output, or a Dataset of pairs or dictionaries.
         weights: A safetensors file or a state dict for the PyTorch module or factory.
-        labels, ids, split: One for each row of the data, in place of its own.
+        labels, ids, split, groups: One for each row of the data, in place of its own.
         part: "train", "test" or "all". Data that has both parts gives its test rows by default.
-        label_column: A CSV file's label, if it is not named label, target, class or y.
+        label_column: A table's label, if it is not named label, target, class or y.
+        text_column: A table's texts, if that is not plain from its header; two names for pairs of texts.
+        group_column: The column that says whose each row is.
         data_dir: Where a named data set is.
         class_names: The model's classes in order. By default its own, or else the data's.
         dropped: Those of the classes whose outputs were removed.
         values: What the model returns, if that cannot be told from the numbers.
+        features: Whether to keep the input of the model's last linear layer too.
+        regression: Whether the model predicts a number, if it does not say so and its targets are not
+            fractions. The result then holds each row's squared error.
         output_name: Which of an ONNX model's outputs holds the scores.
         mean, std, divide_by: The model gets (x / divide_by − mean) / std. For images, divide_by is 255.
         resize, crop: The shorter side or (height, width), then the side of the central square.
         channels_last: Whether the model takes images as (rows, height, width, channels).
     """
-    if batch_size < 1:
-        raise InputError(f"--batch-size must be at least 1, not {batch_size}.")
-    dropped = [dropped] if isinstance(dropped, str) else dropped
     preprocessing = Preprocessing(mean, std, divide_by, channels_last, Framing(resize, crop))
-    runner = runner_for(model, weights, output_name, device)
-    rows = gather(data, data_dir, label_column, progress=progress)
-    rows = by_feature_names(with_columns(rows, labels=labels, ids=ids, split=split), runner.features)
+    runner = runner_for(model, weights, output_name, device, features=features)
+    data, labels = without_labels(data, labels)
+    if regression or _are_measurements(labels):
+        runner = replace(runner, regression=True)
+    texts = (text_column,) if isinstance(text_column, str) else tuple(text_column or ())
+    rows = gather(data, ColumnChoice(label_column, texts, group_column), runner, data_dir, progress=progress)
+    rows = with_columns(
+        rows, labels=labels, ids=ids, split=split, groups=groups, regression=runner.regression
+    )
     chosen, part = choose_part(rows, part)
-    framed = isinstance(rows.x, ImageFiles)
-    x = rows.x.framed(preprocessing.framing) if framed else rows.x
-    first = preprocessing(take(x, chosen[:1]), runner, framed=framed)
-    batches = (
-        preprocessing(take(x, chosen[start : start + batch_size]), runner, framed=framed).batch
-        for start in range(0, len(chosen), batch_size)
-    )
-    blocks = _scored(runner, _with_bar(batches, math.ceil(len(chosen) / batch_size), progress), len(chosen))
-    with closing(blocks):
-        opening = next(blocks)  # so that a long run is not wasted on columns that cannot be named
-        naming = name_columns(opening.shape[1], runner.classes(), rows, class_names, dropped)
-        scores = np.concatenate([opening, *blocks])
-    outputs = as_outputs(scores, naming, rows, chosen, values or runner.values)
-    which = f"{len(chosen):,} rows" if part == "all" else f"the {len(chosen):,} {part} rows"
+    feed = Feed(replace(runner, values=values or runner.values), rows, preprocessing, batch_size, progress)
+    if runner.regression:
+        return _losses(feed, chosen, part)
+    dropped = [dropped] if isinstance(dropped, str) else dropped
+    return class_outputs(feed, chosen, part, class_names, dropped=dropped, features=features)
+
+
+def _are_measurements(labels: Any) -> bool:
+    values = np.zeros(0) if labels is None else as_numpy(labels)
+    return values.dtype.kind == "f" and bool((np.nan_to_num(values) % 1).any())
+
+
+def class_outputs(
+    feed: Feed,
+    chosen: Ints,
+    part: str,
+    class_names: str | Sequence[str] | None,
+    *,
+    dropped: Sequence[str] = (),
+    features: bool = False,
+) -> Outputs:
+    runner, rows = feed.runner, feed.rows
+    # A module that is given arrays, and labels that are numbers, keeps its columns numbered.
+    arrays = runner.fields and not runner.prepares and isinstance(feed.prepared(chosen[:1]).batch, np.ndarray)
+    numbered = arrays and are_numbers(rows.class_names)
+
+    def named(width: int) -> ColumnNames:
+        return name_columns(width, None if numbered else runner.classes(), rows, class_names, dropped)
+
+    scored = feed.scored(chosen, named, features=features)
+    naming = named(scored.scores.shape[1])
+    outputs = as_outputs(scored, naming, feed.rows, chosen, feed.runner.values)
     kind = "probabilities" if outputs.log_normaliser is None else "logits"
-    steps = [
-        f"{runner.description} on {which} of {rows.source}",
-        *rows.notes,
-        first.description,
-        f"{len(outputs.classes):,} columns of {kind}, {naming.description}",
-    ]
-    return replace(
-        outputs,
-        source=Source(runner.description, reading="; ".join(steps)),
-        warnings=(*runner.warnings, *first.warnings, *outputs.warnings, *_near_chance(outputs)),
-    )
+    result = f"{len(outputs.classes):,} columns of {kind}, {naming.description}"
+    result += "" if scored.features is None else f"; {scored.features.shape[1]:,} features"
+    return _described(outputs, feed, chosen, part, result, (*scored.warnings, *near_chance(outputs)))
 
 
-def _with_bar(batches: Iterable[Any], count: int, progress: bool) -> Iterable[Any]:
-    if not (progress and sys.stderr.isatty()):
-        return batches
-    return track(batches, "Predicting", count, console=Console(stderr=True), transient=True)
+def _losses(feed: Feed, chosen: Ints, part: str) -> Losses:
+    model, rows = feed.runner.description, feed.rows
+    if rows.targets is None:
+        raise InputError(
+            f"{rows.source}: has no targets, and a regressor's losses need them. Name their column with "
+            "--label-column, or give labels=."
+        )
+    targets = rows.targets.shape[1]
 
-
-def _scored(runner: Runner, batches: Iterable[Any], rows: int) -> Generator[NDArray[Any], None, None]:
-    columns = None
-    for batch in batches:
-        block = runner.scores(batch)
-        if columns not in (None, block.shape[1]):
+    def check_width(width: int) -> None:
+        if width != targets:
             raise InputError(
-                f"the {runner.description} gave {columns} scores a row, and then {block.shape[1]}."
+                f"the labels are numbers to predict, {targets} a row, but the {model} gives {width} scores a "
+                "row. A classifier's labels must be names or whole numbers."
             )
-        columns = block.shape[1]
-        with blaming("the result"):
-            check_cells((rows, columns))
-        yield block.copy()  # a model may reuse its buffer
+
+    scored = feed.scored(chosen, check_width)
+    return _described(as_losses(scored, rows, chosen), feed, chosen, part, "squared errors", scored.warnings)
+
+
+def _described(
+    evidence: SameKind, feed: Feed, chosen: Ints, part: str, result: str, more: Sequence[str]
+) -> SameKind:
+    runner, rows, first = feed.runner, feed.rows, feed.prepared(chosen[:1])
+    which = f"{len(chosen):,} rows" if part == "all" else f"the {len(chosen):,} {part} rows"
+    steps = [f"{runner.description} on {which} of {rows.source}", *rows.notes, first.description, result]
+    return replace(
+        evidence,
+        source=Source(runner.description, reading="; ".join(steps)),
+        warnings=(*runner.warnings, *first.warnings, *evidence.warnings, *more),
+    )
 
 
 def accuracy(outputs: Outputs) -> float | None:
     return None if outputs.labels is None else float((outputs.predictions == outputs.labels).mean())
 
 
-def _near_chance(outputs: Outputs) -> list[str]:
+def near_chance(outputs: Outputs) -> list[str]:
     right = accuracy(outputs)
     if right is None or right > 1 / len(outputs.classes) + 0.1:
         return []

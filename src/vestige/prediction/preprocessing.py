@@ -102,7 +102,7 @@ def _numbers(batch: Any) -> NDArray[Any]:
         raise InputError("the rows differ in shape, so they cannot be put into one batch.") from error
     if x.dtype.kind not in "biuf":
         raise InputError(
-            f"the rows must be numbers, not {x.dtype}. For text, give a function that tokenises."
+            f"the rows must be numbers, not {x.dtype}. For texts, give (model, tokenizer) or a function."
         )
     return x
 

@@ -1,0 +1,103 @@
+"""Turning texts and images into a Hugging Face model's inputs, with its own tokenizer or processor."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from vestige.errors import InputError
+from vestige.prediction.pretrained import Pretrained
+from vestige.stats.arrays import Ints
+from vestige.training.calling import MASK, Inputs
+from vestige.training.collating import collated
+
+_NO_LIMIT = 10**9  # a tokenizer without a limit gives 1e30
+
+
+def reads_images(source: Pretrained) -> bool:
+    return bool(source.model.main_input_name == "pixel_values")
+
+
+def class_names(config: Any) -> tuple[str, ...] | None:
+    """The model's own names, unless they are only LABEL_0 and so on. A repeated name gets its number."""
+    names = [str(config.id2label[index]) for index in range(config.num_labels)]
+    if all(re.fullmatch(r"LABEL_[0-9]+", name) for name in names):
+        return None
+    counts = Counter(name.casefold() for name in names)
+    return tuple(name if counts[name.casefold()] == 1 else f"{name} ({n})" for n, name in enumerate(names))
+
+
+def token_limit(source: Pretrained) -> int | None:
+    """The most tokens that both the tokenizer and the model's positions allow."""
+    positions = getattr(source.model.config, "max_position_embeddings", None) or -1
+    for name, layer in source.model.named_modules():
+        if name.endswith("position_embeddings") and getattr(layer, "padding_idx", None) is not None:
+            positions -= layer.padding_idx + 1  # RoBERTa's positions start after the padding token
+    limits = (positions, getattr(source.preprocessor, "model_max_length", -1))
+    return min((limit for limit in limits if 0 < limit < _NO_LIMIT), default=None)
+
+
+def needs_single_rows(source: Pretrained) -> bool:
+    """Without a padding token, a decoder cannot take several texts at once."""
+    pads = (getattr(source.model.config, "pad_token_id", None), getattr(source.preprocessor, "pad_token", ""))
+    return not reads_images(source) and None in pads
+
+
+def _is_text(row: Any) -> bool:
+    return isinstance(row, str) or (isinstance(row, tuple) and isinstance(row[0], str))
+
+
+def token_counts(source: Pretrained, batch: Sequence[Any]) -> Ints:
+    """How long each row is before it is cut or padded. Rows that are no texts count as equal."""
+    if isinstance(batch[0], Mapping):
+        return np.array([len(row.get("input_ids", ())) for row in batch])
+    if not _is_text(batch[0]):
+        return np.zeros(len(batch), np.intp)
+    return np.array([len(ids) for ids in _tokenised(source, batch, verbose=False)["input_ids"]])
+
+
+def encode(source: Pretrained, batch: Sequence[Any], limit: int | None) -> Inputs:
+    """A batch of texts, pairs of texts or images. Rows that are numbers already are only stacked."""
+    first = batch[0]
+    if _is_text(first):
+        cut = {"truncation": limit is not None, "max_length": limit}
+        return dict(_tokenised(source, batch, padding=len(batch) > 1, return_tensors="pt", **cut))
+    if hasattr(first, "convert") or (getattr(first, "dtype", None) == np.uint8 and first.ndim > 1):
+        mode = "L" if getattr(source.model.config, "num_channels", 3) == 1 else "RGB"
+        images = [_picture(image).convert(mode) for image in batch]
+        return dict(_preprocessor(source, images=True)(images=images, return_tensors="pt"))
+    return _with_mask(source, collated(batch))
+
+
+def _with_mask(source: Pretrained, x: Inputs) -> Inputs:
+    """Padded token ids that come without a mask get one, or the model would attend to the padding."""
+    pad = getattr(source.model.config, "pad_token_id", None)
+    fields = x if isinstance(x, dict) else {"input_ids": x}
+    if pad is None or MASK in fields or "input_ids" not in fields or fields["input_ids"].is_floating_point():
+        return x
+    return {**fields, MASK: (fields["input_ids"] != pad).long()}
+
+
+def _tokenised(source: Pretrained, batch: Sequence[Any], **options: Any) -> Any:
+    sides = [list(batch)] if isinstance(batch[0], str) else [list(side) for side in zip(*batch, strict=True)]
+    return _preprocessor(source, images=False)(*sides, **options)
+
+
+def _picture(image: Any) -> Any:
+    from PIL import Image, ImageOps
+
+    if hasattr(image, "convert"):
+        return ImageOps.exif_transpose(image)  # as pipelines and the datasets library do
+    return Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image)
+
+
+def _preprocessor(source: Pretrained, *, images: bool) -> Any:
+    rows, tool = ("images", "image processor") if images else ("texts", "tokenizer")
+    if images != reads_images(source):
+        raise InputError(f"the data holds {rows}, which a {type(source.model).__name__} does not take.")
+    if source.preprocessor is None:
+        remedy = "Save it there with save_pretrained" if source.folder else f"Give (model, {tool})"
+        raise InputError(f"{source.folder or 'the model'} has no {tool} to prepare {rows} with. {remedy}.")
+    return source.preprocessor

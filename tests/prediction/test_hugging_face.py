@@ -1,0 +1,204 @@
+import json
+import socket
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import peft
+import polars as pl
+import pytest
+import torch
+import transformers as hf
+from PIL import Image
+from tiny_pretrained import INTENTS, LABELS, WORDS, bert, logits, own_logits, saved, sentences, tokenizer, vit
+
+from vestige import InputError, predict, read_outputs
+
+TEXTS, NAMES = sentences(24)
+MODEL, TOKENIZER = bert(), tokenizer()
+EXPECTED = own_logits(MODEL, TOKENIZER, TEXTS, padding=True)
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_contacted(monkeypatch):
+    tried = []
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_, **__: tried.append(host) or [])
+    yield
+    assert tried == []
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return saved(tmp_path / "model", MODEL, TOKENIZER)
+
+
+def assert_right(outputs, expected=EXPECTED):
+    np.testing.assert_allclose(logits(outputs), expected, atol=1e-5)
+
+
+def label_names(outputs):
+    return [outputs.label_names[label] for label in outputs.labels]
+
+
+def test_every_form_of_model_gives_transformers_own_logits(folder):
+    pipeline = hf.pipeline("text-classification", MODEL, tokenizer=TOKENIZER)
+    for model in (folder, str(folder), (MODEL, TOKENIZER), pipeline):
+        outputs = predict(model, TEXTS, labels=NAMES, batch_size=3)
+        assert_right(outputs)
+        assert (outputs.classes, label_names(outputs)) == (INTENTS, NAMES)
+
+
+class Dictionaries(torch.utils.data.Dataset):
+    """Like the datasets library's, it stores a label as a position, in another order than the model's."""
+
+    features = {"label": SimpleNamespace(names=sorted(INTENTS))}
+
+    def __init__(self, make):
+        self.make = make
+
+    def __len__(self):
+        return len(TEXTS)
+
+    def __getitem__(self, row):
+        return {**self.make(TEXTS[row]), "label": torch.tensor(sorted(INTENTS).index(NAMES[row]))}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        (np.array(TEXTS), NAMES),
+        (pd.Series(TEXTS, index=range(24, 0, -1)), NAMES),
+        (pl.Series(TEXTS), [INTENTS.index(name) for name in NAMES]),
+        {"text": TEXTS, "label": NAMES},
+        pd.DataFrame({"question": TEXTS, "label": NAMES}),
+        [{"text": text, "label": name, "source": "chat"} for text, name in zip(TEXTS, NAMES, strict=True)],
+        (TOKENIZER(TEXTS), NAMES),
+        (TOKENIZER(TEXTS, padding=True, return_tensors="pt"), NAMES),
+        (TOKENIZER(TEXTS, padding=True, return_tensors="np")["input_ids"], NAMES),
+        Dictionaries(lambda text: {"text": text}),
+        Dictionaries(lambda text: {"text": text, **TOKENIZER(text)}),
+    ],
+    ids=lambda data: type(data[0] if isinstance(data, tuple) else data).__name__,
+)
+def test_every_form_of_data(data):
+    outputs = predict((MODEL, TOKENIZER), data, batch_size=5)
+    assert_right(outputs)
+    assert label_names(outputs) == NAMES
+
+
+def test_a_bare_model_gets_its_mask_and_asks_for_a_tokenizer():
+    tokens = TOKENIZER(TEXTS, padding=True, return_tensors="pt")
+    assert_right(predict(MODEL, tokens["input_ids"]))
+    assert predict(MODEL, tokens).classes == INTENTS
+    assert predict(MODEL, tokens["input_ids"], labels=np.arange(24) % 4).classes == tuple("0123")
+    with pytest.raises(InputError, match=r"\(model, tokenizer\)"):
+        predict(MODEL, TEXTS)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
+def test_a_table_keeps_its_ids_split_and_groups(folder, tmp_path, cli, suffix):
+    roles, people = ["retain", "Forget", "test"] * 8, [f"p{row % 6}" for row in range(24)]
+    ids = [f"{row:03}" for row in range(24)]
+    frame = pl.DataFrame({"id": ids, "ask": TEXTS, "intent": NAMES, "who": people, "role": roles})
+    getattr(frame, f"write_{suffix.replace('jsonl', 'ndjson')}")(table := tmp_path / f"t.{suffix}")
+    flags = ["--label-column", "intent", "--group-column", "who", "--features"]
+    done = cli("predict", folder, table, *flags, "-o", tmp_path / "o.npz")
+    assert done.status == 0, done.err
+    outputs = read_outputs(tmp_path / "o.npz")
+    assert_right(outputs)
+    assert (outputs.ids.tolist(), outputs.groups.tolist(), label_names(outputs)) == (ids, people, NAMES)
+    assert outputs.split.tolist() == [role.lower() for role in roles]
+    np.testing.assert_allclose(MODEL.classifier(torch.tensor(outputs.features)).detach(), EXPECTED, atol=1e-5)
+    assert "--text-column" in cli("predict", folder, table, "-o", tmp_path / "o.npz").err
+
+
+def test_pairs_and_long_texts():
+    frame = pl.DataFrame({"premise": TEXTS, "claim": TEXTS[::-1]})
+    outputs = predict((MODEL, TOKENIZER), frame, text_column=["premise", "claim"])
+    cut = {"padding": True, "truncation": True, "max_length": 16}
+    assert_right(outputs, own_logits(MODEL, TOKENIZER, TEXTS, TEXTS[::-1], **cut))
+    long = sum(len(f"{a} {b}".split()) > 15 for a, b in frame.rows())
+    assert outputs.warnings == (f"Texts that were cut to the model's 16 tokens: {long}.",)
+
+
+@pytest.mark.parametrize("pad", [0, None])
+def test_a_decoder_gives_what_it_gives_for_each_text_alone(pad):
+    config = hf.GPT2Config(vocab_size=len(WORDS), n_embd=8, n_layer=1, n_head=2, pad_token_id=pad, **LABELS)
+    model = hf.GPT2ForSequenceClassification(config).eval()
+    left = tokenizer(padding_side="left", pad_token=None if pad is None else "[PAD]")
+    assert_right(predict((model, left), TEXTS), np.concatenate([own_logits(model, left, t) for t in TEXTS]))
+
+
+def test_images_of_any_size_go_through_the_models_processor(tmp_path):
+    model, processor = vit()
+    rng = np.random.default_rng(0)
+    images = [Image.fromarray(rng.integers(0, 256, (9 + n, 12, 3), np.uint8)) for n in range(4)]
+    images[1] = images[1].convert("L")
+    for name, image in zip(sorted(INTENTS), images, strict=True):
+        (tmp_path / "images" / name).mkdir(parents=True)
+        image.save(tmp_path / "images" / name / "a.png")
+    expected = own_logits(model, processor, [image.convert("RGB") for image in images])
+    outputs = predict(saved(tmp_path / "model", model, processor), tmp_path / "images")
+    assert_right(outputs, expected)
+    assert label_names(outputs) == sorted(INTENTS)
+    assert_right(predict((model, processor), [{"image": image, "label": 1} for image in images]), expected)
+    assert_right(predict((model, processor), np.array(images[0])[None]), expected[:1])
+    with pytest.raises(InputError, match="its own preprocessing"):
+        predict((model, processor), images, mean=0.5)
+    with pytest.raises(InputError, match="holds images"):
+        predict((MODEL, TOKENIZER), tmp_path / "images")
+
+
+def test_an_adapter_over_a_base_without_a_head(tmp_path):
+    base = saved(tmp_path / "base", bert(hf.AutoModel, num_labels=2), TOKENIZER)
+    lora = peft.LoraConfig(task_type="SEQ_CLS", r=2, init_lora_weights=False)
+    model = hf.AutoModelForSequenceClassification.from_pretrained(base, **LABELS)
+    model = peft.get_peft_model(model, lora).eval()
+    expected = own_logits(model, TOKENIZER, TEXTS, padding=True)
+    assert_right(predict((model, TOKENIZER), TEXTS), expected)
+    outputs = predict(saved(tmp_path / "adapter", model), TEXTS, class_names=INTENTS, features=True)
+    assert_right(outputs, expected)
+    assert outputs.features.shape == (24, 16)
+    assert predict(saved(tmp_path / "adapter", model.config), TEXTS).classes == INTENTS
+    with pytest.raises(InputError, match=r"no weights for 'classifier.*random"):
+        predict(base, TEXTS)
+
+
+def test_a_regression_head_gives_losses():
+    model, targets = bert(num_labels=1, problem_type="regression"), np.arange(24)
+    errors = own_logits(model, TOKENIZER, TEXTS, padding=True)[:, 0] - targets
+    np.testing.assert_allclose(predict((model, TOKENIZER), (TEXTS, targets)).loss, errors**2, rtol=1e-4)
+
+
+def edit(folder, **changes):
+    config = folder / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda f: (f / "model.safetensors").rename(f / "pytorch_model.bin"), "pickle"),
+        (lambda f: (f / "model.safetensors").write_bytes(b"cut"), "cannot be opened"),
+        (lambda f: edit(f, auto_map={"AutoModelForSequenceClassification": "own.Model"}), "never runs"),
+        (lambda f: edit(f, problem_type="multi_label_classification"), "several labels"),
+        (lambda f: [path.unlink() for path in f.glob("tok*")], "has no tokenizer"),
+        (lambda f: (f / "config.json").unlink(), "no config.json"),
+    ],
+)
+def test_refused_folders(folder, damage, message):
+    damage(folder)
+    with pytest.raises(InputError, match=message):
+        predict(folder, TEXTS)
+
+
+def test_a_kernel_that_the_configuration_names_is_not_fetched(folder):
+    edit(folder, attn_implementation="someone/kernel", _attn_implementation="someone/kernel")
+    assert_right(predict(folder, TEXTS))
+
+
+@pytest.mark.parametrize("name", ["modle", "model/typo", "./runs/model", "a/b/c"])
+def test_a_mistyped_folder_is_not_sent_to_the_hub(folder, monkeypatch, name):
+    monkeypatch.chdir(folder.parent)
+    with pytest.raises(InputError, match="is no folder"):
+        predict(name, TEXTS)
