@@ -6,7 +6,7 @@ from typing import Literal, Protocol, Self, TypeVar
 from vestige.verdicts.calibration import Calibration
 from vestige.verdicts.skill import Skill
 
-Trace = Literal["predicts-class", "responds-to-class", "knows-records"]
+Trace = Literal["predicts-class", "responds-to-class", "knows-records", "is-original"]
 """How a model shows that it was trained on the forgotten data."""
 Objection = Trace | Literal["audited-model", "repeated", "guessing", "less-accurate", "less-precise"]
 
