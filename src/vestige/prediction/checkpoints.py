@@ -1,6 +1,6 @@
 """Filling a model from a safetensors file or a state dict. Every weight must be there, and no other."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,13 @@ _PREFIXES = ("module.", "_orig_mod.", "_module.", "model.", "net.")
 _EXPORT = "Where you trust it, load it and save only its weights: torch.save(model.state_dict(), PATH)."
 
 
-def load_weights(model: nn.Module, path: Path) -> None:
+def load_weights(model: nn.Module, path: Path, *, without: Collection[str] = ()) -> None:
+    """The model keeps its own values for the keys in `without`, such as a new head's."""
     own = model.state_dict(keep_vars=True)
     names = _bare(own)
     state = _chosen(_read(path), names, path)
     renamed = {names.get(bare, name): state[name] for bare, name in _bare(state).items()}
+    renamed |= {name: own[name].detach() for name in without}
     filled = {id(own[name]) for name in renamed if name in own}  # safetensors stores tied weights once
     missing = [n for n in own if id(own[n]) not in filled and not n.endswith("num_batches_tracked")]
     extra = [name for name in renamed if name not in own]
