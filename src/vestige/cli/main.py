@@ -2,17 +2,28 @@
 
 import importlib
 import io
+import re
 import sys
 import traceback
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
 from vestige import __version__
 from vestige.errors import VestigeError
-from vestige.report.text import printable
 
+_BAD_INPUT = 2
 _CRASHED = 70  # EX_SOFTWARE
+_OUT_OF_MEMORY = 71  # EX_OSERR
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
+
+# How PyTorch, ONNX Runtime, Polars and the loader of libraries say it, where Python raises MemoryError.
+_NO_MEMORY = re.compile(
+    r"out of memory|(can't|cannot|failed to) allocate|bad_alloc|failed to map segment"
+    r"|(spawn|start new) .*thread",
+    re.IGNORECASE,
+)
 
 # Each module has a `command`: a function, or a Typer group.
 _COMMANDS = {
@@ -59,15 +70,66 @@ def _application(first_word: str | None) -> typer.Typer:
 
 
 def main() -> None:
-    words = sys.argv[1:]
+    """Status 1 means a leak and nothing else, though Python, Typer and Rich use it for any failure."""
+    try:
+        try:
+            _run(sys.argv[1:])
+        finally:
+            if sys.stdout is not None:
+                sys.stdout.flush()
+    except BaseException as error:  # a panic in Polars is no Exception
+        sys.exit(_status(error))
+
+
+def _run(words: list[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a class name need not fit the terminal's encoding
+    _application(words[0] if words else None)(words, prog_name="vestige")
+
+
+def _status(error: BaseException) -> int:
+    """Say what went wrong, if anything did, and give the exit status."""
+    causes = list(_chain(error))
+    if any(isinstance(cause, BrokenPipeError) for cause in causes):
+        return _silenced(_PIPE_CLOSED)
+    if isinstance(error, KeyboardInterrupt):
+        return _INTERRUPTED
+    is_verdict = isinstance(error.__context__, typer.Exit)
+    if (
+        isinstance(error, SystemExit)
+        and isinstance(error.code, int | None)
+        and (error.code != 1 or is_verdict)
+    ):
+        return error.code or 0
     try:
-        _application(words[0] if words else None)(words, prog_name="vestige")
-    except VestigeError as error:
-        typer.echo("error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
-        sys.exit(2)
-    except Exception:
-        # Python's own status for a crash is 1, which --check keeps for a leak.
-        traceback.print_exc()
-        sys.exit(_CRASHED)
+        if any(map(_is_out_of_memory, causes)):
+            typer.echo(
+                "error: out of memory. Use fewer rows, a smaller batch size or a larger machine.", err=True
+            )
+            return _OUT_OF_MEMORY
+        if isinstance(error, VestigeError):
+            from vestige.report.text import printable
+
+            typer.echo("error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
+            return _BAD_INPUT
+        traceback.print_exception(error)
+    except (OSError, MemoryError):  # not even the message could be written
+        return _silenced(_CRASHED)
+    return _CRASHED
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ if error.__suppress_context__ else error.__context__
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    quotes_input = isinstance(error, VestigeError)
+    return isinstance(error, MemoryError) or (not quotes_input and bool(_NO_MEMORY.search(str(error))))
+
+
+def _silenced(status: int) -> int:
+    """Python flushes both streams as it ends, and would fail on them again."""
+    sys.stdout = sys.stderr = io.StringIO()
+    return status
