@@ -1,11 +1,15 @@
 import io
 import re
+import shutil
+import subprocess
 
+import pytest
 from report_cases import class_study, result_of
 from rich.console import Console
 
 from vestige.report.html.study import study_document
-from vestige.report.tables import latex, markdown
+from vestige.report.latex import latex, paper_table
+from vestige.report.tables import markdown
 from vestige.study.results.metrics import metric_of
 
 RUINED = {"retrain": 0.0, "wrecker": -0.5, "gradient-ascent": 0.4}
@@ -26,8 +30,8 @@ def test_a_ruined_model_that_ranks_first_is_marked_wherever_its_rank_stands():
     document = study_document(study)
     assert "“wrecker”, which damaged the model" in document.summary.advice
     _, table, chart, *_ = document.sections[3].blocks
-    assert [(row[1].text, row[1].small) for row in table.rows] == [("1", "damaged"), ("2", ""), ("3", "")]
-    assert chart.draw.args[0] == ["1*. wrecker", "2. retrain", "3. gradient-ascent"]
+    assert [(row[1].text, row[1].small) for row in table.rows] == [("1", ""), ("1", "damaged"), ("3", "")]
+    assert chart.draw.args[0] == ["1. retrain", "1*. wrecker", "3. gradient-ascent"]
     assert all("no win" in text for text in (markdown(study), latex(study), table.note, chart.caption))
 
 
@@ -63,3 +67,40 @@ def test_a_wide_latex_table_is_split_and_loses_no_column():
     assert re.findall(r"\\begin{tabular}{l(r*)}", text) == ["rrrr", "rrrrrr", "rr"]
     assert r"\shortstack[r]{attack7\\forget\_accuracy (\%)} \\" in text
     assert r"retrain & 6.0 $\pm$ 0.0 & 7.0 $\pm$ 0.0 \\" in text
+
+
+COLUMNS = {"retain_accuracy": "Kept", "rebalance/forget_accuracy": "Recovered, ours", "relative_time": "Time"}
+
+
+def test_the_papers_table_bolds_the_best_sound_method_in_each_direction():
+    study = class_study(
+        {"retrain": 0.0, "near": 0.1, "twin": 0.1, "quick": 0.4, "wrecker": -0.01, "gone": None}
+    )
+    text = paper_table(study, COLUMNS, "tab:mine").replace(r"\boldmath ", "").replace(r" $\pm$ ", "±")
+    assert r"\label{tab:mine}" in text
+    header = r"Kept (\%) $\uparrow$ & \shortstack[r]{Recovered\\ours (\%)} & Time $\downarrow$ & Leaks"
+    assert [line.removesuffix(r" \\") for line in text.splitlines() if " & " in line] == [
+        f"Method & {header}",
+        "retrain & 89.9±0.1 & 31.0±1.0 & 0.99±0.01 & 0/3",
+        r"wrecker$^\dagger$ & 10.0±0.0 & 30.0±1.0 & 1.00±0.01 & 3/3",
+        r"near & \textbf{88.9±0.1} & \textbf{41.0±1.0} & 0.89±0.01 & 3/3",
+        r"twin & \textbf{88.9±0.1} & \textbf{41.0±1.0} & 0.89±0.01 & 3/3",
+        r"quick & 85.9±0.1 & 71.0±1.0 & \textbf{0.59±0.01} & 3/3",
+        "gone & -- & -- & -- & 0/0 (3 failed)",
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs a TeX engine")
+def test_all_tables_compile_whatever_the_names(tmp_path):
+    odd = class_study({**RUINED, r"*[a]_1 & 5% {b} #$\~^<>|`é": 0.4, r"\input{missing}": 0.5})
+    records = result_of("record study")
+    tables = [latex(odd), paper_table(odd, COLUMNS, "tab:a", "100% & more"), latex(records)]
+    tables.append(paper_table(records, {"quality": "Q"}, "tab:b"))
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (tmp_path / "paper.tex").write_text("\n".join([preamble, *tables, r"\end{document}"]), encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "paper"]
+    done = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, text=True, errors="replace", check=False
+    )
+    assert (done.returncode, "Overfull" in done.stdout) == (0, False), done.stdout
+    assert re.findall(r"\\newlabel{(.*?)}", (tmp_path / "paper.aux").read_text()) == ["tab:a", "tab:b"]

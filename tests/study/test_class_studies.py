@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -62,6 +63,7 @@ def test_a_retrained_model_is_never_its_own_reference(finished):
         c.figures["excess"] for c in finished[0].cells if (c.method, c.forgotten) == ("retrain", ["3"])
     )
     assert first == -second != 0
+    assert all(cell.figures["distance"] == abs(cell.figures["excess"]) for cell in finished[0].cells)
 
 
 def test_the_search_is_recorded_and_a_copy_of_a_method_ties_with_it(finished):
@@ -69,8 +71,11 @@ def test_the_search_is_recorded_and_a_copy_of_a_method_ties_with_it(finished):
     choice = group.choices[1]
     assert choice.settings == {"shift": 25}
     assert choice.trials[0].score < -0.5 < choice.trials[1].score
-    ranks = {each.method: (each.rank, each.tied_with) for each in group.standings}
-    assert ranks == {"retrain": (1, []), "bias-shift": (2, ["copy"]), "copy": (2, ["bias-shift"])}
+    *_, copies = group.comparisons
+    assert (copies.first, copies.second, copies.winner) == ("bias-shift", "copy", None)
+    assert (
+        copies.difference.value == 0 < group.standings[0].headline.value < group.standings[1].headline.value
+    )
 
 
 def test_a_search_is_blind_to_the_test_rows_and_can_be_made_for_each_target(tmp_path):
@@ -88,8 +93,16 @@ def test_a_search_is_blind_to_the_test_rows_and_can_be_made_for_each_target(tmp_
 
 
 def test_ruining_a_model_scores_below_leaving_it_alone():
-    assert closeness(0.2, 0.8, 0.0, 0.9) == pytest.approx(-0.4)
-    assert closeness(0.0, 0.1, 0.0, 0.9) < closeness(0.9, 0.9, 0.0, 0.9) < closeness(0.0, 0.95, 0.0, 0.9) == 0
+    assert closeness([0.2, 0.8], [0.0, 0.9]) == pytest.approx(-0.4)
+    ruined, idle, good = (closeness(ours, [0.0, 0.9]) for ours in ([0.0, 0.1], [0.9, 0.9], [0.0, 0.95]))
+    assert ruined < idle < good == 0
+
+
+def test_a_search_that_ends_on_the_edge_of_its_list_says_so(tmp_path):
+    lists = {"short": [0.01, 1, 2.5], "enough": [0.01, 25, 30]}
+    result = run(class_study({name: {"use": "bias-shift", "shift": lists[name]} for name in lists}), tmp_path)
+    assert [choice.at_edge for choice in result.groups[0].choices] == [[], ["shift"], []]
+    assert any(warning.endswith("may lie beyond: short at shift = 2.5.") for warning in result.warnings)
 
 
 def test_figures_with_known_answers(finished):
@@ -98,6 +111,9 @@ def test_figures_with_known_answers(finished):
     assert shifted["distance_to_other_classes"] == pytest.approx(25 * 2**0.5, abs=1e-3)
     assert (shifted["train_forget_accuracy"], shifted["mia_efficacy"]) == (0, 1)
     assert shifted["test-size=1/rebalance/forget_gain"] == shifted["rebalance/forget_accuracy"]
+    assert 0.85 * shifted["retain_accuracy"] < shifted["test_accuracy"] < 0.95 * shifted["retain_accuracy"]
+    # This attack flags about as many rows as the class has, so its precision is near its recall.
+    assert shifted["rebalance/precision"] == pytest.approx(shifted["rebalance/forget_accuracy"], abs=0.1)
     gaps = ("train_forget_accuracy", "train_retain_accuracy", "retain_accuracy", "mia_efficacy")
     assert shifted["avg_gap"] == pytest.approx(
         np.mean([abs(shifted[n] - retrained[n]) for n in gaps]), abs=1e-4
@@ -190,6 +206,7 @@ import helper
 
 def shift(model, request):
     request.head(model).bias.data[list(request.classes)] -= helper.SHIFT
+    request.notes.append("Only the bias moved.")
 
 def crash(model, request):
     raise KeyError("a bug")
@@ -214,6 +231,8 @@ def test_own_code_takes_part_and_is_keyed_on_all_its_source(store, tmp_path):
         assert own.figures["distance_to_original"] == shift
     assert [label for label, _ in stored_jobs(store) - before] == ["own:shift (forgetting 3, seed 0)"]
     assert (own.figures["own:always/forget_accuracy"], own.figures["own:always/retain_accuracy"]) == (1, 0)
+    assert own.notes == ["Only the bias moved."]
+    assert all(own.notes[0] in (tmp_path / name).read_text() for name in ("report.html", "tables.md"))
     assert example.figures["forget_accuracy"] < 0.1 < 0.8 < example.figures["retain_accuracy"]
 
 
@@ -231,3 +250,35 @@ def test_failures_become_cells_and_the_rest_go_on(cli, store, tmp_path):
     assert "stores only weights" in cells["own:hook"]["reason"]
     assert "Lower" in cells["gradient-ascent"]["reason"]
     assert "own:crash,3,0,failed,failed,1.0" in (tmp_path / "results.csv").read_text()
+
+
+def test_nothing_from_an_earlier_study_lies_beside_the_new_results(finished, tmp_path, monkeypatch):
+    out = shutil.copytree(finished[1], tmp_path / "out")
+    (out / "outputs" / "mine.txt").write_text("not an export")
+    folder = Path("forget-3/seed-0")
+    run(class_study({"bias-shift": {"shift": 0.01}}), out)
+    exported = {path.relative_to(out / "outputs") for path in out.glob("outputs/**/*.*")}
+    names = ("retrain", "bias-shift", "original", "reference-1")
+    assert exported == {Path("mine.txt"), *(folder / f"{name}.npz" for name in names)}
+    assert (out / "earlier-outputs" / folder / "copy.npz").exists()
+    assert 3 in vestige.read_outputs(out / "outputs" / folder / "bias-shift.npz").predictions
+
+    monkeypatch.setattr("vestige.report.html.page", lambda result: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        run(class_study({"none": {}}), out)
+    assert [(out / name).exists() for name in ("results.json", "report.html")] == [True, False]
+
+
+def test_the_store_command_removes_only_what_no_given_study_needs(cli, store, tmp_path):
+    (tmp_path / "study.toml").write_text(TEXT)
+    (tmp_path / "other.toml").write_text(TEXT.replace("width = 32", "width = 8"))
+    (store / "entries" / "notes.txt").write_text("mine")
+    before = stored_jobs(store)
+    assert f"models {len(before)} " in " ".join(cli("store", tmp_path).out.split())
+    assert "Add --remove" in cli("store", store, "--keep", tmp_path / "study.toml").out
+    refused = [["--remove"], ["--remove", "--keep", tmp_path / "other.toml"]]
+    assert [cli("store", store, *flags).status for flags in refused] == [2, 2]
+    assert stored_jobs(store) == before
+    assert "Removed" in cli("store", store, "--keep", tmp_path / "study.toml", "--remove").out
+    assert (len(stored_jobs(store)), (store / "entries" / "notes.txt").exists()) == (4, True)
+    assert needed(tmp_path / "study.toml", store).keys() <= {"judging", "distances"}

@@ -2,6 +2,7 @@ from report_cases import class_study
 
 from vestige.study.engine.store import Store
 from vestige.study.results import delivery
+from vestige.study.spec.schema import TableSection
 
 
 def test_a_report_is_drawn_again_only_for_another_result_or_other_code(tmp_path, monkeypatch):
@@ -12,7 +13,7 @@ def test_a_report_is_drawn_again_only_for_another_result_or_other_code(tmp_path,
         return f"drawing {len(drawn)}: ε"
 
     def report_of(result):
-        delivery.write_results(result, tmp_path, Store(tmp_path / "store"))
+        delivery.write_results(result, TableSection(), tmp_path, Store(tmp_path / "store"))
         return (tmp_path / "report.html").read_text(encoding="utf-8")
 
     monkeypatch.setattr("vestige.report.html.page", page)

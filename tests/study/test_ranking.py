@@ -55,3 +55,21 @@ def test_a_method_is_damaged_a_tenth_below_retraining_or_a_fifth_in_one_run(util
     runs = cells(retrain=[0.9, 0.5], worn=[0.86, 0.41], half_failed=[None, 0.5], **harmed)
     runs = [run.model_copy(update={"figures": {utility: run.figures["x"]}}) for run in runs if run.figures]
     assert {each.method for each in rank(runs, utility, higher_wins=True)[0] if each.damaged} == set(harmed)
+
+
+def test_tied_methods_share_a_rank_even_where_ties_form_a_chain():
+    runs = cells(a=[1, 1, 1], b=[0.5, 1.5, 2.5], c=[2, 2, 2], d=[2, 2, 2])
+    standings, comparisons = rank(runs, "x", higher_wins=False)
+    assert [each.winner for each in comparisons if "b" in (each.first, each.second)] == [None] * 3
+    assert [(each.method, each.rank, each.tied_with) for each in standings] == [
+        ("a", 1, ["b"]),
+        ("b", 1, ["a"]),
+        ("c", 3, ["d"]),
+        ("d", 3, ["c"]),
+    ]
+
+
+def test_nothing_beats_retraining():
+    standings, (comparison,) = rank(cells(lucky=[0, 0, 0], retrain=[1, 1, 1]), "x", higher_wins=False)
+    assert [(each.method, each.rank) for each in standings] == [("retrain", 1), ("lucky", 1)]
+    assert (comparison.difference.value, comparison.winner) == (-1, None)

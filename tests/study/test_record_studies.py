@@ -7,6 +7,7 @@ from small_studies import record_study, stored_jobs
 import vestige
 from vestige.study.engine.schedule import in_order
 from vestige.study.run import plan_study
+from vestige.study.tasks.tuning import closeness
 
 
 def run(study, out, **options):
@@ -76,3 +77,10 @@ def test_neither_a_search_nor_the_shadow_model_touches_a_record_under_test():
     shown = [job.candidates[0].rows.train for job in jobs if job.kind == "outputs"]
     assert (len(trained), len(shown)) == (3, 4)
     assert not any(records & set(rows) for rows in trained + shown)
+
+
+def test_a_search_does_not_take_an_unfitted_head_for_forgetting():
+    """Accuracies on forget, unseen and retained rows. Retraining fits the retained rows; so must a method."""
+    retrained, fitted, unfitted = [0.5, 0.5, 1.0], [0.9, 0.5, 1.0], [0.6, 0.5, 0.6]
+    assert closeness(unfitted[:2], retrained[:2]) > closeness(fitted[:2], retrained[:2])
+    assert closeness(unfitted, retrained) < closeness(fitted, retrained)

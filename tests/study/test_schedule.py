@@ -3,7 +3,7 @@ from typing import ClassVar
 
 from vestige.study.engine.jobs import Failure, Job, Product, Workbench
 from vestige.study.engine.local import InProcess
-from vestige.study.engine.schedule import execute, survey
+from vestige.study.engine.schedule import execute, keys_in_use, survey
 from vestige.study.engine.store import Store
 
 
@@ -79,3 +79,10 @@ def test_the_best_trial_picks_the_candidate(tmp_path):
     )
     assert chosen.read() == b"200"
     assert hopeless == Failure("every trial of the search failed. The first: add -2: diverged")
+
+
+def test_an_open_search_keeps_every_candidate(tmp_path):
+    candidates = (Add(100), Add(200))
+    run([add(100), add(200), add(300), add(1), add(2)], tmp_path)
+    decided, still_open = (Job("search", candidates, trials=(add(1), add(last))) for last in (2, 3))
+    assert [len(keys_in_use([job], Store(tmp_path))) for job in (decided, still_open)] == [2 + 1, 1 + 2]

@@ -42,6 +42,9 @@ def plan(study):
         ('"mlp"', '"mpl"', r"network: unknown network 'mpl'"),
         ("700", "7000", "asks for 7,000 rows, but the data has 1,438"),
         ("seeds =", "format = 2\nnew_key = 1\nseeds =", "reads format 1, not 2"),
+        ("shift = 25", '[table]\ncolumns = ["exces"]', r"line 23, table.columns: .*Did you mean 'excess'"),
+        ("shift = 25", '[table]\nheaders = { mia_i = "MIA" }', "unknown column 'mia_i'"),
+        ("shift = 25", '[table]\nlabel = "a}b"', "table.label: cannot be"),
         ("lr = 0.01", "lr = ", r"not valid TOML.*line 15"),
     ],
 )
@@ -58,18 +61,13 @@ def test_a_mistake_is_refused_with_its_place(tmp_path, right, wrong, message):
         codecs.BOM_UTF8 + TEXT.encode(),
         TEXT.replace("\n", "\r\n").encode("utf-16"),
         TEXT.replace("\n", "\r").encode(),
+        ("# é\n" + TEXT).encode("cp1252"),
     ],
-    ids=["bom", "utf-16", "cr"],
+    ids=["bom", "utf-16", "cr", "windows"],
 )
 def test_other_editors_files_read_the_same(tmp_path, saved):
     (tmp_path / "study.toml").write_bytes(saved)
     assert read_study(tmp_path / "study.toml")[0] == read_study(class_study({"bias-shift": {"shift": 25}}))[0]
-
-
-def test_an_unknown_encoding_is_not_guessed(tmp_path):
-    (tmp_path / "study.toml").write_bytes(("# ok\n# é\n" + TEXT).encode("cp1252"))
-    with pytest.raises(InputError, match="line 2: is not UTF-8"):
-        read_study(tmp_path / "study.toml")
 
 
 def test_missing_data_is_reported_before_anything_is_written(cli, tmp_path, monkeypatch):

@@ -33,6 +33,7 @@ _COMMANDS = {
     "swap": "swap",
     "predict": "predict",
     "run": "run",
+    "store": "store",
     "report": "report",
     "list": "listing",
 }

@@ -32,7 +32,7 @@ def command(
         int | None, typer.Option(metavar="N", help="Jobs at once. Default: one a core; one on a GPU.")
     ] = None,
     threads: Annotated[
-        int | None, typer.Option(metavar="N", help="Threads for each job. Default: the cores, divided.")
+        int | None, typer.Option(metavar="N", help="Threads a job. Default: OMP_NUM_THREADS, or its share.")
     ] = None,
     device: Annotated[
         str | None, typer.Option(metavar="NAME", help="cpu, cuda, cuda:N or mps. Default: the best present.")

@@ -1,5 +1,8 @@
 """How a study's ranking is worded, alike in the terminal, the tables and the report."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 from vestige.results.study import Group, Standing, StudyResult, metric_name
 
 DAMAGE = (
@@ -8,16 +11,62 @@ DAMAGE = (
 )
 
 
+@dataclass(frozen=True)
+class Headline:
+    """The figure that ranks the methods. Retraining aims at `ideal`."""
+
+    heading: str
+    axis: str
+    ideal: int
+    meaning: str
+
+
+_HEADLINES = {
+    "distance": Headline(
+        "Distance",
+        "Distance from retraining",
+        0,
+        "Distance is how far the outputs on the forgotten data are from retrained models', in either "
+        "direction. Lower is better, and retraining scores only the difference between seeds.",
+    ),
+    "quality": Headline(
+        "Quality",
+        "Unlearning Quality",
+        1,
+        "Quality is 1 minus the best attack's advantage over all SWAP pairs; retraining scores 1.",
+    ),
+    "excess": Headline(  # in class studies saved by 0.1
+        "Excess",
+        "Excess over retraining",
+        0,
+        "Excess is how much better the outputs pick out a forgotten class than after retraining. "
+        "Lower is better, and retraining scores about 0.",
+    ),
+}
+_BESIDE = {
+    "classes": "Forget, recovered and retain are mean test accuracies: on the forgotten classes as claimed, "
+    "on them after the {attack} attack, and on the others.",
+    "records": "Retain and test are mean accuracies on retained and on unseen rows. MIA is the AUROC of the "
+    "plain confidence attack.",
+}
+
+
+def headline_of(result: StudyResult) -> Headline:
+    return _HEADLINES[result.headline]
+
+
 def rank_rule(result: StudyResult) -> str:
     return (
-        f"Methods are listed by {result.headline}. A rank is 1 plus the methods that beat it in a paired "
-        "test, but never better than the rank above. It is no verdict: the first may still leak."
+        f"Methods are listed by {result.headline}, and share a rank unless paired tests tell them apart. "
+        "A rank is no verdict: the first may still leak."
     )
 
 
 def ties_of(standing: Standing, group: Group) -> str:
-    ties = standing.tied_with
-    return "all others" if 2 < len(ties) == len(group.standings) - 1 else ", ".join(ties)
+    ties = [each.method for each in group.standings if each.rank == standing.rank and each is not standing]
+    return (
+        "all others" if 2 < len(ties) == len(group.standings) - 1 else ", ".join(ties * bool(standing.rank))
+    )
 
 
 def verdicts_of(standing: Standing) -> list[str]:
@@ -27,9 +76,22 @@ def verdicts_of(standing: Standing) -> list[str]:
     return parts + [f"{standing.failed} failed"] * bool(standing.failed)
 
 
-def beside_ranks(result: StudyResult) -> dict[str, str]:
+def beside_ranks(result: StudyResult, group: Group) -> dict[str, str]:
     """The metrics that stand beside the headline, by their column's heading."""
     if result.attack is None:
         return {"Retain": "retain_accuracy", "Test": "test_accuracy", "MIA": "mia_auroc"}
     recovered = metric_name("forget_accuracy", result.attack)
     return {"Forget": "forget_accuracy", "Recovered": recovered, "Retain": "retain_accuracy"}
+
+
+def key_to_ranks(result: StudyResult) -> str:
+    beside = _BESIDE[result.forgets].format(attack=result.attack)
+    return f"{headline_of(result).meaning} Intervals are 95%. {beside}"
+
+
+def notes_of(result: StudyResult, group: Group) -> Iterator[tuple[str, str]]:
+    """What each method said in the first run in which it said anything. The others are much alike."""
+    for standing in group.standings:
+        own = [cell for cell in result.cells if (cell.group, cell.method) == (group.name, standing.method)]
+        if noted := [cell.notes for cell in own if cell.notes]:
+            yield standing.method, f"{' '.join(noted[0])} (Notes in {len(noted)} of {len(own)} runs.)"

@@ -1,36 +1,20 @@
-"""A study's figures as tidy CSV, and as mean ± deviation tables in Markdown and LaTeX."""
+"""A study's figures as tidy CSV, and as mean ± deviation tables in Markdown."""
 
 import csv
 import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import fmean, stdev
 
-from vestige.report.standings import DAMAGE, rank_rule, ties_of, verdicts_of
+from vestige.report.standings import DAMAGE, notes_of, rank_rule, ties_of, verdicts_of
 from vestige.report.text import printable, with_interval
 from vestige.results.study import Group, Metric, StudyResult
 
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # at the start of a row, this and * would be read as part of the line break before it
-    "*": "{*}",
-    "`": r"\textasciigrave{}",
-    "±": r"$\pm$",
-    "–": "--",
-    **{special: "\\" + special for special in "&%$#_{}"},
-}
-_LATEX_COLUMNS = 6  # of figures; a table with more would be shrunk until it cannot be read
-
 
 @dataclass(frozen=True)
-class PaperTable:
+class TextTable:
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -58,7 +42,7 @@ def spread(values: list[float], metric: Metric) -> str:
     return centre if len(values) == 1 else f"{centre} ± {scale * stdev(values):{form}}"
 
 
-def grids(result: StudyResult) -> Iterator[PaperTable]:
+def grids(result: StudyResult) -> Iterator[TextTable]:
     for group in result.groups:
         yield _ranking(result, group)
         found = {name for cell in result.cells if cell.group == group.name for name in cell.figures}
@@ -75,10 +59,10 @@ def grids(result: StudyResult) -> Iterator[PaperTable]:
                 ]
                 for standing in group.standings
             ]
-            yield PaperTable(f"{group.name}: {topic}", ["method", *header], rows)
+            yield TextTable(f"{group.name}: {topic}", ["method", *header], rows)
 
 
-def _ranking(result: StudyResult, group: Group) -> PaperTable:
+def _ranking(result: StudyResult, group: Group) -> TextTable:
     header = ["method", "rank", f"{result.headline} (95% interval)", "verdict", "tied with"]
     rows = [
         [
@@ -91,7 +75,7 @@ def _ranking(result: StudyResult, group: Group) -> PaperTable:
         for s in group.standings
     ]
     note = rank_rule(result) + f" {DAMAGE}" * any(standing.damaged for standing in group.standings)
-    return PaperTable(f"{group.name}: ranking", header, rows, note)
+    return TextTable(f"{group.name}: ranking", header, rows, note)
 
 
 def markdown(result: StudyResult) -> str:
@@ -106,39 +90,8 @@ def markdown(result: StudyResult) -> str:
         rule = "|---|" + "--:|" * (len(grid.header) - 1)
         lines += ["", f"## {escaped(grid.title)}", "", line(grid.header), rule, *map(line, grid.rows)]
         lines += ["", escaped(grid.note)] * bool(grid.note)
+    notes = [f"{method} ({g.name}): {note}" for g in result.groups for method, note in notes_of(result, g)]
+    lines += ["", "## Notes from the methods", "", *(f"- {escaped(note)}" for note in notes)] * bool(notes)
     lines += ["", "## Metrics", "", "| metric | better | meaning |", "|---|---|---|"]
     lines += [line([name, metric.better, metric.meaning]) for name, metric in result.metrics.items()]
     return "\n".join(lines) + "\n"
-
-
-def latex(result: StudyResult) -> str:
-    lines = [r"% Needs \usepackage{booktabs} and \usepackage{adjustbox}."]
-    for grid in (part for whole in grids(result) for part in _narrow_parts(whole)):
-        caption = _latex_text(f"{grid.title}. {grid.note or 'Mean ± standard deviation.'}")
-        header = [_latex_heading(name) for name in grid.header]
-        rows = [[_latex_text(name), *map(_latex_figure, figures)] for name, *figures in grid.rows]
-        head, *body = (" & ".join(cells) + r" \\" for cells in (header, *rows))
-        lines += ["", r"\begin{table}[htp]", r"\centering", rf"\caption{{{caption}}}"]
-        lines += [r"\begin{adjustbox}{max width=\linewidth}"]
-        lines += [rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", r"\toprule", head, r"\midrule", *body]
-        lines += [r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"]
-    return "\n".join(lines) + "\n"
-
-
-def _narrow_parts(grid: PaperTable) -> Iterator[PaperTable]:
-    for start in range(1, len(grid.header), _LATEX_COLUMNS):
-        header, *rows = ([row[0], *row[start : start + _LATEX_COLUMNS]] for row in (grid.header, *grid.rows))
-        yield replace(grid, title=grid.title + ", continued" * (start > 1), header=header, rows=rows)
-
-
-def _latex_text(text: str) -> str:
-    return "".join(_LATEX.get(letter, letter) for letter in printable(text))
-
-
-def _latex_heading(name: str) -> str:
-    text = _latex_text(name)
-    return r"\shortstack[r]{" + text.replace("/", r"\\") + "}" if "/" in text else text
-
-
-def _latex_figure(text: str) -> str:
-    return re.sub(r"(?<![^ (])-(?=\d)", "$-$", _latex_text(text))

@@ -21,6 +21,8 @@ class Metric(Record):
 
     topic: str
     """The heading of the table that shows it."""
+    title: str = ""
+    """Its heading in the table for a paper."""
     meaning: str
     unit: Literal["fraction", "number", "ratio", "seconds", "steps"]
     better: Literal["higher", "lower", "as retrained", "neither"]
@@ -41,6 +43,8 @@ class Cell(Record):
     """Why this verdict, or why the cell failed."""
     figures: dict[str, float] = {}
     """By metric name. A figure that is undefined for this cell is left out."""
+    notes: list[str] = []
+    """What the method said about its run."""
 
 
 class Standing(Record):
@@ -48,15 +52,13 @@ class Standing(Record):
 
     method: str
     rank: int | None
-    """1 + the methods that beat it in a paired comparison, but never better than the rank listed before it.
-
-    None without a headline figure.
-    """
+    """Its place in the list, or that of the first that it ties with. None without a headline figure."""
     damaged: bool = False
     """Whether its accuracy is over a tenth below retraining's, or a fifth in one cell. Its rank is no win."""
     headline: Estimate | None
     """Classes: the mean over cells. Records: Q over all the pairs together."""
     tied_with: list[str] = []
+    """The other methods of its rank. No paired comparison tells any two of them apart."""
     verdicts: dict[Verdict, int] = {}
     """How many cells got each verdict."""
     failed: int = 0
@@ -76,7 +78,7 @@ class Comparison(Record):
     difference: Estimate
     """The mean of first − second."""
     winner: str | None
-    """None for a tie: the interval includes zero, or there is only one pair."""
+    """None for a tie: the interval includes zero, there is only one pair, or retraining would lose."""
 
 
 class Trial(Record):
@@ -98,6 +100,8 @@ class Choice(Record):
     settings: dict[str, JsonValue] | None
     """Every setting, defaults included. None where all trials failed."""
     trials: list[Trial] = []
+    at_edge: list[str] = []
+    """The settings whose best value was the lowest or highest tried, so that a better one may lie beyond."""
 
 
 class Group(Record):
@@ -111,7 +115,7 @@ class Group(Record):
     share: float | None = None
     """Record studies only: the share of the data that was used."""
     standings: list[Standing]
-    """By headline figure, best first."""
+    """Retraining, then the others by headline figure, best first."""
     comparisons: list[Comparison] = []
     choices: list[Choice] = []
 

@@ -45,7 +45,7 @@ def run(
         download: Whether to fetch an official data set that is missing.
         store: The folder of trained models, which studies may share. By default `out`/store.
         workers: How many jobs run at once. With 1, they run in this process.
-        threads: Threads for each job. By default the cores are divided between the workers.
+        threads: Threads for each job. By default OMP_NUM_THREADS, or else its share of the cores.
         device: "cpu", "cuda", "cuda:N" or "mps". By default the best one present.
         ray: "local" to start Ray on loopback, or the address of a cluster.
         gpus: How many GPUs each Ray job reserves. It may be a fraction.
@@ -63,9 +63,12 @@ def plan_study(study: PathLike | Mapping[str, Any], data_dir: PathLike | None, d
     """Check everything that can be checked before a job runs."""
     setting = resolve(*read_study(study), data_dir, download)
     if setting.file.classes is not None:
-        return plan_classes(setting, setting.file.classes)
-    assert setting.file.records is not None
-    return plan_records(setting, setting.file.records)
+        plan = plan_classes(setting, setting.file.classes)
+    else:
+        assert setting.file.records is not None
+        plan = plan_records(setting, setting.file.records)
+    delivery.check_table(plan)
+    return plan
 
 
 def store_of(out: PathLike, store: PathLike | None) -> Store:
@@ -97,7 +100,5 @@ def carry_out(
         outcomes = execute(plan.goals, store, executor, on_done)
     repairs = [f"Damaged entries of the store were set aside and made again: {len(store.damaged)}."]
     result = gather(plan, outcomes, repairs if store.damaged else [], command)
-    if export:
-        delivery.export_outputs(plan, outcomes, out / "outputs")
-    delivery.write_results(result, out, store)
+    delivery.deliver(result, plan, outcomes, out, store, export=export)
     return result

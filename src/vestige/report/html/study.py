@@ -21,7 +21,15 @@ from vestige.report.html.document import (
 from vestige.report.html.provenance import provenance_section, settings_line
 from vestige.report.html.study_charts import methods_of
 from vestige.report.html.wording import VERDICTS, counted, entry, not_tested, number, quoted, share
-from vestige.report.standings import DAMAGE, beside_ranks, rank_rule, ties_of, verdicts_of
+from vestige.report.standings import (
+    DAMAGE,
+    beside_ranks,
+    key_to_ranks,
+    notes_of,
+    rank_rule,
+    ties_of,
+    verdicts_of,
+)
 from vestige.results.study import RETRAIN, Cell, Group, StudyResult
 
 _OUTCOMES = {
@@ -154,6 +162,7 @@ def _group_section(result: StudyResult, group: Group, position: int) -> Section:
             Entry(
                 "Every trial failed." if choice.settings is None else settings_line(choice.settings),
                 f"The best of {counted(len(choice.trials), 'trial')}."
+                + f" On the edge of its list: {', '.join(choice.at_edge)}." * bool(choice.at_edge)
                 if choice.trials and choice.settings
                 else "",
             ),
@@ -164,6 +173,8 @@ def _group_section(result: StudyResult, group: Group, position: int) -> Section:
     blocks: list[Block] = [Paragraph(text), _ranking(result, group)]
     blocks += study_charts.within_group(result, group, f"group-{position}")
     blocks.append(Facts("Reasons for the verdicts", list(_reasons(result, group))))
+    if notes := list(notes_of(result, group)):
+        blocks.append(Facts("Notes from the methods", notes))
     blocks += [Facts("Settings that the methods ran with", chosen)] if chosen else []
     return Section(f"Results: {group.name}", blocks)
 
@@ -182,23 +193,14 @@ def _reasons(result: StudyResult, group: Group) -> Iterator[tuple[str, Entry]]:
 
 
 def _ranking(result: StudyResult, group: Group) -> TableBlock:
-    if result.attack is None:
-        note = (
-            "Retain and test are mean accuracies on retained and on unseen rows. MIA is the AUROC of the "
-            "plain confidence attack."
-        )
-    else:
-        note = (
-            "Forget, recovered and retain are mean test accuracies: on the forgotten classes as claimed, on "
-            f"them after the {result.attack} attack, and on the others."
-        )
-    columns = beside_ranks(result)
+    columns = beside_ranks(result, group)
     rows: list[list[Entry | str]] = []
     for standing in group.standings:
         means = [result.mean(metric, group.name, standing.method) for metric in columns.values()]
+        ties = ties_of(standing, group)
         rows.append(
             [
-                Entry(standing.method, f"ties with {ties_of(standing, group)}" if standing.tied_with else ""),
+                Entry(standing.method, ties and f"ties with {ties}"),
                 Entry(number(standing.rank, ".0f"), "damaged" * standing.damaged),
                 entry(standing.headline),
                 *(share(None if mean is None else mean.value) for mean in means),
@@ -206,6 +208,5 @@ def _ranking(result: StudyResult, group: Group) -> TableBlock:
             ]
         )
     header = ["Method", "Rank", result.headline.capitalize(), *columns, "Verdict"]
-    note = f"{study_charts.headline_meaning(result)} Intervals are 95%. {note}"
-    note += f" {DAMAGE}" * any(standing.damaged for standing in group.standings)
+    note = key_to_ranks(result) + f" {DAMAGE}" * any(standing.damaged for standing in group.standings)
     return TableBlock("Ranking", header, rows, note, worded={len(header) - 1})

@@ -9,7 +9,7 @@ from vestige.report.charts.canvas import BESIDE, GREEN, RETRAINED, SUBJECT, Look
 from vestige.report.charts.plots import Line, Steps, line_chart, step_chart
 from vestige.report.charts.rows import Dots, Mark, dot_chart
 from vestige.report.html.document import Chart
-from vestige.report.standings import DAMAGE
+from vestige.report.standings import DAMAGE, headline_of
 from vestige.results.study import RETRAIN, Condition, Group, StudyResult, metric_name
 from vestige.stats.intervals import Estimate
 
@@ -29,15 +29,6 @@ Sizes = dict[str, list[Estimate | None]]  # by method, one for each step
 
 def methods_of(result: StudyResult) -> list[str]:
     return list(dict.fromkeys(standing.method for group in result.groups for standing in group.standings))
-
-
-def headline_meaning(result: StudyResult) -> str:
-    if result.forgets == "records":
-        return "Quality is 1 minus the best attack's advantage over all SWAP pairs; retraining scores 1."
-    return (
-        "Excess is how much better the outputs pick out a forgotten class than after retraining. "
-        "Lower is better, and retraining scores about 0."
-    )
 
 
 def within_group(result: StudyResult, group: Group, prefix: str) -> list[Chart]:
@@ -79,9 +70,7 @@ def _attacks(result: StudyResult) -> list[str]:
 
 
 def _headline_scale(result: StudyResult) -> Scale:
-    if result.forgets == "records":
-        return Scale("Unlearning Quality", limits=(-0.04, 1.04))
-    return Scale("Excess over retraining")
+    return Scale(headline_of(result).axis, limits=(-0.04, 1.04) if result.forgets == "records" else None)
 
 
 def _ranking(result: StudyResult, group: Group) -> Iterator[Chart]:
@@ -90,10 +79,10 @@ def _ranking(result: StudyResult, group: Group) -> Iterator[Chart]:
         return
     names = [f"{standing.rank}{'*' * standing.damaged}. {standing.method}" for standing in ranked]
     dots = [Dots("", SUBJECT, [standing.headline for standing in ranked])]
-    best = Mark("as good as retraining", 1 if result.forgets == "records" else 0)
+    best = Mark("as good as retraining", headline_of(result).ideal)
     caption = (
-        f"{headline_meaning(result)} Lines are 95% intervals, where there are runs enough. Ranks come from "
-        "paired comparisons, so two methods can differ although their intervals overlap."
+        f"{headline_of(result).meaning} Lines are 95% intervals, where there are runs enough. Ranks come "
+        "from paired comparisons, so two methods can differ although their intervals overlap."
     )
     caption += f" * {DAMAGE}" * any(standing.damaged for standing in ranked)
     yield Chart(
@@ -209,7 +198,7 @@ def _quality(
     found = [{standing.method: standing.headline for standing in group.standings} for group in groups]
     sizes = {method: [each.get(method) for each in found] for method in methods_of(result)}
     caption = (
-        f"{headline_meaning(result)} Thin lines are 95% intervals. The steps are evenly spaced, not to "
+        f"{headline_of(result).meaning} Thin lines are 95% intervals. The steps are evenly spaced, not to "
         "scale. A damaged model scores well too: the rankings below say which those are."
     )
     for ending, more, series in _in_parts(result, sizes):

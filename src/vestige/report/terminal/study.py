@@ -6,18 +6,10 @@ from collections.abc import Iterator
 from rich.console import Group as Stack
 from rich.console import RenderableType
 
-from vestige.report.standings import DAMAGE, beside_ranks, rank_rule, verdicts_of
+from vestige.report.standings import DAMAGE, beside_ranks, headline_of, key_to_ranks, rank_rule, verdicts_of
 from vestige.report.text import percent, plain, table, with_interval
 from vestige.results.study import Group, StudyResult
 from vestige.stats.intervals import Estimate
-
-_KEYS = {
-    "classes": "Excess: what the outputs hold beyond retraining, which scores about 0. Forget, Recovered, "
-    "Retain: test accuracy on the forgotten classes as claimed, on them after the default attack, and on "
-    "the others.",
-    "records": "Q: Unlearning Quality; retraining scores 1. Retain, Test: accuracy on retained and on unseen "
-    "rows. MIA: AUROC of the plain confidence attack.",
-}
 
 
 def study_view(result: StudyResult) -> RenderableType:
@@ -27,7 +19,7 @@ def study_view(result: StudyResult) -> RenderableType:
         parts += [plain(f"* {DAMAGE}", "red")] * any(standing.damaged for standing in group.standings)
     parts += [
         "",
-        plain(f"{_KEYS[result.forgets]} Intervals are 95%.", "dim"),
+        plain(key_to_ranks(result), "dim"),
         plain(rank_rule(result), "dim"),
     ]
     parts += [plain(line, "red") for line in _failures(result)]
@@ -42,7 +34,7 @@ def _failures(result: StudyResult) -> Iterator[str]:
 
 
 def _standings(result: StudyResult, group: Group) -> RenderableType:
-    headline, columns = "Q" if result.forgets == "records" else "Excess", beside_ranks(result)
+    headline, columns = headline_of(result).heading, beside_ranks(result, group)
     title = f"{group.name} ({group.training_rows:,} training rows)"
     made = table("Method", "Rank", headline, *columns, "Verdict", title=title)
     made.padding = (0, 0, 0, 1)  # so that it fits 80 columns

@@ -1,6 +1,7 @@
 """Where a study's jobs run. Nothing here is part of any key."""
 
 import math
+import os
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
@@ -41,16 +42,22 @@ class Execution:
     def start(self, data: DataSet) -> AbstractContextManager[Executor]:
         # A Ray job that reserved no GPU must not take one.
         device = self.device or ("cpu" if self.ray and not self.gpus else None)
-        if self.ray not in (None, "local"):
+        threads = self.threads or _threads_from_environment()
+        if self.ray not in (None, "local"):  # the driver's environment says nothing of other machines
             return ray_executor(Workbench(data, self.threads or 1, device), self.ray, self.workers, self.gpus)
         cores = usable_cores()
-        workers = self.workers or self._default_workers(cores, device)
-        bench = Workbench(data, self.threads or max(1, cores // workers), device)
+        workers = self.workers or self._default_workers(cores // (threads or 1), device)
+        bench = Workbench(data, threads or max(1, cores // workers), device)
         if self.ray is None:
             return local_executor(bench, workers)
         return ray_executor(bench, self.ray, workers, self.gpus)
 
-    def _default_workers(self, cores: int, device: str | None) -> int:
+    def _default_workers(self, room: int, device: str | None) -> int:
         if self.ray is None and choose_device(device).type != "cpu":
             return 1
-        return max(1, min(_MOST_WORKERS_BY_DEFAULT, cores // (self.threads or 1)))
+        return max(1, min(_MOST_WORKERS_BY_DEFAULT, room))
+
+
+def _threads_from_environment() -> int | None:
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(outermost) if outermost.isdecimal() else None

@@ -66,7 +66,7 @@ def survey(goals: Iterable[Job], store: Store) -> JobCounts:
     cached: dict[str, str] = {}
     for job in in_order(goals):
         if any(need in awaited for need in job.needs):
-            awaited[job] = _stand_in(job, outcomes, awaited)
+            awaited[job] = _stand_in(job, job.candidates[0], outcomes, awaited)
         elif isinstance(ready := _prepare(job, outcomes), Failure):
             outcomes[job] = ready
         elif entry := store.get(ready.key):
@@ -77,12 +77,26 @@ def survey(goals: Iterable[Job], store: Store) -> JobCounts:
     return JobCounts(Counter(cached.values()), Counter(needed.values()))
 
 
-def _stand_in(job: Job, outcomes: Outcomes, awaited: Mapping[Job, str]) -> str:
+def keys_in_use(goals: Iterable[Job], store: Store) -> set[str]:
+    """The stored entries that these goals may need. While a search is open, any candidate may win it."""
+    outcomes: dict[Job, Outcome] = {}
+    missing, keys = Failure("not in the store"), set()
+    for job in in_order(goals):
+        outcomes[job] = missing
+        if isinstance(ready := _prepare(job, outcomes), _Ready) and (entry := store.get(ready.key)):
+            outcomes[job] = _outcome(job, entry)
+            keys.add(ready.key)
+        if any(outcomes[trial] is missing for trial in job.trials):
+            keys |= {key for task in job.candidates if store.get(key := _stand_in(job, task, outcomes, {}))}
+    return keys
+
+
+def _stand_in(job: Job, task: Task, outcomes: Outcomes, awaited: Mapping[Job, str]) -> str:
     digests = {}
     for role, need in job.inputs.items():
         outcome = outcomes.get(need)
         digests[role] = outcome.sha256 if isinstance(outcome, StoreEntry) else awaited.get(need, "")
-    return key_of(job.candidates[0], digests)
+    return key_of(task, digests)
 
 
 def execute(

@@ -6,6 +6,7 @@ import os
 import shutil
 import time
 import uuid
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,6 +90,29 @@ class Store:
             with suppress(OSError):
                 if time.time() - staged.stat().st_mtime > _ABANDONED_AFTER:
                     shutil.rmtree(staged)
+
+    def contents(self) -> Iterator[tuple[str, str, int]]:
+        """Each entry's key, file and bytes. The file of one that was set aside is "damaged"."""
+        for folder in self._all_folders():
+            files = [path for path in folder.iterdir() if path.is_file()]
+            name = next((path.name for path in files if path.name != _MANIFEST), _MANIFEST)
+            aside = folder.parent.name == "damaged"
+            yield folder.name, "damaged" if aside else name, sum(path.stat().st_size for path in files)
+
+    def remove_all_but(self, keys: Collection[str]) -> None:
+        """An entry leaves by one rename, so that a run beside this one never finds half of it."""
+        try:
+            for folder in self._all_folders():
+                if folder.name not in keys:
+                    (self.root / "staging").mkdir(exist_ok=True)
+                    shutil.rmtree(folder.rename(self.root / "staging" / uuid.uuid4().hex))
+                    self._checked.pop(folder.name, None)
+        except OSError as error:
+            raise VestigeError(f"{self.root}: cannot be written: {error.strerror or error}.") from error
+
+    def _all_folders(self) -> list[Path]:
+        key = "[0-9a-f]" * 64
+        return [*self.root.glob(f"entries/??/{key}/"), *self.root.glob(f"damaged/{key}-*/")]
 
     def _folder(self, key: str) -> Path:
         return self.root / "entries" / key[:2] / key

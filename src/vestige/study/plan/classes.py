@@ -108,7 +108,7 @@ def _trials(setting: Setting, request: PlannedRequest, entrant: Entrant) -> tupl
     if len(entrant.calls) > 1 and (gone.all() or not gone.any()):
         message = "is too small for a search, which needs rows of both forgotten and retained classes."
         raise setting.origin.error(["data", "validation"], message)
-    return request.trials(entrant, DataRows(validation), validation[gone])
+    return request.trials(entrant, validation[gone])
 
 
 def _are_comparable(one: PlannedRequest, other: PlannedRequest) -> bool:

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from vestige.stats.arrays import Ints, Texts
 from vestige.study.engine.jobs import Job
 from vestige.study.plan.entrants import Entrant
 from vestige.study.plan.setting import Setting
 from vestige.study.tasks.models import MethodCall, Predict, Privacy, Train, Unlearn
-from vestige.study.tasks.rows import DataRows
+from vestige.study.tasks.rows import DataRows, sample
 from vestige.study.tasks.tuning import ScoreTrial
+
+_RETAINED_ROWS = 1000  # that a search for single rows is scored on
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,16 +92,18 @@ class PlannedRequest:
         entrant, trials = search.entrant, search.trials
         return self.retrained if entrant.retrains else self._unlearning(entrant.label, entrant.calls, trials)
 
-    def trials(self, entrant: Entrant, validation: DataRows, forget: Ints) -> tuple[Job, ...]:
-        """Try each of the method's candidates on this request. `forget` is part of `validation`."""
+    def trials(self, entrant: Entrant, forget: Ints) -> tuple[Job, ...]:
+        """Try each candidate on this request, and score it on `forget` and the validation rows."""
         if len(entrant.calls) == 1:
             return ()
-        retrained = outputs_job(self.setting, self.retrained, validation)
-        jobs = []
+        retained = self.retain[:0] if self.classes else sample(self.retain, _RETAINED_ROWS)
+        rows = DataRows(np.unique(np.r_[self.setting.validation, forget, retained]))
+        score = ScoreTrial(rows, forget, tuple(retained.tolist()))
+        retrained, jobs = outputs_job(self.setting, self.retrained, rows), []
         for number, call in enumerate(entrant.calls, 1):
             model = self._unlearning(entrant.label, [call], ())
-            inputs = {"trial": outputs_job(self.setting, model, validation), "retrained": retrained}
-            jobs.append(Job(f"trial {number} of {model.label}", (ScoreTrial(validation, forget),), inputs))
+            inputs = {"trial": outputs_job(self.setting, model, rows), "retrained": retrained}
+            jobs.append(Job(f"trial {number} of {model.label}", (score,), inputs))
         return tuple(jobs)
 
     def _unlearning(self, name: str, calls: Sequence[MethodCall], trials: tuple[Job, ...]) -> Job:

@@ -24,7 +24,7 @@ from vestige.study.plan.setting import Setting
 from vestige.study.spec.schema import RecordsSection
 from vestige.study.tasks.models import Privacy
 from vestige.study.tasks.record_judging import JudgePairs, Marked
-from vestige.study.tasks.rows import DataRows
+from vestige.study.tasks.rows import DataRows, sample
 
 _KNOWN_ROWS = 1000  # retain rows, and calibration rows, that each model is run on
 _SHADOW_SEEDS = 2**32  # shadow models get seeds above any in a study file
@@ -72,8 +72,7 @@ class _Condition:
         return PlannedRequest(self.setting, label, original, retrained, split.retain, split.forget, (), seed)
 
     def marked(self, split: Split) -> Marked:
-        retain = np.sort(np.random.default_rng(0).permutation(split.retain)[:_KNOWN_ROWS])
-        shown = np.sort(np.r_[retain, split.forget, split.test])
+        shown = np.sort(np.r_[sample(split.retain, _KNOWN_ROWS), split.forget, split.test])
         return Marked(DataRows(shown, np.sort(self.setting.test[:_KNOWN_ROWS])), split.forget, split.test)
 
 
@@ -151,4 +150,4 @@ def _trials(condition: _Condition, entrant: Entrant) -> tuple[Job, ...]:
         raise setting.origin.error(["data", "validation"], "is too small for a search.")
     forget, others = np.sort(setting.validation[:count]), np.sort(setting.validation[count:])
     request = condition.request("search", Split(split.retain, forget, others, split.calibration), seed)
-    return request.trials(entrant, DataRows(np.sort(setting.validation)), forget)
+    return request.trials(entrant, forget)

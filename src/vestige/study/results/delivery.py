@@ -5,22 +5,61 @@ from pathlib import Path
 from urllib.parse import quote
 
 from vestige.api.results import Study
+from vestige.classes.attacks.registry import DEFAULT_ATTACK
+from vestige.errors import InputError, unknown_name
 from vestige.files import write_text
 from vestige.outputs.writing import write_outputs
-from vestige.report.tables import latex, markdown, tidy_csv
+from vestige.report.latex import latex, paper_table
+from vestige.report.tables import markdown, tidy_csv
+from vestige.results.study import metric_name
 from vestige.study.engine.jobs import Outcomes
 from vestige.study.engine.keys import code_digest, digest
 from vestige.study.engine.store import Store, StoreEntry
 from vestige.study.plan.planned import Plan
+from vestige.study.results.metrics import fixed_metrics
+from vestige.study.spec.schema import TableSection
 
-FILES = ("results.json", "results.csv", "tables.md", "tables.tex", "report.html")
+FILES = ("results.json", "results.csv", "tables.md", "tables.tex", "paper.tex", "report.html")
+_ACCURACIES = ("forget_accuracy", "retain_accuracy", "test_accuracy")
+_COLUMNS = {
+    "classes": (*_ACCURACIES, metric_name("forget_accuracy", DEFAULT_ATTACK), "distance", "relative_time"),
+    "records": (*_ACCURACIES, "mia_auroc", "quality", "relative_time"),
+}
 
 
-def write_results(result: Study, out: Path, store: Store) -> None:
+def check_table(plan: Plan) -> None:
+    """Which attacks have figures shows only after the run, so their columns get a warning then."""
+    file = plan.setting.file
+    known = fixed_metrics(file.forgets)
+    with plan.setting.origin.at("table", "columns"):
+        for name in file.table.columns:
+            if name not in known and "/" not in name:
+                raise unknown_name("figure", name, known)
+    with plan.setting.origin.at("table", "headers"):
+        for name in file.table.headers:
+            if name not in (columns := file.table.columns or _COLUMNS[file.forgets]):
+                raise unknown_name("column", name, columns)
+
+
+def deliver(result: Study, plan: Plan, outcomes: Outcomes, out: Path, store: Store, *, export: bool) -> None:
+    """Earlier files go first, so that however this ends, none of them lies beside a new one."""
+    try:
+        for name in FILES:
+            (out / name).unlink(missing_ok=True)
+        _export_outputs(plan, outcomes, out, export)
+    except OSError as error:
+        raise InputError(f"{out}: cannot be written: {error.strerror}.") from error
+    write_results(result, plan.setting.file.table, out, store)
+
+
+def write_results(result: Study, table: TableSection, out: Path, store: Store) -> None:
+    names = [name for name in table.columns or _COLUMNS[result.forgets] if name in result.metrics]
+    columns = {name: table.headers.get(name, result.metrics[name].title) for name in names}
     result.save(out / "results.json")
     write_text(out / "results.csv", tidy_csv(result))
     write_text(out / "tables.md", markdown(result))
     write_text(out / "tables.tex", latex(result))
+    write_text(out / "paper.tex", paper_table(result, columns, table.label, table.caption))
     write_text(out / "report.html", _page(result, store))
 
 
@@ -35,10 +74,18 @@ def _page(result: Study, store: Store) -> str:
     return entry.read().decode()
 
 
-def export_outputs(plan: Plan, outcomes: Outcomes, folder: Path) -> None:
+def _export_outputs(plan: Plan, outcomes: Outcomes, out: Path, wanted: bool) -> None:
+    """Of the files that an earlier run exported, rewrite this study's and move the others aside."""
+    earlier = set(out.glob("outputs/*/seed-*/*.npz"))
     for export in (export for group in plan.groups for export in group.exports):
-        if isinstance(entry := outcomes[export.outputs], StoreEntry):
+        # A method's name may hold any character.
+        path = out / "outputs" / export.folder / f"{quote(export.name, safe='')}.npz"
+        if isinstance(entry := outcomes[export.outputs], StoreEntry) and (wanted or path in earlier):
             rows, given = export.rows, (entry.read(), plan.setting.data)
             outputs = rows.held_out(*given) if export.split is None else rows.outputs(*given, export.split)
-            name = quote(export.name, safe="") + ".npz"  # a method's name may hold any character
-            write_outputs(outputs, folder / export.folder / name)
+            write_outputs(outputs, path)
+            earlier.discard(path)
+    for path in earlier:
+        aside = out / "earlier-outputs" / path.relative_to(out / "outputs")
+        aside.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(aside)

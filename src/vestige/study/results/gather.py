@@ -4,18 +4,21 @@ import dataclasses
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
+from itertools import chain
 from statistics import fmean
-from typing import Literal
+from typing import Any
 
 from vestige import __version__
 from vestige.api.results import Study
 from vestige.classes.attacks.registry import DEFAULT_ATTACK, PAPER_ATTACK
+from vestige.errors import unknown_name
 from vestige.records.gap import average_gap
 from vestige.results.base import InputFile, Provenance
-from vestige.results.study import RETRAIN, Cell, Choice, Group, Standing, Trial
-from vestige.study.engine.jobs import Failure, Job, Outcomes, best_trial
+from vestige.results.study import RETRAIN, Cell, Group, Standing
+from vestige.study.engine.jobs import Failure, Job, Outcomes
 from vestige.study.engine.store import StoreEntry
-from vestige.study.plan.planned import Plan, PlannedCell, PlannedGroup, Search
+from vestige.study.plan.planned import Plan, PlannedCell, PlannedGroup
+from vestige.study.results.choices import choice_of, search_warnings
 from vestige.study.results.metrics import metric_of
 from vestige.study.results.ranking import rank
 from vestige.study.tasks.judgement import Judgement, defined
@@ -25,13 +28,13 @@ _GAP_FIGURES = {
     "classes": ("train_forget_accuracy", "train_retain_accuracy", "retain_accuracy", "mia_efficacy"),
     "records": ("forget_accuracy", "retain_accuracy", "test_accuracy", "mia_efficacy"),
 }
-_HEADLINES = {"classes": "excess", "records": "quality"}
+_HEADLINES = {"classes": "distance", "records": "quality"}
 _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
 
 
 def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str | None) -> Study:
     setting, section = plan.setting, plan.setting.file.classes
-    forgets: Literal["classes", "records"] = "records" if section is None else "classes"
+    forgets = setting.file.forgets
     groups, cells = [], []
     for planned in plan.groups:
         own = _with_relative_figures([_cell(planned.name, cell, outcomes) for cell in planned.cells], forgets)
@@ -39,6 +42,13 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str
         cells += own
     names = list(dict.fromkeys(name for cell in cells for name in cell.figures))
     remarks = [remark for planned in plan.groups for remark in _remarks(planned, outcomes)]
+    remarks += [remark for group in groups for remark in search_warnings(group)]
+    metrics = {name: metric_of(name, forgets) for name in names}
+    remarks += [
+        f"The table leaves out a column. {unknown_name('figure', name, names)}"
+        for name in setting.file.table.columns
+        if name not in names
+    ]
     return Study(
         provenance=_provenance(plan, command),
         warnings=list(dict.fromkeys([*setting.warnings, *warnings, *remarks])),
@@ -51,7 +61,7 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str
         paper_attack=None if section is None else PAPER_ATTACK,
         attacks=list(dict.fromkeys(name.partition("/")[0] for name in names if name.count("/") == 1)),
         conditions={} if section is None else section.conditions,
-        metrics={name: metric_of(name, forgets) for name in names},
+        metrics=metrics,
         groups=groups,
         cells=cells,
     )
@@ -82,10 +92,11 @@ def _cell(group: str, planned: PlannedCell, outcomes: Outcomes) -> Cell:
         verdict=judgement.verdict,
         reason=judgement.reason,
         figures=figures,
+        notes=list(dict.fromkeys(chain(*_facts("notes", planned.models, outcomes)))),
     )
 
 
-def _facts(name: str, jobs: Sequence[Job], outcomes: Outcomes) -> list[float]:
+def _facts(name: str, jobs: Sequence[Job], outcomes: Outcomes) -> list[Any]:
     entries = [outcomes[job] for job in jobs]
     return [entry.facts[name] for entry in entries if isinstance(entry, StoreEntry) and name in entry.facts]
 
@@ -136,26 +147,11 @@ def _group(planned: PlannedGroup, cells: list[Cell], outcomes: Outcomes, headlin
         share=planned.share,
         standings=list(map(with_pooled_verdict, standings)),
         comparisons=comparisons,
-        choices=[_choice(search, outcomes) for search in planned.searches],
+        choices=[choice_of(search, outcomes) for search in planned.searches],
     )
 
 
-def _choice(search: Search, outcomes: Outcomes) -> Choice:
-    entrant, jobs, trials = search.entrant, search.trials, []
-    for call, job in zip(entrant.calls, jobs, strict=False):
-        settings, outcome = {key: call.shown[key] for key in entrant.searched}, outcomes[job]
-        if isinstance(outcome, Failure):
-            trials.append(Trial(settings=settings, score=None, failure=outcome.reason))
-        else:
-            trials.append(Trial(settings=settings, score=round(outcome.facts["score"], 4)))
-    best = best_trial(jobs, outcomes) if jobs else 0
-    chosen = None if best is None else entrant.calls[best].shown
-    return Choice(method=entrant.label, forgotten=list(search.forgotten), settings=chosen, trials=trials)
-
-
 def _remarks(planned: PlannedGroup, outcomes: Outcomes) -> Iterator[str]:
-    if len({len(search.trials) for search in planned.searches if search.trials}) > 1:
-        yield "The searches differ in their number of trials, which favours the methods with more."
     if len({(cell.seed, cell.forgotten) for cell in planned.cells}) == 1:
         yield f"{planned.name} has one run of each method, so all are tied. Add seeds to rank them."
     for cell in planned.cells:

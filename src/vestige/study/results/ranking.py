@@ -26,16 +26,23 @@ def rank(
         if figures[first].keys() & figures[second].keys()
     ]
     scores = headlines or {method: mean(list(each.values())) for method, each in figures.items() if each}
-    ranks, place = {}, 1
-    for method in sorted(scores, key=lambda method: scores[method].value, reverse=higher_wins):
-        # A method with few or erratic runs is seldom beaten, which must not lift it over a better one.
-        losses = sum(each.winner not in (None, method) for each in _involving(method, comparisons))
-        ranks[method] = place = max(place, 1 + losses)
+    order = sorted(scores, key=lambda method: scores[method].value, reverse=higher_wins)
+    ranks = _ranks(sorted(order, key=lambda method: method != RETRAIN), comparisons)
     standings = [
-        _standing(method, ranks.get(method), scores.get(method), cells, comparisons)
-        for method in dict.fromkeys([*ranks, *figures])
+        _standing(method, ranks, scores.get(method), cells) for method in dict.fromkeys([*ranks, *figures])
     ]
     return standings, comparisons
+
+
+def _ranks(order: Sequence[str], comparisons: Sequence[Comparison]) -> dict[str, int]:
+    """A method shares the rank above it unless a paired test tells it from a method of that rank."""
+    apart = {frozenset((each.first, each.second)) for each in comparisons if each.winner}
+    ranks, place = {}, 1
+    for position, method in enumerate(order):
+        if any({method, other} in apart for other in order[place - 1 : position]):
+            place = position + 1
+        ranks[method] = place
+    return ranks
 
 
 def _by_method(cells: Sequence[Cell], metric: str) -> dict[str, Paired]:
@@ -52,30 +59,23 @@ def _compare(first: str, second: str, figures: Mapping[str, Paired], higher_wins
     difference, winner = mean(differences), None
     if difference.low is not None and difference.high is not None and difference.low * difference.high > 0:
         winner = first if (difference.value > 0) == higher_wins else second
+    if winner != RETRAIN and RETRAIN in (first, second):  # it is the goal, so only luck can beat it
+        winner = None
     return Comparison(
         first=first, second=second, pairs=len(differences), difference=difference, winner=winner
     )
 
 
-def _involving(method: str, comparisons: Sequence[Comparison]) -> list[Comparison]:
-    return [each for each in comparisons if method in (each.first, each.second)]
-
-
 def _standing(
-    method: str,
-    place: int | None,
-    headline: Estimate | None,
-    cells: Sequence[Cell],
-    comparisons: Sequence[Comparison],
+    method: str, ranks: Mapping[str, int], headline: Estimate | None, cells: Sequence[Cell]
 ) -> Standing:
     verdicts = [cell.verdict for cell in cells if cell.method == method]
-    ties = [each for each in _involving(method, comparisons) if not each.winner]
     return Standing(
         method=method,
-        rank=place,
+        rank=ranks.get(method),
         damaged=any(_falls_short(method, _by_method(cells, metric)) for metric in _UTILITIES),
         headline=headline,
-        tied_with=[each.second if each.first == method else each.first for each in ties],
+        tied_with=[other for other in ranks if other != method and ranks[other] == ranks.get(method)],
         verdicts=Counter(verdict for verdict in verdicts if verdict is not None),
         failed=verdicts.count(None),
     )

@@ -1,6 +1,5 @@
 """Reads a study file, and names the place of any mistake in it."""
 
-import codecs
 import hashlib
 import re
 import tomllib
@@ -16,6 +15,8 @@ from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 from vestige.study.spec.presets import preset_paths
 from vestige.study.spec.schema import FORMAT, StrictSection, StudyFile
+from vestige.tables.encodings import decode
+from vestige.tables.messages import blaming
 
 Place = Sequence[str | int]
 
@@ -55,7 +56,9 @@ def read_study(study: PathLike | Mapping[str, Any]) -> tuple[StudyFile, Origin]:
     except OSError as error:
         raise InputError(f"{study}: cannot be read: {error.strerror}.") from error
     name = path.stem if path in preset_paths().values() else path.name
-    origin = Origin(name, path.resolve().parent, _decoded(raw, name), hashlib.sha256(raw).hexdigest())
+    with blaming(name):
+        text = re.sub(r"\r+\n?", "\n", decode(raw)[0])
+    origin = Origin(name, path.resolve().parent, text, hashlib.sha256(raw).hexdigest())
     try:
         tables = tomllib.loads(origin.text)
     except tomllib.TOMLDecodeError as error:
@@ -72,18 +75,6 @@ def _find(study: PathLike) -> Path:
     if path.exists() or path.suffix or len(path.parts) > 1:
         return path
     raise unknown_name("study file or preset", str(study), presets)
-
-
-def _decoded(raw: bytes, name: str) -> str:
-    encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{name}, line {line}: is not UTF-8 text. Save the file as UTF-8.") from error
-    if "\0" in text:
-        raise InputError(f"{name}: is not UTF-8 text. Save the file as UTF-8.")
-    return re.sub(r"\r+\n?", "\n", text)
 
 
 def _validated(tables: dict[str, Any], origin: Origin) -> StudyFile:

@@ -84,6 +84,13 @@ class RecordsSection(StrictSection):
     lira_models: Annotated[int, Field(ge=0, multiple_of=2)] = 0
 
 
+class TableSection(StrictSection):
+    columns: list[str] = []
+    headers: dict[str, str] = {}
+    caption: str = ""
+    label: Annotated[str, Field(pattern=r"^[A-Za-z0-9:._-]+$")] = "tab:unlearning"
+
+
 class StudyFile(StrictSection):
     format: Literal[1] = 1
     description: str = ""
@@ -95,6 +102,11 @@ class StudyFile(StrictSection):
     classes: ClassesSection | None = None
     records: RecordsSection | None = None
     methods: dict[str, dict[str, Any]]
+    table: TableSection = TableSection()
+
+    @property
+    def forgets(self) -> Literal["classes", "records"]:
+        return "records" if self.classes is None else "classes"
 
     @model_validator(mode="after")
     def _forgets_one_kind(self) -> Self:

@@ -13,6 +13,7 @@ from vestige.datasets.dataset import DataSet
 from vestige.errors import InputError
 from vestige.outputs.evidence import Outputs
 from vestige.records.attacks.svm import mia_efficacy, svm_scores
+from vestige.records.scores import labels_of
 from vestige.results.study import Condition, metric_name
 from vestige.stats.arrays import Ints, Mask
 from vestige.study.engine.jobs import Product, Workbench
@@ -44,11 +45,16 @@ class JudgeClasses(Judging):
             original=test["original"],
         )
         figures = _accuracies(test["model"].predictions, test["model"], self.classes)
-        figures["excess"] = None if found.excess is None else found.excess.value
+        figures["test_accuracy"] = float(np.mean(test["model"].predictions == test["model"].labels))
+        if found.excess is not None:
+            figures.update(excess=found.excess.value, distance=abs(found.excess.value))
         for name, attack in found.attacks.items():
             figures[metric_name("forget_accuracy", name)] = attack.forget_accuracy
             figures[metric_name("retain_accuracy", name)] = attack.retain_accuracy
             figures[metric_name("at_equal_cost", name)] = attack.at_equal_cost
+            if attack.flagged_share and attack.forget_accuracy is not None:
+                hits = attack.forget_accuracy * np.isin(labels_of(test["model"]), self.classes).mean()
+                figures[metric_name("precision", name)] = hits / attack.flagged_share
         figures.update(self._under_conditions(test["model"]))
         membership, warnings = self._membership(inputs["model"], bench.data)
         figures.update(membership)

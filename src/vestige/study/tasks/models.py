@@ -142,7 +142,7 @@ class Unlearn:
                 progress=False,
             )
             _check_same_shape(unlearned.model, original)
-            return unlearned.model, {"changed": unlearned.changed}
+            return unlearned.model, {"changed": unlearned.changed, "notes": list(map(str, unlearned.notes))}
 
         with importable(self.method.code.sources), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* had no effect")  # the results say so, once

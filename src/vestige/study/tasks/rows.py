@@ -37,6 +37,11 @@ class DataRows:
         return self.outputs(stored, data).take(len(self.train) + np.arange(len(self.test)))
 
 
+def sample(rows: Ints, count: int) -> Ints:
+    """At most `count` of the rows, in order and always the same."""
+    return np.sort(np.random.default_rng(0).permutation(rows)[:count])
+
+
 def evenly_shuffled(labels: Ints, seed: int) -> Ints:
     """A random order of the rows in which every prefix has nearly the whole's mix of classes."""
     order = np.random.default_rng(seed).permutation(len(labels))

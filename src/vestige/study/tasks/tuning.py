@@ -1,39 +1,49 @@
 """The one score by which every method's search is decided."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 
-from vestige.stats.arrays import Ints
+from vestige.stats.arrays import Floats, Ints
 from vestige.study.engine.jobs import Product, Workbench
 from vestige.study.tasks.rows import DataRows
 
 _DAMAGE_WEIGHT = 2  # at 1, ruining a model would score as well as leaving it alone
 
 
-def closeness(forget: float, others: float, retrained_forget: float, retrained_others: float) -> float:
-    """0 for accuracies like a retrained model's, and lower the further they are. No attack is consulted."""
-    return 0.0 - abs(forget - retrained_forget) - _DAMAGE_WEIGHT * max(0.0, retrained_others - others)
+def closeness(ours: Floats, retrained: Floats) -> float:
+    """0 for accuracies like a retrained model's, and lower the further they are. No attack is consulted.
+
+    The first accuracy is on the forget rows. Of the others, the one that lost most counts.
+    """
+    lost = np.subtract(retrained, ours)
+    return 0.0 - abs(float(lost[0])) - _DAMAGE_WEIGHT * max(0.0, float(lost[1:].max()))
 
 
 @dataclass(frozen=True, eq=False)
 class ScoreTrial:
-    """Scores one trial on the validation rows, of which `forget` stand for what was forgotten."""
+    """Scores one trial on some rows, of which `forget` stand for what was forgotten.
+
+    Where single rows are forgotten, some `retained` training rows count too. Otherwise a model that no
+    longer fits any training row would pass for one that forgot these.
+    """
 
     kind: ClassVar[str] = "tuning"
     file: ClassVar[str] = "score.txt"
     version: ClassVar[int] = 1
     validation: DataRows
     forget: Ints
+    retained: tuple[int, ...] = field(default=(), metadata={"formerly": ()})
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        forget = np.isin(self.validation.train, self.forget)
-        accuracies = []
-        for role in ("trial", "retrained"):
+        forget, retained = (np.isin(self.validation.train, rows) for rows in (self.forget, self.retained))
+        parts = [rows for rows in (forget, ~forget & ~retained, retained) if rows.any()]
+
+        def accuracies(role: str) -> Floats:
             outputs = self.validation.outputs(inputs[role], bench.data)
-            right = outputs.predictions == outputs.labels
-            accuracies += [float(right[forget].mean()), float(right[~forget].mean())]
-        score = closeness(*accuracies)
+            return np.array([np.mean((outputs.predictions == outputs.labels)[rows]) for rows in parts])
+
+        score = closeness(accuracies("trial"), accuracies("retrained"))
         return Product(str(score).encode(), {"score": score})
