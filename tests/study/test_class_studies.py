@@ -25,7 +25,7 @@ STUDY = class_study(METHODS, CLASSES, seeds=[0, 1])
 
 
 def run(study, out, **options):
-    return vestige.run(study, out, workers=1, threads=1, **options)
+    return vestige.run(study, out, workers=1, threads=1, device="cpu", **options)
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +133,7 @@ def test_the_files_hold_the_result(finished):
     result, out = finished
     assert StudyResult.model_validate_json((out / "results.json").read_text()).cells == result.cells
     header, *rows = csv.reader((out / "results.csv").read_text().splitlines())
+    assert result.provenance.settings["devices"] == ["cpu"]
     assert header[-2:] == ["metric", "value"]
     assert [(row[-2], float(row[-1])) for row in rows] == [x for c in result.cells for x in c.figures.items()]
     assert {row[-2] for row in rows} == set(result.metrics)

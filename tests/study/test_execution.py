@@ -1,18 +1,26 @@
 """Where jobs run, and with what."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 import torch
 
+from vestige import VestigeError
+from vestige.study.engine import execution, on_ray
 from vestige.study.engine.execution import Execution
-from vestige.study.engine.jobs import Product
+from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.engine.on_ray import OnRay, Sent
+from vestige.study.engine.store import Store
 
 
 @dataclass(frozen=True)
 class Report:
+    runs_model: bool = True
+
     def run(self, inputs, bench):
-        return Product(facts={"threads": torch.get_num_threads()})
+        return Product(facts={"threads": torch.get_num_threads(), "device": bench.device, **inputs})
 
 
 @pytest.mark.parametrize(
@@ -21,5 +29,77 @@ class Report:
 def test_omp_num_threads_is_respected_unless_a_flag_says_otherwise(monkeypatch, variable, flag, threads):
     monkeypatch.setenv("OMP_NUM_THREADS", variable)
     monkeypatch.setattr("joblib.cpu_count", lambda: 16)
-    with Execution(workers=1, threads=flag, device="cpu").start(None) as executor:
+    with Execution(workers=1, threads=flag, device="cpu").start(Workbench(None)) as executor:
         assert executor.submit(Report(), {}).result().facts["threads"] == threads
+
+
+@pytest.mark.parametrize(
+    ("options", "devices"),
+    [({}, [0, 1]), ({"workers": 3}, [0, 1, 0]), ({"workers": 2, "device": "cuda:1"}, [1, 1])],
+)
+def test_local_workers_are_spread_over_the_gpus(monkeypatch, options, devices):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(execution, "local_executor", lambda benches: [bench.device for bench in benches])
+    assert Execution(**options).start(Workbench(None)) == [f"cuda:{n}" for n in devices]
+
+
+class PretendRay:
+    """One node with two GPUs, whose tasks run at once in this process."""
+
+    exceptions = SimpleNamespace(RayTaskError=VestigeError)
+
+    def __init__(self):
+        self.sent, self.reserved = [], []
+
+    def nodes(self):
+        return [{"Alive": True, "Resources": {"CPU": 4, "GPU": 2, "object_store_memory": 100}}]
+
+    def put(self, value):
+        self.sent.append(value)
+        return value
+
+    def remote(self, **defaults):
+        def options(function, num_gpus):
+            self.reserved.append(num_gpus)
+            return SimpleNamespace(
+                remote=lambda *given: SimpleNamespace(future=lambda: done(function, given))
+            )
+
+        def done(function, given):
+            future = Future()
+            try:
+                future.set_result(function(*given))
+            except VestigeError as error:
+                future.set_exception(error)
+            return future
+
+        return lambda function: SimpleNamespace(options=lambda num_gpus: options(function, num_gpus))
+
+
+def test_on_ray_only_models_get_a_gpu_and_a_file_is_sent_once(tmp_path):
+    ray, inputs = PretendRay(), {"model": Store(tmp_path).put("ab", "weights", b"abc", {})}
+    executor = OnRay(ray, Workbench(None, device="cuda"), None, 0.5)
+    facts = [executor.submit(Report(runs_model), inputs).result().facts for runs_model in (True, False)]
+    assert [(each["device"], each["model"]) for each in facts] == [("cuda", b"abc"), ("cpu", b"abc")]
+    assert (ray.reserved, ray.sent[1:]) == ([0.5, 0], [b"abc"])
+
+
+def test_a_worker_with_other_code_is_refused(monkeypatch):
+    monkeypatch.setattr(on_ray, "code_digest", iter(["the driver's", "the worker's"]).__next__)
+    with pytest.raises(VestigeError, match="not the same code"):
+        OnRay(PretendRay(), Workbench(None), None, 0).submit(Report(), {}).result()
+
+
+def test_the_least_recently_used_file_makes_room(tmp_path):
+    put, store = [], Store(tmp_path)
+    sent = Sent(put.append, most_bytes=2)
+    for name in "abacab":
+        sent.reference(store.put(name * 2, "file", name.encode(), {}))
+    assert b"".join(put) == b"abcb"
+
+
+def test_a_job_that_reserved_a_gpu_does_not_fall_back_to_the_cpu(monkeypatch):
+    monkeypatch.setattr(execution, "require_extra", lambda *_: None)
+    monkeypatch.setattr(execution, "ray_executor", lambda bench, *_: bench.device)
+    assert [Execution(ray="head:1", gpus=gpus).start(Workbench(None)) for gpus in (1, 0)] == ["cuda", "cpu"]

@@ -86,6 +86,7 @@ def test_missing_data_is_reported_before_anything_is_written(cli, tmp_path, monk
         (["demo"], "--out"),
         (["demo", "--dry-run", "--workers", "0"], "--workers must be"),
         (["demo", "--dry-run", "--gpus", "1"], "Add --ray"),
+        (["demo", "--dry-run", "--ray", "local", "--gpus", "1", "--device", "cpu"], "Leave out --device"),
         (["demo", "--out", __file__], "is a file"),
     ],
 )

@@ -29,7 +29,7 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="A store to share between runs. Default: in --out.")
     ] = None,
     workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Jobs at once. Default: one a core; one on a GPU.")
+        int | None, typer.Option(metavar="N", help="Jobs at once. Default: one a core, or one a GPU.")
     ] = None,
     threads: Annotated[
         int | None, typer.Option(metavar="N", help="Threads a job. Default: OMP_NUM_THREADS, or its share.")

@@ -96,7 +96,7 @@ def carry_out(
     needed = survey(plan.goals, store).needed
     if not needed:  # so that a finished study starts no worker, and no Ray
         execution = Execution(workers=1)
-    with execution.start(plan.setting.data) as executor, showing_progress(needed, progress) as on_done:
+    with execution.start(plan.setting.bench) as executor, showing_progress(needed, progress) as on_done:
         outcomes = execute(plan.goals, store, executor, on_done)
     repairs = [f"Damaged entries of the store were set aside and made again: {len(store.damaged)}."]
     result = gather(plan, outcomes, repairs if store.damaged else [], command)

@@ -3,9 +3,11 @@
 import math
 import os
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
 
-from vestige.datasets.dataset import DataSet
+import torch
+
 from vestige.errors import InputError, require_extra
 from vestige.study.engine.jobs import Workbench
 from vestige.study.engine.local import local_executor, usable_cores
@@ -32,30 +34,38 @@ class Execution:
             raise InputError(f"--gpus must be a fraction of one GPU or a whole number, not {self.gpus}.")
         if self.ray is None and self.gpus:
             raise InputError("--gpus reserves GPUs on Ray. Add --ray, or use --device for a local run.")
+        if self.gpus and self.device not in (None, "cuda"):
+            raise InputError(f"with --gpus, Ray chooses each job's GPU. Leave out --device {self.device}.")
         if self.ray == "":
             raise InputError("--ray needs a cluster's address, or local.")
         if self.ray is not None:
             require_extra("ray", "ray", "--ray")
+            if self.ray.startswith("ray://"):
+                require_extra("grpc", "ray", "An address that starts with ray://")
         if self.ray in (None, "local"):
             choose_device(self.device)
 
-    def start(self, data: DataSet) -> AbstractContextManager[Executor]:
-        # A Ray job that reserved no GPU must not take one.
-        device = self.device or ("cpu" if self.ray and not self.gpus else None)
+    def start(self, bench: Workbench) -> AbstractContextManager[Executor]:
+        """The bench's threads and device are set here."""
         threads = self.threads or _threads_from_environment()
-        if self.ray not in (None, "local"):  # the driver's environment says nothing of other machines
-            return ray_executor(Workbench(data, self.threads or 1, device), self.ray, self.workers, self.gpus)
         cores = usable_cores()
-        workers = self.workers or self._default_workers(cores // (threads or 1), device)
-        bench = Workbench(data, threads or max(1, cores // workers), device)
+        room = max(1, min(_MOST_WORKERS_BY_DEFAULT, cores // (threads or 1)))
         if self.ray is None:
-            return local_executor(bench, workers)
+            devices = self._local_devices()
+            workers = self.workers or (room if devices == ["cpu"] else len(devices))
+            bench = replace(bench, threads=threads or max(1, cores // workers))
+            return local_executor([replace(bench, device=each) for each in islice(cycle(devices), workers)])
+        # Named outright: a job that reserved a GPU must fail without one, and another must not take one.
+        bench = replace(bench, device=self.device or ("cuda" if self.gpus else "cpu"))
+        if self.ray != "local":  # this machine's cores and environment say nothing of the others
+            return ray_executor(replace(bench, threads=self.threads or 1), self.ray, self.workers, self.gpus)
+        workers = self.workers or room
+        bench = replace(bench, threads=threads or max(1, cores // workers))
         return ray_executor(bench, self.ray, workers, self.gpus)
 
-    def _default_workers(self, room: int, device: str | None) -> int:
-        if self.ray is None and choose_device(device).type != "cpu":
-            return 1
-        return max(1, min(_MOST_WORKERS_BY_DEFAULT, room))
+    def _local_devices(self) -> list[str]:
+        device = str(choose_device(self.device))
+        return [f"cuda:{n}" for n in range(torch.cuda.device_count())] if device == "cuda" else [device]
 
 
 def _threads_from_environment() -> int | None:

@@ -16,7 +16,7 @@ class Workbench:
     """What a worker is sent once, and all its tasks share."""
 
     data: DataSet
-    threads: int
+    threads: int = 1
     device: str | None = None
 
 
@@ -38,6 +38,8 @@ class Task(Protocol):
 
     kind: ClassVar[str]
     file: ClassVar[str]
+    runs_model: ClassVar[bool]
+    """Whether it has a use for a GPU."""
 
     @property
     def version(self) -> int | str: ...

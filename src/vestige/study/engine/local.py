@@ -5,12 +5,13 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from vestige.study.engine.jobs import Failure, Product, Task, Workbench, perform
 from vestige.study.engine.schedule import Executor, WorkerLost
+from vestige.study.engine.store import StoreEntry
 
 # By default glibc hands each step's activations back to the system, and faults them in again at the next.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
@@ -24,9 +25,9 @@ class InProcess:
     def __init__(self, bench: Workbench) -> None:
         self._bench = bench
 
-    def submit(self, task: Task, inputs: Mapping[str, bytes]) -> Future[Product | Failure]:
+    def submit(self, task: Task, inputs: Mapping[str, StoreEntry]) -> Future[Product | Failure]:
         future: Future[Product | Failure] = Future()
-        future.set_result(perform(task, inputs, self._bench))
+        future.set_result(perform(task, _contents(inputs), self._bench))
         return future
 
 
@@ -37,16 +38,17 @@ class Workers:
     run the caller's script again in each worker.
     """
 
-    def __init__(self, bench: Workbench, slots: int) -> None:
-        self.slots = slots
-        self._bench = bench
-        self._threads = ThreadPoolExecutor(slots)
+    def __init__(self, benches: Sequence[Workbench]) -> None:
+        self.slots = len(benches)
+        self._unused = iter(benches)
+        self._benches: dict[int, Workbench] = {}
+        self._threads = ThreadPoolExecutor(self.slots)
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
         self._lock = threading.Lock()
         self._closed = False
 
-    def submit(self, task: Task, inputs: Mapping[str, bytes]) -> Future[Product | Failure]:
-        return self._threads.submit(self._exchange, task, inputs)
+    def submit(self, task: Task, inputs: Mapping[str, StoreEntry]) -> Future[Product | Failure]:
+        return self._threads.submit(self._exchange, task, _contents(inputs))
 
     def close(self) -> None:
         with self._lock:
@@ -62,14 +64,16 @@ class Workers:
         with self._lock:
             if self._closed:
                 raise WorkerLost("the run was stopped")
+            if me not in self._benches:
+                self._benches[me] = next(self._unused)
             fresh = me not in self._processes
             if fresh:
-                self._processes[me] = _start(self._bench.threads)
+                self._processes[me] = _start(self._benches[me].threads)
             process = self._processes[me]
         assert process.stdin and process.stdout
         try:
             if fresh:
-                pickle.dump(self._bench, process.stdin)
+                pickle.dump(self._benches[me], process.stdin)
             pickle.dump((task, inputs), process.stdin)
             process.stdin.flush()
             answer: Product | Failure = pickle.load(process.stdout)
@@ -78,6 +82,10 @@ class Workers:
                 del self._processes[me]
             raise WorkerLost(f"exit status {_end(process)}") from error
         return answer
+
+
+def _contents(inputs: Mapping[str, StoreEntry]) -> dict[str, bytes]:
+    return {role: entry.read() for role, entry in inputs.items()}
 
 
 def thread_limits(threads: int) -> dict[str, str]:
@@ -102,11 +110,12 @@ def _end(process: subprocess.Popen[bytes]) -> int:
 
 
 @contextmanager
-def local_executor(bench: Workbench, workers: int) -> Iterator[Executor]:
-    if workers == 1:
-        yield InProcess(bench)
+def local_executor(benches: Sequence[Workbench]) -> Iterator[Executor]:
+    """One worker for each bench."""
+    if len(benches) == 1:
+        yield InProcess(benches[0])
         return
-    pool = Workers(bench, workers)
+    pool = Workers(benches)
     try:
         yield pool
     finally:

@@ -2,17 +2,23 @@
 
 import logging
 import os
+import site
+import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from vestige import __version__
 from vestige.errors import InputError, VestigeError
 from vestige.study.engine.jobs import Failure, Product, Task, Workbench, perform
+from vestige.study.engine.keys import code_digest
 from vestige.study.engine.local import thread_limits
 from vestige.study.engine.schedule import Executor, WorkerLost
+from vestige.study.engine.store import StoreEntry
 
 # Left alone, Ray finds its own address by way of a public one, and reports usage.
 _NO_OUTSIDE_CONTACT = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
@@ -29,10 +35,13 @@ class OnRay:
             )
         self.slots = workers or sum(room)
         self._ray = ray
-        self._bench = ray.put(bench)
-        self._perform = ray.remote(num_cpus=bench.threads, num_gpus=gpus, max_retries=0, max_calls=0)(perform)
+        self._bench, self._gpus = ray.put(bench), gpus
+        # Without max_calls=0, Ray ends a worker after each task that had a GPU.
+        self._perform = ray.remote(num_cpus=bench.threads, max_retries=0, max_calls=0)(_perform)
+        memory = [node["Resources"].get("object_store_memory") for node in ray.nodes() if node["Alive"]]
+        self._sent = Sent(ray.put, min(filter(None, memory), default=0) / 2)
 
-    def submit(self, task: Task, inputs: Mapping[str, bytes]) -> Future[Product | Failure]:
+    def submit(self, task: Task, inputs: Mapping[str, StoreEntry]) -> Future[Product | Failure]:
         answer: Future[Product | Failure] = Future()
 
         def relay(done: Future[Product | Failure]) -> None:
@@ -40,14 +49,41 @@ class OnRay:
             if error is None:
                 answer.set_result(done.result())
             elif isinstance(error, self._ray.exceptions.RayTaskError):
-                # `perform` catches a task's own errors, so the task could not even be loaded.
+                # `perform` catches a task's own errors, so the task could not even be started.
                 advice = "Install the same versions of Python and Vestige on every node."
                 answer.set_exception(VestigeError(f"a Ray worker could not start a job. {advice}\n{error}"))
             else:
                 answer.set_exception(WorkerLost(type(error).__name__))
 
-        self._perform.remote(task, inputs, self._bench).future().add_done_callback(relay)
+        remote = self._perform.options(num_gpus=self._gpus if task.runs_model else 0).remote
+        files = map(self._sent.reference, inputs.values())
+        remote(code_digest(), task, self._bench, list(inputs), *files).future().add_done_callback(relay)
         return answer
+
+
+class Sent:
+    """The files that the cluster already holds. Many jobs need one model, which is then sent only once."""
+
+    def __init__(self, put: Callable[[bytes], Any], most_bytes: float) -> None:
+        self._put, self._room = put, most_bytes
+        self._held: dict[str, tuple[Any, int]] = {}  # the least recently used first
+
+    def reference(self, entry: StoreEntry) -> Any:
+        if (held := self._held.pop(entry.sha256, None)) is None:
+            content = entry.read()
+            held = self._put(content), len(content)
+            self._room -= len(content)
+        self._held[entry.sha256] = held
+        while self._room < 0:
+            self._room += self._held.pop(next(iter(self._held)))[1]
+        return held[0]
+
+
+def _perform(code: str, task: Task, bench: Workbench, roles: list[str], *files: bytes) -> Product | Failure:
+    if code != code_digest():  # its product would be stored under the driver's key
+        raise VestigeError(f"this worker's Vestige ({__version__}) is not the same code as the driver's.")
+    bench = bench if task.runs_model else replace(bench, device="cpu")
+    return perform(task, dict(zip(roles, files, strict=True)), bench)
 
 
 def _room(resources: Mapping[str, float], threads: int, gpus: float) -> int:
@@ -62,7 +98,7 @@ def ray_executor(bench: Workbench, address: str, workers: int | None, gpus: floa
         with _environment(_NO_OUTSIDE_CONTACT):
             ray = _import_ray(address)
             folder = stack.enter_context(
-                tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True)
+                tempfile.TemporaryDirectory(prefix="ray", dir=_short_folder(), ignore_cleanup_errors=True)
             )
             stack.callback(_stop, ray)
             try:
@@ -75,6 +111,12 @@ def ray_executor(bench: Workbench, address: str, workers: int | None, gpus: floa
             except Exception as error:  # Ray raises many kinds, the bare Exception among them
                 raise VestigeError(f"--ray {address}: Ray could not be started or joined: {error}") from error
         yield OnRay(ray, bench, workers, gpus)
+
+
+def _short_folder() -> str | None:
+    """Ray adds some 70 bytes to name a socket, which may have 103. On macOS the usual folder takes 48."""
+    is_long = len(os.fsencode(tempfile.gettempdir())) > 20
+    return "/tmp" if is_long and sys.platform != "win32" and os.access("/tmp", os.W_OK) else None
 
 
 def _import_ray(address: str) -> Any:
@@ -99,7 +141,9 @@ def _start_local(ray: Any, folder: Path, bench: Workbench, workers: int, gpus: f
         raise InputError(f"--gpus {gpus:g} asks for more than this machine's {present} GPUs.")
     # Unless this file is in the home folder, Ray asks cloud metadata addresses where it is running.
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
-    with _environment({"HOME": str(folder), **thread_limits(bench.threads)}):
+    # Windows reads USERPROFILE instead. Packages from `pip install --user` must still be found.
+    home = {"HOME": str(folder), "USERPROFILE": str(folder), "PYTHONUSERBASE": site.getuserbase()}
+    with _environment({**home, **thread_limits(bench.threads)}):
         ray.init(
             address="local",
             _node_ip_address="127.0.0.1",

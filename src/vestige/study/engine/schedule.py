@@ -23,7 +23,7 @@ class Executor(Protocol):
     def slots(self) -> int:
         """How many tasks can run at once."""
 
-    def submit(self, task: Task, inputs: Mapping[str, bytes]) -> Future[Product | Failure]: ...
+    def submit(self, task: Task, inputs: Mapping[str, StoreEntry]) -> Future[Product | Failure]: ...
 
 
 @dataclass(frozen=True)
@@ -148,8 +148,7 @@ class _Run:
 
     def _start(self, ready: _Ready) -> None:
         self.attempts[ready.key] += 1
-        inputs = {role: entry.read() for role, entry in ready.inputs.items()}
-        self.running[self.executor.submit(ready.task, inputs)] = ready
+        self.running[self.executor.submit(ready.task, ready.inputs)] = ready
 
     def _collect(self, future: Future[Product | Failure]) -> None:
         ready = self.running.pop(future)

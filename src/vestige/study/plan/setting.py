@@ -10,6 +10,7 @@ from vestige.datasets.loading import is_named, load_dataset
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 from vestige.stats.arrays import Ints
+from vestige.study.engine.jobs import Workbench
 from vestige.study.spec.reading import Origin
 from vestige.study.spec.schema import StudyFile
 from vestige.study.tasks.models import Blueprint
@@ -36,6 +37,10 @@ class Setting:
     validation: Ints
     test: Ints
     warnings: list[str]
+
+    @property
+    def bench(self) -> Workbench:
+        return Workbench(self.data)
 
 
 def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download: bool) -> Setting:

@@ -50,7 +50,7 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str
         if name not in names
     ]
     return Study(
-        provenance=_provenance(plan, command),
+        provenance=_provenance(plan, outcomes, command),
         warnings=list(dict.fromkeys([*setting.warnings, *warnings, *remarks])),
         name=setting.origin.name,
         forgets=forgets,
@@ -165,10 +165,11 @@ def _remarks(planned: PlannedGroup, outcomes: Outcomes) -> Iterator[str]:
         yield from (f"{planned.name}: {warning}" for warning in _judgement(job, outcomes).warnings)
 
 
-def _provenance(plan: Plan, command: str | None) -> Provenance:
+def _provenance(plan: Plan, outcomes: Outcomes, command: str | None) -> Provenance:
     setting = plan.setting
     study = json.loads(setting.file.model_dump_json())
     study["training"] = json.loads(json.dumps(dataclasses.asdict(setting.blueprint.recipe)))
+    study["devices"] = sorted(set(_facts("device", list(outcomes), outcomes)))
     counts = map(len, (setting.train, setting.validation, setting.test))
     rows = "{:,} training, {:,} validation and {:,} test rows".format(*counts)
     return Provenance(

@@ -32,6 +32,7 @@ class Judging:
     """A task that makes a `Judgement`. Nearly all of Vestige can sway a figure, so it is all in the key."""
 
     kind: ClassVar[str] = "judging"
+    runs_model: ClassVar[bool] = False
     file: ClassVar[str] = "judgement.json"
 
     @property

@@ -21,7 +21,7 @@ from vestige.study.tasks.rows import DataRows
 from vestige.study.tasks.sources import Code, importable
 from vestige.training.augment import Augment
 from vestige.training.data import Data
-from vestige.training.devices import choose_device
+from vestige.training.devices import choose_device, device_of
 from vestige.training.inference import logits
 from vestige.training.loop import Diverged, train
 from vestige.training.networks import build_network
@@ -74,6 +74,7 @@ class Train:
     """Original and retrained models alike. It knows only the rows that it trains on."""
 
     kind: ClassVar[str] = "training"
+    runs_model: ClassVar[bool] = True
     file: ClassVar[str] = "weights.safetensors"
     version: ClassVar[int] = 1
     blueprint: Blueprint
@@ -115,6 +116,7 @@ class MethodCall:
 @dataclass(frozen=True, eq=False)
 class Unlearn:
     kind: ClassVar[str] = "unlearning"
+    runs_model: ClassVar[bool] = True
     file: ClassVar[str] = "weights.safetensors"
     version: ClassVar[int] = 1
     blueprint: Blueprint
@@ -155,6 +157,7 @@ class Predict:
     """Outputs are stored apart from weights, so that a new attack runs no model."""
 
     kind: ClassVar[str] = "outputs"
+    runs_model: ClassVar[bool] = True
     file: ClassVar[str] = "logits.npz"
     version: ClassVar[int] = 1
     blueprint: Blueprint
@@ -180,7 +183,9 @@ def _made(work: Callable[[], tuple[nn.Module, dict[str, Any]]]) -> Product:
         return Product(facts={"failure": str(error)})
     seconds = time.perf_counter() - started
     weights = {name: tensor.detach().cpu().contiguous() for name, tensor in model.state_dict().items()}
-    return Product(safetensors.torch.save(weights), {"seconds": seconds, **facts})
+    device = device_of(model)
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    return Product(safetensors.torch.save(weights), {"seconds": seconds, "device": name, **facts})
 
 
 def _check_same_shape(model: nn.Module, original: nn.Module) -> None:

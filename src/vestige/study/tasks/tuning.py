@@ -31,6 +31,7 @@ class ScoreTrial:
     """
 
     kind: ClassVar[str] = "tuning"
+    runs_model: ClassVar[bool] = False
     file: ClassVar[str] = "score.txt"
     version: ClassVar[int] = 1
     validation: DataRows

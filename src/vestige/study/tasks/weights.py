@@ -25,6 +25,7 @@ class Distances:
     """
 
     kind: ClassVar[str] = "distances"
+    runs_model: ClassVar[bool] = False
     file: ClassVar[str] = "judgement.json"
     version: ClassVar[int] = 1
     MOST_OTHERS: ClassVar[int] = 9
@@ -53,6 +54,7 @@ class ProbeWeights(Judging):
     """Both probes fit on the training rows of `rows`, and are scored on its test rows."""
 
     kind: ClassVar[str] = "probing"
+    runs_model: ClassVar[bool] = True
     ROWS: ClassVar[int] = 2000
     blueprint: Blueprint
     rows: DataRows
