@@ -9,7 +9,7 @@ from rich.console import Console
 
 from vestige.report.html.study import study_document
 from vestige.report.latex import latex, paper_table
-from vestige.report.tables import markdown
+from vestige.report.tables import markdown, tidy_csv
 from vestige.study.results.metrics import metric_of
 
 RUINED = {"retrain": 0.0, "wrecker": -0.5, "gradient-ascent": 0.4}
@@ -104,3 +104,7 @@ def test_all_tables_compile_whatever_the_names(tmp_path):
     )
     assert (done.returncode, "Overfull" in done.stdout) == (0, False), done.stdout
     assert re.findall(r"\\newlabel{(.*?)}", (tmp_path / "paper.aux").read_text()) == ["tab:a", "tab:b"]
+
+
+def test_a_name_is_no_formula_in_a_spreadsheet_but_a_negative_figure_stays_a_number():
+    assert "single-class,'=1+1,3,0,leak,excess,-0.5\n" in tidy_csv(class_study({"=1+1": -0.5}))

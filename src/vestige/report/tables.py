@@ -1,7 +1,5 @@
 """A study's figures as tidy CSV, and as mean ± deviation tables in Markdown."""
 
-import csv
-import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,6 +9,7 @@ from statistics import fmean, stdev
 from vestige.report.standings import DAMAGE, notes_of, rank_rule, ties_of, verdicts_of
 from vestige.report.text import printable, with_interval
 from vestige.results.study import Group, Metric, StudyResult
+from vestige.tables.writing import csv_text
 
 
 @dataclass(frozen=True)
@@ -23,14 +22,12 @@ class TextTable:
 
 def tidy_csv(result: StudyResult) -> str:
     """One figure a row. A failed cell has one row, with the metric "failed"."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(["group", "method", "forgotten", "seed", "verdict", "metric", "value"])
+    rows: list[list[object]] = [["group", "method", "forgotten", "seed", "verdict", "metric", "value"]]
     for cell in result.cells:
         where = [cell.group, cell.method, "+".join(cell.forgotten), cell.seed, cell.verdict or "failed"]
         figures = {"failed": 1.0} if cell.verdict is None else cell.figures
-        writer.writerows([*where, metric, value] for metric, value in figures.items())
-    return buffer.getvalue()
+        rows += [[*where, metric, value] for metric, value in figures.items()]
+    return csv_text(rows)
 
 
 def spread(values: list[float], metric: Metric) -> str:
