@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from vestige.files import PathLike
+from vestige.outputs.language_logs import Logged
 from vestige.outputs.precision import Precision as Precision
 from vestige.outputs.writing import write_losses, write_outputs
 from vestige.stats.arrays import Floats, Ints, Mask, Texts
@@ -123,6 +124,7 @@ class Losses(RowEvidence):
         loss: (rows,), finite. Lower means more familiar.
         scores: Further named figures for each row, where lower also means more familiar.
         targets: A regressor's true values, where `loss` is its squared error.
+        logged: What else the source said, if it was a benchmark's log. It is not saved.
     """
 
     loss: Floats
@@ -133,6 +135,7 @@ class Losses(RowEvidence):
     source: Source = Source("losses")
     warnings: tuple[str, ...] = ()
     targets: Floats | None = None
+    logged: Logged | None = None
 
     def __len__(self) -> int:
         return len(self.loss)

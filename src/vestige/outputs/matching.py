@@ -8,6 +8,7 @@ import numpy as np
 
 from vestige.errors import InputError, unknown_name
 from vestige.outputs.evidence import Losses, Outputs, SameKind
+from vestige.outputs.language_logs import check_same_texts
 from vestige.outputs.parts import NAME_THE_COLUMNS
 from vestige.outputs.rows import rows_by_id
 from vestige.stats.arrays import Ints, Mask, Texts, row_blocks
@@ -41,6 +42,8 @@ def align(other: Outputs | Losses, to: SameKind) -> SameKind:
     with blaming(other.source.name):
         if type(other) is not type(to):
             raise InputError(f"holds {_KINDS[type(other)]}, but {to.source.name} holds {_KINDS[type(to)]}.")
+        if isinstance(other, Losses) and isinstance(to, Losses):
+            check_same_texts(other.logged, to.logged)
         other = _match_rows(other, to)
         by_id = other.ids is not None and to.ids is not None
         if other.groups is not None and to.groups is not None:

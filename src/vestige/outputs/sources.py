@@ -10,8 +10,10 @@ import numpy as np
 from vestige.errors import InputError
 from vestige.outputs import headers
 from vestige.outputs.classes import listed_names
+from vestige.outputs.language_logs import is_log, read_log
 from vestige.outputs.options import Options
 from vestige.outputs.precision import HALVES, storage
+from vestige.outputs.token_losses import with_token_scores
 from vestige.outputs.writing import FORMAT_KEY, LOSSES_FORMAT, OUTPUTS_FORMAT, PRECISION_KEY
 from vestige.tables.columns import Column, Table
 from vestige.tables.hints import Hints
@@ -45,7 +47,7 @@ def source_table(source: Any, options: Options) -> Table:
     table.columns = [_as_list(column, table.places) for column in table.columns]
     if not table.headed and len(table.columns) == 1:
         table.columns = _unstacked(table.columns[0], options)
-    return table
+    return with_token_scores(table)
 
 
 def _as_list(column: Column, places: Places) -> Column:
@@ -89,6 +91,11 @@ def _checked_format(stored: Any) -> int:
 
 
 def _take_metadata(entries: dict[str, Any]) -> dict[str, Any]:
+    if is_log(entries):
+        columns, logged = read_log(entries)
+        entries.clear()
+        entries.update(columns)
+        return {"format": LOSSES_FORMAT, "logged": logged}
     metadata = {"format": _checked_format(entries.pop(FORMAT_KEY))} if FORMAT_KEY in entries else {}
     if any(map(_is_layer, entries.items())) and all(headers.values_rank(key) is None for key in entries):
         raise InputError("holds a model's weights, not its outputs. Make those with `vestige predict`.")

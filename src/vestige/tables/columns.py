@@ -25,6 +25,7 @@ class Column:
         ordered: False where the lists name their classes in no fixed order.
         listed: The lists leave out some classes, which are NaN in `numbers`.
         fault: Why the lists form no matrix. It matters only if the column turns out to be needed.
+        cells: Those lists, as they were.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Column:
     ordered: bool = True
     listed: bool = False
     fault: str | None = None
+    cells: list[Any] | None = None
 
     @cached_property
     def stored(self) -> Array:

@@ -41,10 +41,11 @@ def parse_list(text: str) -> Any:
 
 
 def list_column(name: str, cells: Sequence[Any], places: Places) -> Column:
+    lists = [_unwrapped(cell) for cell in cells]
     try:
-        return _list_column(name, [_unwrapped(cell) for cell in cells], places)
+        return _list_column(name, lists, places)
     except InputError as error:
-        return Column(name, fault=str(error))
+        return Column(name, fault=str(error), cells=lists)
 
 
 def _unwrapped(cell: Any) -> Any:

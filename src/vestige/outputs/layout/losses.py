@@ -73,7 +73,15 @@ def find_losses(table: Table, name: str, options: Options, *, likely: bool | Non
     rows = keys.stored().checked(len(values), table.places, warnings)
     source = Source(name, table.sha256, reading)
     targets = None if target is None else _finite(target, table, used[0])
-    return Losses(values, named, source=source, warnings=tuple(warnings), targets=targets, **rows)
+    return Losses(
+        values,
+        named,
+        source=source,
+        warnings=tuple(warnings),
+        targets=targets,
+        logged=table.metadata.get("logged"),
+        **rows,
+    )
 
 
 def _is_id(column: Column) -> bool:
