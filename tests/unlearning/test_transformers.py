@@ -1,5 +1,6 @@
 """Hugging Face models, as tiny random ones, and classes by name."""
 
+import copy
 import functools
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from tiny_models import Rows, digits, identical, task, whole
 
 from vestige import InputError, Recipe, unlearn
-from vestige.methods import Data, forward, train
+from vestige.methods import Data, fit, forward, train
 from vestige.training.data import as_data
 from vestige.training.inference import accuracy
 
@@ -60,6 +61,25 @@ def test_a_text_classifier_forgets_a_class_by_name_with_no_search():
     model = unlearn(intents(), "random-labels", **SETS, classes="close", stop=True).model
     assert (accuracy(model, forget), accuracy(model, retain)) == (0, 1)
     assert isinstance(model, transformers.BertForSequenceClassification)
+
+
+def test_the_default_rebuilds_a_text_classifier_from_its_pretrained_base():
+    tuned = copy.deepcopy(intents())
+    fit(tuned, texts(LABELS >= 0), Recipe(epochs=1, lr=1e-3, optimizer="adamw"))
+    result = unlearn(tuned, **SETS, classes="close", factory=lambda: copy.deepcopy(intents()))
+    assert identical(result.model.bert.embeddings, intents().bert.embeddings)
+    assert not identical(result.model.bert.encoder.layer[1], intents().bert.encoder.layer[1])
+
+
+def test_a_lora_adapter_is_rebuilt_from_nothing_and_its_base_is_left_alone():
+    peft, results = pytest.importorskip("peft"), []
+    for rows in (LABELS >= 0, LABELS != 1):
+        model = peft.get_peft_model(copy.deepcopy(intents()), peft.LoraConfig(task_type="SEQ_CLS", r=2))
+        fit(model, texts(rows), Recipe(epochs=2, lr=0.01, optimizer="adamw"))
+        results.append(unlearn(model, **SETS, classes="close").model)
+    assert identical(*results)
+    frozen = {name: each for name, each in model.named_parameters() if not each.requires_grad}
+    assert all(torch.equal(results[1].get_parameter(name), each) for name, each in frozen.items())
 
 
 def test_bare_tokens_run_with_their_attention_mask():

@@ -10,8 +10,7 @@ from torch import Tensor, nn
 
 from vestige.errors import InputError
 from vestige.stats.arrays import Floats
-from vestige.training.calling import Inputs
-from vestige.training.calling import forward as forward
+from vestige.training.calling import Inputs, forward
 from vestige.training.data import Data, as_data
 from vestige.training.devices import device_of, dtype_of
 from vestige.training.progress import tracked

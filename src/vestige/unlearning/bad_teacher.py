@@ -12,7 +12,7 @@ from vestige.training.calling import forward
 from vestige.training.data import Batch
 from vestige.training.recipe import Optimizer
 from vestige.training.settings import Amount, Count, Positive, Share, Size
-from vestige.unlearning.parts import divergence, fresh_model, random_rows, teacher_logits
+from vestige.unlearning.parts import divergence, fresh_model, random_rows, reset_copy, teacher_logits
 from vestige.unlearning.request import Request
 from vestige.unlearning.stopping import Stepping
 
@@ -38,7 +38,7 @@ class BadTeacher(Stepping):
     source = "Chundawat et al. 2023"
 
     def __call__(self, model: nn.Module, request: Request) -> nn.Module:
-        untrained = fresh_model(request, request.forget) if request.has("factory") else _reset_copy(model)
+        untrained = fresh_model(request, request.forget) if request.has("factory") else reset_copy(model)
         untrained.eval()
         student = model if self.student == "original" else copy.deepcopy(untrained)
         kept = random_rows(request.retain, math.ceil(self.retain_share * len(request.retain)))
@@ -50,16 +50,3 @@ class BadTeacher(Stepping):
 
         self.trainer(student, request).fit(request.forget + kept, loss)
         return student
-
-
-def _reset_copy(model: nn.Module) -> nn.Module:
-    fresh = copy.deepcopy(model)
-    with torch.no_grad():
-        # A parameter that no layer knows how to reset, such as a position embedding, keeps only its scale.
-        for parameter in fresh.parameters():
-            parameter.copy_(torch.randn_like(parameter) * parameter.square().mean().sqrt())
-    for module in reversed(list(fresh.modules())):
-        reset = getattr(module, "reset_parameters", getattr(module, "_reset_parameters", None))
-        if reset is not None:
-            reset()
-    return fresh

@@ -23,7 +23,7 @@ class MaskedDistillation(Stepping):
 
     temperature: Positive = 1.0
     optimizer: Optimizer = "adam"
-    lr: Amount = 3e-4
+    lr: Amount = 1e-3
     epochs: Count = 2
     batch_size: Size = 64
 

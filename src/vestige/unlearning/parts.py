@@ -1,5 +1,6 @@
 """Small pieces that several methods are made of."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -37,6 +38,19 @@ def fresh_model(request: Request, data: Data) -> nn.Module:
     if outputs != expected:
         raise InputError(f"the factory's model has {outputs} outputs, but the original has {expected}.")
     return model
+
+
+def reset_copy(model: nn.Module) -> nn.Module:
+    fresh = copy.deepcopy(model)
+    with torch.no_grad():
+        # A parameter that no layer knows how to reset, such as a position embedding, keeps only its scale.
+        for parameter in fresh.parameters():
+            parameter.copy_(torch.randn_like(parameter) * parameter.square().mean().sqrt())
+    for module in reversed(list(fresh.modules())):
+        reset = getattr(module, "reset_parameters", getattr(module, "_reset_parameters", None))
+        if reset is not None:
+            reset()
+    return fresh
 
 
 def teacher_logits(teacher: nn.Module, x: Inputs) -> Tensor:

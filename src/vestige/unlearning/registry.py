@@ -19,6 +19,7 @@ from vestige.unlearning.fisher import Fisher
 from vestige.unlearning.masked_distillation import MaskedDistillation
 from vestige.unlearning.pru import PRU
 from vestige.unlearning.random_labels import RandomLabels
+from vestige.unlearning.rebuild import Rebuild
 from vestige.unlearning.request import Method, Need
 from vestige.unlearning.retrain import Finetune, Retrain
 from vestige.unlearning.salun import SalUn
@@ -30,11 +31,13 @@ from vestige.unlearning.unroll import Unroll, UnrollF
 from vestige.unlearning.unsc import UNSC
 
 ENTRY_POINT_GROUP = "vestige.methods"
+DEFAULT_METHOD = "rebuild"
 
 METHODS: dict[str, type] = {
     "none": NoUnlearning,
     "bias-shift": BiasShift,
     "retrain": Retrain,
+    "rebuild": Rebuild,
     "finetune": Finetune,
     "retrain-final": RetrainFinal,
     "finetune-final": FinetuneFinal,

@@ -19,7 +19,7 @@ from vestige.training.progress import showing_progress
 from vestige.training.recipe import Recipe, check_recipe
 from vestige.unlearning.controls import NoUnlearning
 from vestige.unlearning.mistakes import classes_still_predicted, forget_rows_retained, unnamed_classes
-from vestige.unlearning.registry import build_method, name_of, needs_of, settings_of
+from vestige.unlearning.registry import DEFAULT_METHOD, build_method, name_of, needs_of, settings_of
 from vestige.unlearning.request import Method, Request
 from vestige.unlearning.stopping import GUARD, STOP_AT, Stoppable
 
@@ -46,7 +46,7 @@ class Unlearned:
 
 def unlearn(
     model: nn.Module,
-    method: str | type | Method,
+    method: str | type | Method | None = None,
     *,
     retain: Any = None,
     forget: Any = None,
@@ -65,12 +65,13 @@ def unlearn(
     Args:
         model: A classifier that returns logits.
         method: A name from `vestige list`, `module:Name`, or your own class, instance or function.
+            By default "rebuild", which trains the upper layers anew on `retain`.
         retain: The training rows to keep: an (inputs, labels) pair, a dictionary of columns, a Dataset,
             or a `vestige.methods.Data`. The inputs may be a tokenizer's output.
         forget: The training rows to forget, in any of the same forms.
         classes: The forgotten classes, by index or by name. Leave it out to forget single records.
         settings: Changes to the method's defaults, by name.
-        factory: A function that builds the model untrained, for methods that need one.
+        factory: A function that builds the model as it was before training: untrained, or pretrained.
         recipe: How the model was trained, for retraining.
         head: The last linear layer's name in `named_modules()`, if running the model does not find it.
         stop: Turns on the stop rule, if the method has one. A number is the forget accuracy to reach.
@@ -78,6 +79,7 @@ def unlearn(
         device: Where to work and leave the result. By default, where the model is.
         progress: Whether to draw progress bars, which appear only on a terminal.
     """
+    method = DEFAULT_METHOD if method is None else method
     built = build_method(method, settings)
     name = method if isinstance(method, str) else name_of(built)
     if recipe is not None:
@@ -197,10 +199,11 @@ def _effect(before: nn.Module, after: nn.Module) -> tuple[bool, list[str]]:
 
 
 def _moved(before: Iterable[Tensor], after: Iterable[Tensor]) -> bool:
-    old, new = (
-        [each.detach().cpu().double().nan_to_num(0, 0, 0) for each in side] for side in (before, after)
-    )
+    old, new = list(before), list(after)
     if [each.shape for each in old] != [each.shape for each in new]:
         return True
-    change = sum(float((a - b).square().sum()) for a, b in zip(old, new, strict=True))
-    return change > _NEGLIGIBLE**2 * sum(float(each.square().sum()) for each in old)
+    change = size = 0.0
+    for pair in zip(old, new, strict=True):
+        a, b = (each.detach().cpu().double().nan_to_num(0, 0, 0) for each in pair)
+        change, size = change + float((a - b).square().sum()), size + float(a.square().sum())
+    return change > _NEGLIGIBLE**2 * size

@@ -1,0 +1,127 @@
+"""Running a model's lower layers once for each batch, however many epochs its upper layers train."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from vestige.training.calling import Inputs, forward, leading
+from vestige.training.data import Data
+from vestige.training.inference import evaluating
+from vestige.training.loop import Trainer
+from vestige.training.progress import tracked
+
+_BYTES = 2**30
+
+
+def trace(model: nn.Module, x: Inputs) -> list[tuple[nn.Module, bool]]:
+    """Every start (False) and end (True) of a module in one pass, in order."""
+    events: list[tuple[nn.Module, bool]] = []
+    hooks = []
+    for module in model.modules():
+        hooks.append(module.register_forward_pre_hook(lambda module, _: events.append((module, False))))
+        hooks.append(module.register_forward_hook(lambda module, *_: events.append((module, True))))
+    try:
+        with evaluating(model):
+            forward(model, x)
+    finally:
+        for hook in hooks:
+            hook.remove()
+    return events
+
+
+class _Reached(Exception):
+    """Ends a pass early, with a module's output."""
+
+
+class LowerPart:
+    """The modules that run before `upper`, as far as the last one's output can stand in for them all.
+
+    How a model wires its modules is unknown, so each place to cut is tried on the batch `x`, from the top.
+    If none gives the same logits, there are no `modules`, and every pass runs the whole model.
+    """
+
+    def __init__(self, model: nn.Module, upper: Sequence[nn.Module], x: Inputs) -> None:
+        self._model = model
+        events = trace(model, x)
+        runs = Counter(module for module, ended in events if ended)
+        start = next(index for index, (module, _) in enumerate(events) if module in upper)
+        self.finished = [module for module, ended in events[:start] if ended and runs[module] == 1]
+        with evaluating(model):
+            done, expected = self.finished, forward(model, x)
+        for count in range(len(done), -1, -1):
+            inner = {each for module in done[:count] for each in module.modules() if each is not module}
+            self.modules = [module for module in done[:count] if module not in inner]
+            if self._stands_in(x, expected):
+                break
+
+    def output(self, x: Inputs) -> Tensor | None:
+        """What `replay` needs. The model runs no further than that."""
+
+        def stop(module: nn.Module, inputs: Any, output: Any) -> None:
+            raise _Reached(output)
+
+        if not self.modules:
+            return None
+        try:
+            with self.modules[-1].register_forward_hook(stop), evaluating(self._model):
+                forward(self._model, x)
+        except _Reached as reached:
+            return reached.args[0] if isinstance(reached.args[0], Tensor) else None
+        return None
+
+    def replay(self, x: Inputs, output: Tensor | None) -> Tensor:
+        """The model's logits, with the lower part's output known."""
+        with _answering([] if output is None else self.modules, output):
+            return forward(self._model, x)
+
+    def _stands_in(self, x: Inputs, expected: Tensor) -> bool:
+        try:
+            with evaluating(self._model):
+                return (output := self.output(x)) is not None and torch.equal(
+                    self.replay(x, output), expected
+                )
+        except Exception:  # the model's own code, given what it did not expect
+            return False
+
+
+def fit_upper(trainer: Trainer, lower: LowerPart, data: Data) -> None:
+    """Train on the cross-entropy, with the lower part run once if its outputs fit in memory.
+
+    The rows are then dealt into batches once, without augmentation, and each epoch shuffles the batches.
+    """
+    x = data.sample(trainer.model)
+    output = lower.output(x)
+    if output is None or (output.nbytes + leading(x).nbytes) / len(leading(x)) * len(data) > _BYTES:
+        trainer.fit(data)
+        return
+    count = data.batch_count(trainer.recipe.batch_size, training=True)
+    batches = map(data.take, torch.randperm(len(data)).tensor_split(count))
+    known = [(batch, lower.output(batch.x)) for batch in tracked(batches, count)]
+
+    def loss(model: nn.Module, index: int) -> Tensor:
+        batch, output = known[index]
+        return F.cross_entropy(lower.replay(batch.x, output), batch.y)
+
+    for _ in trainer.epochs():
+        trainer.run(torch.randperm(count).tolist(), count, loss)
+
+
+@contextmanager
+def _answering(modules: Sequence[nn.Module], output: Any) -> Iterator[None]:
+    """Make the modules give this output at once. Only the last one's is used, and it may be overwritten."""
+    own = [vars(module).get("forward") for module in modules]
+    answer = None if output is None else output.clone()
+    for module in modules:
+        vars(module)["forward"] = lambda *_, **__: answer
+    try:
+        yield
+    finally:
+        for module, before in zip(modules, own, strict=True):
+            del vars(module)["forward"]
+            if before is not None:
+                vars(module)["forward"] = before
