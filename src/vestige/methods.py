@@ -13,6 +13,7 @@ from vestige.training.data import Data
 from vestige.training.loop import Diverged, fit, train
 from vestige.training.networks import build_network
 from vestige.training.private import train_private
+from vestige.training.texts import text_data
 from vestige.unlearning.certified import CertifiedRemoval
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "build_network",
     "fit",
     "forward",
+    "text_data",
     "train",
     "train_private",
 ]

@@ -11,7 +11,7 @@ from vestige import InputError, Recipe, unlearn
 from vestige.cli import listing
 from vestige.methods import Data, Diverged, fit, forward
 from vestige.unlearning.ascent import GradientAscent
-from vestige.unlearning.registry import METHODS, method_names
+from vestige.unlearning.registry import LANGUAGE_METHODS, METHODS, method_names
 from vestige.unlearning.retrain import Finetune
 
 NAN_IN_ROW_9 = torch.cat([torch.zeros(9, 1, 8, 8), torch.full((1, 1, 8, 8), torch.nan)])
@@ -45,7 +45,7 @@ def test_a_method_is_found_by_its_module_or_an_entry_point(tmp_path, monkeypatch
     (package / "METADATA").write_text("Name: zeroing\nVersion: 1\n")
     (package / "entry_points.txt").write_text("[vestige.methods]\nzero = zeroing:zero\nnone = zeroing:zero\n")
     monkeypatch.syspath_prepend(tmp_path)
-    assert method_names() == [*METHODS, "zero"]
+    assert method_names() == [*METHODS, *LANGUAGE_METHODS, "zero"]
     for name in ("zero", "zeroing:zero"):
         assert not task().run(name).model.head.bias.any()
     assert not task().run("none").changed

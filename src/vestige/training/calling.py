@@ -12,6 +12,12 @@ Inputs = Tensor | dict[str, Tensor]
 """A batch as the model gets it. Every tensor has the rows on its first axis."""
 
 MASK = "attention_mask"
+ANSWER = "answer_mask"
+"""Only in a language model's batch: 1 at the tokens that are to be predicted."""
+
+
+def is_text(x: Inputs) -> bool:
+    return isinstance(x, Mapping) and ANSWER in x
 
 
 def mapped(change: Callable[[Tensor], Tensor], x: Inputs) -> Inputs:
@@ -36,6 +42,11 @@ def call(model: nn.Module, x: Inputs) -> Any:
 
 def forward(model: nn.Module, x: Inputs) -> Tensor:
     """A classifier's logits, as (rows, classes)."""
+    if is_text(x):
+        raise InputError(
+            "this needs a classifier. A language model unlearns by a method that needs texts in `vestige "
+            "list`, such as npo."
+        )
     output, rows = call(model, x), len(leading(x))
     if not isinstance(output, Tensor) or output.ndim != 2 or len(output) != rows:
         found = f"shape {tuple(output.shape)}" if isinstance(output, Tensor) else type(output).__name__

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from vestige.errors import InputError
 from vestige.stats.arrays import Floats
-from vestige.training.calling import Inputs, forward
+from vestige.training.answers import answer_logits
+from vestige.training.calling import Inputs, forward, is_text
 from vestige.training.data import Data, as_data
 from vestige.training.devices import device_of, dtype_of
 from vestige.training.progress import tracked
@@ -80,7 +81,7 @@ def first_outputs(model: nn.Module, data: Data | Inputs, what: str = "data") -> 
     x = data.sample(model) if isinstance(data, Data) else data
     try:
         with evaluating(model):
-            return forward(model, x)
+            return answer_logits(model, x) if is_text(x) else forward(model, x)
     except (RuntimeError, TypeError, IndexError, AssertionError) as error:
         given = f"{x.dtype}, rows {tuple(x.shape[1:])}" if isinstance(x, Tensor) else ", ".join(x)
         raise InputError(f"the model cannot run on the {what} ({given}): {error}") from error

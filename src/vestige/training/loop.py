@@ -9,7 +9,8 @@ from torch.nn import functional as F
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from vestige.errors import InputError, VestigeError, unknown_name
-from vestige.training.calling import forward
+from vestige.training.answers import answer_cross_entropy
+from vestige.training.calling import forward, is_text
 from vestige.training.data import Batch, Data, as_data
 from vestige.training.devices import Device, choose_device, device_of, seeded
 from vestige.training.inference import check_fit, keeping_modes
@@ -29,6 +30,8 @@ class Diverged(VestigeError):
 
 
 def cross_entropy(model: nn.Module, batch: Batch) -> Tensor:
+    if is_text(batch.x):
+        return answer_cross_entropy(model, batch.x)
     return F.cross_entropy(forward(model, batch.x), batch.y)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from torch import nn
 
+from vestige.training.answers import is_language_model
 from vestige.training.data import Data, seems_within
 from vestige.training.inference import accuracy, first_outputs
 from vestige.unlearning.request import Request
@@ -24,7 +25,7 @@ def forget_rows_retained(request: Request, forget: Data | None) -> Iterator[str]
 
 def unnamed_classes(request: Request) -> Iterator[str]:
     """Several methods treat classes and records differently, so a missing `classes=` must not go unseen."""
-    if not request.classes and (whole := _whole_classes(request)):
+    if not (request.classes or is_language_model(request.original)) and (whole := _whole_classes(request)):
         yield f"The request was taken as one for single records. For whole classes, give classes={whole}."
 
 

@@ -16,6 +16,11 @@ from vestige.unlearning.boundary import BoundaryExpand, BoundaryShrink
 from vestige.unlearning.controls import BiasShift, NoUnlearning
 from vestige.unlearning.final_layers import FinetuneFinal, RetrainFinal
 from vestige.unlearning.fisher import Fisher
+from vestige.unlearning.language.grad_ascent import GradAscent
+from vestige.unlearning.language.grad_diff import GradDiff
+from vestige.unlearning.language.npo import NPO
+from vestige.unlearning.language.rmu import RMU
+from vestige.unlearning.language.simnpo import SimNPO
 from vestige.unlearning.masked_distillation import MaskedDistillation
 from vestige.unlearning.pru import PRU
 from vestige.unlearning.random_labels import RandomLabels
@@ -58,17 +63,26 @@ METHODS: dict[str, type] = {
     "ssd": SSD,
     "masked-distillation": MaskedDistillation,
 }
+LANGUAGE_METHODS: dict[str, type] = {
+    "grad-ascent": GradAscent,
+    "grad-diff": GradDiff,
+    "npo": NPO,
+    "simnpo": SimNPO,
+    "rmu": RMU,
+}
+DEFAULT_LANGUAGE_METHOD = "npo"
+_BUILT_IN = METHODS | LANGUAGE_METHODS
 
 
 def method_names() -> list[str]:
     """The built-in methods, then those that installed packages publish. A built-in name always wins."""
-    return [*METHODS, *sorted(entry_points(group=ENTRY_POINT_GROUP).names - set(METHODS))]
+    return [*_BUILT_IN, *sorted(entry_points(group=ENTRY_POINT_GROUP).names - set(_BUILT_IN))]
 
 
 def find_method(name: str) -> Any:
     """The class, function or instance behind a built-in name, an entry point or `module:Name`."""
-    if name in METHODS:
-        return METHODS[name]
+    if name in _BUILT_IN:
+        return _BUILT_IN[name]
     published = entry_points(group=ENTRY_POINT_GROUP, name=name)
     if len({entry.value for entry in published}) > 1:
         raise InputError(f"several installed packages publish a method {name!r}. Name it as module:Name.")
@@ -147,7 +161,7 @@ def _bare(method: Any) -> Any:
 
 def name_of(method: Any) -> str:
     definition = definition_of(method)
-    return next((name for name, kind in METHODS.items() if kind is definition), definition.__name__)
+    return next((name for name, kind in _BUILT_IN.items() if kind is definition), definition.__name__)
 
 
 def settings_of(method: Method) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from vestige.errors import InputError
+from vestige.training.answers import is_language_model
 from vestige.training.data import Data, as_data
 from vestige.training.devices import device_of
 from vestige.training.head import find_head, named_head
@@ -16,7 +17,7 @@ from vestige.training.loop import Factory
 from vestige.training.names import Names
 from vestige.training.recipe import Recipe
 
-Need = Literal["forget", "retain", "classes", "head", "factory", "recipe"]
+Need = Literal["forget", "retain", "classes", "head", "factory", "recipe", "texts"]
 
 
 class Request:
@@ -80,6 +81,10 @@ class Request:
 
     def check(self, needs: tuple[Need, ...]) -> None:
         """Fail now, not after some training, if the method lacks something that it declared."""
+        if "texts" in needs and not is_language_model(self.original):
+            raise InputError(f"{self._method} is for causal language models, and this is none.")
+        if self.classes and is_language_model(self.original):
+            raise InputError("a language model forgets texts, and has no classes. Leave out classes=.")
         if "classes" in needs and not self.classes:
             raise InputError(f"{self._method} forgets whole classes, not records. Name them with classes=.")
         for name in ("factory", "recipe", "forget", "retain"):

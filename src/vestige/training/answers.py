@@ -1,0 +1,91 @@
+"""Running a causal language model on a batch of texts. Its head works only where an answer is predicted."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from vestige.errors import InputError
+from vestige.training.calling import ANSWER, MASK, Inputs
+
+
+def is_language_model(model: Any) -> bool:
+    """Whether it is a causal model of Transformers, with or without an adapter."""
+    generates = isinstance(model, nn.Module) and callable(getattr(model, "can_generate", None))
+    if not generates or not model.can_generate() or model.config.is_encoder_decoder:
+        return False
+    return model.get_output_embeddings() is not None
+
+
+def predicting(x: Inputs) -> Tensor:
+    """(rows, tokens − 1): true at each position whose next token is part of the answer."""
+    assert isinstance(x, dict)
+    return x[ANSWER][:, 1:].bool()
+
+
+def answer_tokens(x: Inputs) -> Tensor:
+    assert isinstance(x, dict)
+    return x["input_ids"][:, 1:][predicting(x)]
+
+
+def at_answers(states: Tensor, x: Inputs) -> Tensor:
+    """(answer tokens, width), of (rows, positions, width). Prompt tuning adds positions at the front."""
+    where = predicting(x)
+    return states[:, -where.shape[1] :][where]
+
+
+def answer_logits(model: Any, x: Inputs, head: nn.Module | None = None) -> Tensor:
+    """(answer tokens, vocabulary), row after row, in float32. `head` stands in for the model's own.
+
+    The positions are picked inside the model, so that whatever it does to its logits is still done.
+    """
+    assert isinstance(x, dict)
+    if not is_language_model(model):
+        raise InputError(f"these texts have no labels, and a {type(model).__name__} is no causal model.")
+    own, picked = model.get_output_embeddings(), []
+
+    def pick(_: nn.Module, given: tuple[Tensor, ...]) -> Tensor:
+        picked.append(at_answers(given[0], x)[None])
+        return picked[0] if head is None else picked[0][:, :0]
+
+    hooks = [own.register_forward_pre_hook(pick)]
+    if head is not None:
+        hooks.append(own.register_forward_hook(lambda *_: head(picked[0].float())))
+    try:
+        # The last token predicts nothing that is scored.
+        output = model(input_ids=x["input_ids"][:, :-1], attention_mask=x[MASK][:, :-1], use_cache=False)
+    except IndexError as error:
+        raise InputError(
+            f"the model cannot take these {x[MASK].shape[1]:,} tokens: the text is too long for it, or the "
+            "tokenizer is another model's."
+        ) from error
+    finally:
+        for hook in hooks:
+            hook.remove()
+    logits: Tensor = output.logits[0] if picked else at_answers(output.logits, x)
+    return logits.float()
+
+
+def by_row(values: Tensor, x: Inputs, elsewhere: float = 0.0) -> Tensor:
+    """One value for each answer token, laid out as (rows, tokens − 1)."""
+    where = predicting(x)
+    return values.new_full(where.shape, elsewhere).masked_scatter(where, values)
+
+
+def answer_losses(model: nn.Module, x: Inputs) -> Tensor:
+    """Each row's negative log-likelihood, summed over its answer."""
+    return by_row(F.cross_entropy(answer_logits(model, x), answer_tokens(x), reduction="none"), x).sum(1)
+
+
+def answer_cross_entropy(model: nn.Module, x: Inputs) -> Tensor:
+    """The mean over all of the batch's answer tokens."""
+    return F.cross_entropy(answer_logits(model, x), answer_tokens(x))
+
+
+def blocks_of(model: nn.Module) -> nn.ModuleList:
+    """The transformer's blocks: its list of layers that has the most weights."""
+    lists = [module for module in model.modules() if isinstance(module, nn.ModuleList)]
+    if not lists:
+        raise InputError(f"cannot find the blocks of a {type(model).__name__}.")
+    return max(lists, key=lambda layers: sum(map(torch.numel, layers.parameters())))

@@ -1,0 +1,74 @@
+"""Representation misdirection: send one block's output on the forgotten texts to a random point."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from vestige.errors import InputError
+from vestige.training.answers import answer_logits, at_answers, blocks_of, by_row, predicting
+from vestige.training.calling import Inputs
+from vestige.training.settings import Count, Positive
+from vestige.unlearning.language.tuning import TextTuning
+from vestige.unlearning.request import Request
+
+
+@dataclass(frozen=True, kw_only=True)
+class RMU(TextTuning):
+    """Minimise MSE(h(forget), c·u) + α·MSE(h(retain), h₀(retain)).
+
+    h is the output of block number `layer`, counted from 0, and h₀ the original's. By default it is the
+    middle one of the blocks that move. u is drawn uniformly from [0, 1) and scaled to norm 1. Each error is
+    averaged over a row's answer and then over the rows. It is taken at the positions that predict the
+    answer, one before those that open-unlearning takes, so that the answer's first token is covered too.
+    """
+
+    c: Positive = 2.0
+    alpha: Positive = 1.0
+    layer: Count | None = None
+
+    needs = ("texts", "forget", "retain")
+    source = "Li et al. 2024"
+
+    def __call__(self, model: nn.Module, request: Request) -> None:
+        moving = self.moving_blocks(model)
+        layer = moving[(len(moving) - 1) // 2] if self.layer is None else self.layer
+        if layer not in moving:
+            raise InputError(f"rmu: layer cannot be {layer}. Blocks {moving[0]} to {moving[-1]} move.")
+        with torch.no_grad():
+            like = block_output(model, layer, request.forget.sample(model))[0]
+        target = self.c * F.normalize(torch.rand_like(like), dim=0)
+
+        def forget_term(model: nn.Module, x: Inputs) -> Tensor:
+            return mean_square(block_output(model, layer, x) - target, x)
+
+        def retain_term(model: nn.Module, x: Inputs) -> Tensor:
+            with torch.no_grad():
+                before = block_output(request.original, layer, x)
+            return mean_square(block_output(model, layer, x) - before, x)
+
+        self.minimise(model, request, forget_term, self.alpha, retain_term)
+
+
+def mean_square(differences: Tensor, x: Inputs) -> Tensor:
+    return (by_row(differences.square().mean(1), x).sum(1) / predicting(x).sum(1)).mean()
+
+
+class _Reached(Exception):
+    """Ends a pass once the block has run."""
+
+
+def block_output(model: nn.Module, layer: int, x: Inputs) -> Tensor:
+    """(answer tokens, width)."""
+    found = []
+
+    def keep(_: nn.Module, __: Any, output: Any) -> None:
+        found.append(output[0] if isinstance(output, tuple) else output)
+        raise _Reached
+
+    with blocks_of(model)[layer].register_forward_hook(keep), suppress(_Reached):
+        answer_logits(model, x)
+    return at_answers(found[0], x).float()
