@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from vestige.errors import InputError
+from vestige.training.answers import is_language_model
 from vestige.training.data import as_data
 from vestige.training.devices import Device, choose_device, device_of, dtype_of, seeded
 from vestige.training.loop import Diverged, Factory, build, is_finite, trainable
@@ -19,7 +20,14 @@ from vestige.training.progress import showing_progress
 from vestige.training.recipe import Recipe, check_recipe
 from vestige.unlearning.controls import NoUnlearning
 from vestige.unlearning.mistakes import classes_still_predicted, forget_rows_retained, unnamed_classes
-from vestige.unlearning.registry import DEFAULT_METHOD, build_method, name_of, needs_of, settings_of
+from vestige.unlearning.registry import (
+    DEFAULT_LANGUAGE_METHOD,
+    DEFAULT_METHOD,
+    build_method,
+    name_of,
+    needs_of,
+    settings_of,
+)
 from vestige.unlearning.request import Method, Request
 from vestige.unlearning.stopping import GUARD, STOP_AT, Stoppable
 
@@ -65,7 +73,8 @@ def unlearn(
     Args:
         model: A classifier that returns logits.
         method: A name from `vestige list`, `module:Name`, or your own class, instance or function.
-            By default "rebuild", which trains the upper layers anew on `retain`.
+            By default "rebuild", which trains the upper layers anew on `retain`; for a language
+            model, "npo".
         retain: The training rows to keep: an (inputs, labels) pair, a dictionary of columns, a Dataset,
             or a `vestige.methods.Data`. The inputs may be a tokenizer's output.
         forget: The training rows to forget, in any of the same forms.
@@ -79,7 +88,8 @@ def unlearn(
         device: Where to work and leave the result. By default, where the model is.
         progress: Whether to draw progress bars, which appear only on a terminal.
     """
-    method = DEFAULT_METHOD if method is None else method
+    if method is None:
+        method = DEFAULT_LANGUAGE_METHOD if is_language_model(model) else DEFAULT_METHOD
     built = build_method(method, settings)
     name = method if isinstance(method, str) else name_of(built)
     if recipe is not None:
