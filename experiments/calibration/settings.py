@@ -63,6 +63,8 @@ _FAMILIES = [
         _mlp("fashion", 10, (7,), shared_epochs=8, epochs=3, rate=1e-3),
         _mlp("cifar10", 10, (6,), "smooth", batch_norm=True, dropout=0.3, epochs=8),
         _mlp("clusters", 10, (0,), **_SGD, epochs=50, width=8),
+        _mlp("cifar100", 100, (7, 52), rows=12000, batch_norm=True, width=128, epochs=4),
+        _mlp("intents", 100, (64,), "smooth", pretrained=True, rows=4000, width=128, epochs=6),
     ],
     [
         _cnn("mnist", 10, (3,), batch_norm=True),
@@ -85,6 +87,7 @@ _FAMILIES = [
         _frozen("domains", 3, (0,), "bce", decay=0.01),
         _frozen("domains", 5, (3,), "logistic"),
         _frozen("fashion", 5, (1,), rate=3e-4, imbalance=4),
+        _frozen("cifar100", 100, (25,), rows=4000, epochs=4, rate=1e-3),
     ],
     [
         _transformer("intents", 20, (9,), epochs=10),
@@ -116,6 +119,22 @@ _FAMILIES = [
         _parts("clusters", 5, (1,), "bayes", imbalance=3),
         _parts("intents", 20, (0, 7), "centroid", pretrained=True, rows=1000),
         _parts("digits", 10, (6,), "bayes"),
+    ],
+    # With few classes or little training, honest models come closest to looking leaky.
+    [
+        _frozen("domains", 4, (1,), "smooth", rows=800),
+        _mlp("fashion", 4, (2,), "bce", rows=1500, rate=1e-4, epochs=6),
+        _frozen("domains", 10, (8,), rows=800, rate=3e-4, epochs=3),
+        _mlp("clusters", 6, (5,), "cosine", rows=1200, rate=2e-4, epochs=6),
+        _frozen("cifar10", 4, (0,), rows=800, rate=1e-4, epochs=5),
+        _mlp("mnist", 10, (8,), "bce", rows=2000, rate=2e-4, epochs=3),
+        _frozen("domains", 6, (4,), "cosine", rows=800, rate=3e-4),
+        _mlp("clusters", 3, (0,), "smooth", rows=900),
+        _cnn("fashion", 10, (3,), rows=2000, rate=3e-4, epochs=2),
+        _frozen("domains", 3, (2,), rows=600, rate=2e-4, epochs=6),
+        _mlp("mnist", 4, (3,), rows=1200, **_SGD),
+        _tuned("domains", 4, (2,), rows=400, rate=5e-5),
+        _frozen("domains", 5, (2,), "bce", rows=800, rate=1e-3),
     ],
 ]
 
