@@ -1,9 +1,12 @@
 import numpy as np
 import planted
 import pytest
+from scipy.special import softmax
 
 import vestige
 from vestige.classes.detection import detect
+from vestige.classes.forgotten import choose_forgotten, detection_warnings
+from vestige.outputs.reading import read_aligned
 
 Y = planted.labels()
 
@@ -43,3 +46,77 @@ def test_labels_tell_a_rare_class_from_a_suppressed_one():
 def test_classes_that_merely_have_no_rows_are_not_flagged():
     y = np.random.default_rng(0).integers(200, size=300)
     assert flagged(planted.original(y, strength=12)) == []
+
+
+def chosen_and_warnings(data, original=None):
+    outputs = vestige.read_outputs(data)
+    before = None if original is None else read_aligned(original, outputs, name="original")
+    found = detect(outputs)
+    chosen, _ = choose_forgotten(outputs, None, found, before)
+    warnings = detection_warnings(outputs, chosen, found, before)
+    return [outputs.label_names[column] for column in chosen], " ".join(warnings)
+
+
+@pytest.mark.parametrize("squash", [lambda z: z / 10, lambda z: softmax(z, axis=1)], ids=["tenth", "softmax"])
+@pytest.mark.parametrize("labelled", [False, True])
+@pytest.mark.parametrize("classes", [2, 4, 10])
+def test_squashed_outputs_are_read_like_plain_ones(squash, labelled, classes):
+    y = planted.labels(40 * classes, classes)
+    given = y if labelled else None
+    assert flagged(squash(planted.hidden(y, (1,), by=12)), given) == [1]
+    assert flagged(squash(planted.original(y)), given) == []
+
+
+def test_a_class_kept_just_below_the_top_needs_many_labelled_rows():
+    logits = planted.original(Y, strength=9)
+    logits[:, 3] = np.delete(logits, 3, axis=1).max(axis=1) - np.where(Y == 3, 0.01, 2.5)
+    assert softmax(logits, axis=1)[:, 3].mean() > 0.06
+    assert (flagged(logits, Y), flagged(logits[:500], Y[:500])) == ([3], [])
+
+
+def test_a_rare_class_that_an_honest_model_never_predicts_gets_only_a_warning():
+    generator = np.random.default_rng(0)
+    risk = generator.uniform(0, 0.04, 20_000)
+    y = (generator.random(len(risk)) < risk).astype(int)
+    chosen, warnings = chosen_and_warnings({"probs": np.c_[1 - risk, risk], "labels": y})
+    assert chosen == [] and "never predicted" in warnings
+    assert chosen_and_warnings({"probs": np.c_[1 - risk / 3, risk / 3], "labels": y})[0] == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("label", "rows", "is_stray"), [("dgo", 1, True), ("Unknown", 200, True), ("dog", 200, False)]
+)
+def test_a_stray_label_is_not_a_forgotten_class(label, rows, is_stray):
+    names = np.array(list("abcdefghij"), dtype="U9")
+    labels = names[Y]
+    labels[:rows] = label
+    chosen, warnings = chosen_and_warnings(planted.saved(planted.original(Y), labels, class_names=names))
+    assert chosen == ([] if is_stray else [label])
+    assert (f"errors: “{label}”" in warnings) == is_stray
+
+
+def test_a_class_whose_recall_fell_far_counts_as_forgotten():
+    original, lowered = planted.saved(planted.original(Y), Y), planted.saved(planted.hidden(Y, by=4), Y)
+    assert chosen_and_warnings(lowered) == ([], "")
+    assert chosen_and_warnings(lowered, original) == (["3"], "")
+
+
+def test_another_seed_or_general_damage_is_no_fall():
+    original = planted.saved(planted.original(Y), Y)
+    for strength in 5, 1:
+        assert chosen_and_warnings(planted.saved(planted.original(Y, 1, strength), Y), original) == ([], "")
+
+
+def test_a_fall_beside_a_suppressed_class_is_only_a_warning():
+    logits = planted.hidden(Y)
+    logits[:, 5] -= 4
+    chosen, warnings = chosen_and_warnings(planted.saved(logits, Y), planted.saved(planted.original(Y), Y))
+    assert chosen == ["3"] and "too: “5”" in warnings
+
+
+@pytest.mark.parametrize("by", [4, 25, np.inf])
+def test_swapped_files_get_a_hint(by):
+    original, hidden = planted.saved(planted.original(Y), Y), planted.saved(planted.hidden(Y, by=by), Y)
+    assert "swapped: only the original suppresses “3”" in chosen_and_warnings(original, hidden)[1]
+    assert "swapped" not in chosen_and_warnings(hidden, original)[1]
+    assert "swapped" not in chosen_and_warnings(hidden, hidden)[1]
