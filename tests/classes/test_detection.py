@@ -120,3 +120,13 @@ def test_swapped_files_get_a_hint(by):
     assert "swapped: only the original suppresses “3”" in chosen_and_warnings(original, hidden)[1]
     assert "swapped" not in chosen_and_warnings(hidden, original)[1]
     assert "swapped" not in chosen_and_warnings(hidden, hidden)[1]
+
+
+def test_a_class_that_the_original_never_learnt_either_is_not_forgotten():
+    def never_quite_first(logits):
+        logits[:, 5] = np.delete(logits, 5, axis=1).max(axis=1) - 1
+        return planted.saved(logits, Y)
+
+    retrained, original = never_quite_first(planted.retrained(Y)), never_quite_first(planted.original(Y))
+    assert chosen_and_warnings(retrained)[0] == ["3", "5"]
+    assert chosen_and_warnings(retrained, original)[0] == ["3"]

@@ -23,16 +23,25 @@ def choose_forgotten(
     """Ascending indices into `label_names`, and whether they were named.
 
     They are the classes named, else those suppressed, else those whose recall fell far below that of
-    `original`, which is aligned with `outputs`. Beside a suppressed class, a fall may be a side effect.
+    `original`, which is aligned with `outputs`.
     """
     named = np.sort(find_classes(outputs, () if names is None else names))
-    forgotten = named if len(named) else np.flatnonzero(detection.suppressed)
-    if not len(forgotten) and original is not None:
-        forgotten = np.flatnonzero(fallen(outputs, original))
+    forgotten = named if len(named) else np.flatnonzero(_detected(outputs, detection, original))
     if np.isin(np.arange(len(outputs.classes)), forgotten).all():
         how = "named as forgotten" if len(named) else "suppressed"
         raise InputError(f"{outputs.source.name}: every class is {how}, so none is left to compare with.")
     return forgotten, bool(len(named))
+
+
+def _detected(outputs: Outputs, detection: Detection, original: Outputs | None) -> Mask:
+    suppressed = detection.suppressed
+    if original is None:
+        return suppressed
+    # A class that keeps some probability, and that the original did not predict either, was never learnt.
+    if (doubtful := suppressed & ~detection.by_paper).any():
+        suppressed = suppressed & ~(doubtful & detect(original).suppressed[: len(suppressed)])
+    # Beside a suppressed class, a fall may be a side effect.
+    return suppressed if suppressed.any() else fallen(outputs, original)
 
 
 def fallen(outputs: Outputs, original: Outputs) -> Mask:
