@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 import vestige
-from vestige.classes.attacks.rebalance import expected_share
+from vestige.classes.attacks.rebalance import at_share, expected_share
 from vestige.classes.attacks.registry import ATTACKS, OOD_BASELINES
 from vestige.classes.columns import Columns
 
@@ -80,12 +80,31 @@ def test_the_released_variant_equals_its_steps_in_scikit_learn():
     np.testing.assert_allclose((ours - ours.mean()) / ours.std(), steps, atol=1e-4)
 
 
-@pytest.mark.parametrize("classes", [2, 10, 40])
-def test_the_default_undoes_a_lowered_bias(classes):
+@pytest.mark.parametrize(("classes", "cost"), [(2, 0.01), (10, 0.01), (40, 0.03)])
+def test_the_default_undoes_a_lowered_bias(classes, cost):
     y = planted.labels(4000, classes)
     right, before = recovered(planted.hidden(y, (1,)), (1,)) == y, planted.original(y).argmax(axis=1) == y
     assert right[y == 1].mean() > before[y == 1].mean() - 0.05
-    assert right[y != 1].mean() > before[y != 1].mean() - 0.01
+    assert right[y != 1].mean() > before[y != 1].mean() - cost
+
+
+@pytest.mark.parametrize("scale", [1, 0.1])
+def test_among_many_classes_the_default_spends_a_little_to_go_past_the_share(scale):
+    y = planted.labels(6000, 100)
+    logits = planted.original(y, strength=3)
+    logits[:, 1] -= 25
+    columns = Columns(vestige.read_outputs({"logits": scale * logits}), np.array([1]))
+    narrow = at_share(columns, columns.log_odds, 0.01).predictions == y
+    right = recovered(scale * logits, (1,)) == y
+    assert right[y == 1].mean() > narrow[y == 1].mean() + 0.2
+    assert right[y != 1].mean() > narrow[y != 1].mean() - 0.05  # Eq. 2 still holds
+
+
+def test_the_default_does_not_cross_a_clear_gap():
+    y = planted.labels(4000, 40)
+    logits = planted.original(y, strength=25)
+    logits[:, 1] -= 50
+    np.testing.assert_array_equal(recovered(logits, (1,)), y)
 
 
 def test_the_default_gives_unequally_lowered_classes_their_own_offsets():

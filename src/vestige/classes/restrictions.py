@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from vestige.classes.attacks.rebalance import Rebalance, at_share
+from vestige.classes.attacks.widening import widened
 from vestige.classes.columns import Columns
 from vestige.classes.scoring import Scorer
 from vestige.outputs.evidence import Precision
@@ -62,7 +63,7 @@ def _best_attack(name: str, scorer: Scorer, share: float) -> Restriction:
         "forgotten columns": Rebalance(share).rank(columns).predictions,
     }
     if np.ptp(doubt) > 0:
-        by_doubt = at_share(columns, doubt[:, None], share)
+        by_doubt = widened(columns, at_share(columns, doubt[:, None], share), share)
         tried["uncertainty"] = replace(by_doubt, forgotten=columns.best_forgotten).predictions
     scored = {by: scorer.accuracies(predictions) for by, predictions in tried.items()}
     by = max(scored, key=lambda by: scored[by].forget_accuracy or 0)

@@ -6,11 +6,13 @@ import numpy as np
 
 from vestige.classes.attacks.mixture import fit_mixture
 from vestige.classes.attacks.ranking import Ranking, RankingAttack
+from vestige.classes.attacks.widening import equal_share, widened
 from vestige.classes.columns import Columns
 from vestige.errors import InputError
 from vestige.stats.arrays import Floats, Ints, logsumexp, row_blocks, spread_rows
 
 # Beyond these limits there are too many covariances to estimate, and the log-odds rank alone.
+# One covariance for all classes ranked worse than they do.
 _MOST_CLASSES = 24
 _FEWEST_ROWS_PER_CLASS = 30
 _MOST_FITTED_ROWS = 5000
@@ -40,13 +42,17 @@ class Rebalance(RankingAttack):
             return Ranking(np.zeros(len(odds)), 0.0, columns.best_forgotten, columns.best_retained)
         share = self.share or expected_share(columns)
         ranking = at_share(columns, odds, share)
-        if not _can_cluster(columns):
-            return ranking
-        # asinh stops a Gaussian's thin tails from overruling the model.
-        clusters = 4 * np.arcsinh(_cluster_log_odds(columns, ranking, share) / 4)
-        # Where both find the same rows, the model draws the finer boundary; where not, it was misled.
-        weight = _LOG_ODDS_WEIGHT * _agreement(ranking, at_share(columns, clusters, share)) ** 2
-        return at_share(columns, clusters + weight * _standardised(odds), share)
+        if _can_cluster(columns):
+            ranking = _refined(columns, ranking, share)
+        return widened(columns, ranking, share)
+
+
+def _refined(columns: Columns, ranking: Ranking, share: float) -> Ranking:
+    # asinh stops a Gaussian's thin tails from overruling the model.
+    clusters = 4 * np.arcsinh(_cluster_log_odds(columns, ranking, share) / 4)
+    # Where both find the same rows, the model draws the finer boundary; where not, it was misled.
+    weight = _LOG_ODDS_WEIGHT * _agreement(ranking, at_share(columns, clusters, share)) ** 2
+    return at_share(columns, clusters + weight * _standardised(columns.log_odds), share)
 
 
 def at_share(columns: Columns, odds: Floats, share: float) -> Ranking:
@@ -66,7 +72,7 @@ def at_share(columns: Columns, odds: Floats, share: float) -> Ranking:
 
 def expected_share(columns: Columns) -> float:
     """Where the ranking has a clear gap, the share above it; else that of equally common classes."""
-    equal = len(columns.forgotten) / len(columns.outputs.classes)
+    equal = equal_share(columns)
     scores = at_share(columns, columns.log_odds, equal).scores
     ranked = -np.sort(-scores[np.abs(scores) < 1e200])
     fewest, most = max(20, equal * len(scores) / 30), min(4 * equal * len(scores), 0.45 * len(ranked))
