@@ -25,7 +25,8 @@ class Mixture:
     """The lower bound on the mean log-likelihood that the fit maximises."""
 
     def __call__(self, points: Floats) -> Floats:
-        return _quadratic(points) @ self.weights + self.intercepts
+        # Stored class by class, the sums over each row's few classes run along memory.
+        return (self.weights.T @ _quadratic(points).T).T + self.intercepts
 
 
 def fit_mixture(points: Floats, start: Ints, shares: Floats, free: Mask) -> Mixture:
@@ -53,9 +54,13 @@ def fit_mixture(points: Floats, start: Ints, shares: Floats, free: Mask) -> Mixt
 
 def _quadratic(points: Floats) -> Floats:
     """x and the upper triangle of xxᵀ, which make each step two matrix products."""
-    first, second = np.triu_indices(points.shape[1])
-    across = np.ascontiguousarray(points.T)
-    return np.concatenate([across, across[first] * across[second]]).T
+    rows, width = points.shape
+    terms, start = np.empty((width * (width + 3) // 2, rows)), width
+    terms[:width] = points.T
+    for first in range(width):
+        np.multiply(terms[first], terms[first:width], out=terms[start : start + width - first])
+        start += width - first
+    return terms.T
 
 
 def _gaussians(moments: Floats, sizes: Floats, width: int) -> tuple[Floats, Floats]:

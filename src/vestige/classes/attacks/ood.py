@@ -45,8 +45,14 @@ class Margin(Baseline):
     """Minus the gap between the two largest probabilities."""
 
     def unfamiliarity(self, outputs: Outputs) -> Floats:
-        second = by_blocks(lambda block: np.partition(block, -2, axis=1)[:, -2].copy(), outputs.log_probs)
-        return np.exp(second) - np.exp(_top(outputs))
+        def second(rows: slice) -> Floats:
+            others = outputs.log_probs[rows].copy()
+            others[np.arange(len(others)), outputs.predictions[rows]] = -np.inf
+            return others[np.arange(len(others)), others.argmax(axis=1)]
+
+        seconds = np.concatenate([second(rows) for rows in row_blocks(*outputs.log_probs.shape)])
+        margins: Floats = np.exp(seconds) - np.exp(_top(outputs))
+        return margins
 
 
 class Gini(Baseline):
@@ -93,7 +99,9 @@ class JointEnergy(Baseline):
 def mean_probabilities(outputs: Outputs) -> Floats:
     """Eq. 7."""
     matrix = outputs.log_probs
-    total: Floats = np.sum([np.exp(matrix[rows]).sum(axis=0) for rows in row_blocks(*matrix.shape)], axis=0)
+    total: Floats = np.sum(
+        [np.einsum("ij->j", np.exp(matrix[rows])) for rows in row_blocks(*matrix.shape)], axis=0
+    )
     return total / len(matrix)
 
 

@@ -15,7 +15,7 @@ from vestige.stats.arrays import Floats, Ints, spread_rows
 _MOST_SPENT = 0.03  # of retain accuracy
 _LARGEST_SHARE = 0.12  # from here on, further rows buy too little
 _REACH = 6  # deviations below the flagged rows' median, past which no row of the class is expected
-_SAMPLED_ROWS = 2000
+_SAMPLED_ROWS = 1000
 
 
 def equal_share(columns: Columns) -> float:
