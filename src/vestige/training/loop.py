@@ -44,11 +44,14 @@ def gradients(value: Tensor, tensors: Sequence[Tensor], *, keep_graph: bool = Fa
     return torch.autograd.grad(value, tensors, retain_graph=keep_graph, materialize_grads=True)
 
 
-def is_finite(model: nn.Module) -> bool:
+def is_finite(model: nn.Module, parameters: Iterable[Tensor] | None = None) -> bool:
     """Whether the weights and BatchNorm's statistics are. Other buffers, such as masks, may hold −inf."""
     norms = [module for module in model.modules() if isinstance(module, _BatchNorm)]
-    tensors = [*model.parameters(), *(buffer for norm in norms for buffer in norm.buffers())]
-    return not tensors or bool(torch.stack([tensor.isfinite().all() for tensor in tensors]).all())
+    tensors = [*(model.parameters() if parameters is None else parameters)]
+    tensors += [buffer for norm in norms for buffer in norm.buffers()]
+    real = (torch.view_as_real(each) if each.is_complex() else each for each in tensors if each.numel())
+    extremes = [torch.stack(each.detach().aminmax()).isfinite() for each in real]
+    return not extremes or bool(torch.stack(extremes).all())
 
 
 class Trainer:
@@ -131,7 +134,7 @@ class Trainer:
     def _check(self, losses: list[Tensor]) -> None:
         # Once a pass: reading a loss makes the host wait for the device.
         finite = torch.stack(losses).isfinite().flatten().tolist() if losses else []
-        if not all(finite) or not is_finite(self.model):
+        if not all(finite) or not is_finite(self.model, self._parameters):
             step = self._steps + (len(finite) if all(finite) else finite.index(False) + 1)
             raise Diverged(
                 f"training diverged at step {step} (epoch {self.epoch + 1}): the loss or the weights are no "
