@@ -12,7 +12,7 @@ import transformers as hf
 from PIL import Image
 from tiny_pretrained import INTENTS, LABELS, WORDS, bert, logits, own_logits, saved, sentences, tokenizer, vit
 
-from vestige import InputError, predict, read_outputs
+from vestige import InputError, predict, read_outputs, swap_test
 
 TEXTS, NAMES = sentences(24)
 MODEL, TOKENIZER = bert(), tokenizer()
@@ -72,6 +72,8 @@ class Dictionaries(torch.utils.data.Dataset):
         {"text": TEXTS, "label": NAMES},
         pd.DataFrame({"question": TEXTS, "label": NAMES}),
         [{"text": text, "label": name, "source": "chat"} for text, name in zip(TEXTS, NAMES, strict=True)],
+        list(zip(TEXTS, NAMES, strict=True)),
+        torch.utils.data.Subset(Dictionaries(lambda text: {"text": text}), range(24)),
         (TOKENIZER(TEXTS), NAMES),
         (TOKENIZER(TEXTS, padding=True, return_tensors="pt"), NAMES),
         (TOKENIZER(TEXTS, padding=True, return_tensors="np")["input_ids"], NAMES),
@@ -112,6 +114,20 @@ def test_a_table_keeps_its_ids_split_and_groups(folder, tmp_path, cli, suffix):
     assert "--text-column" in cli("predict", folder, table, "-o", tmp_path / "o.npz").err
 
 
+def test_a_first_text_is_not_taken_for_a_header(folder, tmp_path):
+    (tmp_path / "t.txt").write_text("\n".join(TEXTS))
+    with pytest.raises(InputError, match="first line"):
+        predict(folder, tmp_path / "t.txt")
+    (tmp_path / "t.txt").write_text("\n".join(["Text", *TEXTS]))
+    assert_right(predict(folder, tmp_path / "t.txt"))
+
+
+def test_the_swap_test_takes_texts():
+    data = sentences(200)
+    result = swap_test(lambda x, y: (MODEL, TOKENIZER), lambda model, retain, forget: model, data)
+    assert result.verdict != "leak"
+
+
 def test_pairs_and_long_texts():
     frame = pl.DataFrame({"premise": TEXTS, "claim": TEXTS[::-1]})
     outputs = predict((MODEL, TOKENIZER), frame, text_column=["premise", "claim"])
@@ -142,6 +158,7 @@ def test_images_of_any_size_go_through_the_models_processor(tmp_path):
     assert_right(outputs, expected)
     assert label_names(outputs) == sorted(INTENTS)
     assert_right(predict((model, processor), [{"image": image, "label": 1} for image in images]), expected)
+    assert_right(predict((model, processor), [(image, 1) for image in images]), expected)
     assert_right(predict((model, processor), np.array(images[0])[None]), expected[:1])
     with pytest.raises(InputError, match="its own preprocessing"):
         predict((model, processor), images, mean=0.5)

@@ -32,6 +32,8 @@ _COMMANDS = {
     "recover": "recover",
     "swap": "swap",
     "predict": "predict",
+    "unlearn": "unlearn",
+    "retrain": "retrain",
     "run": "run",
     "store": "store",
     "report": "report",

@@ -50,7 +50,7 @@ def examples_of(table: Table, choice: ColumnChoice, source: str, x: Any = None) 
         free = [column for column in free if column not in (*splits, *keys, group)]
         notes = [] if label is None else [f"labels from {label.name!r}"]
         if x is None and (choice.texts or choice.text):
-            inputs = inputs or [_text_column(free)]
+            inputs = inputs or [_text_column(free, table)]
             x = _texts(inputs, table)
             notes.insert(0, f"texts from {some([column.name for column in inputs])}")
         elif x is None:
@@ -134,8 +134,11 @@ def _label_texts(column: Column, table: Table) -> Texts:
     return np.array(cells)
 
 
-def _text_column(free: list[Column]) -> Column:
-    found = _named(free, _TEXT_HEADERS) or free
+def _text_column(free: list[Column], table: Table) -> Column:
+    found = _named(free, _TEXT_HEADERS)
+    if not found and len(table.columns) == 1:  # its first line may be a text
+        raise InputError("needs a first line that says text, or --text-column with what its header says.")
+    found = found or free
     if len(found) != 1:
         names = some([column.name for column in found]) if found else "no other column"
         raise InputError(f"name the column of texts with --text-column. It has {names}.")

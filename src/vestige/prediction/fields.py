@@ -31,13 +31,23 @@ class FieldRows(Sequence[Any]):
             fields = {name: column[int(row)] for name, column in self.data.items()}
         else:
             fields = self.data[int(row)]
+            fields = fields if isinstance(fields, Mapping) else {"input": fields[0], "label": fields[1]}
         return fields if self.field is None else fields[self.field]
 
 
-def examples_with_fields(data: Any, choice: ColumnChoice) -> Examples | None:
-    """None if the rows have no fields. Single values play the parts that they would in a table."""
+def examples_with_fields(data: Any, choice: ColumnChoice, *, pairs: bool) -> Examples | None:
+    """None if the rows have no fields. Single values play the parts that they would in a table.
+
+    With `pairs`, a row may also be a text or an image with its label.
+    """
+    first = data if isinstance(data, Mapping) else _first_row(data)
+    raw = (
+        isinstance(first, tuple | list)
+        and len(first) == 2
+        and (isinstance(first[0], str) or hasattr(first[0], "convert"))
+    )
     is_table = hasattr(data, "columns") and (choice.texts or choice.names_any)
-    if not (is_table or isinstance(data, Mapping) or _gives_dictionaries(data)):
+    if not (is_table or isinstance(first, Mapping) or (pairs and raw)):
         return None
     from vestige.datasets.tables import examples_of, hints_for  # imports Polars
 
@@ -60,7 +70,7 @@ def examples_with_fields(data: Any, choice: ColumnChoice) -> Examples | None:
     if others and not choice.text and ("input_ids" in first or not choice.texts):
         x = FieldRows(data, pictures[0] if pictures and "pixel_values" not in first else None)
     examples = examples_of(Table(columns, "fields"), choice, "data", x)
-    return _with_class_names(examples, getattr(data, "features", None), choice.label)
+    return _with_class_names(examples, _class_names(data, choice.label))
 
 
 def _columns(data: Mapping[str, Any]) -> dict[str, Any]:
@@ -71,26 +81,30 @@ def _columns(data: Mapping[str, Any]) -> dict[str, Any]:
     return columns
 
 
-def _gives_dictionaries(data: Any) -> bool:
+def _first_row(data: Any) -> Any:
     if hasattr(data, "columns") or hasattr(data, "ndim"):
-        return False
+        return None
     try:
-        return len(data) > 0 and isinstance(data[0], Mapping)
-    except (TypeError, NotImplementedError):
-        return False
+        return data[0] if len(data) else None
+    except (TypeError, KeyError, NotImplementedError):
+        return None
 
 
 def _is_single(value: Any) -> bool:
     return value is None or np.isscalar(value) or getattr(value, "ndim", None) == 0
 
 
-def _with_class_names(examples: Examples, features: Any, label: str | None) -> Examples:
-    """The datasets library stores a label as its position among names."""
-    if not isinstance(features, Mapping) or examples.labels is None or not are_numbers(examples.class_names):
-        return examples
-    keys = [label] if label else ["label", "labels"]
-    names = next((features[key].names for key in keys if hasattr(features.get(key), "names")), None)
-    if names is None:
+def _class_names(data: Any, label: str | None) -> Sequence[str]:
+    """The datasets library and an ImageFolder store a label as its position among these."""
+    if hasattr(data, "dataset"):  # a Subset
+        return _class_names(data.dataset, label)
+    features = getattr(data, "features", None)
+    column = features.get(label or "label", features.get("labels")) if isinstance(features, Mapping) else None
+    return getattr(column, "names", getattr(data, "classes", ()))
+
+
+def _with_class_names(examples: Examples, names: Sequence[str]) -> Examples:
+    if not len(names) or examples.labels is None or not are_numbers(examples.class_names):
         return examples
     labels, names = index_labels(np.array(examples.class_names, np.intp)[examples.labels], names, "data")
     return replace(examples, labels=labels, class_names=names)

@@ -42,8 +42,10 @@ def gather(
     if isinstance(data, Mapping) and {"x", "x_train", "x_test"} & data.keys() and not choice.names_any:
         arrays = {key: as_numpy(value) for key, value in data.items()}
         return rows_of_arrays(arrays, "data", regression=choice.regression)
-    if (runner.fields or choice.names_any) and (found := examples_with_fields(data, choice)) is not None:
-        return _as_frame(found, runner.columns)
+    if runner.fields or choice.names_any:
+        found = examples_with_fields(data, choice, pairs=runner.prepares is not None)
+        if found is not None:
+            return _as_frame(found, runner.columns)
     if choice.names_any:
         raise InputError("label_column and the like are for tables. For other rows in memory, give labels=.")
     if isinstance(data, Mapping):

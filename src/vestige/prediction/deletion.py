@@ -1,0 +1,170 @@
+"""A deletion request laid over a model and its data: what is forgotten, what is kept, what is audited."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vestige.datasets.images import Framing
+from vestige.datasets.own import draw_test_rows
+from vestige.datasets.rows import ColumnChoice, Examples, are_numbers
+from vestige.errors import InputError
+from vestige.outputs.evidence import Outputs
+from vestige.outputs.headers import role_rank
+from vestige.outputs.matching import find_classes
+from vestige.prediction.feeding import Feed
+from vestige.prediction.inputs import gather
+from vestige.prediction.labelled import training_data
+from vestige.prediction.models import torch_model
+from vestige.prediction.predict import class_outputs
+from vestige.prediction.preprocessing import Preprocessing
+from vestige.prediction.torch_models import TorchModel
+from vestige.stats.arrays import Ints, Mask, Texts
+from vestige.tables.hints import expecting
+from vestige.tables.messages import blaming, some
+from vestige.tables.opening import read_table
+from vestige.training.data import Data
+from vestige.training.head import find_head
+
+_HELD_OUT = ("test", "val", "valid", "validation", "dev")  # the first that the data has
+_MOST_RETAINED = 5000  # rows to audit beside forgotten records
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """What `unlearn` and `retrain` both start from, so that their outputs are on the same rows.
+
+    Attributes:
+        classes: The forgotten classes' names. Empty where records are forgotten.
+        audited: The positions of the rows to audit on. Empty where none were held out.
+        summary: What is forgotten, in words.
+    """
+
+    model: TorchModel
+    feed: Feed
+    class_names: str | None
+    classes: tuple[str, ...]
+    retain: Data
+    forget: Data
+    audited: Ints
+    summary: str
+    warnings: tuple[str, ...]
+
+    @property
+    def guessed_order(self) -> bool:
+        """Whether the data's class names were laid over the model's columns in their sorted order."""
+        unnamed = self.class_names is None and self.feed.runner.classes() is None
+        return unnamed and not are_numbers(self.feed.rows.class_names)
+
+    def outputs(self, model: TorchModel) -> Outputs:
+        """On the audited rows, with features if the model has a linear head."""
+        try:
+            features = find_head(model.module, self.retain) is not None
+        except InputError:
+            features = False
+        feed = replace(self.feed, runner=model.runner(features=features))
+        part = "held-out" if self.classes else "audited"
+        return class_outputs(feed, self.audited, part, self.class_names, features=features)
+
+
+def open_deletion(
+    model: str, data: str, forgotten: Sequence[str], forget_ids: Path | None, options: Mapping[str, Any]
+) -> Deletion:
+    """`options` are arguments of `predict`."""
+    if forgotten and forget_ids is not None:
+        raise InputError("give either --forgotten or --forget-ids, not both.")
+    opened = torch_model(model, options["weights"], options["device"])
+    feed = _feed(opened, data, options)
+    rows = feed.rows
+    every, sample = training_data(opened, feed, options["class_names"])
+    trained, held_out = _parts(rows)
+    warnings = []
+    if forgotten:
+        indices = find_classes(sample, forgotten)
+        classes = tuple(sample.classes[index] for index in indices)
+        if not held_out.any():
+            held_out = draw_test_rows(every.labels)
+            trained &= ~held_out
+            warnings.append(
+                "The data marks no rows as test, so a fifth was set aside for the audit. If the model was "
+                "trained on those rows, it does better on them than on new ones."
+            )
+        feed = replace(feed, rows=replace(rows, split=None))
+        forget, audited, summary = np.isin(every.labels, indices), held_out, some(classes)
+    else:
+        classes, (forget, summary) = (), _listed_rows(rows, forget_ids, options["group_column"])
+        if not (forget & trained).any():
+            raise InputError(f"{rows.source}: none of the rows to forget is a training row.")
+        held_out &= ~forget
+        roles = np.select([held_out, forget & trained, trained], ["test", "forget", "retain"], "")
+        ids = np.arange(len(roles)).astype(np.str_) if rows.ids is None else rows.ids
+        feed = replace(feed, rows=replace(rows, split=roles, ids=ids))
+        audited = (held_out | (forget & trained) | _some_of(trained & ~forget)) & held_out.any()
+    if not (trained & ~forget).any():
+        raise InputError(f"{rows.source}: every training row is to be forgotten. Give the retained rows too.")
+    retain, gone = every.subset(trained & ~forget), every.subset(trained & forget)
+    summary = f"{summary}: {len(gone):,} training rows, beside {len(retain):,} that are retained"
+    chosen = np.flatnonzero(audited)
+    return Deletion(
+        opened, feed, options["class_names"], classes, retain, gone, chosen, summary, tuple(warnings)
+    )
+
+
+def _feed(model: TorchModel, data: str, options: Mapping[str, Any]) -> Feed:
+    scaling = {name: options[name] for name in ("mean", "std", "divide_by", "channels_last")}
+    preprocessing = Preprocessing(**scaling, framing=Framing(options["resize"], options["crop"]))
+    choice = ColumnChoice(
+        options["label_column"], tuple(options["text_column"] or ()), options["group_column"]
+    )
+    runner = model.runner()
+    rows = gather(data, choice, runner, options["data_dir"], progress=options["progress"])
+    return Feed(runner, rows, preprocessing, options["batch_size"], options["progress"])
+
+
+def _parts(rows: Examples) -> tuple[Mask, Mask]:
+    """The training rows and the held-out ones."""
+    if rows.split is None:
+        return np.ones(len(rows.x), np.bool_), np.zeros(len(rows.x), np.bool_)
+    trained = np.isin(rows.split, ("train", "retain", "forget"))
+    if not trained.any():
+        raise InputError(f"{rows.source}: its split marks no rows as train.")
+    return trained, rows.split == next((part for part in _HELD_OUT if part in rows.split), "test")
+
+
+def _some_of(rows: Mask) -> Mask:
+    kept = np.zeros_like(rows)
+    kept[np.random.default_rng(0).permutation(np.flatnonzero(rows))[:_MOST_RETAINED]] = True
+    return kept
+
+
+def _listed_rows(rows: Examples, path: Path | None, group_column: str | None) -> tuple[Mask, str]:
+    if path is None:
+        if rows.split is None or "forget" not in rows.split:
+            raise InputError("say what to forget: --forgotten CLASS, or --forget-ids FILE for records.")
+        return rows.split == "forget", "the rows that the split marks"
+    known, what = (rows.groups, f"values of {group_column!r}") if group_column else (rows.ids, "ids")
+    if known is None:
+        known, what = np.arange(len(rows.x)).astype(np.str_), "row numbers, counted from 0"
+    with blaming(str(path)):
+        listed = np.unique(read_ids(path, known, group_column))
+        if unknown := np.setdiff1d(listed, known).tolist():
+            raise InputError(
+                f"lists {some(unknown)}, which {rows.source} does not have among its {what}."
+                + ("" if group_column else " If it lists people, name their column with --group-column.")
+            )
+    return np.isin(known, listed), f"{len(listed):,} {what}"
+
+
+def read_ids(path: Path, known: Texts, group_column: str | None = None) -> Texts:
+    """One id a line, with or without a heading, or the column of a table that is named for them."""
+    name = group_column or "id"
+    table = read_table(path, expecting(name, header=False))
+    if len(table.columns) == 1:
+        ids = table.columns[0].texts
+        heading = ids[0].casefold() == name.casefold() or role_rank("id", ids[0]) is not None
+        return ids[1:] if heading and ids[0] not in known else ids
+    if (column := read_table(path, expecting(name, header=True)).named(name)) is None:
+        raise InputError(f"must have one id on each line, or a column named {name}.")
+    return column.texts

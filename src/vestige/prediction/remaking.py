@@ -1,0 +1,83 @@
+"""Other models of a given model's form: an untrained one, and a saved one."""
+
+import copy
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.torch import save_file
+from torch import nn
+
+from vestige.errors import InputError, VestigeError
+from vestige.prediction.pretrained import load_base, save_pretrained
+from vestige.prediction.torch_models import TorchModel, open_torch_model
+from vestige.training.data import Data
+from vestige.training.devices import device_of
+from vestige.training.inference import logits
+
+WEIGHTS_FILE = "weights.safetensors"
+
+
+def factory_of(model: TorchModel, base: str | None) -> Callable[[], nn.Module] | None:
+    """Builds the model as it was before its training, if that is known. An adapter names its own base."""
+    source = model.pretrained
+    if source is None or source.folder is None:
+        if base is not None:
+            raise InputError("--base is for Hugging Face models. A factory builds its own starting point.")
+        return model.factory
+    adapter = getattr(source.model, "active_peft_config", None)
+    start = base or getattr(adapter, "base_model_name_or_path", None)
+    if start is None:
+        return None
+    if Path(start).is_dir() and source.folder.samefile(start):
+        raise InputError(f"--base {start} is the trained model. Name the one that it was fine-tuned from.")
+    labels = source.model.config.id2label
+
+    def build() -> nn.Module:
+        fresh: nn.Module = load_base(start, [labels[index] for index in range(len(labels))]).model
+        if adapter is not None:
+            import peft
+
+            settings = copy.deepcopy(adapter)
+            fresh.name_or_path = settings.base_model_name_or_path  # which the saved adapter will name
+            fresh = peft.get_peft_model(fresh, settings)
+        if _shapes(fresh) != _shapes(source.model):
+            raise InputError(
+                f"{start}: has other layers than the {model.description}, so it is not its base."
+            )
+        return fresh
+
+    return build
+
+
+def _shapes(model: nn.Module) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(value.shape) for name, value in model.named_parameters()}
+
+
+def saved_and_reopened(model: TorchModel, folder: Path, rows: Data) -> TorchModel:
+    """Write the model in the form in which it came, and give what a user gets on opening that."""
+    few = rows.subset(range(min(len(rows), 16)))
+    try:
+        reopened = _saved(model, folder)
+    except (InputError, AttributeError, SafetensorError) as error:
+        raise VestigeError(f"the new model could not be saved in the old one's form: {error}") from error
+    if not np.allclose(logits(reopened.module, few), logits(model.module, few), atol=1e-4):
+        raise VestigeError(
+            "the method changed something that the model's files do not hold, such as the base under an "
+            "adapter. Choose another method, or merge the adapter into its base first."
+        )
+    return reopened
+
+
+def _saved(model: TorchModel, folder: Path) -> TorchModel:
+    device = str(device_of(model.module))
+    if model.pretrained is not None and model.factory is None:
+        save_pretrained(model.pretrained, folder)
+        return open_torch_model(folder, None, device)
+    # Copies, since safetensors refuses tied and channels-last weights.
+    state = {
+        name: value.detach().cpu().contiguous().clone() for name, value in model.module.state_dict().items()
+    }
+    save_file(state, folder / WEIGHTS_FILE)
+    return open_torch_model(model.factory, folder / WEIGHTS_FILE, device)
