@@ -11,6 +11,7 @@ from vestige.records.attacks.shadow import shadow_attack
 from vestige.records.attacks.svm import five_features, mia_efficacy, svm_scores
 from vestige.records.attacks.thresholds import best_interval, best_threshold, per_class
 from vestige.records.curves import thinned
+from vestige.records.sample import Sample
 from vestige.records.scores import scores_of
 from vestige.stats.roc import auroc, roc
 
@@ -184,7 +185,7 @@ def test_no_rule_is_fitted_on_the_record_it_judges(monkeypatch):
 
     monkeypatch.setattr(attacks, "attacks_on", lambda rows: {"memorise": memorise})
     first, second = (scores_of(binary(np.random.default_rng(seed).random(40))) for seed in (0, 1))
-    folds = attacks.draw_folds(np.arange(40) < 20, seed=0)
+    folds = Sample(np.arange(40), np.arange(40) < 20, np.arange(40), np.ones(40)).folds(seed=0)
     lesson = attacks.lesson_of(first, second, np.tile(folds, 2))
     assert not attacks.run_attacks([first, second], folds, lesson, None)["memorise"].member.any()
 

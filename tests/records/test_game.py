@@ -7,11 +7,16 @@ import numpy as np
 import pytest
 
 from vestige.errors import InputError
-from vestige.records.advantage import Advantage, contrast, over_pairs
+from vestige.records.advantage import Advantage, over_pairs
 from vestige.records.gap import average_gap
+from vestige.records.sample import Sample
 from vestige.records.swap.bounds import epsilon_at_least, quality_at_least, vacuous_from
 from vestige.records.swap.game import swap_advantage
 from vestige.records.swap.splits import draw_split
+
+
+def sample(forget, weights):
+    return Sample(np.arange(len(forget)), forget, np.arange(len(forget)), weights)
 
 
 def test_split_sizes_follow_alpha():
@@ -51,20 +56,27 @@ def test_signed_halves_are_added_before_the_absolute_value():
     forget = np.arange(20) < 10
     first = np.isin(np.arange(20), [0, 1, 2]) * 1.0  # a_s = 0.3
     second = np.isin(np.arange(20), [5]) * 1.0  # a_s′ = −0.1
-    assert 1 - abs(swap_advantage(np.array([first, second]), forget, np.ones(20)).value) == pytest.approx(0.9)
+    assert 1 - abs(
+        swap_advantage(np.array([first, second]), sample(forget, np.ones(20))).value
+    ) == pytest.approx(0.9)
 
 
 def test_weights_are_the_oracles_chances_within_each_set():
     member, forget = np.array([[1.0, 0, 0, 0], [0, 0, 0, 1]]), np.array([True, True, False, False])
-    assert swap_advantage(member, forget, np.array([3.0, 1, 8, 2])).value == pytest.approx((0.75 + 0.2) / 2)
+    assert swap_advantage(member, sample(forget, np.array([3.0, 1, 8, 2]))).value == pytest.approx(
+        (0.75 + 0.2) / 2
+    )
 
 
 def test_a_lookup_adversary_beats_retraining_on_unswapped_splits_but_not_on_a_swapped_pair():
     splits = [([0, 1], [2, 3]), ([0, 4], [3, 5])]  # no record is forget in one and test in the other
     calls = np.isin(np.arange(6), [row for forget, _ in splits for row in forget]) * 1.0  # ignores the model
     marks = np.array([True, True, False, False])
-    assert np.mean([contrast(calls[forget + test], marks, np.ones(4)).value for forget, test in splits]) == 1
-    assert swap_advantage(np.array([calls[:4], calls[:4]]), marks, np.ones(4)).value == 0
+    assert (
+        np.mean([sample(marks, np.ones(4)).contrast(calls[forget + test]).value for forget, test in splits])
+        == 1
+    )
+    assert swap_advantage(np.array([calls[:4], calls[:4]]), sample(marks, np.ones(4))).value == 0
 
 
 def test_the_advantage_over_all_splits_is_the_mean_of_all_swap_pairs():
@@ -83,7 +95,7 @@ def test_the_advantage_over_all_splits_is_the_mean_of_all_swap_pairs():
             by_split.append(first[forget].mean() - first[test].mean())
             if forget < test:
                 member = np.array([first, second])[:, forget + test]
-                by_pair.append(swap_advantage(member, np.arange(4) < 2, np.ones(4)).value)
+                by_pair.append(swap_advantage(member, sample(np.arange(4) < 2, np.ones(4))).value)
     assert (len(by_split), len(by_pair)) == (210, 105)
     assert abs(np.mean(by_split)) == pytest.approx(abs(np.mean(by_pair)))
     assert abs(np.mean(by_split)) > 0.1
@@ -93,14 +105,15 @@ def test_the_interval_of_one_pair_covers_the_true_advantage():
     random, forget = np.random.default_rng(0), np.arange(200) < 100
     chances = np.where([forget, ~forget], 0.6, 0.4)
     found = [
-        swap_advantage((random.random((2, 200)) < chances) * 1.0, forget, np.ones(200)) for _ in range(500)
+        swap_advantage((random.random((2, 200)) < chances) * 1.0, sample(forget, np.ones(200)))
+        for _ in range(500)
     ]
     assert 0.93 <= np.mean([one.estimate.low <= 0.2 <= one.estimate.high for one in found]) <= 0.98
 
 
 def test_pairs_that_agree_narrow_the_interval_and_pairs_that_disagree_get_students():
     def pooled(*values):
-        return over_pairs([Advantage(value, 0.02, 0.0392) for value in values], 0.005)
+        return over_pairs([Advantage(value, 0.02, 10**6) for value in values], 0.005)
 
     assert pooled(0.1, 0.1, 0.1, 0.1).half_width == pytest.approx(0.0196, abs=1e-4)
     assert pooled(0.1, 0.3, 0.5).value == pytest.approx(0.3)

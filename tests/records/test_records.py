@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from swap_models import World
 
-from vestige.api.audit_records import audit_records
+from vestige.api.audit_records import RecordSettings, audit_records
 from vestige.report.terminal.records import records_view
 from vestige.report.text import as_string
 
@@ -25,7 +25,7 @@ def test_retraining_is_cleared_with_a_reference_and_never_without():
     assert finding.original_excess.low > 0.3
     alone = audit_records(retrained)
     assert (alone.verdict, alone.attacks["svm"].excess) == ("inconclusive", None)
-    assert "--reference" in alone.reason
+    assert "--reference" in alone.advice
     for shown in (finding, alone):
         assert "may differ for reasons other than training" in as_string(records_view(shown))
 
@@ -33,7 +33,8 @@ def test_retraining_is_cleared_with_a_reference_and_never_without():
 @pytest.mark.parametrize("references", [0, 1, 3])
 def test_forget_losses_of_50_against_test_losses_of_1_are_a_full_leak(references):
     world = World()
-    finding = audit_records(model(world, residue=-50), [model(world) for _ in range(references)])
+    retrained, settings = [model(world) for _ in range(references)], RecordSettings(random_split=True)
+    finding = audit_records(model(world, residue=-50), retrained, None, settings)
     assert finding.verdict == "leak"
     assert finding.attacks["two-sided"].advantage.value > 0.9
 
@@ -78,14 +79,13 @@ def test_what_stands_in_the_way_of_clearing():
     world = large()
     retrained, reference = model(world), model(world)
     constant = world.outputs(np.zeros_like(world.base))
-    damaged = world.outputs(world.lifted(world.base, world.split.retain, -5))
+    damaged = world.outputs(world.lifted(world.retrained(0.1), world.split.retain, -5))
     few = np.r_[world.split.forget[:9], world.split.test]
     cases = {
         "guessing": audit_records(constant, [reference]),
         "ruined": audit_records(damaged, [world.outputs(world.base)]),
-        "no power": audit_records(retrained, [reference], model(world)),
-        "need labels": audit_records(replace(retrained, labels=None), [reference]),
-        "Too few rows": audit_records(retrained.take(few), [reference.take(few)]),
+        "no-power": audit_records(retrained, [reference], model(world)),
+        "few-records": audit_records(retrained.take(few), [reference.take(few)]),
     }
     for cause, finding in cases.items():
-        assert (finding.verdict, cause in finding.reason) == ("inconclusive", True), finding.reason
+        assert (finding.verdict, finding.code) == ("inconclusive", cause), finding.reason

@@ -50,7 +50,7 @@ def test_a_shift_too_small_for_any_one_model_attack_is_still_a_leak():
 def test_the_number_of_rows_that_is_asked_for_does_settle_it():
     few = score_pairs([World(calibration=0.1).pair()])
     assert few.verdict == "inconclusive"
-    assert str(few.forget_rows_needed) in few.reason
+    assert f"{few.forget_rows_needed:,}" in few.advice
     enough = World(round(few.forget_rows_needed * 3 / 0.9), alpha=0.5, calibration=0.1)
     assert score_pairs([enough.pair()]).verdict == "no-leak-found"
 
@@ -92,7 +92,7 @@ def test_a_model_that_lost_much_accuracy_is_not_cleared():
     damaged = halves(world, lambda split: world.lifted(world.base, np.arange(1100), -3))
     result = score_pairs([damaged], originals=[world.pair(residue=2)])
     assert (result.quality, result.verdict) == (1, "inconclusive")
-    assert "took the retain accuracy" in result.reason
+    assert result.code == "ruined"
     assert result.original_quality < 0.75
 
 
@@ -125,7 +125,7 @@ def test_u_lira_finds_a_leak_whose_direction_differs_by_record_and_spares_retrai
     shadows = [model(half) for deal in deals for half in (deal, deal.swapped())]
     result = score_pairs([(model(world.split), model(world.split.swapped()))], lira_shadows=shadows)
     others = [abs(attack.advantage.value) for name, attack in result.attacks.items() if name != "u-lira"]
-    assert max(others) < 0.1
+    assert max(others) < 0.2  # the two-sided attack sees a little of the wider spread
     assert (result.verdict == "leak") == bool(residue)
     assert result.attacks["u-lira"].advantage.value == pytest.approx(0.8 * residue, abs=0.1)
 

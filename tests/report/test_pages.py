@@ -29,7 +29,7 @@ def read(case):
         ("masked", "Inconclusive This audit cannot tell"),
         ("nothing forgotten", "this is not a pass"),
         ("records", "Leak The forgotten records can be told from ones the model never saw"),
-        ("records alone", "That is a leak unless the two sets differ anyway"),
+        ("records alone", "a chosen set often differs from the test set anyway"),
         ("swap", "Leak The forgotten records can be told from ones the model never saw"),
         ("class study", "At least 2 of 4 methods left traces of the forgotten classes"),
         ("record study", "1 of 1 method left traces of the forgotten records"),
@@ -185,7 +185,7 @@ def test_provenance_is_complete_and_no_record_is_named():
         "kappa = 0.1",
     ):
         assert part in text
-    assert not re.search(r"\br\d+\b", read("records").text + read("swap").text + result.to_json())
+    assert not re.search(r"\br\d+\b", read("records").text + read("swap").text)
 
 
 def test_ids_are_unique_even_when_a_notebook_shows_a_result_twice():

@@ -1,22 +1,28 @@
 """`vestige.audit`: read the outputs, run the checks that apply, and give one verdict."""
 
+import glob
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+import re
+from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from vestige import __version__
 from vestige.api.audit_classes import ClassSettings, audit_classes, extra_attacks
+from vestige.api.audit_records import RecordSettings, audit_records
 from vestige.api.results import Audit
 from vestige.classes.attacks.registry import Attack
 from vestige.classes.forgotten import ClassNames
+from vestige.errors import InputError
 from vestige.files import sha256
-from vestige.outputs.evidence import Outputs
-from vestige.outputs.reading import check_reading, read_aligned, read_outputs
-from vestige.report.rulings.records import ADVICE
+from vestige.outputs.evidence import Losses, Outputs
+from vestige.outputs.reading import check_reading, read_aligned, read_evidence
 from vestige.results.audit import AuditResult
 from vestige.results.base import InputFile, Provenance
+from vestige.results.records import MOST_LISTED, RecordsFinding
+from vestige.verdicts.record_limits import TOLERANCE
 
 
 def audit(
@@ -27,32 +33,47 @@ def audit(
     references: Any = (),
     original: Any = None,
     share: float | None = None,
-    attacks: Mapping[str, Attack] | Sequence[str] = (),
+    attacks: Mapping[str, Attack] | Sequence[str] | Attack = (),
     detection: str = "predictions",
     kappa: float = 0.1,
     delta: float = 0.05,
     threshold: str = "otsu",
+    random_split: bool = False,
+    tolerance: float = TOLERANCE,
+    seed: int = 0,
+    most_listed: int | None = MOST_LISTED,
+    show_ids: bool = False,
     **reading: Any,
 ) -> Audit:
-    """Tell whether a classifier forgot some classes or records, from its outputs on held-out rows.
+    """Tell whether a model forgot some classes or records, from its outputs or its losses.
 
     Args:
-        outputs: A path, array, tensor, data frame or mapping; see `read_outputs`.
+        outputs: A path, array, tensor, data frame or mapping; see `read_outputs`. It may hold one
+            `loss` a row instead, or a regressor's target and prediction.
         labels: The rows' true classes, where `outputs` lacks them.
         forgotten: The classes that should be forgotten. By default they are detected.
-        references: Outputs, on the same rows, of models retrained without the forgotten data.
+        references: Outputs, on the same rows, of models retrained without the forgotten data: one,
+            a list or other iterator, or a pattern such as "retrained-*.npz".
         original: The outputs of the model before unlearning.
         share: The forgotten classes' total share of the rows, for the default attack.
-        attacks: Further attacks, by name or as `{name: attack}`. They are reported but not judged.
+        attacks: Further attacks: one, their names, or `{name: attack}`. They are reported but not judged.
         detection: "predictions", or "paper" for Eq. 8.
         kappa: A class is suppressed if it gets less than this fraction of its due.
         delta: How far retain accuracy may move for a recovery to count (Eq. 2), as a fraction.
         threshold: How the paper's attack and the baselines cut: "otsu", "gmm" or "kmeans".
+        random_split: The forget and test rows, or people, were drawn at random from the same pool.
+        tolerance: The excess on records that every interval must stay below for `no-leak-found`.
+        seed: Fixes the folds of the membership attacks.
+        most_listed: How many of the most exposed people or records to list; None for all.
+        show_ids: Whether the HTML report names them.
         reading: The options of `read_outputs`, for every input.
     """
     check_reading(reading, "audit")
+    if callable(attacks):
+        attacks = {getattr(attacks, "__name__", type(attacks).__name__): attacks}
     settings = ClassSettings(share, detection, kappa, delta, threshold, extra_attacks(attacks))
-    model = read_outputs(outputs, labels=labels, **reading)
+    about_records = RecordSettings(random_split, tolerance, seed, most_listed, show_ids)
+    model = read_evidence(outputs, labels=labels, **reading)
     retrained = [
         read_aligned(source, model, name=f"reference {number}", **reading)
         for number, source in enumerate(_as_list(references), 1)
@@ -64,20 +85,36 @@ def audit(
     provenance = Provenance(
         version=__version__,
         inputs=[InputFile(role=role, **vars(read.source)) for role, read in inputs] + _labels_file(labels),
-        settings={**settings.recorded, **{name: str(value) for name, value in reading.items()}},
-        seed=0,
+        settings=({} if isinstance(model, Losses) else settings.recorded)
+        | ({"tolerance": tolerance, "random_split": random_split} if _marks_records(model) else {})
+        | {name: str(value) for name, value in reading.items()},
+        seed=seed,
     )
     warnings = [*model.warnings, *(f"{o.source.name}: {w}" for _, o in inputs[1:] for w in o.warnings)]
-    result = audit_classes(model, retrained, before, forgotten, settings, provenance)
-    if model.split is not None and {"forget", "test"} <= set(np.unique(model.split)):
-        result = _with_records(result, model, retrained, before)
+    if isinstance(model, Losses):
+        result = _for_losses(model, forgotten, provenance)
+    else:
+        others, first = cast("list[Outputs]", retrained), cast("Outputs | None", before)
+        result = audit_classes(model, others, first, forgotten, settings, provenance)
+    if _marks_records(model):
+        result = _with_records(result, audit_records(model, retrained, before, about_records))
+    elif about_records != RecordSettings():
+        warnings.append("No rows are marked forget and test, so the settings about records had no effect.")
     return Audit.of(result.model_copy(update={"warnings": warnings + result.warnings}))
 
 
 def _as_list(references: Any) -> list[Any]:
-    """One reference may be given bare, even as nested lists."""
+    """One reference may be given bare, even as nested lists. Several may come from an iterator or a glob."""
     if references is None:
         return []
+    if isinstance(references, str) and re.search(r"[*?[]", references) and not Path(references).exists():
+        references = glob.iglob(references)  # noqa: PTH207 (Path.glob takes no absolute pattern)
+    if isinstance(references, Iterator | Set | ValuesView):
+        references = list(references)
+        if not references:
+            raise InputError("references: the pattern or iterator gave none. Check it, or leave it out.")
+        if all(isinstance(each, str | os.PathLike) for each in references):
+            return sorted(references, key=os.fspath)
     is_list = isinstance(references, list | tuple)
     is_matrix = (
         is_list and references and isinstance(references[0], list | tuple) and np.ndim(references[0]) == 1
@@ -91,19 +128,36 @@ def _labels_file(labels: Any) -> list[InputFile]:
     return [InputFile(role="labels", name=str(labels), sha256=sha256(labels))]
 
 
-def _with_records(
-    result: AuditResult, model: Outputs, references: Sequence[Outputs], original: Outputs | None
-) -> AuditResult:
-    """Add the records check. It decides where no class was forgotten, or where it alone finds a leak."""
-    from vestige.api.audit_records import audit_records
+def _for_losses(model: Losses, forgotten: ClassNames, provenance: Provenance) -> AuditResult:
+    """A result with no class check, for the records check to decide."""
+    name = model.source.name
+    if forgotten is not None and (np.ndim(forgotten) == 0 or len(forgotten)):  # type: ignore[arg-type]
+        raise InputError(f"{name}: holds losses, which have no classes. Leave out --forgotten.")
+    if not _marks_records(model):
+        raise InputError(
+            f"{name}: holds losses, which can only show whether records were forgotten. Add a column split "
+            "that marks the deleted rows forget, and rows that the model never saw test."
+        )
+    blank = {"reason": "", "advice": "", "classes": 0, "forgotten": [], "attack": ""}
+    return AuditResult.model_validate(
+        blank | {"provenance": provenance, "verdict": "nothing-forgotten", "rows": len(model)}
+    )
 
-    records = audit_records(model, references, original)
+
+def _marks_records(model: Outputs | Losses) -> bool:
+    return model.split is not None and all((model.split == role).any() for role in ("forget", "test"))
+
+
+def _with_records(result: AuditResult, records: RecordsFinding) -> AuditResult:
+    """The records check decides where no class was forgotten, or where it alone finds a leak."""
     added = {
         "records": records,
         "warnings": result.warnings + records.warnings,
         "skipped": result.skipped + records.skipped,
     }
-    if result.verdict == "nothing-forgotten" or (records.verdict == "leak" and result.verdict != "leak"):
-        ruled = {"verdict": records.verdict, "code": records.code, "reason": records.reason}
-        result = result.model_copy(update=ruled | {"advice": ADVICE[records.verdict], "effect": None})
+    # Without labels, the rows of a forgotten class cannot be set against test rows of the same class.
+    only_leak = records.verdict == "leak" and result.verdict != "leak" and result.forget_rows is not None
+    if result.verdict == "nothing-forgotten" or only_leak:
+        ruled = {name: getattr(records, name) for name in ("verdict", "code", "reason", "advice")}
+        result = result.model_copy(update=ruled | {"effect": None})
     return result.model_copy(update=added)

@@ -1,90 +1,185 @@
 """The records check of an audit: can one model's forget rows be told from its test rows?"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from vestige.outputs.evidence import Outputs
-from vestige.records.curves import thinned
-from vestige.records.decision import decide
-from vestige.records.evidence import Attacked, RecordEvidence, measure
-from vestige.records.rules import skill_of, with_tolerance
-from vestige.records.scores import rows_in
-from vestige.report.rulings.records import describe_records
+import numpy as np
+
+from vestige.errors import InputError
+from vestige.outputs.evidence import Losses
+from vestige.records.curves import summary
+from vestige.records.decision import RecordDecision, decide
+from vestige.records.evidence import RecordEvidence, measure
+from vestige.records.rules import with_tolerance
+from vestige.records.scores import AnyOutputs, rows_in, with_shared_scores
+from vestige.records.skill import mean_outcome
+from vestige.report.rulings.records import Given, describe_records
+from vestige.report.rulings.wording import OBJECTIONS
 from vestige.results.base import Skipped
-from vestige.results.records import RecordsAttack, RecordsFinding
-from vestige.stats.intervals import Estimate
-from vestige.stats.roc import roc
-from vestige.verdicts.record_limits import TOLERANCE
+from vestige.results.records import (
+    MOST_LISTED,
+    Exposed,
+    Exposure,
+    RecordsAttack,
+    RecordsFinding,
+    RecordsReference,
+)
+from vestige.tables.messages import some
+from vestige.verdicts.record_limits import TOLERANCE, RecordLimits
 from vestige.verdicts.ruling import inconclusive
+from vestige.verdicts.units import repeated_rows
+
+
+@dataclass(frozen=True)
+class RecordSettings:
+    """The arguments of `vestige.audit` about records. A bad one is refused before any file is read."""
+
+    random_split: bool = False
+    tolerance: float = TOLERANCE
+    seed: int = 0
+    most_listed: int | None = MOST_LISTED
+    show_ids: bool = False
+
+    def __post_init__(self) -> None:
+        RecordLimits(self.tolerance)
+        for name, count in (("seed", self.seed), ("most_listed", self.most_listed or 0)):
+            if not isinstance(count, int | np.integer) or count < 0:
+                raise InputError(f"{name} must be a whole number, at least 0, not {count!r}.")
 
 
 def audit_records(
-    outputs: Outputs,
-    references: Sequence[Outputs] = (),
-    original: Outputs | None = None,
-    *,
-    tolerance: float = TOLERANCE,
-    seed: int = 0,
+    outputs: AnyOutputs,
+    references: Sequence[AnyOutputs] = (),
+    original: AnyOutputs | None = None,
+    settings: RecordSettings = RecordSettings(),
 ) -> RecordsFinding:
     """Attack the rows marked forget and test, and judge the excess over the retrained references."""
-    calibration, ruling = with_tolerance(tolerance), inconclusive("no-labels")
-    fields: dict[str, Any] = {f"{role}_rows": rows_in(outputs, role).sum() for role in ("forget", "test")}
-    if outputs.labels is not None:
-        evidence = measure(outputs, references, original, seed)
+    calibration, ruling = with_tolerance(settings.tolerance), inconclusive("no-shared-class")
+    fields: dict[str, Any] = {"forget_rows": 0, "test_rows": 0, "references": 0}
+    (outputs, *others), unshared = with_shared_scores([outputs, *references, *filter(None, [original])])
+    references, original = others[: len(references)], original and others[-1]
+    evidence = measure(outputs, references, original, random_split=settings.random_split, seed=settings.seed)
+    if evidence is not None:
         decision = decide(evidence, calibration)
-        ruling, before = decision.ruling, decision.before
-        fields = {"forget_rows": evidence.forget.sum(), "test_rows": (~evidence.forget).sum()}
-        for role in ("retain", "forget", "test"):
-            skill = skill_of(outputs, rows_in(outputs, role))
-            fields[f"{role}_accuracy"] = skill and Estimate(skill.value, skill.low, skill.high)
-        fields["original_excess"] = before and before.attacks[before.strongest].estimate
-        fields |= _findings(decision.attacked, evidence) if decision.attacked else {}
+        ruling, fields = decision.ruling, _findings(evidence, decision)
+        fields["exposure"] = _exposure(outputs, decision, settings, calibration.records)
+        if unshared:
+            fields["warnings"].append(
+                f"Not every model has the score {some(unshared, 8)}, so it was left out."
+            )
+    is_losses, compared = isinstance(outputs, Losses), bool(fields["references"])
+    for role in ("retain", "forget", "test"):
+        fields[f"{role}_{'loss' if is_losses else 'accuracy'}"] = mean_outcome(outputs, role)
+    given = Given(
+        outputs.groups is not None, is_losses, original is not None, compared, settings.random_split
+    )
     return RecordsFinding(
         verdict=ruling.verdict,
         code=ruling.code,
-        reason=describe_records(ruling).reason,
         forget_rows_needed=ruling.rows_needed,
-        references=len(references),
-        tolerance=tolerance,
-        skipped=_skipped(outputs, references, original),
+        tolerance=settings.tolerance,
+        random_split=settings.random_split,
+        skipped=_skipped(outputs, given),
+        **describe_records(ruling, given)._asdict(),
         **fields,
     )
 
 
-def _findings(attacked: Attacked, evidence: RecordEvidence) -> dict[str, Any]:
-    found, warnings = attacked.comparison, []
-    if evidence.untested:
-        warnings.append(
-            f"{evidence.untested} forget rows were left out, because no test row has their class."
-        )
-    if evidence.references and not found.drawn_alike:
-        warnings.append("Even under the references, forget and test rows differ in difficulty or class mix.")
+def _findings(evidence: RecordEvidence, decision: RecordDecision) -> dict[str, Any]:
+    sample, found, before = evidence.sample, decision.attacked.comparison, decision.before
+    people = sample.forget[sample.firsts] if evidence.model.outputs.groups is not None else None
+    given = [
+        RecordsReference(name=other.outputs.source.name, set_aside=no and OBJECTIONS[no], set_aside_code=no)
+        for other, no in zip(evidence.references, decision.objections, strict=True)
+    ]
     return {
-        "strongest": found.strongest,
-        "attacks": {name: _attack(name, attacked, evidence) for name in attacked.calls},
+        "forget_rows": sample.forget.sum(),
+        "test_rows": (~sample.forget).sum(),
+        "forget_people": None if people is None else people.sum(),
+        "test_people": None if people is None else (~people).sum(),
+        "references": decision.compared,
+        "given_references": given,
+        "strongest": decision.ruling.facts.get("attack", found.strongest),
+        "attacks": {name: _attack(name, evidence, decision) for name in decision.attacked.calls},
         "side_by_side": found.side_by_side and found.side_by_side.estimate,
-        "drawn_alike": found.drawn_alike if evidence.references else None,
-        "warnings": warnings,
+        "drawn_alike": found.drawn_alike if decision.compared else None,
+        "original_excess": before and before.attacks[before.strongest].estimate,
+        "warnings": _warnings(evidence, decision)
+        + [f"{each.name} cannot clear the records: {each.set_aside}." for each in given if each.set_aside],
     }
 
 
-def _attack(name: str, attacked: Attacked, evidence: RecordEvidence) -> RecordsAttack:
-    curve = roc(attacked.calls[name].values[0], evidence.forget)
+def _attack(name: str, evidence: RecordEvidence, decision: RecordDecision) -> RecordsAttack:
+    attacked, sample = decision.attacked, evidence.sample
     advantage, excess = attacked.advantages[name], attacked.comparison.attacks[name]
+    scores = evidence.model.scores
+    # With one class there is one threshold, and the attack's curve is that of its score.
+    values = (
+        scores.named[name]
+        if name in scores.named and not scores.labels.any()
+        else attacked.calls[name].values[0]
+    )
     return RecordsAttack(
         advantage=advantage.estimate,
-        reference_advantage=advantage.value - excess.value if evidence.references else None,
-        excess=excess.estimate if evidence.references else None,
-        auroc=curve.auroc,
-        roc=thinned(curve),
+        reference_advantage=advantage.value - excess.value if decision.compared else None,
+        excess=excess.estimate if decision.compared else None,
+        **summary(values, sample.forget, int((~sample.forget[sample.firsts]).sum())),
     )
 
 
-def _skipped(outputs: Outputs, references: Sequence[Outputs], original: Outputs | None) -> list[Skipped]:
-    if outputs.labels is None:
-        return [Skipped(check="membership attacks", reason="there are no labels")]
-    if not references:
-        return [Skipped(check="records against retraining", reason="there is no --reference")]
-    if original is None:
-        return [Skipped(check="power of the membership attacks", reason="there is no --original")]
-    return []
+def _exposure(
+    outputs: AnyOutputs, decision: RecordDecision, settings: RecordSettings, limits: RecordLimits
+) -> Exposure:
+    found, exposed = decision.exposures, decision.exposed
+    rows = found.rows[: settings.most_listed]
+    names = outputs.groups if outputs.groups is not None else outputs.ids
+    ranked = [
+        Exposed(
+            id=str(row if names is None else names[row]),
+            rows=found.sizes[place],
+            shift=found.shifts[place],
+            p_value=None if exposed is None else found.p_values[place],
+            q_value=None if exposed is None else found.q_values[place],
+            exposed=None if exposed is None else place < exposed,
+        )
+        for place, row in enumerate(rows.tolist())
+    ]
+    return Exposure(
+        tested=len(found.rows),
+        exposed=exposed,
+        false_discovery_rate=limits.false_discovery_rate,
+        ranked=ranked,
+        show_ids=settings.show_ids,
+    )
+
+
+def _warnings(evidence: RecordEvidence, decision: RecordDecision) -> list[str]:
+    outputs, warnings = evidence.model.outputs, []
+    if evidence.untested:
+        warnings.append(f"{evidence.untested:,} forget rows were left out: no test row has their class.")
+    if decision.compared and not decision.attacked.comparison.drawn_alike:
+        warnings.append("Even under the references, forget and test rows differ more than at random.")
+    if outputs.groups is None:
+        if copies := repeated_rows(evidence.sample.units):
+            warnings.append(f"{copies:,} forget and test rows repeat others. Each is counted once.")
+        return warnings
+    kept = set(outputs.groups[rows_in(outputs, "retain")].tolist())
+    people = outputs.groups[evidence.sample.rows[evidence.sample.firsts]].tolist()
+    if both := len(kept.intersection(people)):
+        warnings.append(
+            f"{both:,} people in the forget or test set also have retain rows, so the model still learns "
+            "from them. Only their forget rows were tested."
+        )
+    return warnings
+
+
+def _skipped(outputs: AnyOutputs, given: Given) -> list[Skipped]:
+    skipped = []
+    if not isinstance(outputs, Losses) and outputs.labels is None:
+        skipped.append(Skipped(check="membership attacks that need labels", reason="there are no labels"))
+    if not given.compared:
+        skipped.append(Skipped(check="records against retraining", reason="there is no usable --reference"))
+    elif not given.original:
+        skipped.append(Skipped(check="power of the membership attacks", reason="there is no --original"))
+    return skipped

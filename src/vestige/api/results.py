@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Self
 from rich.console import RenderableType
 
 from vestige.files import PathLike, write_text
+from vestige.report.exposure import exposure_csv
 from vestige.report.terminal.audit import audit_view
 from vestige.report.terminal.probe import probe_view
 from vestige.report.terminal.study import study_view
@@ -66,6 +67,10 @@ class Audit(Shown, AuditResult):
 
     def __rich__(self) -> RenderableType:
         return audit_view(self)
+
+    def save_exposure(self, path: PathLike) -> None:
+        """Write the most exposed people or records as CSV: as many as `most_listed` kept."""
+        write_text(path, exposure_csv(self.records))
 
 
 class Swap(Shown, SwapResult):

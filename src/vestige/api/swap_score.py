@@ -1,40 +1,47 @@
 """Unlearning Quality from the outputs of swapped pairs (Tu, Hu and Ma, 2025)."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from vestige import __version__
 from vestige.api.results import Swap
 from vestige.errors import InputError
-from vestige.outputs.evidence import Outputs
+from vestige.outputs.evidence import Losses, Outputs
+from vestige.outputs.matching import align
+from vestige.outputs.rows import ROLES
 from vestige.records.attacks.svm import mia_efficacy
 from vestige.records.comparison import Comparison
-from vestige.records.curves import thinned
-from vestige.records.rules import skill_of, with_tolerance
-from vestige.records.scores import rows_in, scores_of
+from vestige.records.curves import summary
+from vestige.records.rules import with_tolerance
+from vestige.records.scores import AnyOutputs, rows_in, scores_of
+from vestige.records.skill import mean_over
 from vestige.records.swap.bounds import epsilon_at_least
 from vestige.records.swap.decision import SwapEvidence, decide
 from vestige.records.swap.game import LIRA, Game, play
-from vestige.records.swap.pairs import ROLES, Pair, check_independent, models_of, pair_of, weights_of
+from vestige.records.swap.pairs import Pair, check_alike, check_independent, models_of, pair_of
+from vestige.report.rulings.records import Given
 from vestige.report.rulings.swap import describe_swap
 from vestige.results.base import InputFile, Provenance, Skipped
 from vestige.results.swap import PlainMia, SwapAttack
 from vestige.stats.intervals import Estimate
-from vestige.stats.roc import auroc, roc
+from vestige.stats.roc import auroc
 from vestige.verdicts.record_limits import TOLERANCE
+from vestige.verdicts.units import repeated_rows
 
-Halves = tuple[Outputs, Outputs]
+Halves = tuple[AnyOutputs, AnyOutputs]
 
 
 def score_pairs(
     pairs: Sequence[Halves],
     *,
-    shadow: Outputs | None = None,
-    lira_shadows: Sequence[Outputs] = (),
+    shadow: AnyOutputs | None = None,
+    lira_shadows: Sequence[AnyOutputs] = (),
     originals: Sequence[Halves] = (),
     sensitivity: Mapping[str, float] | None = None,
     planned: bool = False,
+    random_split: bool = False,
     tolerance: float = TOLERANCE,
     seed: int = 0,
 ) -> Swap:
@@ -48,16 +55,21 @@ def score_pairs(
             accuracy the unlearning cost.
         sensitivity: A weight for each record's id. Uniform by default.
         planned: The splits come from random plans, and the models are only said to have followed them.
+        random_split: The splits were drawn at random, so any difference beyond chance is a leak.
         tolerance: The advantage that the interval must stay below for `no-leak-found`.
     """
     calibration = with_tolerance(tolerance)
     if not pairs:
         raise InputError("the SWAP test needs at least one pair of models.")
-    after, before = ([pair_of(*halves) for halves in given] for given in (pairs, originals))
+    after, before = ([pair_of(*halves, sensitivity) for halves in given] for given in (pairs, originals))
+    model = after[0].first
+    for other in lira_shadows:
+        check_alike(other, model)
     check_independent(after, lira_shadows)
-    games = [play(pair, weights_of(pair, sensitivity), shadow, lira_shadows, seed) for pair in after]
-    earlier = [play(pair, weights_of(pair, sensitivity), shadow, (), seed) for pair in before]
-    decision = decide(SwapEvidence(games, earlier, planned), calibration)
+    _check_originals(after, before)
+    games = [play(pair, shadow, lira_shadows, seed) for pair in after]
+    earlier = [play(pair, shadow, (), seed) for pair in before]
+    decision = decide(SwapEvidence(games, earlier, planned, random_split), calibration)
     ruling, found, original = decision.ruling, decision.comparison, decision.before
     assert found.side_by_side is not None
     quality = _quality(found)
@@ -66,6 +78,7 @@ def score_pairs(
         (role, half) for halves in pairs for role, half in zip(("first", "second"), halves, strict=True)
     ]
     inputs += [] if shadow is None else [("shadow", shadow)]
+    inputs += [("original", half) for halves in originals for half in halves]
     return Swap(
         provenance=Provenance(
             version=__version__,
@@ -73,10 +86,9 @@ def score_pairs(
             settings={"tolerance": tolerance, "weighted": sensitivity is not None},
             seed=seed,
         ),
-        warnings=_warnings([outputs for _, outputs in inputs], found),
+        warnings=_warnings([outputs for _, outputs in inputs], after, decision.looks_random),
         verdict=ruling.verdict,
         code=ruling.code,
-        reason=describe_swap(ruling).reason,
         quality=quality,
         quality_interval=interval,
         set_by=found.strongest,
@@ -84,19 +96,30 @@ def score_pairs(
         epsilon_at_least=epsilon_at_least(1 - found.at_least),
         attacks={name: _attack(name, games, found) for name in found.attacks},
         side_by_side=found.side_by_side.estimate,
-        drawn_alike=found.drawn_alike,
+        drawn_alike=decision.looks_random,
         fitted_on=games[0].fitted_on,
         pairs=len(after),
-        rows={role: int(rows_in(after[0].first, role).sum()) for role in ROLES},
         forget_rows_needed=ruling.rows_needed,
-        retain_accuracy=_retain_accuracy(after),
-        forget_accuracy=float(np.mean(_accuracies(after, "forget"))),
-        test_accuracy=float(np.mean(_accuracies(after, "test"))),
         plain_mia=_plain_mia(after, seed),
         original_quality=None if original is None else _quality(original),
-        original_retain_accuracy=_retain_accuracy(before),
         skipped=_skipped(found, bool(lira_shadows), bool(before)),
+        **describe_swap(
+            ruling, Given(model.groups is not None, isinstance(model, Losses), bool(before))
+        )._asdict(),
+        **_counts(model),
+        **_usefulness(after, before),
     )
+
+
+def _check_originals(after: Sequence[Pair], before: Sequence[Pair]) -> None:
+    if before and len(before) != len(after):
+        raise InputError(f"give one original for each model: {2 * len(after)}, not {2 * len(before)}.")
+    for model, original in zip(models_of(after), models_of(before), strict=False):
+        if not np.array_equal(rows_in(align(original, model), "forget"), rows_in(model, "forget")):
+            raise InputError(
+                f"{original.source.name}: has other forget rows than {model.source.name}. "
+                "Give the originals in the order of the unlearned models."
+            )
 
 
 def _quality(found: Comparison) -> float:
@@ -105,43 +128,49 @@ def _quality(found: Comparison) -> float:
 
 def _attack(name: str, games: Sequence[Game], found: Comparison) -> SwapAttack:
     values = np.concatenate([game.calls[name].values.ravel() for game in games])
-    curve = roc(values, np.concatenate([np.r_[game.forget, ~game.forget] for game in games]))
+    forgotten = np.concatenate([np.r_[game.sample.forget, ~game.sample.forget] for game in games])
     first, second = np.mean([game.halves(name) for game in games], axis=0).tolist()
     return SwapAttack(
         advantage=found.attacks[name].estimate,
         halves=(first, second),
         by_pair=[game.advantage(name).value for game in games],
-        auroc=curve.auroc,
-        roc=thinned(curve),
+        **summary(values, forgotten, sum(len(game.sample.firsts) for game in games)),
     )
 
 
-def _accuracies(pairs: Sequence[Pair], role: str) -> list[float]:
-    found = [skill_of(model, rows_in(model, role)) for model in models_of(pairs)]
-    return [estimate.value for estimate in found if estimate is not None]
+def _counts(model: AnyOutputs) -> dict[str, Any]:
+    rows, groups = {role: rows_in(model, role) for role in ROLES}, model.groups
+    return {
+        "rows": {role: int(marked.sum()) for role, marked in rows.items()},
+        "people": None if groups is None else {role: len(set(groups[rows[role]].tolist())) for role in ROLES},
+    }
 
 
-def _retain_accuracy(pairs: Sequence[Pair]) -> float | None:
-    values = _accuracies(pairs, "retain")
-    return float(np.mean(values)) if values else None
+def _usefulness(after: Sequence[Pair], before: Sequence[Pair]) -> dict[str, Any]:
+    measure = "loss" if isinstance(after[0].first, Losses) else "accuracy"
+    roles = ("retain", "forget", "test")
+    fields = dict.fromkeys(f"{role}_accuracy" for role in roles)
+    fields |= {f"{role}_{measure}": mean_over(models_of(after), role) for role in roles}
+    return fields | {f"original_retain_{measure}": mean_over(models_of(before), "retain")}
 
 
 def _plain_mia(pairs: Sequence[Pair], seed: int) -> PlainMia:
-    aurocs = [auroc(scores_of(pair.first.take(pair.records)).main, pair.forget) for pair in pairs]
-    efficacies = [
-        mia_efficacy(pair.first, seed=seed) for pair in pairs if rows_in(pair.first, "retain").any()
-    ]
+    aurocs = [auroc(scores_of(pair.first, pair.sample.rows).main, pair.sample.forget) for pair in pairs]
+    classifiers = [pair.first for pair in pairs if isinstance(pair.first, Outputs)]
+    efficacies = [mia_efficacy(model, seed=seed) for model in classifiers if rows_in(model, "retain").any()]
     return PlainMia(auroc=float(np.mean(aurocs)), efficacy=float(np.mean(efficacies)) if efficacies else None)
 
 
-def _input_file(role: str, outputs: Outputs) -> InputFile:
+def _input_file(role: str, outputs: AnyOutputs) -> InputFile:
     source = outputs.source
     return InputFile(role=role, name=source.name, sha256=source.sha256, reading=source.reading)
 
 
-def _warnings(inputs: Sequence[Outputs], found: Comparison) -> list[str]:
+def _warnings(inputs: Sequence[AnyOutputs], pairs: Sequence[Pair], looks_random: bool) -> list[str]:
     warnings = [f"{outputs.source.name}: {warning}" for outputs in inputs for warning in outputs.warnings]
-    if not found.drawn_alike:
+    if copies := sum(repeated_rows(pair.sample.units) for pair in pairs if pair.first.groups is None):
+        warnings.append(f"{copies:,} forget and test rows repeat others. Each is counted once.")
+    if not looks_random:
         warnings.append(
             "The forget and test sets differ in difficulty or class mix more than a random split would, so "
             "the intervals may miss some training noise."

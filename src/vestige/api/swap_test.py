@@ -5,23 +5,29 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from vestige.api.results import Swap
 from vestige.api.swap_score import score_pairs
 from vestige.errors import InputError
-from vestige.outputs.evidence import Outputs, Source
+from vestige.outputs.evidence import Losses, Source
+from vestige.outputs.reading import read_evidence
+from vestige.outputs.rows import checked_keys
 from vestige.prediction.inputs import take
 from vestige.prediction.predict import predict as run_model
 from vestige.prediction.runner import as_numpy
+from vestige.records.scores import AnyOutputs
 from vestige.records.swap.pairs import check_weights
-from vestige.records.swap.splits import ALPHA, Split, draw_split
+from vestige.records.swap.splits import ALPHA, Owners, Split
+from vestige.stats.arrays import Ints, Mask
+from vestige.tables.messages import Places
 from vestige.verdicts.record_limits import TOLERANCE, RecordLimits
 
 Rows = tuple[Any, Any]  # inputs and labels
 Predict = Callable[[Any, Any], Any]
+Loss = Callable[[Any, Any, Any], Any]
 
 
 def swap_test(
@@ -37,15 +43,18 @@ def swap_test(
     shadow_models: int = 0,
     tolerance: float = TOLERANCE,
     seed: int = 0,
+    groups: Any = None,
+    within: Any = None,
+    loss: Loss | None = None,
 ) -> Swap:
     """Measure the Unlearning Quality of `unlearn`. Each pair trains and unlearns twice.
 
     Args:
         train: `train(x, y)` returns a new model: one with scikit-learn's methods, a PyTorch module,
-            or a function from inputs to logits or probabilities.
+            a booster, or a function from inputs to logits or probabilities. It may be a regressor.
         unlearn: `unlearn(model, retain, forget)` returns the unlearned model, or what `vestige.unlearn`
             returns. Both sets are `(x, y)`.
-        data: `(x, y)`, as arrays, tensors, data frames or lists.
+        data: `(x, y)`, as arrays, tensors, data frames or lists. For a language model, y is None.
         predict: `predict(model, x)` returns logits or probabilities, for any other kind of model.
             Column k is the label k or, where labels are not 0, 1, …, the k-th label in sorted order.
         alpha: The share of the training rows that is forgotten.
@@ -55,32 +64,48 @@ def swap_test(
         shadow_models: How many more models to train and unlearn for each pair. They add U-LiRA.
         tolerance: The advantage that the interval must stay below for `no-leak-found`.
         seed: Fixes the splits. Training is as random as `train` makes it.
+        groups: Whose each row is. People are then dealt out whole, and are the unit of every figure.
+        within: True for each row of a given request, such as one region. Half of its people are then
+            forgotten and half unseen, in place of `alpha`.
+        loss: `loss(model, x, y)` returns one loss a row, or `Losses`, for a model of any other kind.
     """
-    x, y = _checked(data)
+    x, _ = data = _checked(data)
+    size = x.shape[0] if hasattr(x, "shape") else len(x)
     RecordLimits(tolerance)  # refuses a bad one before any training
     _check_function("train", train, "x", "y")
     _check_function("unlearn", unlearn, "model", "retain", "forget")
     if predict is not None:
         _check_function("predict", predict, "model", "x")
-    for name, count, least in (("pairs", pairs, 1), ("seed", seed, 0), ("shadow_models", shadow_models, 0)):
-        if not isinstance(count, int | np.integer) or count < least:
-            raise InputError(f"{name} must be a whole number, at least {least}, not {count!r}.")
-    if shadow_models % 2 or shadow_models == 2:
-        raise InputError(f"shadow_models must be 0, or even and at least 4, not {shadow_models}.")
-    weights = None if sensitivity is None else _weights(sensitivity, len(y))
+    if loss is not None:
+        _check_function("loss", loss, "model", "x", "y")
+    _check_counts(pairs, seed, shadow_models)
+    weights = None if sensitivity is None else _weights(sensitivity, size)
+    whose = (
+        None if groups is None else checked_keys(_one_a_row("groups", groups, size), "group", size, Places())
+    )
+    owners = Owners(size, whose, None if within is None else _request(within, size))
 
-    def run(split: Split, name: str) -> tuple[Outputs, Outputs]:
-        model = train(take(x, split.trained), take(y, split.trained))
+    def read(model: Any, split: Split, name: str) -> AnyOutputs:
+        outputs = _outputs(model, predict, loss, data, name)
+        if len(outputs) != size:
+            raise InputError(f"{name}: gave {len(outputs)} values for {size} rows.")
+        # The warnings are about saving outputs for a class audit, and these are never saved.
+        ids = np.arange(size).astype(np.str_)
+        return replace(outputs, ids=ids, split=split.roles(), groups=whose, source=Source(name), warnings=())
+
+    def run(people: Split, name: str) -> tuple[AnyOutputs, AnyOutputs]:
+        split = owners.rows_of(people)
+        model = train(*_taken(data, split.trained))
         # Read now: `unlearn` may change the model in place.
-        before = _outputs(model, predict, (x, y), split, f"the model that train returned ({name})")
-        retain, forget = ((take(x, rows), take(y, rows)) for rows in (split.retain, split.forget))
-        model = _model_in(unlearn(model, retain, forget))
-        return before, _outputs(model, predict, (x, y), split, f"the model that unlearn returned ({name})")
+        before = read(model, split, f"the model that train returned ({name})")
+        retain, forget = (_taken(data, rows) for rows in (split.retain, split.forget))
+        model = _model_in(unlearn(model, retain, forget), whole=predict is None and loss is None)
+        return before, read(model, split, f"the model that unlearn returned ({name})")
 
     originals, unlearned, shadows = [], [], []
     for number, sequence in enumerate(np.random.SeedSequence(seed).spawn(pairs), start=1):
         own_seed, *shadow_seeds = sequence.generate_state(1 + shadow_models // 2).tolist()
-        split = draw_split(len(y), alpha=alpha, calibration=calibration, seed=own_seed)
+        split = owners.draw(alpha, calibration, own_seed)
         first, second = run(split, f"pair {number}, first"), run(split.swapped(), f"pair {number}, second")
         originals.append((first[0], second[0]))
         unlearned.append((first[1], second[1]))
@@ -92,6 +117,7 @@ def swap_test(
         lira_shadows=shadows,
         originals=originals,
         sensitivity=weights,
+        random_split=True,
         tolerance=tolerance,
         seed=seed,
     )
@@ -110,11 +136,19 @@ def _checked(data: Rows) -> Rows:
     if not hasattr(x, "__getitem__") or getattr(x, "ndim", 1) == 0:
         raise InputError(f"x must be an array, tensor, data frame or list of rows, not {type(x).__name__}.")
     rows = x.shape[0] if hasattr(x, "shape") else len(x)
-    if as_numpy(y).shape != (rows,):
+    if y is not None and as_numpy(y).shape != (rows,):
         raise InputError(
             f"y must hold one label for each of the {rows} rows, but its shape is {as_numpy(y).shape}."
         )
     return x, y
+
+
+def _check_counts(pairs: int, seed: int, shadow_models: int) -> None:
+    for name, count, least in (("pairs", pairs, 1), ("seed", seed, 0), ("shadow_models", shadow_models, 0)):
+        if not isinstance(count, int | np.integer) or count < least:
+            raise InputError(f"{name} must be a whole number, at least {least}, not {count!r}.")
+    if shadow_models % 2 or shadow_models == 2:
+        raise InputError(f"shadow_models must be 0, or even and at least 4, not {shadow_models}.")
 
 
 def _check_function(name: str, function: Any, *arguments: str) -> None:
@@ -127,12 +161,17 @@ def _check_function(name: str, function: Any, *arguments: str) -> None:
         return
 
 
-def _model_in(returned: Any) -> Any:
+def _model_in(returned: Any, *, whole: bool) -> Any:
+    """`vestige.predict` takes a result `whole` where it also holds the model's tokenizer."""
     if sys.modules.get("torch") is None:
         return returned
     from vestige.unlearning.unlearn import Unlearned
 
-    return returned.model if isinstance(returned, Unlearned) else returned
+    return (
+        returned.model
+        if isinstance(returned, Unlearned) and not (whole and getattr(returned, "preprocessor", None))
+        else returned
+    )
 
 
 def _weights(sensitivity: Any, rows: int) -> dict[str, float]:
@@ -144,13 +183,33 @@ def _weights(sensitivity: Any, rows: int) -> dict[str, float]:
     return dict(zip(ids, weights.tolist(), strict=True))
 
 
-def _outputs(model: Any, predict: Predict | None, data: Rows, split: Split, name: str) -> Outputs:
+def _taken(data: Rows, rows: Ints) -> Rows:
+    return take(data[0], rows), None if data[1] is None else take(data[1], rows)
+
+
+def _one_a_row(name: str, values: Any, size: int) -> Any:
+    if (found := as_numpy(values)).shape != (size,):
+        raise InputError(f"{name} must hold one value for each of the {size} rows, not {found.shape}.")
+    return found
+
+
+def _request(within: Any, size: int) -> Mask:
+    if not np.isin(marks := _one_a_row("within", within, size), (0, 1)).all():
+        raise InputError("within must be True or False for each row, as in within=table.region == 'north'.")
+    return np.asarray(marks, dtype=np.bool_)
+
+
+def _outputs(model: Any, predict: Predict | None, loss: Loss | None, data: Rows, name: str) -> AnyOutputs:
     if model is None:
         raise InputError(f"{name} is None. Return the model, even if it was changed in place.")
     try:
-        outputs = run_model(model if predict is None else partial(predict, model), data, progress=False)
+        if loss is not None:
+            losses = loss(model, *data)
+            return read_evidence(
+                losses if isinstance(losses, Losses) else {"loss": as_numpy(losses)}, values="losses"
+            )
+        runnable = model if predict is None else partial(predict, model)
+        return cast("AnyOutputs", run_model(runnable, data[0] if data[1] is None else data, progress=False))
     except InputError as error:
-        hint = "" if predict else " Or pass predict=lambda model, x: ..., which returns its logits."
+        hint = "" if predict or loss else " Or pass predict=lambda model, x: ..., which returns its logits."
         raise InputError(f"{name}: {error}{hint}") from error
-    # The warnings are about saving outputs for a class audit, and these are never saved.
-    return replace(outputs, ids=outputs.row_ids(), split=split.roles(), source=Source(name), warnings=())

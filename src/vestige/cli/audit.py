@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from vestige.api.audit import audit
-from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, check_destinations, deliver, exit_by
+from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, deliver
+from vestige.cli.policy import FailOnOption, RandomSplitOption, SeedOption, ToleranceOption, exit_as_asked
 from vestige.cli.reading import with_reading_options
 from vestige.cli.recovery_options import (
     DetectionOption,
@@ -16,6 +17,9 @@ from vestige.cli.recovery_options import (
     ShareOption,
     ThresholdOption,
 )
+from vestige.files import check_targets
+from vestige.results.records import MOST_LISTED
+from vestige.verdicts.record_limits import TOLERANCE
 
 
 @with_reading_options
@@ -34,6 +38,17 @@ def command(
     json: JsonOption = None,
     report: ReportOption = None,
     check: CheckOption = False,
+    fail_on: FailOnOption = None,
+    random_split: RandomSplitOption = False,
+    tolerance: ToleranceOption = TOLERANCE,
+    seed: SeedOption = 0,
+    exposure: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the forgotten people, most exposed first, as CSV."),
+    ] = None,
+    show_ids: Annotated[
+        bool, typer.Option("--show-ids", help="List the most exposed by their ids in the HTML report.")
+    ] = False,
     share: ShareOption = None,
     attack: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A further attack, as module:Name. Repeatable.")
@@ -47,7 +62,8 @@ def command(
     threshold: ThresholdOption = "otsu",
 ) -> None:
     """Tell from a model's outputs whether it forgot, or only hides."""
-    check_destinations(json, report, [outputs, labels, original, *(reference or []), *reading.values()])
+    inputs = [outputs, labels, original, *(reference or []), *reading.values()]
+    check_targets([None if json == "-" else json, report, exposure], inputs)
     result = audit(
         outputs,
         labels=labels,
@@ -60,8 +76,14 @@ def command(
         kappa=kappa,
         delta=delta,
         threshold=threshold,
+        random_split=random_split,
+        tolerance=tolerance,
+        seed=seed,
+        most_listed=MOST_LISTED if exposure is None else None,
+        show_ids=show_ids,
         **reading,
     )
+    if exposure is not None:
+        result.save_exposure(exposure)
     deliver(result, json, report)
-    if check:
-        exit_by(result.verdict)
+    exit_as_asked(result.verdict, check, fail_on)

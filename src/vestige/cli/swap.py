@@ -3,15 +3,26 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import typer
 
-from vestige.api.swap_score import score_pairs
-from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, check_destinations, deliver, exit_by
+from vestige.api.swap_score import Halves, score_pairs
+from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, check_destinations, deliver
+from vestige.cli.policy import FailOnOption, RandomSplitOption, SeedOption, ToleranceOption, exit_as_asked
 from vestige.cli.reading import with_reading_options
 from vestige.errors import InputError
-from vestige.outputs.reading import read_outputs
-from vestige.records.swap.plan_files import plan_files, read_weights, with_planned_split, write_plan
-from vestige.records.swap.splits import ALPHA, draw_split
+from vestige.files import check_targets
+from vestige.outputs.reading import read_evidence
+from vestige.records.swap.plan_files import (
+    Roster,
+    plan_files,
+    read_request,
+    read_roster,
+    read_weights,
+    with_planned_split,
+    write_plan,
+)
+from vestige.records.swap.splits import ALPHA, Owners
 from vestige.report.text import printable
 from vestige.verdicts.record_limits import TOLERANCE, RecordLimits
 
@@ -24,10 +35,21 @@ command = typer.Typer(
 
 @command.command()
 def plan(
-    rows: Annotated[
-        int, typer.Option(metavar="N", min=1, max=10**8, help="The number of rows in the data set.")
-    ],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Where to write the two files.")],
+    rows: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=10**8, help="The number of rows in the data set.")
+    ] = None,
+    groups: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Whose each row is: one group a line, or the data's own table."),
+    ] = None,
+    group_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column of --groups that holds them.")
+    ] = None,
+    within: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Test inside a request: its people, or else its ids, one a line."),
+    ] = None,
     alpha: Annotated[float, typer.Option(metavar="A", help="The share of training rows to forget.")] = ALPHA,
     calibration: Annotated[
         float, typer.Option(metavar="SHARE", help="The share of rows to keep from both models.")
@@ -35,22 +57,37 @@ def plan(
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Another seed gives another pair.")] = 0,
 ) -> None:
     """Write a random split and its swap, as two id,split files."""
-    split = draw_split(rows, alpha=alpha, calibration=calibration, seed=seed)
-    write_plan(split, out)
+    roster = _roster(rows, groups, group_column)
+    owners = Owners(len(roster.ids), roster.groups, None if within is None else read_request(within, roster))
+    split = owners.draw(alpha, calibration, seed)
+    check_targets([*plan_files(out)], [groups, within])
+    write_plan(owners.rows_of(split), roster, out)
     first, second = (printable(str(path)) for path in plan_files(out))
     spare = f", {len(split.calibration):,} calibration" if len(split.calibration) else ""
+    counted = ". Ids are row numbers from 0" if groups is None else f" people, with {len(roster.ids):,} rows"
     typer.echo(
         f"Wrote {first} and {second}: {len(split.retain):,} retain, {len(split.forget):,} forget, "
-        f"{len(split.test):,} test{spare}. Ids are row numbers from 0.\n"
+        f"{len(split.test):,} test{spare}{counted}.\n"
         "For each file: train on its retain and forget rows, unlearn its forget rows, and save the\n"
-        "unlearned model's logits and the labels for all rows. Then run:\n"
+        "unlearned model's logits and the labels, or its losses, for all rows. Then run:\n"
         f"  vestige swap score FIRST SECOND --plan {printable(str(out))}"
     )
-    if len(split.forget) < (least := RecordLimits().least_rows):
-        typer.echo(
-            f"Warning: a verdict needs at least {least} forget rows. Raise --alpha, or add pairs.",
-            err=True,
-        )
+    limits = RecordLimits()
+    least, unit = (limits.least_rows, "rows") if groups is None else (limits.least_people, "people")
+    if len(split.forget) < least:
+        step = "Raise --alpha, or add" if within is None else "Add"
+        typer.echo(f"Warning: a verdict needs at least {least} forget {unit}. {step} pairs.", err=True)
+
+
+def _roster(rows: int | None, groups: Path | None, group_column: str | None) -> Roster:
+    if groups is None:
+        if rows is None or group_column is not None:
+            raise InputError("give the number of rows with --rows, or whose each row is with --groups FILE.")
+        return Roster(np.arange(rows).astype(np.str_))
+    roster = read_roster(groups, group_column)
+    if rows not in (None, len(roster.ids)):
+        raise InputError(f"{groups}: has {len(roster.ids):,} rows, but --rows says {rows:,}.")
+    return roster
 
 
 @command.command()
@@ -75,12 +112,21 @@ def score(
     sensitivity: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An id,weight file: how much each record counts.")
     ] = None,
-    tolerance: Annotated[
-        float, typer.Option(metavar="SIZE", help="The advantage to stay below for no-leak-found.")
-    ] = TOLERANCE,
+    original: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Outputs before unlearning. Give one for each model, in order."),
+    ] = None,
+    lira_shadow: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A model that unlearned another deal, for U-LiRA. Repeatable."),
+    ] = None,
+    random_split: RandomSplitOption = False,
+    tolerance: ToleranceOption = TOLERANCE,
+    seed: SeedOption = 0,
     json: JsonOption = None,
     report: ReportOption = None,
     check: CheckOption = False,
+    fail_on: FailOnOption = None,
 ) -> None:
     """Give the Unlearning Quality, its interval and a verdict."""
     if len(files) % 2:
@@ -88,18 +134,27 @@ def score(
     splits = [path for folder in plans or [] for path in plan_files(folder)]
     if splits and len(splits) != len(files):
         raise InputError(f"give one --plan for each pair: {len(files) // 2}, not {len(splits) // 2}.")
-    check_destinations(json, report, [*files, *splits, labels, shadow, sensitivity])
+    originals, shadows = original or [], lira_shadow or []
+    if originals and len(originals) != len(files):
+        raise InputError(f"give one --original for each model: {len(files)}, not {len(originals)}.")
+    check_destinations(json, report, [*files, *splits, *originals, *shadows, labels, shadow, sensitivity])
 
-    models = [read_outputs(path, labels=labels, **reading) for path in files]
-    if splits:
-        models = [with_planned_split(model, path) for model, path in zip(models, splits, strict=True)]
+    def paired(paths: list[Path]) -> list[Halves]:
+        models = [read_evidence(path, labels=labels, **reading) for path in paths]
+        if splits and models:
+            models = [with_planned_split(model, path) for model, path in zip(models, splits, strict=True)]
+        return list(zip(models[::2], models[1::2], strict=True))
+
     result = score_pairs(
-        list(zip(models[::2], models[1::2], strict=True)),
-        shadow=None if shadow is None else read_outputs(shadow, **reading),
+        paired(files),
+        shadow=None if shadow is None else read_evidence(shadow, **reading),
+        lira_shadows=[read_evidence(path, labels=labels, **reading) for path in shadows],
+        originals=paired(originals),
         sensitivity=None if sensitivity is None else read_weights(sensitivity),
         planned=bool(splits),
+        random_split=random_split,
         tolerance=tolerance,
+        seed=seed,
     )
     deliver(result, json, report)
-    if check:
-        exit_by(result.verdict)
+    exit_as_asked(result.verdict, check, fail_on)

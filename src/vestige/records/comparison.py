@@ -13,12 +13,14 @@ class Comparison:
 
     Attributes:
         side_by_side: Whether forgotten records' scores moved up or down as the others' did not.
-        reordering: The change between the models in the score's AUROC, forget against test records.
+        reordering: The change between the models in the scores' AUROC, forget against test records.
+            With one model it is that AUROC less 0.5.
+        drawn_alike: Whether the two sets are exchangeable, so that any difference is a leak.
     """
 
     attacks: dict[str, Advantage]
     side_by_side: Advantage | None
-    reordering: Advantage | None
+    reordering: Advantage
     drawn_alike: bool
     limits: RecordLimits
 
@@ -31,9 +33,16 @@ class Comparison:
         return max(self.attacks, key=lambda name: abs(self.attacks[name].value))
 
     @property
+    def widest(self) -> str:
+        """The attack whose interval reaches furthest."""
+        return max(
+            self.attacks, key=lambda name: abs(self.attacks[name].value) + self.attacks[name].half_width
+        )
+
+    @property
     def at_most(self) -> float:
         """No allowance for the number of attacks is needed: every one of them has to be small."""
-        return max(abs(found.value) + found.half_width for found in self.attacks.values())
+        return abs(self.attacks[self.widest].value) + self.attacks[self.widest].half_width
 
     @property
     def at_least(self) -> float:
@@ -45,7 +54,7 @@ class Comparison:
         """The attack with the largest advantage among those that show a leak."""
         floor = 0.0 if self.drawn_alike else self.limits.unlike_size
         # A warmer model moves easy and hard records by different amounts, but keeps their order.
-        if floor and self.reordering and self.beyond_chance(self.reordering) <= self.limits.unlike_reordering:
+        if floor and self.beyond_chance(self.reordering) <= self.limits.unlike_reordering:
             return None
         found = [name for name, found in self.attacks.items() if self.beyond_chance(found) > floor]
         return max(found, key=lambda name: abs(self.attacks[name].value), default=None)
@@ -56,7 +65,7 @@ class Comparison:
         return any(map(self.beyond_chance, [self.side_by_side, *self.attacks.values()]))
 
     def rows_needed(self, rows: int) -> int:
-        """About how many forget rows would clear an honest model whose outputs vary as these do."""
+        """About how many units in each set would clear an honest model whose outputs vary as these do."""
         room = self.limits.errors_of_room * max(advantage.error for advantage in self.attacks.values())
         needed = max(rows * (room / self.limits.tolerance) ** 2, 1.5 * rows, 2 * self.limits.least_rows)
         step = 10 ** (math.floor(math.log10(needed)) - 1)

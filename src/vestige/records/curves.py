@@ -1,11 +1,22 @@
 """ROC curves cut down to a size that a result can hold."""
 
+from typing import Any
+
 import numpy as np
 
 from vestige.results.swap import Curve
-from vestige.stats.roc import Roc
+from vestige.stats.arrays import Floats, Mask
+from vestige.stats.roc import Roc, roc
 
 _STEPS = 30
+_LOW_RATES = (0.01, 0.001)
+
+
+def summary(values: Floats, member: Mask, unseen_units: int) -> dict[str, Any]:
+    """An attack's curve as a result holds it. A low false-positive rate needs enough unseen units."""
+    curve = roc(values, member)
+    rates = {f"{rate:g}": curve.tpr_at(rate) for rate in _LOW_RATES if unseen_units * rate >= 1}
+    return {"auroc": curve.auroc, "tpr_at_fpr": rates, "roc": thinned(curve)}
 
 
 def thinned(curve: Roc) -> Curve:

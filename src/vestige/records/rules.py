@@ -1,62 +1,42 @@
 """The rules that the verdict on one model's records and that of a SWAP test share."""
 
-from collections.abc import Sequence
-from dataclasses import astuple, replace
-from statistics import fmean
+import math
+from dataclasses import replace
 
-from vestige.outputs.evidence import Outputs
 from vestige.records.comparison import Comparison
-from vestige.records.scores import labels_of, rows_in
-from vestige.stats.arrays import Mask
 from vestige.verdicts.calibration import CALIBRATION, Calibration
 from vestige.verdicts.ruling import Ruling, cleared, inconclusive, leak
-from vestige.verdicts.skill import Skill, accuracy_skill
 
 
 def with_tolerance(tolerance: float) -> Calibration:
     return replace(CALIBRATION, records=replace(CALIBRATION.records, tolerance=tolerance))
 
 
-def rule(comparison: Comparison, rows: int, obstacle: Ruling | None) -> Ruling:
-    """First look for a leak, then for any reason not to clear. `rows` counts the smaller of the two sets."""
-    limits, needed = comparison.limits, comparison.rows_needed(rows)
-    if rows < limits.least_rows:
-        return inconclusive("few-records", needed, rows=rows)
+def rule(comparison: Comparison, units: float, obstacle: Ruling | None, *, grouped: bool) -> Ruling:
+    """First look for a leak, then for any reason not to clear. `units` counts the smaller of the two sets."""
+    limits, count = comparison.limits, round(units)
+    needed = comparison.rows_needed(count)
+    if count < (limits.least_people if grouped else limits.least_rows):
+        return inconclusive("few-records", needed, count=count)
     if (name := comparison.accuser) is not None:
-        value = comparison.attacks[name].value
-        return leak("told-apart" if value > 0 else "forgotten-too-hard", attack=name, size=abs(value))
+        too_hard = comparison.reordering.value < 0 < comparison.beyond_chance(comparison.reordering)
+        size = abs(comparison.attacks[name].value)
+        return leak("forgotten-too-hard" if too_hard else "told-apart", attack=name, size=size)
     if comparison.drawn_alike and comparison.beyond_chance(comparison.side_by_side):
         return leak("shifted")
     if obstacle is not None:
         return obstacle
     if comparison.has_sign:
         return inconclusive("sets-differ")
-    bounds = {"at_most": comparison.at_most, "tolerance": limits.tolerance}
     if comparison.at_most >= limits.tolerance:
-        return inconclusive("more-records", needed, rows=rows, **bounds)
-    return cleared("within-tolerance", **bounds)
-
-
-def skill_of(model: Outputs, rows: Mask) -> Skill | None:
-    return accuracy_skill(model.predictions[rows], labels_of(model)[rows]) if rows.any() else None
-
-
-def damage(
-    models: Sequence[Outputs], peers: Sequence[Outputs], roles: Sequence[str], calibration: Calibration
-) -> Ruling | None:
-    """A model that says nothing passes every membership test. `peers` are compared on the rows of `roles`."""
-    if any(model.precision.rescaled for model in models):
-        return inconclusive("incomplete-probabilities")
-    kept = (skill_of(model, ~rows_in(model, "forget")) for model in models)
-    if any(skill and skill.is_guessing(calibration) for skill in kept):
-        return inconclusive("guessing")
-    ours, theirs = (
-        [skill for model in some if (skill := skill_of(model, rows_in(model, *roles)))]
-        for some in (models, peers)
-    )
-    if not ours:
-        return None
-    usual = Skill(*map(fmean, zip(*map(astuple, ours), strict=True)))
-    if usual.is_ruined_beside(theirs, calibration):
-        return inconclusive("ruined", ours=usual.value, theirs=fmean(skill.value for skill in theirs))
-    return None
+        # Rounded up and never to the tolerance, so that the sentence does not read as a pass.
+        at_most = min(1.0, math.floor(100 * comparison.at_most + 1) / 100)
+        return inconclusive(
+            "more-records",
+            needed,
+            count=count,
+            at_most=at_most,
+            tolerance=limits.tolerance,
+            attack=comparison.widest,
+        )
+    return cleared("within-tolerance", at_most=comparison.at_most, tolerance=limits.tolerance)

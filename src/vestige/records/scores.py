@@ -1,14 +1,17 @@
 """What membership attacks look at: a few scores of each row."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.outputs.evidence import Outputs
+from vestige.outputs.evidence import Losses, Outputs
 from vestige.stats.arrays import Floats, Ints, Mask, logsumexp, row_blocks
+from vestige.tables.messages import some
+
+AnyOutputs = Outputs | Losses
 
 LOG_FLOOR = float(np.log(1e-30))  # Song and Mittal's floor on the arguments of logarithms
 _LOG_ZERO = -1e4  # stands for an exact zero, so that every score is finite
@@ -34,13 +37,12 @@ class RecordScores:
         """The first score, on which models are compared row by row."""
         return next(iter(self.named.values()))
 
-    @property
-    def two_tailed(self) -> list[Floats]:
-        """The scores in which the two-sided attack looks for an interval."""
-        return list(self.named.values())
-
     def take(self, rows: Ints | Mask) -> Self:
         return _joined([self], lambda columns: columns[0][rows])
+
+    def order(self) -> Ints:
+        """An order of the rows that depends on their scores alone."""
+        return np.lexsort([self.labels, *reversed(self.named.values())])
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +63,6 @@ class ClassifierScores(RecordScores):
     log_confidence: Floats
     gap: Floats
     rivals: Floats
-
-    @property
-    def two_tailed(self) -> list[Floats]:
-        return [self.main, -self.named["entropy"]]
 
 
 Scored = TypeVar("Scored", bound=RecordScores)
@@ -89,7 +87,7 @@ def labels_of(outputs: Outputs) -> Ints:
     return outputs.labels
 
 
-def rows_in(outputs: Outputs, *roles: str) -> Mask:
+def rows_in(outputs: AnyOutputs, *roles: str) -> Mask:
     """The rows whose split is one of `roles`."""
     if outputs.split is None:
         raise InputError(
@@ -98,9 +96,67 @@ def rows_in(outputs: Outputs, *roles: str) -> Mask:
     return np.isin(outputs.split, roles)
 
 
-def scores_of(outputs: Outputs) -> ClassifierScores:
-    labels = labels_of(outputs)
-    blocks = row_blocks(max(1, len(outputs)), len(outputs.classes))
+def classes_of(outputs: AnyOutputs) -> Ints:
+    """The labels, or one class for all where there are none."""
+    if isinstance(outputs, Losses) or outputs.labels is None:
+        return np.zeros(len(outputs), dtype=np.intp)
+    return outputs.labels
+
+
+def lead_of(outputs: AnyOutputs) -> Floats:
+    """One cheap number a row, which a temperature only scales: the label's lead over its best rival, in nats.
+
+    Without labels it is the best class's lead, and for losses the loss, negated.
+    """
+    if isinstance(outputs, Losses):
+        return -outputs.loss
+    labels, lead = outputs.predictions if outputs.labels is None else outputs.labels, np.empty(len(outputs))
+    for block in row_blocks(*outputs.log_probs.shape):
+        log_probs = np.maximum(outputs.log_probs[block], _LOG_ZERO)
+        own = labels[block, None] == np.arange(log_probs.shape[1])
+        lead[block] = np.where(own, log_probs, _LOG_ZERO).max(1) - np.where(own, _LOG_ZERO, log_probs).max(1)
+    return lead
+
+
+def named_losses(losses: Losses) -> dict[str, Floats]:
+    """A loss that only repeats a named score stands for that score."""
+    repeats = any(np.array_equal(losses.loss, each) for each in losses.scores.values())
+    return dict(losses.scores) if repeats else {"loss": losses.loss, **losses.scores}
+
+
+def with_shared_scores(models: Sequence[AnyOutputs]) -> tuple[list[AnyOutputs], list[str]]:
+    """Losses are compared score by score, so each keeps those that all have. Also names the others."""
+    losses = [model for model in models if isinstance(model, Losses)]
+    if len(losses) < len(models):
+        return list(models), []
+    named = [named_losses(model) for model in losses]
+    shared = [name for name in named[0] if all(name in each for each in named)]
+    if not shared:
+        found = "; ".join(
+            f"{m.source.name} has {some([*each])}" for m, each in zip(losses, named, strict=True)
+        )
+        raise InputError(f"the models have no score in common: {found}. Save the same scores for all.")
+    kept: list[AnyOutputs] = [
+        replace(model, loss=each[shared[0]], scores={name: each[name] for name in shared if name != "loss"})
+        for model, each in zip(losses, named, strict=True)
+    ]
+    return kept, sorted({name for each in named for name in each} - set(shared))
+
+
+def scores_of(outputs: AnyOutputs, rows: Ints | Mask | slice = slice(None)) -> RecordScores:
+    """Without labels, a classifier is scored on its own predictions: the label-free attack."""
+    if isinstance(outputs, Losses):
+        named = named_losses(outputs)
+        return RecordScores(classes_of(outputs)[rows], {name: -each[rows] for name, each in named.items()})
+    if outputs.labels is not None:
+        return classifier_scores(outputs, rows)
+    own = classifier_scores(replace(outputs, labels=outputs.predictions), rows)
+    return RecordScores(classes_of(outputs)[rows], {"label-free": own.main, "entropy": own.named["entropy"]})
+
+
+def classifier_scores(outputs: Outputs, rows: Ints | Mask | slice = slice(None)) -> ClassifierScores:
+    labels, chosen = labels_of(outputs), np.arange(len(outputs))[rows]
+    blocks = (chosen[block] for block in row_blocks(max(1, len(chosen)), len(outputs.classes)))
     return stack([_block(outputs.log_probs[block], labels[block]) for block in blocks])
 
 

@@ -6,6 +6,8 @@ from vestige.results.base import Record, Skipped, Verdict
 from vestige.results.swap import Curve
 from vestige.stats.intervals import Estimate
 
+MOST_LISTED = 1000  # people or records in `Exposure.ranked`, unless more are asked for
+
 
 class RecordsAttack(Record):
     advantage: Estimate
@@ -16,7 +18,46 @@ class RecordsAttack(Record):
     """`advantage` minus `reference_advantage`. 0 is best."""
     auroc: float
     """Forget rows against test rows."""
+    tpr_at_fpr: dict[str, float] = Field(default_factory=dict)
+    """The share found at a false-positive rate of "0.01" and "0.001", where there are enough unseen ones."""
     roc: Curve
+
+
+class RecordsReference(Record):
+    name: str
+    set_aside: str | None = None
+    """Why it cannot clear the model."""
+    set_aside_code: str | None = None
+    """The same, as a stable code."""
+
+
+class Exposed(Record):
+    """One forgotten person or record. The last three are None where the sets are not exchangeable."""
+
+    id: str
+    """The group, else the row's id, else its number from 0."""
+    rows: int
+    shift: float
+    """How much more familiar it looks than unseen ones, beyond the references, in standard deviations."""
+    p_value: float | None
+    """Two-sided, from its rank among the unseen ones."""
+    q_value: float | None
+    """The least false discovery rate at which it would be marked."""
+    exposed: bool | None
+
+
+class Exposure(Record):
+    """Who is still exposed. One that is not marked is not thereby cleared."""
+
+    tested: int
+    exposed: int | None
+    """How many are marked. None where the forget and test sets are not exchangeable."""
+    false_discovery_rate: float
+    """The share of wrong marks, on average at most."""
+    ranked: list[Exposed]
+    """The most exposed first. It may be cut short of `tested`."""
+    show_ids: bool = False
+    """Whether the HTML report may list them."""
 
 
 class RecordsFinding(Record):
@@ -24,29 +65,49 @@ class RecordsFinding(Record):
     code: str | None = None
     """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
     reason: str
+    advice: str = ""
+    """What to do next."""
     caveat: str = (
         "Forget and test rows may differ for reasons other than training. "
-        "The SWAP test (vestige swap) removes those by exchanging the two sets."
+        "A retrained reference shows how much, and a random split rules it out."
     )
     forget_rows: int
     test_rows: int
     """Like `forget_rows`, it counts only classes that occur in both sets."""
+    forget_people: int | None = None
+    test_people: int | None = None
+    """Where there are groups. People are then the unit of every figure."""
     references: int
+    """How many the figures rest on."""
+    given_references: list[RecordsReference] = Field(default_factory=list)
+    random_split: bool = False
+    """Whether the user declared the forget and test sets to be drawn at random."""
     tolerance: float
     """The excess that every interval must stay below for `no-leak-found`."""
     strongest: str | None = None
-    """The attack with the largest absolute excess, or advantage where there is no reference."""
+    """The attack that decided, else that with the largest absolute excess, or advantage."""
     attacks: dict[str, RecordsAttack] = Field(default_factory=dict)
     side_by_side: Estimate | None = None
-    """How much more often forget rows than test rows have a higher margin than under the references."""
+    """How much more often forget rows than test rows have a higher score than under the references."""
     drawn_alike: bool | None = None
     """Whether forget and test rows pass for a random split, judged by the references."""
     original_excess: Estimate | None = None
     """The strongest attack's excess on the model before unlearning: what there was to find."""
     forget_rows_needed: int | None = None
-    """Where rows were too few: about how many forget rows, and as many test rows, would settle it."""
+    """Where they were too few: about how many rows, or people where there are groups, each set needs."""
     retain_accuracy: Estimate | None = None
     forget_accuracy: Estimate | None = None
     test_accuracy: Estimate | None = None
+    retain_loss: Estimate | None = None
+    forget_loss: Estimate | None = None
+    test_loss: Estimate | None = None
+    """Where the model gave losses, their means stand in for the accuracies."""
+    exposure: Exposure | None = None
     skipped: list[Skipped] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
+
+    @property
+    def size(self) -> Estimate | None:
+        """The strongest attack's excess over the references or, where there are none, its advantage."""
+        attack = self.attacks.get(self.strongest or "")
+        return None if attack is None else attack.excess or attack.advantage

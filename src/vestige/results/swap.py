@@ -23,6 +23,8 @@ class SwapAttack(Record):
     by_pair: list[float]
     auroc: float
     """Forgotten against held-out records, over all models and without weights. 0.5 is best."""
+    tpr_at_fpr: dict[str, float] = Field(default_factory=dict)
+    """The share found at a false-positive rate of "0.01" and "0.001", where there are enough unseen ones."""
     roc: Curve
 
 
@@ -30,7 +32,7 @@ class PlainMia(Record):
     """The usual scores of one model, averaged over the pairs' first models. Retraining is not their best."""
 
     auroc: float
-    """Of confidence, on forget rows against test rows."""
+    """Of confidence or of the loss, on forget rows against test rows."""
     efficacy: float | None
     """The share of forget rows that an SVM on confidence calls unseen. None without retain rows."""
 
@@ -41,6 +43,8 @@ class SwapResult(Result):
     code: str | None = None
     """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
     reason: str
+    advice: str = ""
+    """What to do next."""
     quality: float
     """Unlearning Quality: 1 minus the largest absolute advantage. Retraining scores 1."""
     quality_interval: Estimate
@@ -54,7 +58,7 @@ class SwapResult(Result):
     """No certificate with a smaller ε (at δ = 0) fits the interval. It cannot exceed ln 3."""
     attacks: dict[str, SwapAttack]
     side_by_side: Estimate
-    """The share of records whose margin is higher when forgotten, minus the share where it is lower.
+    """The share of records whose score is higher when forgotten, minus the share where it is lower.
 
     It compares both models on one record, so it counts towards the verdict but not the quality.
     """
@@ -65,14 +69,21 @@ class SwapResult(Result):
     pairs: int
     rows: dict[str, int]
     """The number of rows in each role, in the first pair."""
+    people: dict[str, int] | None = None
+    """The same for people, where there are groups."""
     forget_rows_needed: int | None = None
-    """Where rows were too few: about how many forget rows, over all pairs, would settle it."""
+    """Where they were too few: about how many forget rows, or people where there are groups, would do."""
     retain_accuracy: float | None
-    """The mean over the models, like the next two. None without retain rows."""
-    forget_accuracy: float
-    test_accuracy: float
+    """The mean over the models, like the next two. None without retain rows, and for losses."""
+    forget_accuracy: float | None
+    test_accuracy: float | None
+    retain_loss: float | None = None
+    """Where the models gave losses, these stand in for the accuracies."""
+    forget_loss: float | None = None
+    test_loss: float | None = None
     plain_mia: PlainMia
     original_quality: float | None = None
     """The quality of the same models before unlearning, where they were given. U-LiRA is left out."""
     original_retain_accuracy: float | None = None
+    original_retain_loss: float | None = None
     skipped: list[Skipped] = Field(default_factory=list)

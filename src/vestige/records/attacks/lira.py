@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vestige.outputs.evidence import Outputs
-from vestige.records.scores import rows_in, scores_of
+from vestige.records.scores import AnyOutputs, rows_in, scores_of
 from vestige.stats.arrays import Floats, Mask, Texts
 
 _LEAST_FOR_OWN_SPREAD = 32  # shadow models on one side; with fewer, all records share one spread
@@ -15,7 +14,7 @@ _LEAST_SPREAD = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Gaussians:
-    """Each record's margin over some shadow models. `seen` is false where no model gave one."""
+    """Each record's main score over some shadow models. `seen` is false where no model gave one."""
 
     centre: Floats
     spread: Floats
@@ -46,13 +45,13 @@ def fit_lira(margins: Floats, forgotten: Mask, unseen: Mask) -> Lira:
     return Lira(_gaussians(margins, forgotten), _gaussians(margins, unseen))
 
 
-def lira_from(shadows: Sequence[Outputs], ids: Texts) -> Lira:
-    """Fit on shadow models' outputs for the records `ids`, which are sorted."""
+def lira_from(shadows: Sequence[AnyOutputs], ids: Texts) -> Lira:
+    """Fit on shadow models' outputs for the records `ids`."""
     margins = np.zeros((len(shadows), len(ids)))
     forgotten, unseen = np.zeros((2, *margins.shape), dtype=np.bool_)
     for index, shadow in enumerate(shadows):
         _, records, rows = np.intersect1d(ids, shadow.row_ids(), assume_unique=True, return_indices=True)
-        margins[index, records] = scores_of(shadow.take(rows)).main
+        margins[index, records] = scores_of(shadow, rows).main
         forgotten[index, records] = rows_in(shadow, "forget")[rows]
         unseen[index, records] = rows_in(shadow, "test", "calibration")[rows]
     return fit_lira(margins, forgotten, unseen)

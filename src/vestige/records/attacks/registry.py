@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from vestige.outputs.evidence import Outputs
 from vestige.records.attacks.rules import MembershipAttack
 from vestige.records.attacks.shadow import shadow_attack
 from vestige.records.attacks.svm import svm_attack
 from vestige.records.attacks.thresholds import correctness, per_class, two_sided
-from vestige.records.scores import ClassifierScores, RecordScores, rows_in, scores_of, stack
+from vestige.records.scores import AnyOutputs, ClassifierScores, RecordScores, rows_in, scores_of, stack
 from vestige.stats.arrays import Floats, Ints, Mask
 
 NO_FOLD = -1
-_FOLDS = 5
 _LEAST_KNOWN = 20  # of retain rows, and of calibration rows
 
 
@@ -48,26 +46,18 @@ def attacks_on(rows: RecordScores) -> dict[str, MembershipAttack[Any]]:
     return attacks | {"two-sided": two_sided}
 
 
-def draw_folds(forget: Mask, seed: int) -> Ints:
-    """Folds that each hold the same share of forget and of test records."""
-    folds = np.empty(len(forget), dtype=np.intp)
-    order = np.random.default_rng(seed).permutation(len(forget))
-    for group in (order[forget[order]], order[~forget[order]]):
-        folds[group] = np.arange(len(group)) % _FOLDS
-    return folds
-
-
 def lesson_of(members: RecordScores, others: RecordScores, folds: Ints) -> Lesson:
     """`folds` covers the members and then the others."""
     return Lesson(stack([members, others]), np.arange(len(folds)) < len(members), folds)
 
 
-def calibration_lesson(models: Sequence[Outputs]) -> Lesson | None:
+def calibration_lesson(models: Sequence[AnyOutputs]) -> Lesson | None:
     """Retain rows against calibration rows, pooled over models with the same rows. None if too few."""
     sides = [rows_in(models[0], role) for role in ("retain", "calibration")]
     if min(side.sum() for side in sides) < _LEAST_KNOWN:
         return None
-    members, others = (stack([scores_of(model.take(side)) for model in models]) for side in sides)
+    members, others = (stack([scores_of(model, side) for model in models]) for side in sides)
+    members, others = members.take(members.order()), others.take(others.order())
     return lesson_of(members, others, np.full(len(members) + len(others), NO_FOLD))
 
 

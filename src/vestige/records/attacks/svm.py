@@ -8,7 +8,7 @@ from vestige.errors import InputError
 from vestige.outputs.evidence import Outputs
 from vestige.records.attacks.rules import Rule, balanced, standardiser
 from vestige.records.attacks.thresholds import best_threshold
-from vestige.records.scores import LOG_FLOOR, ClassifierScores, labels_of, rows_in, scores_of
+from vestige.records.scores import LOG_FLOOR, ClassifierScores, classifier_scores, labels_of, rows_in
 from vestige.stats.arrays import Floats, Ints, Mask
 from vestige.stats.roc import roc
 
@@ -77,7 +77,7 @@ def svm_scores(outputs: Outputs, forgotten: Ints, *, fpr: float = 0.05, seed: in
             f"many test rows of retained classes, but there are {len(members)} and {len(others)}."
         )
     fitted, validation, scored = (
-        scores_of(outputs.take(np.r_[members[part], others[part]]))
+        classifier_scores(outputs.take(np.r_[members[part], others[part]]))
         for part in np.arange(count - count % 3).reshape(3, -1)
     )
     member = np.arange(len(fitted)) < count // 3
@@ -127,7 +127,7 @@ def mia_efficacy(outputs: Outputs, *, seed: int = 0) -> float:
     rows = np.flatnonzero(retain | test)
     rows = rows[balanced(retain[rows], _MOST_FITTED, seed)]
     forget = _sample(outputs, _marked(outputs, "forget"), np.random.default_rng(seed))
-    confidence = np.exp(scores_of(outputs.take(rows)).log_confidence)
+    confidence = np.exp(classifier_scores(outputs.take(rows)).log_confidence)
     svm = SVC(C=3, gamma="auto").fit(confidence[:, None], retain[rows])
     return float(np.mean(~svm.predict(np.exp(forget.log_confidence)[:, None])))
 
@@ -140,4 +140,4 @@ def _marked(outputs: Outputs, role: str) -> Mask:
 
 
 def _sample(outputs: Outputs, rows: Mask, generator: np.random.Generator) -> ClassifierScores:
-    return scores_of(outputs.take(generator.permutation(np.flatnonzero(rows))[:_MOST_SCORED]))
+    return classifier_scores(outputs.take(generator.permutation(np.flatnonzero(rows))[:_MOST_SCORED]))

@@ -61,7 +61,7 @@ def two_sided(rows: RecordScores, member: Mask) -> Rule[RecordScores]:
 
     def candidates(some: RecordScores) -> list[Floats]:
         return [
-            *some.two_tailed,
+            *some.named.values(),
             some.main - np.array([medians.get(y, overall) for y in some.labels.tolist()]),
         ]
 

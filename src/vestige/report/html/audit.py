@@ -6,7 +6,7 @@ from vestige.report.html import audit_attacks, audit_evidence
 from vestige.report.html.audit_summary import audit_summary, usable_references
 from vestige.report.html.document import Document, Facts, Section
 from vestige.report.html.provenance import provenance_section
-from vestige.report.html.records import records_section
+from vestige.report.html.records import records_section, records_tested
 from vestige.report.html.wording import counted, file_names, not_tested, quoted
 from vestige.results.audit import AuditResult
 
@@ -31,9 +31,12 @@ def audit_document(result: AuditResult) -> Document:
 
 def _tested(result: AuditResult) -> Iterator[tuple[str, str]]:
     labelled = any(each.rows is not None for each in result.detection)
+    rows = f"{counted(result.rows, 'example')} (rows)"
     yield (
         "The model's outputs",
-        f"Its scores for {counted(result.classes, 'class')} on {counted(result.rows, 'example')} (rows), "
+        f"Its loss on each of {rows}."
+        if not result.classes
+        else f"Its scores for {counted(result.classes, 'class')} on {rows}, "
         f"{'with' if labelled else 'without'} their true classes.",
     )
     if result.forgotten:
@@ -60,17 +63,13 @@ def _tested(result: AuditResult) -> Iterator[tuple[str, str]]:
             "The original model",
             f"As a control: the tests {found} the forgotten classes before unlearning.",
         )
-    if (records := result.records) is not None and records.attacks:
-        yield (
-            "Single records",
-            f"{counted(len(records.attacks), 'attack')} tried to tell {records.forget_rows:,} forgotten "
-            f"records from {records.test_rows:,} that the model never saw.",
-        )
+    if result.records is not None:
+        yield from records_tested(result.records)
 
 
 def _left(result: AuditResult) -> list[tuple[str, str]]:
     left = []
-    if not result.forgotten:
+    if result.classes and not result.forgotten:
         left.append(("Recovery of a class", "No class was named as forgotten, and none looks suppressed."))
     if result.records is None:
         left.append(("Single records", "The rows were not marked as forgotten and as unseen records."))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pydantic import JsonValue
 
 from vestige.report.html.document import Block, Command, Entry, Facts, Paragraph, Section
+from vestige.results.audit import AuditResult
 from vestige.results.base import InputFile, Result
 
 
@@ -23,9 +24,12 @@ def provenance_section(result: Result) -> Section:
         else Command("To repeat it", provenance.command)
     )
     inputs = [(source.role.capitalize(), _input(source)) for source in provenance.inputs]
-    privacy = Paragraph(
-        "This report holds names of files and classes, and totals. It lists no single record."
+    records = result.records if isinstance(result, AuditResult) else None
+    names_people = records and records.exposure and records.exposure.show_ids
+    listed = (
+        "As asked, it lists the most exposed by their ids." if names_people else "It lists no single record."
     )
+    privacy = Paragraph(f"This report holds names of files and classes, and totals. {listed}")
     return Section("Provenance", [Facts("Inputs", inputs), Facts("Made with", made), repeat, privacy])
 
 

@@ -5,71 +5,125 @@ from functools import partial
 
 from vestige.report.charts.canvas import SUBJECT, Scale, nth_look
 from vestige.report.charts.plots import roc_chart
-from vestige.report.charts.rows import Bar, Dots, Mark, bar_chart, dot_chart
+from vestige.report.charts.rows import Dots, Mark, dot_chart
 from vestige.report.html.document import Block, Chart, Entry, Facts, KeyFigure, Section, Summary, TableBlock
-from vestige.report.html.wording import EVIDENCE, VERDICTS, counted, entry, estimate, number, share, span
-from vestige.results.records import RecordsAttack, RecordsFinding
-from vestige.results.swap import Curve
+from vestige.report.html.wording import (
+    EVIDENCE,
+    VERDICTS,
+    counted,
+    entry,
+    file_names,
+    number,
+    share,
+    span,
+)
+from vestige.report.records import exposure_line, outcome, outcomes, sets_compared, who
+from vestige.results.records import Exposure, RecordsFinding
+from vestige.results.swap import Curve, SwapResult
 from vestige.stats.intervals import Estimate
 
 HEADLINES = {
-    "leak": "The forgotten records can be told from ones the model never saw",
-    "no-leak-found": "No leak of the forgotten records was found",
+    "leak": "The forgotten {} can be told from ones the model never saw",
+    "no-leak-found": "No leak of the forgotten {} was found",
 }
-UNSETTLED = "This test cannot tell whether the records were forgotten"
+UNSETTLED = "This test cannot tell whether the {} were forgotten"
+# Under any other ruling a small advantage proves nothing, so the first screen does not show one.
+RESTS_ON_ADVANTAGE = (None, "told-apart", "forgotten-too-hard", "within-tolerance", "more-records")
 _CURVES_A_CHART = 4
+_MOST_NAMED = 50
 
 
 def records_summary(finding: RecordsFinding, advice: str) -> Summary:
-    lead = finding.reason
+    whom, size, chart = who(finding), _deciding_size(finding), None
+    forgotten, unseen = finding.forget_people or finding.forget_rows, finding.test_people or finding.test_rows
+    rows = f"With {finding.forget_rows:,} rows. " * bool(finding.forget_people)
+    figures = [KeyFigure(f"{forgotten:,}", f"forgotten {whom}", f"{rows}Beside {unseen:,} unseen ones.")]
+    if size is not None:
+        label = "advantage for an attack" + ", beyond retraining" * bool(finding.references)
+        label = "more of them moved than of unseen ones" if finding.code == "shifted" else label
+        note = f"0% is like retraining. Likely range: {span(size, '+.1%')}."
+        if finding.verdict != "leak":
+            note += f" To pass, it must lie within ±{100 * finding.tolerance:g}%."
+        figures.insert(0, KeyFigure(number(size.value, "+.0%"), label, note))
+        chart = _size_chart(finding, size)
+    if finding.exposure is not None and finding.exposure.exposed:
+        note = f"Up to {finding.exposure.false_discovery_rate:.0%} of them may be false alarms."
+        figures.append(KeyFigure(f"{finding.exposure.exposed:,}", "of them stand out on their own", note))
+    figures += outcome_figure(finding)
+    headline = HEADLINES.get(finding.verdict, UNSETTLED).format(whom)
+    if finding.code == "unchanged":
+        headline = f"The model is unchanged, so the {whom} were not forgotten"
+    return Summary(finding.verdict, headline, _lead(finding), figures, chart, advice)
+
+
+def outcome_figure(result: RecordsFinding | SwapResult) -> list[KeyFigure]:
+    label = "correct on" if result.forget_loss is None else "mean loss on"
+    forget, note = outcome(result, "forget"), f"On unseen rows: {outcome(result, 'test')}."
+    return [] if forget is None else [KeyFigure(forget, f"{label} the forgotten rows", note)]
+
+
+def _lead(finding: RecordsFinding) -> str:
     if finding.verdict == "no-leak-found":
-        lead = (
+        return (
             f"No attack picks them out better than in {counted(finding.references, 'model')} retrained "
             f"without them, to within {100 * finding.tolerance:g} points. {EVIDENCE}"
         )
-    elif finding.verdict == "leak" and finding.references:
-        lead = "The model treats them differently from unseen records, in a way that retrained models do not."
-    elif finding.verdict == "leak":
-        lead = (
-            "The model treats them differently from unseen records. That is a leak unless the two sets "
-            "differ anyway, which a retrained model would show; none was given."
-        )
-    figures = [
-        KeyFigure(
-            f"{finding.forget_rows:,}", "forgotten records", f"Beside {finding.test_rows:,} unseen ones."
-        )
-    ]
-    attack = finding.attacks.get(finding.strongest or "")
-    if attack is not None:
-        size = attack.excess or attack.advantage
-        label = "advantage for the best attack" + ", beyond retraining" * bool(attack.excess)
-        note = f"0% is best. Likely range: {span(size, '+.0%')}."
-        figures.insert(0, KeyFigure(number(size.value, "+.0%"), label, note))
-    if finding.forget_accuracy is not None and finding.test_accuracy is not None:
-        note = f"On unseen records: {share(finding.test_accuracy.value)}."
-        figures.append(
-            KeyFigure(share(finding.forget_accuracy.value), "correct on the forgotten records", note)
-        )
-    chart = None if attack is None else _advantage_bars(attack)
-    return Summary(finding.verdict, HEADLINES.get(finding.verdict, UNSETTLED), lead, figures, chart, advice)
+    if finding.verdict != "leak" or finding.code == "unchanged":
+        return finding.reason
+    differently = f"The model treats them differently from unseen {who(finding)}"
+    if finding.references:
+        return f"{differently}, in a way that retrained models do not."
+    if finding.random_split:
+        return f"{differently}. That is a leak because the two sets were declared to be drawn at random."
+    return finding.reason
 
 
-def _advantage_bars(attack: RecordsAttack) -> Chart:
-    theirs = attack.reference_advantage
-    shown = "not measured" if theirs is None else number(theirs, "+.0%")
-    bars = [
-        Bar("In this model", attack.advantage, number(attack.advantage.value, "+.0%")),
-        Bar("In a retrained model", estimate(theirs), shown, is_yardstick=True),
-    ]
-    least = min(0, attack.advantage.low or 0, attack.advantage.value, theirs or 0)
-    scale = Scale("Advantage of the best attack", percent=True, limits=(least, 1))
+def _deciding_size(finding: RecordsFinding) -> Estimate | None:
+    if finding.code == "shifted":
+        return finding.side_by_side
+    return finding.size if finding.code in RESTS_ON_ADVANTAGE else None
+
+
+def _size_chart(finding: RecordsFinding, size: Estimate) -> Chart:
+    sizes = {"This model": size}
+    if finding.original_excess is not None and finding.code != "shifted":
+        sizes = {"Before unlearning": finding.original_excess, **sizes}
     caption = (
         "An attack guesses whether a record was trained on. Its advantage is how much more often it says yes "
-        "to a forgotten record than to an unseen one. The thin line shows the likely range."
+        "to a forgotten record than to an unseen one. The line through each dot is the likely range. "
     )
-    return Chart(
-        "advantage", "How well the records can be picked out", caption, partial(bar_chart, bars, scale)
+    if finding.code == "shifted":
+        caption = "Each row's score is set beside the retrained models'. The line is the likely range. "
+    marks = [Mark("like retraining", 0, "-")]
+    if finding.verdict == "leak":
+        caption += "A range that is clearly away from zero is a leak, however small."
+    else:
+        marks += _tolerance_marks(finding.tolerance)
+        caption += "To pass, the whole range must lie between the dotted lines."
+    label = "Beyond retraining" if finding.references else "Advantage of the best attack"
+    draw = partial(
+        dot_chart, list(sizes), [Dots("", SUBJECT, list(sizes.values()))], Scale(label, percent=True), marks
     )
+    return Chart("advantage", f"How well the {who(finding)} can be picked out", caption, draw)
+
+
+def _tolerance_marks(tolerance: float) -> list[Mark]:
+    return [Mark("tolerance", tolerance, ":"), Mark("", -tolerance, ":")]
+
+
+def records_tested(finding: RecordsFinding) -> list[tuple[str, str]]:
+    """The lines of "What was tested"."""
+    if not finding.attacks:
+        return []
+    lines = [("Single records", f"{counted(len(finding.attacks), 'attack')} on {sets_compared(finding)}.")]
+    if finding.given_references:
+        names = file_names([each.name for each in finding.given_references])
+        notes = [
+            f" (set aside: {each.set_aside})" * bool(each.set_aside) for each in finding.given_references
+        ]
+        listed = "; ".join(name + note for name, note in zip(names, notes, strict=True))
+        lines.append(("Retrained models for them", f"Given as trained without the forget rows: {listed}."))
+    return lines
 
 
 def records_section(finding: RecordsFinding) -> Section:
@@ -81,22 +135,50 @@ def records_section(finding: RecordsFinding) -> Section:
         label = "Advantage beyond the retrained models'" if finding.references else "Advantage"
         blocks += [advantages_chart(sizes, label, finding.tolerance), _table(finding)]
         blocks += roc_charts({name: attack.roc for name, attack in finding.attacks.items()})
+    if finding.exposure is not None and finding.exposure.show_ids:
+        blocks.insert(1, _exposure_table(finding.exposure))
     return Section("Single records", blocks)
+
+
+def _nobody_marked(exposure: Exposure) -> str:
+    if exposure.exposed is None:
+        why = "Nobody can be marked, as the two sets are not known to be alike."
+    else:
+        why = "Nobody stands out alone, which clears nobody."
+    return f"{why} The JSON result and --exposure FILE.csv rank them."
+
+
+def _exposure_table(exposure: Exposure) -> TableBlock:
+    marks = {True: "yes", False: "no", None: "–"}
+    rows: list[list[Entry | str]] = [
+        [
+            each.id,
+            f"{each.rows:,}",
+            number(each.shift, "+.2f"),
+            number(each.q_value, ".3f"),
+            marks[each.exposed],
+        ]
+        for each in exposure.ranked[:_MOST_NAMED]
+    ]
+    note = (
+        f"The first {len(rows):,} of {exposure.tested:,}. Shift: how much more familiar than unseen ones, in "
+        "standard deviations. q: the share of false marks to expect if the list were cut here."
+    )
+    return TableBlock("The most exposed", ["Id", "Rows", "Shift", "q", "Marked"], rows, note)
+
+
+def low_rate_cells(rates: Mapping[str, float]) -> dict[str, str]:
+    """An attack's true-positive rates, by their columns' headings."""
+    return {f"Found at {100 * float(rate):g}% false": share(found) for rate, found in rates.items()}
 
 
 def _facts(finding: RecordsFinding) -> Iterator[tuple[str, str]]:
     yield VERDICTS[finding.verdict][1], finding.reason
     yield "Caveat", finding.caveat
-    found = {
-        "retain": finding.retain_accuracy,
-        "forget": finding.forget_accuracy,
-        "test": finding.test_accuracy,
-    }
-    if any(found.values()):
-        yield (
-            "Accuracy",
-            ", ".join(f"{share(size.value)} on {role} rows" for role, size in found.items() if size) + ".",
-        )
+    if line := outcomes(finding):
+        yield "On each set", line
+    if finding.exposure is not None:
+        yield "Who is exposed", exposure_line(finding) or _nobody_marked(finding.exposure)
     if (before := finding.original_excess) is not None:
         yield (
             "Before unlearning",
@@ -112,27 +194,25 @@ def _table(finding: RecordsFinding) -> TableBlock:
             number(attack.reference_advantage, "+.2f"),
             entry(attack.excess, "+.2f"),
             number(attack.auroc, ".3f"),
+            *low_rate_cells(attack.tpr_at_fpr).values(),
         ]
         for name, attack in finding.attacks.items()
     ]
+    rates = low_rate_cells(next(iter(finding.attacks.values())).tpr_at_fpr)
     if finding.side_by_side is not None:
-        rows.append(["side by side", "–", "–", entry(finding.side_by_side, "+.2f"), "–"])
+        rows.append(["side by side", "–", "–", entry(finding.side_by_side, "+.2f"), *"–" * (1 + len(rates))])
     note = (
         "Advantage: how much more often forget rows are called members than test rows, with a 95% interval. "
         "Excess: that less the retrained models'; 0 is best. AUROC: 0.5 is guessing. Side by side compares "
-        "each row's margin with its margin under the references."
+        "each row's score with its score under the references."
     )
     return TableBlock(
-        "Every membership attack", ["Attack", "Advantage", "Retrained", "Excess", "AUROC"], rows, note
+        "Every membership attack", ["Attack", "Advantage", "Retrained", "Excess", "AUROC", *rates], rows, note
     )
 
 
 def advantages_chart(sizes: Mapping[str, Estimate], label: str, tolerance: float) -> Chart:
-    marks = [
-        Mark("none", 0, "-"),
-        Mark(f"tolerance, ±{tolerance:g}", tolerance, ":"),
-        Mark("", -tolerance, ":"),
-    ]
+    marks = [Mark("none", 0, "-"), *_tolerance_marks(tolerance)]
     caption = (
         "Each attack's advantage, with its 95% interval. One far from zero, on either side, gives the "
         "records away; the verdict allows for the number of attacks. To clear the model, every attack's "

@@ -16,7 +16,15 @@ from vestige.report.html.document import (
     TableBlock,
 )
 from vestige.report.html.provenance import provenance_section
-from vestige.report.html.records import HEADLINES, UNSETTLED, advantages_chart, roc_charts
+from vestige.report.html.records import (
+    HEADLINES,
+    RESTS_ON_ADVANTAGE,
+    UNSETTLED,
+    advantages_chart,
+    low_rate_cells,
+    outcome_figure,
+    roc_charts,
+)
 from vestige.report.html.wording import (
     EVIDENCE,
     VERDICTS,
@@ -29,6 +37,7 @@ from vestige.report.html.wording import (
     share,
     span,
 )
+from vestige.report.records import outcome, who
 from vestige.results.swap import SwapResult
 
 _FITTED_ON = {
@@ -58,33 +67,36 @@ def swap_document(result: SwapResult) -> Document:
 
 
 def _summary(result: SwapResult) -> Summary:
+    both = f"The same {who(result)} were forgotten by one model and never shown to another."
     lead = {
-        "leak": "The same records were forgotten by one model and never shown to another. The outputs differ "
-        "by more than chance, which does not happen after real forgetting.",
-        "no-leak-found": "The same records were forgotten by one model and never shown to another. No attack "
-        f"tells the two cases apart by more than {100 * result.tolerance:g} points. {EVIDENCE}",
+        "leak": f"{both} The outputs differ by more than chance, unlike after real forgetting.",
+        "no-leak-found": f"{both} No attack tells the two cases apart by more than "
+        f"{100 * result.tolerance:g} points. {EVIDENCE}",
     }.get(result.verdict, result.reason)
-    advice = {
-        "leak": "Do not treat records that this method removed as forgotten. Retrain without them, or "
-        "unlearn harder and test again.",
-        "no-leak-found": "Keep this result with the method's settings, and test again when they change.",
-    }.get(result.verdict, "Do not count this as a pass. Remove the obstacle named above, and test again.")
-    if result.verdict == "inconclusive" and result.forget_rows_needed is not None:
-        advice = f"Test again with about {result.forget_rows_needed:,} forgotten records, over all pairs."
-    quality = f"Retraining scores 1. Likely range: {span(result.quality_interval)}."
-    unseen = f"On records that the model never saw: {share(result.test_accuracy)}."
-    figures = [
-        KeyFigure(number(result.quality), "Unlearning Quality, from 0 to 1", quality),
-        KeyFigure(share(result.forget_accuracy), "correct on the forgotten records", unseen),
-    ]
-    if result.retain_accuracy is not None:
-        was = result.original_retain_accuracy
-        note = "Higher is better." if was is None else f"Before unlearning: {share(was)}."
-        figures.append(
-            KeyFigure(share(result.retain_accuracy), "correct on the records that were kept", note)
+    count = (result.people or result.rows)["forget"]
+    figures = [KeyFigure(f"{count:,}", f"forgotten {who(result)}", f"In each of {2 * result.pairs} models.")]
+    chart = None
+    if result.code == "shifted":
+        note = f"Retraining gives 0%. Likely range: {span(result.side_by_side, '+.0%')}."
+        label = "more rows score higher when forgotten than lower"
+        figures.insert(0, KeyFigure(number(result.side_by_side.value, "+.0%"), label, note))
+    elif result.code in RESTS_ON_ADVANTAGE:
+        note = f"Retraining scores 1. Likely range: {span(result.quality_interval, '.3f')}."
+        if result.verdict != "leak":
+            note += f" To pass, it must lie above {1 - result.tolerance:g}."
+        figures.insert(0, KeyFigure(number(result.quality), "Unlearning Quality, from 0 to 1", note))
+        chart = _quality_chart(result)
+    figures += outcome_figure(result)
+    if (kept := outcome(result, "retain")) is not None:
+        was, label = (
+            outcome(result, "original_retain"),
+            "correct" if result.retain_loss is None else "mean loss",
         )
-    headline = HEADLINES.get(result.verdict, UNSETTLED)
-    return Summary(result.verdict, headline, lead, figures, _quality_chart(result), advice)
+        note = "" if was is None else f"Before unlearning: {was}."
+        figures.append(KeyFigure(kept, f"{label} on the rows that were kept", note))
+    headline = HEADLINES.get(result.verdict, UNSETTLED).format(who(result))
+    advice = result.advice or "Act on the reason above. Only no-leak-found is a pass."
+    return Summary(result.verdict, headline, lead, figures, chart, advice)
 
 
 def _quality_chart(result: SwapResult) -> Chart:
@@ -111,6 +123,8 @@ def _tested(result: SwapResult) -> Iterator[tuple[str, str]]:
     )
     rows = ", ".join(f"{count:,} {role}" for role, count in result.rows.items() if count)
     yield "Records", f"{rows}{' in the first pair' * (result.pairs > 1)}."
+    if result.people is not None:
+        yield "People", ", ".join(f"{count:,} {role}" for role, count in result.people.items() if count) + "."
     yield (
         "Attacks",
         f"{counted(len(result.attacks), 'way')} of guessing whether a record was trained on. They learned "
@@ -139,7 +153,7 @@ def _basis(result: SwapResult) -> Iterator[tuple[str, str]]:
     unseen = (
         "" if scores.efficacy is None else f" An SVM calls {share(scores.efficacy)} of forget rows unseen."
     )
-    yield "Without swapping", f"The AUROC of confidence is {scores.auroc:.3f}.{unseen} This decides nothing."
+    yield "Without swapping", f"The plain AUROC is {scores.auroc:.3f}.{unseen} This decides nothing."
 
 
 def _table(result: SwapResult) -> TableBlock:
@@ -149,13 +163,15 @@ def _table(result: SwapResult) -> TableBlock:
             entry(attack.advantage, "+.3f"),
             *(number(half, "+.3f") for half in attack.halves),
             number(attack.auroc, ".3f"),
+            *low_rate_cells(attack.tpr_at_fpr).values(),
         ]
         for name, attack in result.attacks.items()
     ]
-    rows.append(["side by side", entry(result.side_by_side, "+.3f"), "–", "–", "–"])
+    rates = low_rate_cells(result.attacks[result.set_by].tpr_at_fpr)
+    rows.append(["side by side", entry(result.side_by_side, "+.3f"), *"–" * (3 + len(rates))])
     note = (
         "Advantage: how much more often a record is called a member when forgotten than when unseen, with a "
         "95% interval; 0 is best. It is the mean of the first and the second model's. AUROC: 0.5 is best. "
         "Side by side compares both models on each record, and counts for the verdict only."
     )
-    return TableBlock("", ["Attack", "Advantage", "First", "Second", "AUROC"], rows, note)
+    return TableBlock("", ["Attack", "Advantage", "First", "Second", "AUROC", *rates], rows, note)

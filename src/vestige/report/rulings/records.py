@@ -1,48 +1,144 @@
-"""The sentences of a verdict on one model's records."""
+"""The sentences of a verdict on one model's records. The advice names a step that this user has left."""
+
+from dataclasses import dataclass
 
 from vestige.report.rulings.wording import Sentences, fill
 from vestige.verdicts.ruling import Ruling
 
-_SETTLE = "A retrained model's outputs (--reference) or the SWAP test (vestige swap) would settle it."
-_FOUND = "The {attack} attack tells forget rows from test rows with an advantage"
-_EXCESS = _FOUND + " that is {size:.2f} away from the retrained references'."
-_ROWS_NEEDED = "About {rows_needed} forget rows and as many test rows would settle it."
-_REASONS = {
-    "no-labels": "Membership attacks need labels. Add them, or pass --labels.",
-    "no-shared-class": "No class has both forget and test rows. Add unseen rows of the forget rows' classes.",
-    "few-records": f"Too few rows to tell a leak from chance. {_ROWS_NEEDED}",
-    "stands-out": f"{_FOUND} of {{size:.2f}}. That is a leak unless the sets differ anyway. {_SETTLE}",
-    "sets-may-differ": f"{_FOUND} of {{size:.2f}}, which a difference between the sets could explain. "
-    + _SETTLE,
-    "no-references": "No attack tells forget rows from test rows, but there is nothing to compare with. "
-    + _SETTLE,
-    "told-apart": _EXCESS,
-    "forgotten-too-hard": _EXCESS,
-    "shifted": "Against the retrained references, the forget rows' margins moved as the test rows' did not.",
-    "sets-differ": "The model differs from the references, but forget and test rows are not alike, and then "
-    "training noise could explain it. The SWAP test (vestige swap) would settle it.",
-    "incomplete-probabilities": "The probabilities did not sum to 1, so part of what the model said is "
-    "missing. Save logits.",
-    "guessing": "The model predicts little better than guessing, and such a model passes every membership "
-    "test.",
-    "ruined": "Outside the forget rows the model's accuracy is {ours:.1%} and the references' {theirs:.1%}. "
-    "A ruined model passes every membership test.",
-    "no-power": "The attacks find nothing in the original model either, so they have no power here. "
-    "More rows, or the SWAP test (vestige swap), could settle it.",
-    "untested-rows": "No leak shows, but {untested} forget rows are of classes without test rows. "
-    "Add such test rows.",
-    "more-records": "No excess over the references is beyond chance, but one of {at_most:.2f} cannot be "
-    "ruled out, and clearing needs less than {tolerance:g}. " + _ROWS_NEEDED,
-    "within-tolerance": "Every attack's advantage on the forget rows is within {tolerance:g} of the "
-    "retrained references' (at most {at_most:.3f} away, with 95% confidence). This is evidence, not a "
-    "certificate.",
-}
-ADVICE = {
-    "leak": "Do not treat the records as forgotten. Confirm with vestige swap, or retrain.",
-    "no-leak-found": "Keep this result with the model. It is evidence, not a certificate.",
-    "inconclusive": "Add retrained references, or run the SWAP test (vestige swap).",
+
+@dataclass(frozen=True)
+class Given:
+    """What the user gave, which the sentences depend on."""
+
+    groups: bool
+    losses: bool
+    original: bool
+    compared: bool = True
+    random_split: bool = False
+
+    def words(self, ruling: Ruling) -> dict[str, str]:
+        words = {"who": "people" if self.groups else "records"}
+        words["measure"] = "mean loss" if self.losses else "accuracy"
+        figures = {name: ruling.facts[name] for name in ("ours", "theirs") if name in ruling.facts}
+        return words | {name: format(v, ".3g" if self.losses else ".1%") for name, v in figures.items()}
+
+
+_REMOVE = "Do not treat the {who} as forgotten. Retrain without them, or unlearn harder and audit again."
+_GENTLY = "Unlearn more gently, and audit again."
+_RETRAIN = "Retrain once without the forget rows, and pass that model's outputs with --reference."
+_MORE = "Audit about {rows_needed:,} forgotten {who} and as many unseen ones, pooling requests if need be."
+_TOLD = "The {attack} attack tells forgotten {who} from unseen ones, with an advantage of {size:.2f}{basis}."
+
+SENTENCES = {
+    "unchanged": Sentences(
+        "The outputs are those of the original model on every row, so nothing was unlearned, and they treat "
+        "the forgotten {who} differently from unseen ones.",
+        "Check that the audited file is from the model after unlearning. If it is, retrain or unlearn again.",
+    ),
+    "told-apart": Sentences(_TOLD, _REMOVE),
+    "forgotten-too-hard": Sentences(
+        _TOLD + " They look less familiar than they should: forgotten too hard.",
+        "Do not treat the {who} as forgotten. Retrain without them, or unlearn more gently and audit again.",
+    ),
+    "shifted": Sentences(
+        "Against the retrained references, the scores of the forgotten {who} moved as those of unseen ones "
+        "did not. No single attack is beyond chance, so the advantages understate this leak.",
+        _REMOVE,
+    ),
+    "no-shared-class": Sentences(
+        "No class has both forget and test rows.", "Add unseen rows of the forget rows' classes."
+    ),
+    "few-records": Sentences(
+        "Too few {who} to tell a leak from chance: the smaller of the two sets counts as {count}.", _MORE
+    ),
+    "like-original": Sentences(
+        "The outputs are those of the original model on every row. They do not give the forgotten {who} "
+        "away beyond doubt, but nothing shows that anything was unlearned.",
+        "Check that the audited file is from the model after unlearning, and --original from the one before.",
+    ),
+    "same-as-reference": Sentences(
+        "The reference gives practically the audited model's outputs, so comparing them shows nothing. "
+        "Deterministic retraining does that honestly, but the result then rests on your training "
+        "record alone.",
+        "If the audited model is itself the retrained one, keep the record of its training rows. To have it "
+        "tested, retrain with another seed and with row sampling, and pass that with --reference.",
+    ),
+    "references-know": Sentences(
+        "The references know the forgotten {who} better than unseen ones. Either they were trained on them, "
+        "or these are simply easier; so they cannot clear the model.",
+        "Check that the references were trained without the forget rows. {vouch}",
+    ),
+    "unfit-references": Sentences(
+        "No reference can stand for retraining; the warnings say why.",
+        "Retrain as the original was trained, but without the forget rows, and pass that with --reference.",
+    ),
+    "sets-may-differ": Sentences(
+        "The {attack} attack tells forgotten {who} from unseen ones, with an advantage of {size:.2f}. But a "
+        "chosen set often differs from the test set anyway, even after honest retraining.",
+        _RETRAIN + "{or_else}",
+    ),
+    "no-references": Sentences(
+        "No attack tells forgotten {who} from unseen ones beyond chance, but only a retrained model can "
+        "clear this one.",
+        _RETRAIN,
+    ),
+    "no-labels": Sentences(
+        "The attacks that need no labels found nothing, but they are too weak to clear a model.",
+        "Add the rows' true classes, in the file or with --labels.",
+    ),
+    "incomplete-probabilities": Sentences(
+        "The probabilities did not sum to 1, so part of what the model said is missing.",
+        "Save the logits of every class, and test those.",
+    ),
+    "guessing": Sentences(
+        "The model predicts little better than guessing, and a ruined model passes every membership test.",
+        _GENTLY,
+    ),
+    "ruined": Sentences(
+        "Outside the forget rows the model's {measure} is {ours} and the references' {theirs}. A ruined "
+        "model passes every membership test.",
+        _GENTLY,
+    ),
+    "some-exposed": Sentences(
+        "The forget set as a whole shows no leak, but {exposed:,} of its {who} stand out from unseen ones.",
+        "List them with --exposure FILE.csv, unlearn them again, and repeat the audit.",
+    ),
+    "no-power": Sentences(
+        "The attacks find nothing in the original model either, so they have no power here.",
+        "Check that --original is the model before unlearning. If it is, these outputs cannot show "
+        "forgetting: keep the record of how the rows were removed, or audit more {who} at once.",
+    ),
+    "untested-rows": Sentences(
+        "No leak shows, but {untested:,} forget rows are of classes without test rows.",
+        "Add unseen rows of those classes.",
+    ),
+    "sets-differ": Sentences(
+        "The model differs from the references, but the forget and test sets are not alike, and then "
+        "training noise could explain it.",
+        "Use as test rows unseen {who} of the same kind as the forgotten ones, such as from the same region.",
+    ),
+    "more-records": Sentences(
+        "No attack does better than on the references beyond chance, but an excess of up to {at_most:.2f} "
+        "cannot be ruled out, which is over the tolerance of {tolerance:g}.",
+        _MORE,
+    ),
+    "within-tolerance": Sentences(
+        "Every attack's advantage on the forgotten {who} is within {tolerance:g} of the retrained "
+        "references' (at most {at_most:.3f} away, with 95% confidence).",
+        "Keep this result with the model. It is evidence, not a certificate, and it rests on the references "
+        "having been trained without the forget rows.",
+    ),
 }
 
 
-def describe_records(ruling: Ruling) -> Sentences:
-    return fill({ruling.code: Sentences(_REASONS[ruling.code], ADVICE[ruling.verdict])}, ruling)
+def describe_records(ruling: Ruling, given: Given) -> Sentences:
+    words = given.words(ruling)
+    basis = " beyond the references'" if given.compared else ", on a split that was declared random"
+    or_else = " If you drew the forget and test sets at random, say so with --random-split."
+    or_else += " With --original, a model that did nothing is caught too." * (not given.original)
+    vouch = (
+        "If so, use as test rows unseen ones of the same kind as the forget rows."
+        if given.original or given.random_split
+        else "If so, pass the outputs before unlearning with --original, which can vouch for them."
+    )
+    return fill(SENTENCES, ruling, **words, basis=basis, or_else=or_else, vouch=vouch)

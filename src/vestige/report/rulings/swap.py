@@ -1,42 +1,78 @@
 """The sentences of a SWAP test's verdict."""
 
+from vestige.report.rulings import records
 from vestige.report.rulings.wording import Sentences, fill
 from vestige.verdicts.ruling import Ruling
 
 _TOLD = (
-    "The {attack} attack tells forgotten records from unseen ones, with an advantage of {size:.2f} where "
+    "The {attack} attack tells forgotten {who} from unseen ones, with an advantage of {size:.2f} where "
     "retraining gives 0."
 )
-_RUINED = "A ruined model passes every membership test; repeat with one that still works."
-_REASONS = {
-    "few-records": "{rows} forget rows are too few to tell a leak from chance. About {rows_needed} would "
-    "settle it.",
-    "told-apart": _TOLD,
-    "forgotten-too-hard": f"{_TOLD} They look less familiar than unseen ones: forgotten too hard.",
-    "shifted": "Side by side, a record's margin in the model that forgot it differs from that in the model "
-    "that never saw it, in one direction and beyond chance. No attack on a single model is beyond chance, so "
-    "the quality understates this leak.",
-    "incomplete-probabilities": "The probabilities did not sum to 1, so part of what a model said is "
-    "missing. Save logits.",
-    "guessing": f"A model under test predicts little better than guessing. {_RUINED}",
-    "ruined": "Unlearning took the retain accuracy from {theirs:.1%} to {ours:.1%}. " + _RUINED,
-    "same-originals": "The two models were the same before unlearning, so training did not depend on the "
-    "forget rows. Check that it uses only the rows that it is given, and that they have no copies.",
-    "no-power": "The attacks find nothing before unlearning either, so they have no power here. "
-    "More pairs, or shadow models for U-LiRA, could settle it.",
-    "plan-not-followed": "The plan's sets are random, yet they differ in the same way under both models. "
-    "That happens if both followed the same file: check that one used first.csv and the other second.csv. "
-    "If so, plan again with another --seed.",
-    "sets-differ": "The models differ beyond chance, but the forget and test sets were not drawn alike, and "
-    "then training noise could explain it. Draw the splits at random.",
-    "more-records": "No advantage is beyond chance, but one of {capped:.2f} cannot be ruled out, and "
-    "clearing needs less than {tolerance:g}. About {rows_needed} forget rows, in one pair or over several, "
-    "would settle it; there are {rows}.",
-    "within-tolerance": "No attack tells forgotten records from unseen ones: every advantage is below "
-    "{tolerance:g} (at most {at_most:.3f}, with 95% confidence). This is evidence, not a certificate.",
+_REMOVE = (
+    "Do not treat {who} that this method removed as forgotten. Retrain, or unlearn {how} and test again."
+)
+_GENTLY = "Unlearn more gently, and test again."
+_MORE = "Test about {rows_needed:,} forgotten {who}: raise alpha, or play more pairs."
+
+SENTENCES = {
+    "told-apart": Sentences(_TOLD, _REMOVE),
+    "forgotten-too-hard": Sentences(
+        _TOLD + " They look less familiar than unseen ones: forgotten too hard.", _REMOVE
+    ),
+    "shifted": Sentences(
+        "Side by side, a record's score in the model that forgot it differs from that in the model that "
+        "never saw it, in one direction and beyond chance. No attack on a single model is beyond chance, so "
+        "the quality understates this leak.",
+        _REMOVE,
+    ),
+    "few-records": Sentences("{count} forgotten {who} are too few to tell a leak from chance.", _MORE),
+    "incomplete-probabilities": records.SENTENCES["incomplete-probabilities"],
+    "guessing": Sentences(
+        "A model under test predicts little better than guessing, and a ruined model passes every "
+        "membership test.",
+        _GENTLY,
+    ),
+    "ruined": Sentences(
+        "Unlearning took the {measure} on the rows that were kept from {theirs} to {ours}. A ruined model "
+        "passes every membership test.",
+        _GENTLY,
+    ),
+    "skill-unknown": Sentences(
+        "No leak shows, but losses alone do not say whether the models still work, and a ruined model passes "
+        "every membership test.",
+        "Pass each model's losses before unlearning with --original, in the same order.",
+    ),
+    "same-originals": Sentences(
+        "The two models were the same before unlearning, so training did not depend on the forget rows.",
+        "Check that training uses only the rows that it is given, and that they have no copies.",
+    ),
+    "no-power": Sentences(
+        "The attacks find nothing before unlearning either, so they have no power here.",
+        "Play more pairs, or add shadow models for U-LiRA.",
+    ),
+    "plan-not-followed": Sentences(
+        "The plan's sets are random, yet they differ in the same way under both models. That happens if both "
+        "followed the same file.",
+        "Check that one model used first.csv and the other second.csv. If so, plan with another --seed.",
+    ),
+    "sets-differ": Sentences(
+        "The models differ beyond chance, but the forget and test sets were not drawn alike, and then "
+        "training noise could explain it.",
+        "Draw the splits with vestige swap plan. If you drew them at random, say so with --random-split.",
+    ),
+    "more-records": Sentences(
+        "No advantage is beyond chance, but with {count:,} forgotten {who} one of up to {at_most:.2f} cannot "
+        "be ruled out, which is over the tolerance of {tolerance:g}.",
+        _MORE,
+    ),
+    "within-tolerance": Sentences(
+        "No attack tells forgotten {who} from unseen ones: every advantage is below {tolerance:g} (at most "
+        "{at_most:.3f}, with 95% confidence). This is evidence, not a certificate.",
+        "Keep this result with the method's settings, and test again when they change.",
+    ),
 }
 
 
-def describe_swap(ruling: Ruling) -> Sentences:
-    capped = min(1, ruling.facts.get("at_most", 1))
-    return fill({ruling.code: Sentences(_REASONS[ruling.code])}, ruling, capped=capped)
+def describe_swap(ruling: Ruling, given: records.Given) -> Sentences:
+    how = "more gently" if ruling.code == "forgotten-too-hard" else "harder"
+    return fill(SENTENCES, ruling, **given.words(ruling), how=how)

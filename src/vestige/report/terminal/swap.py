@@ -3,21 +3,23 @@
 from rich.console import Group, RenderableType
 from rich.table import Table
 
+from vestige.report.records import outcome, outcomes, who
 from vestige.report.text import percent, plain, table, verdict_line, with_interval
 from vestige.results.swap import SwapResult
 
 
 def swap_view(result: SwapResult) -> RenderableType:
     pairs = "1 pair" if result.pairs == 1 else f"{result.pairs} pairs, each"
-    rows = ", ".join(f"{count:,} {role}" for role, count in result.rows.items() if count)
+    rows = ", ".join(f"{count:,} {role}" for role, count in (result.people or result.rows).items() if count)
     setter = "no attack has any advantage" if result.quality == 1 else f"set by the {result.set_by} attack"
     lines: list[RenderableType] = [
         verdict_line(result.verdict, result.reason),
+        *([plain(f"Next: {result.advice}")] if result.advice else []),
         "",
         plain(f"Unlearning Quality: {with_interval(result.quality_interval, '.3f')}, {setter}.", "bold"),
         plain(f"Retraining scores 1. {result.caveat}"),
-        plain(f"{pairs} with {rows} rows. Intervals are 95%."),
-        plain(_accuracies(result)),
+        plain(f"{pairs} with {rows} {who(result)}. Intervals are 95%."),
+        plain(outcomes(result)),
         *([plain(_before(result))] if result.original_quality is not None else []),
         "",
         _attacks(result),
@@ -33,17 +35,11 @@ def swap_view(result: SwapResult) -> RenderableType:
     return Group(*lines)
 
 
-def _accuracies(result: SwapResult) -> str:
-    retain, forget, test = map(
-        percent, (result.retain_accuracy, result.forget_accuracy, result.test_accuracy)
-    )
-    return f"Accuracy: retain {retain}, forget {forget}, test {test}."
-
-
 def _before(result: SwapResult) -> str:
-    retained = percent(result.original_retain_accuracy)
+    retained = outcome(result, "original_retain") or "–"
+    measure = "accuracy" if result.forget_loss is None else "loss"
     without = " without U-LiRA" if "u-lira" in result.attacks else ""
-    return f"Before unlearning: quality {result.original_quality:.3f}{without}, retain accuracy {retained}."
+    return f"Before unlearning: quality {result.original_quality:.3f}{without}, retain {measure} {retained}."
 
 
 def _attacks(result: SwapResult) -> Table:
@@ -60,5 +56,5 @@ def _plain_mia(result: SwapResult) -> str:
         f"Without swapping: confidence AUROC {scores.auroc:.3f}; an SVM calls {percent(scores.efficacy)} "
         "of forget rows unseen (MIA efficacy)."
         if scores.efficacy is not None
-        else f"Without swapping: confidence AUROC {scores.auroc:.3f}."
+        else f"Without swapping: AUROC {scores.auroc:.3f}."
     )
