@@ -56,6 +56,13 @@ def _options(
             "--channels-last/--channels-first", help="By default what an ONNX model declares, else first."
         ),
     ] = None,
+    chat: Annotated[
+        bool | None, typer.Option(help="Use a language model's chat template. By default, if it has one.")
+    ] = None,
+    recovery_lr: Annotated[
+        float | None,
+        typer.Option(metavar="RATE", help="Also score a language model after recovery attacks at this rate."),
+    ] = None,
     batch_size: Annotated[int, typer.Option(metavar="N", help="Rows at a time, when predicting.")] = 128,
     device: Annotated[
         str | None, typer.Option(help="For PyTorch: cpu, cuda or mps. By default the best.")

@@ -40,6 +40,13 @@ def command(
     output_name: Annotated[
         str | None, typer.Option(metavar="NAME", help="The ONNX output with the scores.")
     ] = None,
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="FOLDER|NAME", help="A language model's base, for the reference score."),
+    ] = None,
+    bfloat16: Annotated[
+        bool, typer.Option("--bfloat16", help="Open a language model in half the memory.")
+    ] = False,
 ) -> None:
     """Run a model over data and write the outputs file that the other commands read."""
     from vestige.datasets.loading import locate_dataset
@@ -58,6 +65,8 @@ def command(
         dropped=dropped or (),
         values=values,
         output_name=output_name,
+        base=base,
+        bfloat16=bfloat16,
         **options,
     )
     outputs.save(out)
@@ -66,7 +75,7 @@ def command(
     for warning in outputs.warnings:
         console.print(plain(f"Warning: {warning}", "yellow"))
     if isinstance(outputs, Losses):
-        fit = f"Mean squared error {outputs.loss.mean():.4g}"
+        fit = f"Mean {'loss' if outputs.scores else 'squared error'} {outputs.loss.mean():.4g}"
     else:
         fit = "There are no labels" if outputs.labels is None else f"Accuracy {percent(accuracy(outputs))}"
     console.print(plain(f"{fit}. Wrote {out}"))

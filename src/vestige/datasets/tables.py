@@ -19,6 +19,7 @@ from vestige.tables.opening import read_table
 
 _LABEL_HEADERS = ("label", "labels", "target", "class", "y")
 _TEXT_HEADERS = ("text", "texts", "sentence", "utterance", "review", "content", "message")
+_PAIR_HEADERS = ("prompt", "question"), ("answer", "completion", "response")
 _ID_HEADER = re.compile(r"(.*[ _.-])?ids?", re.IGNORECASE)
 _INDEX_HEADERS = ("", "unnamed: 0", "index")
 _PARTS = {"train", "test", "val", "valid", "validation", "dev", "retain", "forget", "calibration"}
@@ -50,7 +51,7 @@ def examples_of(table: Table, choice: ColumnChoice, source: str, x: Any = None) 
         free = [column for column in free if column not in (*splits, *keys, group)]
         notes = [] if label is None else [f"labels from {label.name!r}"]
         if x is None and (choice.texts or choice.text):
-            inputs = inputs or [_text_column(free, table)]
+            inputs = inputs or _text_columns(free, table)
             x = _texts(inputs, table)
             notes.insert(0, f"texts from {some([column.name for column in inputs])}")
         elif x is None:
@@ -134,15 +135,18 @@ def _label_texts(column: Column, table: Table) -> Texts:
     return np.array(cells)
 
 
-def _text_column(free: list[Column], table: Table) -> Column:
+def _text_columns(free: list[Column], table: Table) -> list[Column]:
     found = _named(free, _TEXT_HEADERS)
+    prompts, answers = (_named(free, names) for names in _PAIR_HEADERS)
+    if not found and len(prompts) == len(answers) == 1:
+        return [*prompts, *answers]
     if not found and len(table.columns) == 1:  # its first line may be a text
         raise InputError("needs a first line that says text, or --text-column with what its header says.")
     found = found or free
     if len(found) != 1:
         names = some([column.name for column in found]) if found else "no other column"
         raise InputError(f"name the column of texts with --text-column. It has {names}.")
-    return found[0]
+    return found
 
 
 def _texts(columns: list[Column], table: Table) -> list[Any]:

@@ -66,13 +66,17 @@ def as_losses(scored: Scored, rows: Examples, chosen: Ints) -> Losses:
     return replace(losses, targets=rows.targets[chosen, 0]) if rows.targets.shape[1] == 1 else losses
 
 
-def _with_columns(arrays: dict[str, Any], scored: Scored, rows: Examples, chosen: Ints) -> dict[str, Any]:
+def row_keys(rows: Examples, chosen: Ints) -> dict[str, Any]:
+    """The ids, roles and groups that these rows have."""
     split = None
     if rows.split is not None and np.isin(rows.split, ("retain", "forget", "calibration")).any():
         split = np.where(rows.split == "train", "retain", rows.split)
     columns = {"ids": rows.ids, "split": split, "groups": rows.groups}
-    arrays = arrays | {key: column[chosen] for key, column in columns.items() if column is not None}
-    arrays["features"] = scored.features
+    return {key: column[chosen] for key, column in columns.items() if column is not None}
+
+
+def _with_columns(arrays: dict[str, Any], scored: Scored, rows: Examples, chosen: Ints) -> dict[str, Any]:
+    arrays = arrays | row_keys(rows, chosen) | {"features": scored.features}
     return {key: np.asarray(value) for key, value in arrays.items() if value is not None}
 
 

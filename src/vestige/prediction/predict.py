@@ -1,5 +1,6 @@
 """`vestige.predict`: a model's outputs on some data, ready to audit."""
 
+import importlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,12 +9,13 @@ import numpy as np
 
 from vestige.datasets.images import Framing
 from vestige.datasets.rows import ColumnChoice, are_numbers
-from vestige.errors import InputError
+from vestige.errors import InputError, require_extra
 from vestige.files import PathLike
 from vestige.outputs.evidence import Losses, Outputs, SameKind, Source
 from vestige.outputs.options import Values
 from vestige.prediction.feeding import Feed
 from vestige.prediction.inputs import choose_part, gather, with_columns, without_labels
+from vestige.prediction.language.options import LanguageOptions
 from vestige.prediction.models import runner_for
 from vestige.prediction.naming import ColumnNames, as_losses, as_outputs, name_columns
 from vestige.prediction.preprocessing import Numbers, Preprocessing
@@ -50,7 +52,11 @@ def predict(
     batch_size: int = 128,
     device: str | None = None,
     progress: bool = True,
-) -> Outputs | Any:  # Any is a regressor's Losses, so that callers with a classifier need no check
+    chat: bool | None = None,
+    base: Any = None,
+    bfloat16: bool = False,
+    recovery_lr: float | None = None,
+) -> Outputs | Any:  # Any is the Losses of other models, so that callers with a classifier need no check
     """Run a model over data in batches. The result's `source.reading` says what was done.
 
     Args:
@@ -76,10 +82,21 @@ def predict(
         mean, std, divide_by: The model gets (x / divide_by − mean) / std. For images, divide_by is 255.
         resize, crop: The shorter side or (height, width), then the side of the central square.
         channels_last: Whether the model takes images as (rows, height, width, channels).
+        chat: Whether a language model's prompts and answers go through its chat template, if it has one.
+        base: The language model before fine-tuning. It adds the score "reference".
+        bfloat16: Whether to open a language model in that precision. Its head still works in float32.
+        recovery_lr: Adds a language model's losses after each recovery attack, which train at this rate.
     """
+    language = LanguageOptions(chat, base, bfloat16, recovery_lr)
+    if bfloat16:
+        model = _language().open_causal(model, device, bfloat16=True)
     preprocessing = Preprocessing(mean, std, divide_by, channels_last, Framing(resize, crop))
     runner = runner_for(model, weights, output_name, device, features=features)
     data, labels = without_labels(data, labels)
+    if runner.language is None:
+        language.refuse(runner.description)
+    elif features or regression or values or class_names or dropped:
+        raise InputError("a language model gives scores for each text, and no classes, values or features.")
     if regression or _are_measurements(labels):
         runner = replace(runner, regression=True)
     texts = (text_column,) if isinstance(text_column, str) else tuple(text_column or ())
@@ -87,12 +104,21 @@ def predict(
     rows = with_columns(
         rows, labels=labels, ids=ids, split=split, groups=groups, regression=runner.regression
     )
+    if runner.language is not None:
+        rows = _language().with_answers(rows, bool(label_column) or labels is not None, bool(texts))
     chosen, part = choose_part(rows, part)
     feed = Feed(replace(runner, values=values or runner.values), rows, preprocessing, batch_size, progress)
+    if runner.language is not None:
+        return _language().text_losses(feed, chosen, language)
     if runner.regression:
         return _losses(feed, chosen, part)
     dropped = [dropped] if isinstance(dropped, str) else dropped
     return class_outputs(feed, chosen, part, class_names, dropped=dropped, features=features)
+
+
+def _language() -> Any:
+    require_extra("torch", "hf", "Running a language model")
+    return importlib.import_module("vestige.prediction.language.evidence")
 
 
 def _are_measurements(labels: Any) -> bool:

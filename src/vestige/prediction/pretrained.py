@@ -15,13 +15,14 @@ from pathlib import Path
 from typing import Any
 
 from vestige.errors import InputError, require_extra
+from vestige.prediction.language.options import causal_task
 from vestige.tables.messages import some
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _DOWNLOADED = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors", "adapter_model.safetensors"]
 _ADAPTER = "adapter_model.safetensors"
 _TOKENIZER = ("tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json")
-_PIPELINES = ("text-classification", "image-classification", "sentiment-analysis", "")
+_PIPELINES = ("text-classification", "image-classification", "sentiment-analysis", "text-generation", "")
 _LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
 
@@ -59,10 +60,10 @@ def _is_hub_name(given: Any) -> bool:
     return isinstance(given, str) and bool(_HUB_NAME.fullmatch(given)) and not Path(given).parent.exists()
 
 
-def load_pretrained(given: Any, task: str | None = None) -> Pretrained:
-    """Open a folder or hub name in float32, or take apart a pipeline or a (model, preprocessor) pair.
+def load_pretrained(given: Any, task: str | None = None, dtype: str = "float32") -> Pretrained:
+    """Open a folder or hub name in this precision, or take apart a pipeline or a (model, preprocessor) pair.
 
-    `task` is the end of the Auto class's name, such as "CausalLM". By default the model is a classifier.
+    `task` ends the Auto class's name. By default it is "CausalLM" or a classifier's, as the files say.
     """
     if isinstance(given, tuple | list):
         return Pretrained(*given)
@@ -76,8 +77,9 @@ def load_pretrained(given: Any, task: str | None = None) -> Pretrained:
     with _opening(given):
         folder = local_folder(given)
         if (folder / "adapter_config.json").is_file():
-            return _with_adapter(folder, task)
-        model, missing = _model(folder, _config(folder), task)
+            return _with_adapter(folder, task, dtype)
+        config = _config(folder)
+        model, missing = _model(folder, config, task or causal_task(config), dtype=dtype)
         _refuse_untrained(missing)
         return Pretrained(model, _preprocessor([folder], model), folder)
 
@@ -175,7 +177,6 @@ def _config(folder: Path, **changes: Any) -> Any:
 
 def _model(folder: Path, config: Any, task: str | None, **options: Any) -> tuple[Any, list[str]]:
     """The model, and the names of the weights that the folder did not supply."""
-    import torch
     import transformers
 
     if not any(folder.glob("model*.safetensors")):
@@ -188,7 +189,7 @@ def _model(folder: Path, config: Any, task: str | None, **options: Any) -> tuple
         task = "ImageClassification" if images else "SequenceClassification"
     auto = getattr(transformers, f"AutoModelFor{task}")
     # A kernel named in the configuration would be fetched from the hub and run.
-    options |= {"attn_implementation": None, "dtype": torch.float32, "use_safetensors": True}
+    options = {"attn_implementation": None, "dtype": "float32", "use_safetensors": True} | options
     model, report = auto.from_pretrained(folder, config=config, output_loading_info=True, **options, **_LOCAL)
     return model, sorted([*report["missing_keys"], *(each[0] for each in report["mismatched_keys"])])
 
@@ -201,7 +202,7 @@ def _refuse_untrained(missing: list[str]) -> None:
         )
 
 
-def _with_adapter(folder: Path, task: str | None) -> Pretrained:
+def _with_adapter(folder: Path, task: str | None, dtype: str) -> Pretrained:
     require_extra("peft", "hf", "Opening an adapter")
     from peft import PeftConfig, PeftModel
     from safetensors import safe_open
@@ -217,7 +218,8 @@ def _with_adapter(folder: Path, task: str | None) -> Pretrained:
     heads = [shape for key, shape in saved.items() if re.fullmatch(r"(classifier|score)\b.*weight", key)]
     if heads:  # of a head's layers, the last is the narrowest
         config.num_labels = min(shape[0] for shape in heads)
-    model, missing = _model(base, config, task, ignore_mismatched_sizes=True)
+    task = task or (None if heads else causal_task(config, adapter))
+    model, missing = _model(base, config, task, dtype=dtype, ignore_mismatched_sizes=True)
     _refuse_untrained([name for name in missing if name not in saved])
     preprocessor = _preprocessor([folder, base], model)
     if hasattr(preprocessor, "vocab_size") and len(preprocessor) > model.config.vocab_size:

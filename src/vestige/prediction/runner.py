@@ -29,6 +29,7 @@ class Runner:
         lengths: Gives each row's length. Only rows of one length share a batch, so that none is padded.
         longest: The length to which it cuts a row.
         single_rows: Whether it takes only one row at a time.
+        language: The `Pretrained` of a causal language model, which gives losses and is never `run`.
     """
 
     description: str
@@ -47,6 +48,7 @@ class Runner:
     single_rows: bool = False
     values: Values | None = None
     warnings: tuple[str, ...] = ()
+    language: Any = None
 
     def __call__(self, batch: Any) -> tuple[NDArray[Any], Any]:
         """One row of scores for each row of the batch, and the features if the model returns them."""

@@ -18,6 +18,7 @@ from vestige.prediction import encoding
 from vestige.prediction.checkpoints import load_weights
 from vestige.prediction.pretrained import Pretrained, is_pretrained, load_pretrained
 from vestige.prediction.runner import Runner
+from vestige.training.answers import is_language_model
 from vestige.training.calling import Inputs, call, mapped
 from vestige.training.collating import collated
 from vestige.training.devices import choose_device, device_of, dtype_of
@@ -72,6 +73,8 @@ class TorchModel:
         return runner if self.pretrained is None else self._with_its_own(runner, self.pretrained)
 
     def _with_its_own(self, runner: Runner, source: Pretrained) -> Runner:
+        if is_language_model(source.model):
+            return replace(runner, texts=True, prepares="tokenised", language=source)
         config, texts = source.model.config, not encoding.reads_images(source)
         if config.problem_type == "multi_label_classification":
             raise InputError(f"the {self.description} gives several labels a row. Vestige needs one a row.")
@@ -115,9 +118,9 @@ def open_torch_model(given: Any, weights: PathLike | None, device: str | None) -
             )
     else:
         place = device_of(own) if device is None and not named else choose_device(device)
-        changes = weights is not None or place != device_of(own) or dtype_of(own).itemsize < 4
+        changes = weights is not None or place != device_of(own) or _too_coarse(own)
         model = copy.deepcopy(own) if changes and not named else own
-    if dtype_of(model).itemsize < 4:  # half precision would round away the small probabilities
+    if _too_coarse(model):
         model.float()
     if weights is not None:
         load_weights(model, Path(weights))
@@ -126,6 +129,11 @@ def open_torch_model(given: Any, weights: PathLike | None, device: str | None) -
     filled = "" if weights is None else f" with {Path(weights).name}"
     description = f"{'PyTorch ' * (pretrained is None)}{type(model).__name__}{filled}"
     return TorchModel(model, description, pretrained, factory, tuple(warnings)).with_module(model)
+
+
+def _too_coarse(model: nn.Module) -> bool:
+    """Half precision would round away the small probabilities. Of a language model, the head is widened."""
+    return dtype_of(model).itemsize < 4 and not is_language_model(model)
 
 
 def _built(factory: Any) -> nn.Module:

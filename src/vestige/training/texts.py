@@ -1,8 +1,10 @@
 """Texts as a causal language model's rows: their tokens, and which of those are the answer."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ _AT_ONCE = 256
 _UNSCORED = -100
 # Some chat templates hold today's date, which would change every loss overnight.
 _DAY = date(2024, 7, 26)
-_PINNED = {"date_string": _DAY.strftime("%d %b %Y"), "strftime_now": _DAY.strftime}
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 
 Tokens = dict[str, Ints]
 
@@ -57,6 +59,10 @@ class TextRows:
     @property
     def _in_chat(self) -> bool:
         return self._can_chat and self.chat is not False
+
+    @cached_property
+    def _template(self) -> str:
+        return _TODAY.sub(lambda call: repr(_DAY.strftime(call[2])), self.tokenizer.get_chat_template())
 
     @property
     def description(self) -> str:
@@ -118,9 +124,9 @@ class TextRows:
         prompt, answer = self._parts(position)
         if self._in_chat:
             turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]
-            render = self.tokenizer.apply_chat_template
-            asked = render(turns[:1], tokenize=False, add_generation_prompt=True, **_PINNED)
-            return asked.rstrip(" "), render(turns, tokenize=False, continue_final_message=True, **_PINNED)
+            render = partial(self.tokenizer.apply_chat_template, chat_template=self._template, tokenize=False)
+            asked = render(turns[:1], add_generation_prompt=True)
+            return asked.rstrip(" "), render(turns, continue_final_message=True)
         space = " " if prompt and not (prompt[-1].isspace() or answer[0].isspace()) else ""
         return prompt.rstrip(" "), prompt + space + answer
 
