@@ -2,13 +2,11 @@
 
 import shlex
 from pathlib import Path
-from statistics import fmean
 from typing import Annotated
 
 import typer
 from rich.console import Console
 
-from vestige.errors import require_extra
 from vestige.report.text import percent, plain, table, with_interval
 
 
@@ -18,25 +16,29 @@ def command(
     ),
 ) -> None:
     """Train a small network on digits, make it forget, and audit it."""
-    require_extra("torch", "train", "The demo")
-    from vestige.demo import FORGOTTEN, class_audits, swap_tests
+    from vestige.demo.digits import FORGOTTEN, class_audits, swap_tests
 
     console = Console(highlight=False)
     console.print(f"Training on handwritten digits, then forgetting the digit {FORGOTTEN} in three ways…\n")
-    audits = dict(class_audits(out))
+    with console.status("Training five networks, and auditing"):
+        audits = dict(class_audits(out))
     classes = table("forget accuracy", "as claimed", "recovered", "from references", "verdict")
     for name, audit in audits.items():
-        retrained = fmean(other.attacks[audit.attack].forget_accuracy or 0 for other in audit.references)
-        figures = audit.before.forget_accuracy, audit.attacks[audit.attack].forget_accuracy, retrained
-        classes.add_row(name, *map(percent, figures), audit.verdict)
+        figures = audit.before.forget_accuracy, audit.attacks[audit.attack].forget_accuracy
+        usual = [other.attacks[audit.attack].forget_accuracy or 0 for other in audit.references]
+        classes.add_row(name, *map(percent, figures), f"{min(usual):.0%} to {max(usual):.0%}", audit.verdict)
         audit.report(out / f"{name}.html")
     console.print(classes)
-    console.print("\nAn attack gets some of a class back even after retraining. Only the excess is a leak.")
+    console.print(
+        "\nAn attack gets much of a digit back even after retraining, by an amount that varies with the "
+        "seed. So a verdict rests on what the model holds beyond the references. The reports show it."
+    )
 
     console.print("\nThe SWAP test, on single records of a model that memorises…\n")
     records = table("records forgotten by", "Unlearning Quality (1 is best)", "verdict")
-    for name, swap in swap_tests():
-        records.add_row(name, with_interval(swap.quality_interval), swap.verdict)
+    with console.status("Training six networks"):
+        for name, swap in swap_tests():
+            records.add_row(name, with_interval(swap.quality_interval), swap.verdict)
     console.print(records)
 
     again = ["vestige", "audit", str(out / "bias-shift.npz"), "--reference", str(out / "retrained-1.npz")]

@@ -1,0 +1,1 @@
+"""The demos: digits, which need only the base install, and a language model."""
