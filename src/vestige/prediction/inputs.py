@@ -43,7 +43,8 @@ def gather(
         arrays = {key: as_numpy(value) for key, value in data.items()}
         return rows_of_arrays(arrays, "data", regression=choice.regression)
     if runner.fields or choice.names_any:
-        found = examples_with_fields(data, choice, pairs=runner.prepares is not None)
+        labelled = runner.prepares is not None and runner.language is None  # else a prompt and its answer
+        found = examples_with_fields(data, choice, pairs=labelled)
         if found is not None:
             return _as_frame(found, runner.columns)
     if choice.names_any:
