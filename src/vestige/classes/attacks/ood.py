@@ -48,7 +48,8 @@ class Margin(Baseline):
         def second(rows: slice) -> Floats:
             others = outputs.log_probs[rows].copy()
             others[np.arange(len(others)), outputs.predictions[rows]] = -np.inf
-            return others[np.arange(len(others)), others.argmax(axis=1)]
+            best: Floats = others[np.arange(len(others)), others.argmax(axis=1)]
+            return best
 
         seconds = np.concatenate([second(rows) for rows in row_blocks(*outputs.log_probs.shape)])
         margins: Floats = np.exp(seconds) - np.exp(_top(outputs))
