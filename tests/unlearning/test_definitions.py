@@ -288,6 +288,15 @@ def test_scrub_steps_away_from_an_unchanged_teacher_and_then_repairs():
     close(weights(given.run(from_a_perturbed_student).model), weights(student) - 0.05 * repair)
 
 
+def test_scrubs_milestones_divide_its_rate_by_ten():
+    given, settings = task("mlp"), PLAIN | {"lr": 0.1, "forget_epochs": 0}
+    once, twice, slowed = (
+        weights(given.run(SCRUB(**settings | changes)).model)
+        for changes in ({}, {"epochs": 2}, {"epochs": 2, "milestones": [1]})
+    )
+    close(slowed - once, (twice - once) / 10, atol=1e-6, rtol=0)
+
+
 def test_salun_changes_only_the_salient_weights_despite_decay_and_momentum():
     given = task()
     method = SalUn(share=0.3, weight_decay=0.1, momentum=0.9, epochs=3, use_retain=False, batch_size=21)

@@ -25,7 +25,7 @@ def test_the_note_is_true_of_the_model_that_comes_back(name):
     forget, retain = (accuracy(result.model, rows) for rows in (given.forget, given.retain))
     (note,) = [each for each in result.notes if "stop rule" in each]
     assert f"forget accuracy {forget:.1%}, retain accuracy {retain:.1%}" in note
-    assert ("was met" in note) == (forget <= 0.02 and retain >= accuracy(given.model, given.retain) - 0.03)
+    assert ("was met" in note) == (forget <= 0.02 and retain >= accuracy(given.model, given.retain) - 0.05)
 
 
 def test_it_stops_at_the_first_epoch_that_is_enough():
@@ -52,9 +52,9 @@ def test_stop_sets_what_the_request_allows():
         settings = task("mlp").run(method, **{"stop": True} | changes).settings
         return settings.get("stop_at"), settings.get("guard")
 
-    assert rule() == (0.02, 0.03)
+    assert rule() == (0.02, 0.05)
     assert rule(retain=None) == (0.02, None)
-    assert rule(classes=()) == (None, 0.03)
+    assert rule(classes=()) == (None, 0.05)
     assert rule(stop=0.9, settings={"guard": 0.5}) == (0.9, 0.5)
     assert rule("bias-shift") == (None, None)
     with pytest.raises(InputError, match="stop_at cannot be 5"):

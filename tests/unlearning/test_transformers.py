@@ -11,6 +11,8 @@ from tiny_models import Rows, digits, identical, task, whole
 from vestige import InputError, Recipe, unlearn
 from vestige.methods import Data, fit, forward, train
 from vestige.training.data import as_data
+from vestige.training.frozen import LowerPart
+from vestige.training.head import features
 from vestige.training.inference import accuracy
 
 transformers = pytest.importorskip("transformers")
@@ -92,6 +94,17 @@ def test_bare_tokens_run_with_their_attention_mask():
     model.config.pad_token_id = None
     with pytest.raises(InputError, match="attention_mask"):
         forward(model, padded)
+
+
+def test_a_decoders_features_are_its_last_tokens_and_its_lower_layers_can_be_replayed():
+    config = transformers.LlamaConfig(vocab_size=6, pad_token_id=0, num_labels=3, **SIZES)
+    model, data = transformers.LlamaForSequenceClassification(config).eval(), as_data(SETS["forget"], NAMES)
+    alone = [
+        model.model(torch.tensor([row])).last_hidden_state[0, -1] for row in SETS["forget"][0]["input_ids"]
+    ]
+    torch.testing.assert_close(features(model, data), torch.stack(alone))
+    first, second = model.model.layers
+    assert LowerPart(model, [second.self_attn.q_proj], whole(data).x).modules[-1] is first
 
 
 def images():

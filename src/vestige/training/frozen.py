@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -18,13 +18,20 @@ from vestige.training.progress import tracked
 _BYTES = 2**30
 
 
-def trace(model: nn.Module, x: Inputs) -> list[tuple[nn.Module, bool]]:
-    """Every start (False) and end (True) of a module in one pass, in order."""
-    events: list[tuple[nn.Module, bool]] = []
+Event = Literal["start", "gave a tensor", "gave something else"]
+
+
+def trace(model: nn.Module, x: Inputs) -> list[tuple[nn.Module, Event]]:
+    """Every start and end of a module in one pass, in order."""
+    events: list[tuple[nn.Module, Event]] = []
+
+    def end(module: nn.Module, inputs: Any, output: Any) -> None:
+        events.append((module, "gave a tensor" if isinstance(output, Tensor) else "gave something else"))
+
     hooks = []
     for module in model.modules():
-        hooks.append(module.register_forward_pre_hook(lambda module, _: events.append((module, False))))
-        hooks.append(module.register_forward_hook(lambda module, *_: events.append((module, True))))
+        hooks.append(module.register_forward_pre_hook(lambda module, _: events.append((module, "start"))))
+        hooks.append(module.register_forward_hook(end))
     try:
         with evaluating(model):
             forward(model, x)
@@ -48,11 +55,15 @@ class LowerPart:
     def __init__(self, model: nn.Module, upper: Sequence[nn.Module], x: Inputs) -> None:
         self._model = model
         events = trace(model, x)
-        runs = Counter(module for module, ended in events if ended)
+        runs = Counter(module for module, event in events if event == "start")
         start = next(index for index, (module, _) in enumerate(events) if module in upper)
-        self.finished = [module for module, ended in events[:start] if ended and runs[module] == 1]
+        ended = [
+            (module, event) for module, event in events[:start] if event != "start" and runs[module] == 1
+        ]
+        self.finished = [module for module, _ in ended]
+        done = [module for module, event in ended if event == "gave a tensor"]
         with evaluating(model):
-            done, expected = self.finished, forward(model, x)
+            expected = forward(model, x)
         for count in range(len(done), -1, -1):
             inner = {each for module in done[:count] for each in module.modules() if each is not module}
             self.modules = [module for module in done[:count] if module not in inner]
@@ -71,7 +82,8 @@ class LowerPart:
             with self.modules[-1].register_forward_hook(stop), evaluating(self._model):
                 forward(self._model, x)
         except _Reached as reached:
-            return reached.args[0] if isinstance(reached.args[0], Tensor) else None
+            output: Tensor = reached.args[0]
+            return output
         return None
 
     def replay(self, x: Inputs, output: Tensor | None) -> Tensor:

@@ -38,6 +38,15 @@ def recording(layers: Sequence[nn.Module]) -> Iterator[list[Call]]:
             hook.remove()
 
 
+def _picked(call: Call, outputs: Tensor) -> Call:
+    """A decoder's head runs on every token, and one gives the model's output: the call at that one."""
+    if call.output.ndim != 3 or call.output.shape[::2] != outputs.shape:
+        return call
+    token = (call.output.detach() - outputs.detach()[:, None]).abs().sum(2).argmin(1)
+    rows = torch.arange(len(token), device=token.device)
+    return Call(call.layer, call.input[rows, token], call.output[rows, token])
+
+
 def _gives(call: Call, outputs: Tensor) -> bool:
     """Whether the layer's output is the model's, a log-softmax aside."""
     if call.output.shape != outputs.shape:
@@ -49,7 +58,7 @@ def gives_logits(model: nn.Module, head: nn.Linear, data: Data) -> bool:
     """Whether the head's output is the model's. A named head may be followed by, say, a temperature."""
     with recording([head]) as calls:
         outputs = first_outputs(model, data)
-    return _gives(calls[-1], outputs)
+    return _gives(_picked(calls[-1], outputs), outputs)
 
 
 def _linears(model: nn.Module) -> dict[str, nn.Linear]:
@@ -68,6 +77,8 @@ def find_head(model: nn.Module, data: Data | Inputs, name: str | None = None) ->
     linears = _linears(model)
     with recording(list(linears.values())) as calls:
         outputs = first_outputs(model, data)
+    # Scores that are pooled over the tokens have no one token's features.
+    calls = [picked if _gives(picked := _picked(call, outputs), outputs) else call for call in calls]
     if name is not None:
         head: nn.Module = named_head(model, name)
     elif matching := [call.layer for call in calls if _gives(call, outputs)]:
@@ -90,7 +101,7 @@ def forward_with_features(model: nn.Module, head: nn.Linear, x: Inputs) -> tuple
     """The logits and the head's input, from one pass."""
     with recording([head]) as calls:
         outputs = forward(model, x)
-    return outputs, calls[-1].input
+    return outputs, _picked(calls[-1], outputs).input
 
 
 def features(model: nn.Module, data: Data, head: nn.Linear | None = None) -> Tensor:

@@ -1,6 +1,6 @@
 """SCRUB: a student that disobeys the original on the forget set and obeys it on the retain set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -9,7 +9,7 @@ from vestige.training.calling import forward
 from vestige.training.data import Batch
 from vestige.training.recipe import Optimizer
 from vestige.training.settings import Amount, Count, Momentum, Positive, Size
-from vestige.unlearning.parts import divergence, teacher_logits
+from vestige.unlearning.parts import divergence, recipe_of, teacher_logits
 from vestige.unlearning.request import Request
 from vestige.unlearning.stopping import Stepping
 
@@ -21,6 +21,7 @@ class SCRUB(Stepping):
     d = T²·KL(original ‖ student) at temperature T. The first `forget_epochs` epochs start by maximising d
     on the forget set; every epoch then minimises gamma·CE + alpha·d on the retain set. d has no gradient
     while the two models agree, so with `batch_norm="eval"` the first forget pass does next to nothing.
+    The rate is divided by ten after each epoch in `milestones`.
     """
 
     alpha: Amount = 0.001
@@ -34,6 +35,7 @@ class SCRUB(Stepping):
     forget_batch_size: Size = 128
     momentum: Momentum = 0.9
     weight_decay: Amount = 5e-4
+    milestones: tuple[Size, ...] = field(default=(), metadata={"formerly": ()})
 
     needs = ("forget", "retain")
     source = "Kurmanji et al. 2023"
@@ -50,7 +52,8 @@ class SCRUB(Stepping):
             logits = forward(model, batch.x)
             return self.gamma * F.cross_entropy(logits, batch.y) + self.alpha * distance(logits, batch)
 
-        trainer = self.trainer(model, request)
+        recipe = recipe_of(self, schedule="milestones" if self.milestones else "constant")
+        trainer = self.trainer(model, request, recipe)
         for epoch in trainer.epochs():
             if epoch < self.forget_epochs:
                 trainer.run_epoch(request.forget, disobey, self.forget_batch_size)

@@ -16,10 +16,11 @@ from vestige.training.settings import Checked, Share
 from vestige.unlearning.parts import output_count, recipe_of
 from vestige.unlearning.request import Request
 
-STOP_AT, GUARD = 0.02, 0.03
+STOP_AT, GUARD = 0.02, 0.05
 """What `unlearn(stop=True)` sets."""
 
 _MOST_EPOCHS = 40
+_MOST_SETBACKS = 5  # epochs undone after one was kept: by then the guard, not the rate, is in the way
 _ROWS = 512
 _SLOW = 0.8  # an epoch that leaves this share of the forget accuracy raises the rate
 
@@ -62,7 +63,7 @@ class _Stopping(Trainer):
         target, planned = self._rule.stop_at, self.recipe.epochs
         floor = self._accuracy(self._request.original, self._retain) - (self._rule.guard or 0)
         forget, retain = self._accuracies(self.model)
-        kept, undone, growth = 0, 0, 2.0
+        kept = undone = setbacks = 0
         limit = max(planned, _MOST_EPOCHS) if planned else 0
         for _ in tracked(range(limit), limit):
             self.epoch, saved = kept % planned, copy.deepcopy(self.model.state_dict())
@@ -71,14 +72,16 @@ class _Stopping(Trainer):
             if not is_finite(self.model) or retain < min(floor, before[1]):
                 self.model.load_state_dict(saved)
                 self.reset_optimizer()
-                (forget, retain), undone, growth = before, undone + 1, 1.25
+                (forget, retain), undone, setbacks = before, undone + 1, setbacks + bool(kept)
+                if setbacks == _MOST_SETBACKS:
+                    break
                 self.rate_factor /= 3
                 continue
             kept += 1
             if retain >= floor and (kept >= planned if target is None else forget <= target):
                 break
             if target is not None and forget > max(target, _SLOW * before[0]):
-                self.rate_factor *= growth
+                self.rate_factor *= 1.25 if undone else 2
         self._request.notes.append(self._account(kept, undone, forget, retain, floor))
 
     def _account(self, kept: int, undone: int, forget: float, retain: float, floor: float) -> str:
