@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import io
+import socket
 import struct
 import tarfile
 import threading
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 
 from vestige import InputError
-from vestige.datasets import loading
+from vestige.datasets import download, loading
 from vestige.datasets.catalogue import OFFICIAL
 from vestige.datasets.loading import load_dataset, locate_dataset
 
@@ -85,13 +86,14 @@ def mnist(monkeypatch):
     return train, test, files, packed
 
 
-def test_downloads_once_and_quietly(mnist, served, tmp_path, capfd):
+def test_downloads_once(mnist, served, tmp_path, capfd):
     train, test, _, packed = mnist
     write(served, packed)
     assert locate_dataset("mnist") is None
     assert_holds(load_dataset("mnist"), train, test)
     assert locate_dataset("mnist", download=False) == tmp_path / "cache" / "mnist"
-    assert capfd.readouterr() == ("", "")
+    out, err = capfd.readouterr()
+    assert (out, len(err.splitlines())) == ("", 4)
 
 
 def test_a_truncated_download_leaves_no_file_and_can_be_retried(mnist, served, tmp_path):
@@ -155,9 +157,19 @@ def python2_batch(x, y, label_key):
     return b"\x80\x02}q\x01(" + labels + text(b"data") + array + text(b"filenames") + b"]u."
 
 
+def tar_of(files, folder):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as tar:
+        for file, contents in files.items():
+            member = tarfile.TarInfo(f"{folder}/{file}")
+            member.size = len(contents)
+            tar.addfile(member, io.BytesIO(contents))
+    return buffer.getvalue()
+
+
 @pytest.fixture(params=["cifar10", "cifar100"])
 def cifar(request, monkeypatch):
-    """A tiny CIFAR: its name and rows, and its files in each of the three published forms."""
+    """A tiny CIFAR: its name and rows, and its files in each of the published forms."""
     name, official = request.param, OFFICIAL[request.param]
     train, test = images(official, 100, 0), images(official, 100, 1)
     count = len(official.train)
@@ -169,22 +181,18 @@ def cifar(request, monkeypatch):
         labels = [y] if name == "cifar10" else [y // 5, y]
         records = np.column_stack([*labels, x.transpose(0, 3, 1, 2).reshape(len(x), -1)])
         binary[f"{batch}.bin"] = records.astype(np.uint8).tobytes()
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as tar:
-        for file, contents in binary.items():
-            member = tarfile.TarInfo(f"{official.folders[1]}/{file}")
-            member.size = len(contents)
-            tar.addfile(member, io.BytesIO(contents))
-    archive = dict.fromkeys(official.downloads, buffer.getvalue())
+    archive = dict.fromkeys(official.downloads, tar_of(binary, official.folders[1]))
+    also = dict.fromkeys(official.also_packed, tar_of(pickled, official.folders[0]))
     tiny = replace(
         official,
-        downloads=dict.fromkeys(archive, md5(buffer.getvalue())),
+        downloads={file: md5(contents) for file, contents in archive.items()},
+        also_packed={file: md5(contents) for file, contents in also.items()},
         train={batch: md5(pickled[batch]) for batch in official.train},
         test={batch: md5(pickled[batch]) for batch in official.test},
         rows=(100, 100),
     )
     monkeypatch.setitem(OFFICIAL, name, tiny)
-    return name, train, test, pickled, binary, archive
+    return name, train, test, pickled, binary, archive | also
 
 
 def test_every_form_of_cifar_gives_the_same_rows(cifar, served, tmp_path):
@@ -193,9 +201,32 @@ def test_every_form_of_cifar_gives_the_same_rows(cifar, served, tmp_path):
     write(tmp_path / "binary" / OFFICIAL[name].folders[1], binary)
     write(served, archive)
     loaded = [load_dataset(name, tmp_path / folder) for folder in ("python", "binary", "downloaded")]
+    write(tmp_path / "packed", {file: archive[file] for file in OFFICIAL[name].also_packed})
+    loaded.append(load_dataset(name, tmp_path / "packed", download=False))
     for data in loaded:
         assert_holds(data, train, test)
     assert len({data.digest for data in loaded}) == 1
+
+
+def test_a_download_says_what_it_fetches_and_its_size(mnist, served, tmp_path, capsys):
+    write(served, mnist[3])
+    load_dataset("mnist", tmp_path / "quiet", progress=False)
+    assert capsys.readouterr().err == ""
+    load_dataset("mnist", tmp_path / "[red]")
+    size = len(mnist[3]["train-images-idx3-ubyte.gz"]) / 1000
+    line = (
+        f"Downloading {OFFICIAL['mnist'].url}train-images-idx3-ubyte.gz ({size:.1f} kB) to {tmp_path}/[red]"
+    )
+    assert line in capsys.readouterr().err
+
+
+def test_a_silent_server_times_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(download, "TIMEOUT", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/"
+        monkeypatch.setitem(OFFICIAL, "mnist", replace(OFFICIAL["mnist"], url=url))
+        with pytest.raises(InputError, match=r"no answer for 0\.05 seconds.*fetch it yourself"):
+            load_dataset("mnist", tmp_path)
 
 
 def test_altered_cifar_files_are_refused(cifar, tmp_path):

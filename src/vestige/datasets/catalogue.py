@@ -4,7 +4,7 @@ All checksums are MD5, which is what the publishers give. docs/datasets.md says 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -14,6 +14,7 @@ class Official:
 
     Attributes:
         downloads: Checksums of the files at `url`.
+        also_packed: Checksums of other published archives, each of which holds the whole.
         folders: Where other tools leave the files, inside a data folder.
         train, test: Checksums of the unpacked files: IDX images then labels, or CIFAR's Python batches.
     """
@@ -29,6 +30,7 @@ class Official:
     class_names: tuple[str, ...]
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
+    also_packed: Mapping[str, str] = field(default_factory=dict)
 
 
 _CIFAR_URL = "https://www.cs.toronto.edu/~kriz/"
@@ -94,6 +96,7 @@ OFFICIAL = {
         form="cifar",
         url=_CIFAR_URL,
         downloads={"cifar-10-binary.tar.gz": "c32a1d4ab5d03f1284b67883e8d87530"},
+        also_packed={"cifar-10-python.tar.gz": "c58f30108f718f92721af3b95e74349a"},
         folders=("cifar-10-batches-py", "cifar-10-batches-bin"),
         train={
             "data_batch_1": "c99cafc152244af753f735de768cd75f",
@@ -113,6 +116,7 @@ OFFICIAL = {
         form="cifar",
         url=_CIFAR_URL,
         downloads={"cifar-100-binary.tar.gz": "03b5dce01913d631647c71ecec9e9cb8"},
+        also_packed={"cifar-100-python.tar.gz": "eb9058c3a382ffc7106e4002c42a8d85"},
         folders=("cifar-100-python", "cifar-100-binary"),
         train={"train": "16019d7e3df5f24257cddd939b257f8d"},
         test={"test": "f0ef6b0ae62326f3e7ffdfab6717acfc"},

@@ -1,6 +1,7 @@
 """Reading the files in which MNIST, Fashion-MNIST and CIFAR are published."""
 
 import hashlib
+import io
 import math
 import pickletools
 import tarfile
@@ -15,7 +16,7 @@ from vestige.errors import InputError
 from vestige.tables.messages import blaming
 from vestige.tables.opening import gunzip, opened
 
-_LARGEST_FILE = 200 << 20  # bytes, unpacked; the largest official file has 155 MB
+_LARGEST_FILE = 200 << 20  # bytes; the largest official file has 170 MB
 
 
 def holds(folder: Path, official: Official) -> bool:
@@ -23,24 +24,30 @@ def holds(folder: Path, official: Official) -> bool:
     names = [*official.train, *official.test]
     if official.form == "idx":
         return all((folder / name).is_file() or (folder / f"{name}.gz").is_file() for name in names)
-    return any(_has(folder, form) for form in (names, [f"{n}.bin" for n in names], official.downloads))
+    forms = [names, [f"{name}.bin" for name in names], *([name] for name in _archives(official))]
+    return any(_has(folder, form) for form in forms)
 
 
 def read_official(folder: Path, official: Official) -> tuple[Labelled, Labelled]:
     """The training and test rows, from a folder that `holds` them."""
     if official.form == "idx":
         return _idx(folder, official.train, official), _idx(folder, official.test, official)
-    checksums = {**official.train, **official.test}
-    if _has(folder, checksums):
-        batches = {name: _python_batch(_verified(folder / name, md5)) for name, md5 in checksums.items()}
-    else:
-        files = _binary_files(folder, official)
-        batches = {name: _binary_batch(files[f"{name}.bin"], folder / name, official) for name in checksums}
+    files = _cifar_files(folder, official)
+
+    def batch(name: str) -> Labelled:
+        if name in files:
+            return _python_batch(files.pop(name))
+        return _binary_batch(files.pop(f"{name}.bin"), folder / name, official)
+
     train, test = (
-        _cifar_images([batches[name] for name in names], rows, folder, official)
+        _cifar_images([batch(name) for name in names], rows, folder, official)
         for names, rows in zip((official.train, official.test), official.rows, strict=True)
     )
     return train, test
+
+
+def _archives(official: Official) -> dict[str, str]:
+    return {**official.downloads, **official.also_packed}
 
 
 def _has(folder: Path, names: Iterable[str]) -> bool:
@@ -85,15 +92,18 @@ def _python_batch(contents: bytes) -> Labelled:
     return np.frombuffer(pixels.encode("latin-1"), np.uint8), np.array(labels, np.intp)
 
 
-def _binary_files(folder: Path, official: Official) -> dict[str, bytes]:
-    names = [f"{name}.bin" for name in (*official.train, *official.test)]
-    if _has(folder, names):
-        return {name: _contents(folder / name) for name in names}
-    [(archive, md5)] = official.downloads.items()
-    _verified(folder / archive, md5)
-    with tarfile.open(folder / archive) as tar:
+def _cifar_files(folder: Path, official: Official) -> dict[str, bytes]:
+    """The batches by their file names, Python's or binary, from the folder or from an archive in it."""
+    checksums = {**official.train, **official.test}
+    if _has(folder, checksums):
+        return {name: _verified(folder / name, md5) for name, md5 in checksums.items()}
+    binary = [f"{name}.bin" for name in checksums]
+    if _has(folder, binary):
+        return {name: _contents(folder / name) for name in binary}
+    archive, md5 = next(item for item in _archives(official).items() if (folder / item[0]).is_file())
+    with tarfile.open(fileobj=io.BytesIO(_verified(folder / archive, md5))) as tar:
         files = ((Path(member.name).name, tar.extractfile(member)) for member in tar)
-        return {name: file.read() for name, file in files if file is not None and name in names}
+        return {name: file.read() for name, file in files if file and name in (*checksums, *binary)}
 
 
 def _binary_batch(contents: bytes, path: Path, official: Official) -> Labelled:
