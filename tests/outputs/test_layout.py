@@ -107,13 +107,6 @@ def test_an_affix_of_two_words():
     S.check(read_outputs({**PLAIN, **S.by_class("prob", "prediction_score_{}")}))
 
 
-def test_predictions_that_are_called_labels_are_pointed_out():
-    predicted = np.array(S.classes)[S.logits.argmax(axis=1)]
-    (warning,) = read_outputs({"label": predicted, **S.by_class()}).warnings
-    assert "Every label is the predicted class, and none is 'dog'" in warning
-    assert read_outputs({"logits": np.eye(3)[S.labels] * 9 - 1.25, "labels": S.labels}).warnings == ()
-
-
 @pytest.mark.parametrize("empty", [0, 3])
 def test_an_empty_edge_of_a_headerless_file_is_pointed_out(tmp_path, empty):
     columns = list(S.by_class("logit").values())

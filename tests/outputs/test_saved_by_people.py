@@ -164,3 +164,10 @@ def test_a_name_survives_in_a_file_that_is_nearly_all_numbers(tmp_path, encoding
     rows = "".join(f"{row},{name},{row / 41:.4f},{1 - row / 41:.4f}\n" for row in range(1, 41))
     (tmp_path / "a.csv").write_bytes(f"id,label,{name},other\n{rows}".encode(encoding))
     assert read_outputs(tmp_path / "a.csv").classes == (name, "other")
+
+
+def test_tabs_inside_the_cells_of_a_comma_file(tmp_path):
+    rows = "".join(f"row {row}\tof 9,0.{row}5,0.{9 - row}5\n" for row in range(9))
+    (tmp_path / "a.csv").write_text(f"text,cat,dog\n{rows}")
+    outputs = read_outputs(tmp_path / "a.csv")
+    assert (outputs.classes, outputs.ids[2]) == (("cat", "dog"), "row 2\tof 9")

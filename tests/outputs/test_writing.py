@@ -1,4 +1,5 @@
 import csv
+import io
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from saved_outputs import label_names, sample
 
 from vestige import InputError, read_outputs
 from vestige.outputs.writing import write_outputs, write_predictions
+from vestige.tables.writing import csv_text
 
 S = sample(40, 4)
 FULL = {"ids": S.ids, "labels": S.names, "class_names": S.classes, "split": ["retain", "forget"] * 20}
@@ -64,3 +66,13 @@ def test_predictions_stay_text_in_a_spreadsheet(tmp_path):
             ["007", 'a,"b"\nc'],
             ["4", "''@x"],
         ]
+
+
+def test_any_table_goes_through_the_same_guard():
+    rows = [["=head", "n"], ["a\r=1+1", -1.5], ["-1e-7", None], ["-1+A1", "+x"]]
+    assert list(csv.reader(io.StringIO(csv_text(rows), newline=""))) == [
+        ["'=head", "n"],
+        ["a\r=1+1", "-1.5"],
+        ["-1e-7", ""],
+        ["'-1+A1", "'+x"],
+    ]

@@ -39,7 +39,13 @@ def assemble(parts: Parts, options: Options, source: Source, labels: Array | Non
 
     if rows < columns and labels is None and own is None:
         parts.warnings.append(f"There are more classes ({columns:,}) than rows ({rows:,}). Is it transposed?")
-    if _is_sorted(log_probs):
+    if _is_sorted(log_probs) and not parts.listed:
+        # A ruined model's rows are in one order too, but hardly differ from each other.
+        if options.values is None and parts.declared != "logits" and np.ptp(np.exp(log_probs[:, 0])) > 0.3:
+            raise InputError(
+                "every row is sorted, like the best scores by rank with no classes beside them. Save each "
+                "rank's class too, or every class's score. If the columns are classes, say so with --values."
+            )
         parts.warnings.append("The rows are sorted. If these are top scores, their classes are needed too.")
     if warning := limitation(values.precision, log_probs.size):
         parts.warnings.append(warning)
@@ -55,6 +61,7 @@ def assemble(parts: Parts, options: Options, source: Source, labels: Array | Non
         named=naming.named,
         indexed=naming.indexed,
         features=features,
+        headers=dict(zip(parts.headers, naming.classes, strict=False)),
         **keys,
     )
     if parts.listed and options.class_names:

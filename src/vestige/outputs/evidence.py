@@ -78,6 +78,7 @@ class Outputs(RowEvidence):
         indexed: The names that labels given as indices stand for, where they are not `classes`.
             Empty where the source gives its classes no order.
         features: (rows, width), the input of the model's last layer. float32 where it was stored so.
+        headers: The class in each of the source's columns, by the column's whole name.
     """
 
     log_probs: Floats
@@ -94,6 +95,7 @@ class Outputs(RowEvidence):
     indexed: tuple[str, ...] | None = None
     features: Floats | None = None
     groups: Texts | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.log_probs)

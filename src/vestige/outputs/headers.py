@@ -1,5 +1,6 @@
 """What people call their columns."""
 
+import itertools
 import re
 from typing import Literal
 
@@ -24,11 +25,14 @@ _ROLES: dict[Role, list[str]] = {
         rf"{_TRUE} ?{_CLASS}{_FORM}|{_CLASS} ?{_TRUE}|ground ?truth|truth|gt|gold|actual",
         rf"(labels?|targets?){_FORM}|(labels? )?one ?hot( labels?)?",
         rf"(class|category){_FORM}|y|true|expected",
+        rf"(obs|observed|observation|reference|outcome)( {_CLASS})?",  # R's, which may be other things too
     ],
     "split": [r"splits?", r"subset|partition|role|set"],
     "group": [r"groups"],
 }
 _RANKS = {role: [re.compile(pattern) for pattern in patterns] for role, patterns in _ROLES.items()}
+
+WEAKEST_LABEL = len(_ROLES["label"]) - 1
 
 _PREDICTED = re.compile(
     rf"(y ?)?(preds?|predict(ed|ions?)?|hat|argmax|top ?1?|best|guess)( ?{_CLASS})?{_FORM}"
@@ -46,6 +50,11 @@ _PERSON = re.compile(
     r"(.* )?(customer|cust|client|user|patient|subject|account|person|member|participant|author|speaker|owner"
     r"|household|tenant|employee|student|group)s? ?(ids?|uu?id|no|number|key|name|hash)?|e ?mail"
 )
+_RUN = re.compile(
+    r"\b(epoch|step|iter|iteration|round|checkpoint|ckpt|model|network|config|run|seed|repeat|trial|version"
+    r"|stage|phase|method|variant|experiment)\b"
+)
+_CLASS_LISTS = re.compile(r"class ?names|classes|id2label|class labels|(target|label) names|categories")
 _NOT_OUTPUTS = re.compile(
     r"(.* )?(embeddings?|embeds?|features?|hidden.*|weights?|inputs?.*|x|images?|bbox|mask)"
 )
@@ -107,6 +116,25 @@ def is_known(name: str) -> bool:
     return has_role or values_rank(name) is not None or is_loss(name)
 
 
+def is_needed(name: str) -> bool:
+    """Whether leaving this entry out would change what an audit finds."""
+    is_sure = role_rank("id", name) == 0 or any(
+        role_rank(role, name) is not None for role in ("label", "split", "group")
+    )
+    return (
+        is_sure or values_rank(name) is not None or is_loss(name) or is_class_list(name) or name == "features"
+    )
+
+
+def is_class_list(name: str) -> bool:
+    return bool(_CLASS_LISTS.fullmatch(plainly(name)))
+
+
+def is_run(name: str) -> bool:
+    """Whether the name is that of a column which says which model gave a row."""
+    return bool(_RUN.search(plainly(name)))
+
+
 def is_loss(name: str) -> bool:
     return bool(_LOSS.fullmatch(plainly(name)))
 
@@ -133,6 +161,13 @@ def values_rank(name: str) -> int | None:
     """For a name like "logits" or "scores", its place in the order of preference."""
     words = plainly(name)
     return next((rank for rank, pattern in enumerate(_WHOLE) if pattern.fullmatch(words)), None)
+
+
+def rank_within(name: str) -> int | None:
+    """The most exact kind that a part of the name says, as in probability.values or "Prob. of "."""
+    words = plainly(re.sub(r"[\W\d]+", " ", name)).split()
+    phrases = [*words, *map(" ".join, itertools.pairwise(words))]
+    return min((rank for rank in map(values_rank, phrases) if rank is not None), default=None)
 
 
 def kind_of(rank: int | None) -> Values | None:

@@ -49,6 +49,8 @@ def tell_kind(parts: Parts, summary: RowSummary, asked: Values | None) -> Values
         return "logits"
     if asked is not None:
         return _as_asked(parts, summary, asked, fitting)
+    if not negative and parts.declared is None and (summary.partial or not fitting):
+        _refuse_class_numbers(parts)
     if fitting and not (parts.declared == "logits" and summary.partial):
         if parts.declared is not None:
             parts.warnings.append(
@@ -76,6 +78,15 @@ def _as_asked(parts: Parts, summary: RowSummary, asked: Values, fitting: Values 
             f"so they cannot be the {asked} that --values says."
         )
     return fitting or asked
+
+
+def _refuse_class_numbers(parts: Parts) -> None:
+    head = np.sort(parts.matrix[:200], axis=1)
+    if (head == np.floor(head)).all() and (head[:, 1:] > head[:, :-1]).all():
+        raise InputError(
+            "holds only whole numbers, none twice in a row, like class numbers in order of rank. It has no "
+            f"scores, and an audit needs each class's probability or logit. If they are scores: {_ASK}"
+        )
 
 
 def _refuse_stray_rows(parts: Parts, summary: RowSummary) -> None:

@@ -21,13 +21,16 @@ _KINDS: dict[type, str] = {Outputs: "class outputs", Losses: "one loss a row"}
 def find_classes(outputs: Outputs, names: Iterable[object] | str | int) -> Ints:
     """Indices into `label_names`, in the order given and without repeats.
 
-    A name may differ in letter case. A number is a name, never a position: class 3 may have been removed.
+    A name may differ in letter case, or be its column's whole name. A number is a name, never a position:
+    class 3 may have been removed.
     """
     single = (
         isinstance(names, str | bytes) or not isinstance(names, Iterable) or getattr(names, "ndim", 1) == 0
     )
     wanted = [as_text(name) for name in ([names] if single else names)]  # type: ignore[union-attr]
     found = locate(wanted, outputs.label_names)
+    by_header = locate([outputs.headers.get(name, name) for name in wanted], outputs.label_names)
+    found = [other if at is None else at for at, other in zip(found, by_header, strict=True)]
     if None in found:
         with blaming(outputs.source.name):
             raise unknown_name("class", wanted[found.index(None)], outputs.label_names)

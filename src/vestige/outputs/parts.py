@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from vestige.outputs.options import Values
 from vestige.outputs.rows import RowKeys
 from vestige.tables.messages import Places
-from vestige.tables.messages import blaming as blaming
-from vestige.tables.messages import some as some
 from vestige.tables.names import Array
 
 NAME_THE_COLUMNS = "Name the classes' columns with --columns, such as --columns cat,dog or --columns 2..11."
@@ -30,6 +28,7 @@ class Parts:
     ordered: bool = True  # False where the file gives the classes no order that indices could refer to
     listed: bool = False  # rows list only some classes, and the others are held as NaN
     class_names: tuple[str, ...] | None = None  # listed apart from the columns, and used as the flag is
+    headers: tuple[str, ...] = ()  # of the classes' columns, where each has its own
     labels: Array | None = None
     label_origin: str = ""
     keys: RowKeys = field(default_factory=RowKeys)

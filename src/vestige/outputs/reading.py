@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,14 @@ from vestige.errors import InputError
 from vestige.outputs.assembly import assemble, renamed, with_labels
 from vestige.outputs.evidence import Losses, Outputs, SameKind, Source
 from vestige.outputs.layout.arrange import arrange
-from vestige.outputs.layout.label_table import Labels, by_shared_column, find_labels, in_order_of
+from vestige.outputs.layout.label_table import (
+    Labels,
+    by_index,
+    by_shared_column,
+    find_labels,
+    in_order_of,
+    label_names,
+)
 from vestige.outputs.layout.losses import find_losses
 from vestige.outputs.layout.roles import named_column
 from vestige.outputs.matching import align
@@ -20,7 +27,7 @@ from vestige.outputs.options import Options
 from vestige.outputs.parts import Guesses
 from vestige.outputs.rows import RowKeys
 from vestige.outputs.settings import Names, checked_options
-from vestige.outputs.sources import source_table
+from vestige.outputs.sources import source_table, without_label_batches
 from vestige.tables.messages import blaming
 from vestige.tables.names import whole_numbers
 
@@ -109,9 +116,9 @@ def read_aligned(source: Any, to: SameKind, *, name: str = "the other outputs", 
     source lacks is passed over, as the two files may be laid out differently. `name` is what
     messages call a source that is not a file.
     """
-    return align(
-        _read(source, None, checked_options(**reading), name, losses_likely=isinstance(to, Losses)), to
-    )
+    known = to.label_names if isinstance(to, Outputs) else ()
+    options = checked_options(**reading)
+    return align(_read(source, None, options, name, losses_likely=isinstance(to, Losses), known=known), to)
 
 
 def check_reading(reading: Iterable[str], function: str) -> None:
@@ -126,7 +133,13 @@ def _name(source: Any, unnamed: str) -> str:
 
 
 def _read(
-    source: Any, labels: Any, options: Options, unnamed: str = "outputs", *, losses_likely: bool | None
+    source: Any,
+    labels: Any,
+    options: Options,
+    unnamed: str = "outputs",
+    *,
+    losses_likely: bool | None,
+    known: Sequence[str] = (),
 ) -> Outputs | Losses:
     name, labels_name = _name(source, unnamed), _name(labels, "labels")
     apart = None
@@ -141,7 +154,7 @@ def _read(
         read = source
     else:
         with blaming(name):
-            read, guesses, apart = _from_source(source, name, options, apart, losses_likely)
+            read, guesses, apart = _from_source(source, name, options, apart, losses_likely, known)
     if isinstance(read, Losses):
         if apart is not None:
             raise InputError(f"{read.source.name}: holds losses, which need no labels. Leave out --labels.")
@@ -155,15 +168,22 @@ def _read(
 
 
 def _from_source(
-    source: Any, name: str, options: Options, apart: Labels | None, losses_likely: bool | None
+    source: Any,
+    name: str,
+    options: Options,
+    apart: Labels | None,
+    losses_likely: bool | None,
+    known: Sequence[str],
 ) -> tuple[Outputs | Losses, Guesses, Labels | None]:
     """Also matches the labels that came `apart` to the table, which is too large to keep."""
     table = source_table(source, options)
     if (losses := find_losses(table, name, options, likely=losses_likely)) is not None:
         return losses, Guesses(), apart
-    parts = arrange(table, options, needs_labels=apart is None)
+    parts = arrange(
+        table, options, needs_labels=apart is None, known=known if apart is None else label_names(apart)
+    )
     if apart is not None and options.id_column is None:
-        apart = by_shared_column(apart, table)
+        apart = by_index(by_shared_column(apart, table), table, parts.matrix)
     origin = Source(name, table.sha256, table.description)
     del table
     outputs = assemble(parts, options, origin, parts.labels if apart is None else apart.values)
@@ -175,7 +195,7 @@ def _from_source(
 def _find_labels(labels: Any, options: Options) -> tuple[Labels, Options]:
     """The labels, and the options for the outputs: a column that the labels have need not be there too."""
     lenient = replace(options, columns=(), header=None, required=frozenset())
-    table = source_table(labels, lenient)
+    table = source_table(without_label_batches(labels), lenient)
     wanted = {key: getattr(options, key) for key in ("id_column", "split_column", "group_column")}
     served = {key for key, name in wanted.items() if name and named_column(table, name) is not None}
     if len(table.columns) == 1:  # a position such as 1 was meant for the outputs

@@ -10,6 +10,7 @@ from vestige.outputs.kinds import SCALES, RowSummary, tell_kind, tell_single_kin
 from vestige.outputs.options import Values
 from vestige.outputs.parts import Parts
 from vestige.outputs.precision import significant_digits, storage, with_record
+from vestige.outputs.second_softmax import has_second_softmax, without_second_softmax
 from vestige.stats.arrays import Floats, row_blocks
 from vestige.tables.names import Array
 
@@ -45,6 +46,14 @@ def normalise(parts: Parts, asked: Values | None) -> Normalised:
         precision = replace(precision, floored=_count_floored(parts.matrix, result.kind))
     if parts.saved_precision is not None:
         precision = with_record(precision, parts.saved_precision)
+    if result.log_normaliser is None and has_second_softmax(result.log_probs, precision):
+        done = "" if asked is None else f"not undone, as --values says that these are the {asked}"
+        parts.warnings.append(
+            f"A softmax seems to have been applied twice. The second was {done or 'undone'}."
+        )
+        if asked is None:
+            result = replace(result, log_probs=without_second_softmax(result.log_probs, precision))
+            precision = replace(precision, zeros=int(np.isneginf(result.log_probs).sum()), floored=0)
     return replace(result, precision=precision)
 
 

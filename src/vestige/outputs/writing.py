@@ -88,10 +88,12 @@ def _arrays(outputs: "Outputs") -> Entries:
 def _columns(outputs: "Outputs") -> Entries:
     prefix = "logprob_" if outputs.log_normaliser is None else "logit_"
     features = () if outputs.features is None else outputs.features.T
+    # A column called label that always names the best class is read as a prediction.
+    is_perfect = outputs.labels is not None and np.array_equal(outputs.labels, outputs.predictions)
     record = np.broadcast_to(to_record(outputs.precision), len(outputs))
     return {
         "id": outputs.ids,
-        "label": _label_names(outputs),
+        "true_label" if is_perfect else "label": _label_names(outputs),
         "split": outputs.split,
         "groups": outputs.groups,
         **{prefix + name: values for name, values in zip(outputs.classes, _values(outputs).T, strict=True)},

@@ -16,13 +16,23 @@ from vestige.tables.messages import Places
 from vestige.tables.names import Array, as_text, as_texts
 
 _MAY_HOLD_NUMBERS = re.compile(
-    r"[-+−]?[0-9]*[.,][0-9]|[-+]?[0-9.]+(e[-+]?[0-9]+|\s?%|$)|-inf|[\[{]|tensor\(", re.IGNORECASE
+    r"[-+−]?[0-9]*[.,][0-9]|[-+]?[0-9.]+(e[-+]?[0-9]+|\s?%|$)|-inf|[\[{]|\w+\(", re.IGNORECASE
 )
 _DEEPEST = 4
 
 
 def is_array(value: Any) -> bool:
     return hasattr(value, "__array__") and getattr(value, "ndim", 1) > 0
+
+
+def is_collection(value: Any) -> bool:
+    return isinstance(value, Mapping | list | tuple | range) or is_array(value)
+
+
+def is_matrix(value: Any) -> bool:
+    return getattr(value, "ndim", 0) == 2 or (
+        isinstance(value, list) and bool(value) and isinstance(value[0], list)
+    )
 
 
 def as_array(value: Any) -> tuple[Array, str | None]:

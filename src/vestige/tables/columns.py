@@ -55,6 +55,13 @@ class Column:
         values = self.stored if self.numbers is None and self.fault is None else self.numbers
         return values is None or values.ndim > 1
 
+    @cached_property
+    def ragged(self) -> list[Any] | None:
+        """The lists, where they hold plain values and only differ in length."""
+        cells = self.cells or []
+        is_plain = all(isinstance(c, list) and c and isinstance(c[0], str | int | float) for c in cells)
+        return self.cells if is_plain and len(set(map(len, cells))) > 1 else None
+
     @property
     def is_number(self) -> bool:
         return self.numbers is not None and self.numbers.ndim == 1

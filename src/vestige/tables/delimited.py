@@ -64,10 +64,10 @@ def _is_inside_cells(separator: str, lines: list[str], body: list[str]) -> bool:
         one_number = all(re.fullmatch(r"\s*-?[0-9]+(,[0-9]+([eE][-+]?[0-9]+)?)?\s*", line) for line in body)
         fractions = sum(bool(re.match(r"\s*-?0,[0-9]{2}", line)) for line in body)
         return one_number and ("," not in lines[0] or 2 * fractions > len(body))
-    if separator == "\t":
-        return all(re.search(r"[,;]\t|\t[,;]", line) for line in body) and not any(
-            re.search(r"[^,;\s]\t+[^,;\s]", line) for line in body
-        )
+    if separator == "\t" and all(re.search(r"[,;]\t|\t[,;]", line) for line in body):
+        return not any(re.search(r"[^,;\s]\t+[^,;\s]", line) for line in body)
+    if separator == "\t" and all(re.search(r"[0-9],[0-9]+(\t|$)", line) for line in body):
+        return False  # decimal commas, under a title that has a comma
     commas = {line.count(",") for line in (lines[0], *body)}
     return separator not in lines[0] and len(commas) == 1 and commas != {0}
 

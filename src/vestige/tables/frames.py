@@ -12,7 +12,7 @@ from vestige.tables.columns import Column, Table
 from vestige.tables.hints import Hints
 from vestige.tables.limits import check_bytes, check_cells
 from vestige.tables.messages import Places, decoding
-from vestige.tables.names import as_text
+from vestige.tables.names import as_text, as_texts
 
 
 def read_parquet(content: bytes, hints: Hints) -> Table:
@@ -55,7 +55,8 @@ def pandas_table(frame: Any, hints: Hints) -> Table:
     for name, series in frame.items():
         levels = name if isinstance(name, tuple) else (name,)
         columns += _from_pandas("_".join(filter(None, map(as_text, levels))), series, hints)
-    return Table(columns, "pandas frame")
+    index = as_texts(frame.index.to_numpy()) if frame.index.nlevels == 1 else None
+    return Table(columns, "pandas frame", metadata={"index": index})
 
 
 def _from_pandas(name: str, series: Any, hints: Hints) -> list[Column]:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from vestige.errors import InputError
 from vestige.tables.hints import Hints
-from vestige.tables.numbers import LIST_STARTS, MISSING
+from vestige.tables.numbers import LIST_START, MISSING
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Head:
 
     def is_value(self, row: int, column: int) -> bool:
         cell = self.cell(row, column)
-        return bool(cell) and (not math.isnan(self.values[row][column]) or cell.startswith(LIST_STARTS))
+        return bool(cell) and (not math.isnan(self.values[row][column]) or bool(LIST_START.match(cell)))
 
     def is_fraction(self, row: int, column: int) -> bool:
         return self.is_value(row, column) and not self.values[row][column].is_integer()

@@ -16,6 +16,7 @@ class Hints:
         is_heading: Whether a cell is so usual a column name that its row must be the header.
         is_column: Whether a mapping's key is a column's name, and so not a row's id or an envelope.
         is_vector: Whether a mapping of numbers under this name is one cell, and not several columns.
+        is_needed: Whether an archive's entry of this name must be readable, or may be left out.
         take_metadata: Removes the entries of a mapping that are no columns, and gives `Table.metadata`.
     """
 
@@ -25,6 +26,7 @@ class Hints:
     is_heading: Callable[[str], bool] = lambda _: False
     is_column: Callable[[str], bool] = lambda _: False
     is_vector: Callable[[str], bool] = lambda _: False
+    is_needed: Callable[[str], bool] = lambda _: True
     take_metadata: Callable[[dict[str, Any]], dict[str, Any]] = lambda _: {}
 
 

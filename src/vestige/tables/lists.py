@@ -13,14 +13,14 @@ from vestige.errors import InputError
 from vestige.tables.columns import Column, text_column
 from vestige.tables.limits import check_cells
 from vestige.tables.messages import Places, some
-from vestige.tables.names import Array, as_text, numbering, spellings
+from vestige.tables.names import as_text, numbering, spellings
 
 Pairs = list[tuple[Any, Any]]
 
 _CLASS_KEYS = ("label", "class", "class_name", "classname", "name", "category", "class_id", "index", "id")
 _SCORE_KEYS = ("logit", "logprob", "log_prob", "prob", "probability", "score", "confidence", "value")
 _WRAPPED_NUMBER = re.compile(r"np\.float[0-9]+\(([^()]*)\)")
-_BRACKETS = re.compile(r"(?:tensor\(|array\()?[\[({]+([^\[\](){}]*)[\])}]+(?:,[^\[\]]*\))?", re.DOTALL)
+_BRACKETS = re.compile(r"(?:\w+\()?[\[({]+([^\[\](){}]*)[\])}]+(?:,[^\[\]]*\))?", re.DOTALL)
 
 
 def parse_list(text: str) -> Any:
@@ -50,8 +50,21 @@ def list_column(name: str, cells: Sequence[Any], places: Places) -> Column:
 
 def _unwrapped(cell: Any) -> Any:
     cell = cell.tolist() if hasattr(cell, "tolist") else cell
+    inner = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
+    if isinstance(inner, Mapping) and (lists := [v for v in inner.values() if isinstance(v, list) and v]):
+        return _inner_list(lists) or cell
     is_batch_of_one = isinstance(cell, list) and len(cell) == 1 and isinstance(cell[0], list)
     return cell[0] if is_batch_of_one and not isinstance(next(iter(cell[0]), None), str) else cell
+
+
+def _inner_list(lists: list[list[Any]]) -> list[Any] | None:
+    """The numbers inside an object such as {"type": 1, "values": […]}, with their names if it has any."""
+    scores = [each for each in lists if any(isinstance(value, float) for value in each)]
+    if len(scores) != 1:
+        return None
+    others = [each for each in lists if each is not scores[0] and len(each) == len(scores[0])]
+    names = [each for each in others if isinstance(each[0], str) and _number(each[0]) is None] or others
+    return list(zip(names[0], scores[0], strict=True)) if names else scores[0]
 
 
 def _list_column(name: str, cells: list[Any], places: Places) -> Column:
@@ -90,21 +103,35 @@ def _pairs(cell: Any, place: str) -> Pairs:
     for entry in cell:
         if isinstance(entry, Mapping):
             fields = {str(key).casefold(): value for key, value in entry.items()}
-            entry = [
-                next((fields[key] for key in keys if key in fields), None)
-                for keys in (_CLASS_KEYS, _SCORE_KEYS)
-            ]
+            entry = [_field(fields, _CLASS_KEYS, str), _field(fields, _SCORE_KEYS, float)]
         if not isinstance(entry, list | tuple) or len(entry) != 2 or not isinstance(entry[0], str | int):
             raise InputError(f"{place}: each entry of the list must be a number, or a label with its score.")
         pairs.append((entry[0], entry[1]))
     return pairs
 
 
-def paired_column(name: str, classes: Array, scores: Array, places: Places) -> Column:
-    rows = [list(zip(*pair, strict=True)) for pair in zip(classes.tolist(), scores.tolist(), strict=True)]
-    column = _scored_column(name, rows, places)
-    column.dtype = None if scores.dtype == np.float64 else scores.dtype.name
-    return column
+def _field(fields: dict[str, Any], usual: tuple[str, ...], kind: type) -> Any:
+    """The field with a usual name, else the only one of its kind. A name outranks a number."""
+    found = [key for key in usual if key in fields]
+    alike = [key for key, value in fields.items() if isinstance(value, kind)]
+    named = [key for key in alike if key.endswith(("name", "label", "description"))]
+    if kind is str and len(named) == 1 and not (found and found[0] in alike and found[0] != "id"):
+        return fields[named[0]]
+    numbers = [key for key, value in fields.items() if isinstance(value, int) and kind is float]
+    keys = found[:1] or alike or numbers
+    return fields[keys[0]] if len(keys) == 1 else None
+
+
+def paired_column(name: str, classes: list[Any], scores: list[Any], places: Places) -> Column:
+    """From each row's list of classes and its list of their scores. Both may end in blanks."""
+    rows = []
+    for row, (own, values) in enumerate(zip(classes, scores, strict=True)):
+        if len(own) != len(values):
+            raise InputError(f"{places(row)} lists {len(own)} classes but {len(values)} scores.")
+        rows.append(
+            [(key, value) for key, value in zip(own, values, strict=True) if as_text(key) or as_text(value)]
+        )
+    return _scored_column(name, rows, places)
 
 
 def _scored_column(name: str, rows: list[Pairs], places: Places) -> Column:

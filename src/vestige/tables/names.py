@@ -15,6 +15,7 @@ Array = NDArray[Any]
 
 _WHOLE = re.compile(r"([+-]?[0-9]{1,18})(?:[.,]0*)?")
 _PLACEHOLDER = re.compile(r"^(?:label|class)[ _]?(?=[0-9]+$)", re.IGNORECASE)  # Hugging Face's LABEL_3
+_SPACING = re.compile(r"[\s_]+|(?<=[^\W\d])\.(?=[^\W\d])")  # R writes sea lion as sea.lion
 _NUMBERED = re.compile(r"(\D*?)([0-9]{1,9})")
 _SCIENTIFIC = re.compile(r"[+-]?[0-9][.,][0-9]+[eE]\+[0-9]{1,2}")  # as numpy.savetxt writes integers
 
@@ -85,7 +86,7 @@ def loosely(name: str) -> str:
     number = whole_number(_PLACEHOLDER.sub("", name))
     if number is not None:
         return str(number)
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip(" .") or name
+    return _SPACING.sub(" ", unicodedata.normalize("NFKC", name).casefold()).strip(" .") or name
 
 
 def positions(count: int, first: int = 0) -> tuple[str, ...]:

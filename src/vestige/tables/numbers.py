@@ -14,7 +14,7 @@ from vestige.tables.messages import Places
 from vestige.tables.names import Array
 
 MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "<na>", "-", "?"})
-LIST_STARTS = ("[", "{", "tensor(", "array(")
+LIST_START = re.compile(r"[\[{]|tensor\(|array\(|\w+\(\[")
 
 _GROUPED = r"^[+-]?[1-9][0-9]{0,2}(MARK[0-9]{3})+$"  # 1,234: a decimal, or a thousand and more
 _FRACTION = r"^[+\-−]?[0-9]*MARK[0-9]+([eE][+-]?[0-9]+)?\s?%?$"
@@ -65,7 +65,7 @@ def _parse_decorated(cells: pl.Series, comma: bool) -> Array:
 def cell_column(name: str, cells: pl.Series, numbers: Floats, places: Places) -> Column:
     """A column of numbers, even if some cells are not, so that a bad cell cannot make a class vanish."""
     head = [cell for cell in cells.head(20).to_list() if cell]
-    if head and 2 * sum(cell.startswith(LIST_STARTS) for cell in head) > len(head):
+    if head and 2 * sum(bool(LIST_START.match(cell)) for cell in head) > len(head):
         column = list_column(name, [parse_list(cell) for cell in cells], places)
         if column.fault is None or any(re.search(r"[0-9]\.[0-9]", cell) for cell in head):
             return column

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from vestige.errors import InputError
+from vestige.tables.batches import from_batch_records, without_batches
 from vestige.tables.cells import (
     array_column,
     as_array,
     is_array,
+    is_collection,
+    is_matrix,
     object_column,
     object_columns,
     record_columns,
@@ -63,11 +66,7 @@ def _from_rows(rows: list[Any], hints: Hints, places: Places) -> Table:
         raise InputError("has no rows.")
     first = rows[0]
     if isinstance(first, Mapping):
-        if (
-            odd := next((row for row, cell in enumerate(rows) if not isinstance(cell, Mapping)), None)
-        ) is not None:
-            raise InputError(f"{places(odd)} is not a record like the others.")
-        return Table(record_columns(rows, places, hints), "records", places=places)
+        return _from_records(rows, hints, places)
     if all(is_array(row) and row.shape[1:] == first.shape[1:] for row in rows):
         arrays = [as_array(row)[0] for row in rows]
         if first.ndim > 1:  # a list of batches
@@ -82,6 +81,16 @@ def _from_rows(rows: list[Any], hints: Hints, places: Places) -> Table:
             return _from_header_and_rows(first, rows[1:], "rows")
         return replace(_from_header_and_rows(range(1, len(first) + 1), rows, "rows"), headed=False)
     return Table([object_column("1", rows, places)], "list", headed=False, places=places)
+
+
+def _from_records(rows: list[Any], hints: Hints, places: Places) -> Table:
+    for row, cell in enumerate(rows):
+        if not isinstance(cell, Mapping):
+            raise InputError(f"{places(row)} is not a record like the others.")
+    for key, value in rows[0].items():
+        if getattr(value, "ndim", 0) == 2 and len(value) > 1 and hints.is_vector(as_text(key)):
+            return _from_mapping(from_batch_records(rows, key), hints)
+    return Table(record_columns(rows, places, hints), "records", places=places)
 
 
 def _check_widths(rows: Sequence[Any], width: int, places: Places) -> None:
@@ -106,10 +115,6 @@ def _from_mapping(source: Mapping[Any, Any], hints: Hints) -> Table:
     return replace(table := _from_entries(entries, hints), metadata=table.metadata | metadata)
 
 
-def is_collection(value: Any) -> bool:
-    return isinstance(value, Mapping | list | tuple | range) or is_array(value)
-
-
 def _from_entries(entries: dict[str, Any], hints: Hints) -> Table:
     if isinstance(entries.get("columns"), list) and isinstance(entries.get("data"), list):  # pandas' "split"
         table = _from_header_and_rows(entries["columns"], entries["data"], "mapping")
@@ -123,23 +128,19 @@ def _from_entries(entries: dict[str, Any], hints: Hints) -> Table:
         return two_way
     if (inner := _wrapped(collections, hints)) is not None:
         return object_table(inner, hints)
-    columns = []
-    for key, value in collections.items():
-        if is_array(value):
-            columns.append(array_column(key, value))
-        elif not isinstance(value, Mapping) and (len(value) or hints.is_column(key)):
-            columns += _from_cells(key, list(value), hints)
+    columns = [c for key, value in without_batches(collections).items() for c in _entry(key, value, hints)]
     if not columns:
         raise InputError(f"has no rows under {some(list(collections))}.")
     return Table(columns, "arrays")
 
 
-def _from_cells(key: str, cells: list[Any], hints: Hints) -> list[Column]:
-    if cells and all(
-        is_array(cell) and cell.ndim == 2 and cell.shape[1] == cells[0].shape[1] for cell in cells
-    ):
-        return [array_column(key, np.concatenate([as_array(cell)[0] for cell in cells]))]
-    return object_columns(key, cells, _ROWS, hints)
+def _entry(key: str, value: Any, hints: Hints) -> list[Column]:
+    if isinstance(value, Mapping):  # such as {"shape": …, "data": rows}
+        matrices = [each for each in value.values() if is_matrix(each)]
+        return _entry(key, matrices[0], hints) if len(matrices) == 1 and hints.is_vector(key) else []
+    if is_array(value):
+        return [array_column(key, value)]
+    return object_columns(key, list(value), _ROWS, hints) if len(value) or hints.is_column(key) else []
 
 
 def _wrapped(collections: dict[str, Any], hints: Hints) -> Any:

@@ -21,7 +21,7 @@ from vestige.tables.columns import Table
 from vestige.tables.encodings import FORMATS, decode
 from vestige.tables.hints import Hints
 from vestige.tables.json_text import read_json
-from vestige.tables.messages import decoding
+from vestige.tables.messages import decoding, some
 from vestige.tables.objects import object_table
 
 _CHUNK = 1 << 22
@@ -84,6 +84,12 @@ def _read(file: IO[bytes], suffix: str, hints: Hints) -> Table:
     kind = _kind(file, suffix)
     file.seek(0)
     content: Any
+    faults: dict[str, InputError] = {}
+
+    def pass_over(key: str, error: InputError) -> bool:
+        faults[key] = error
+        return not hints.is_needed(key)
+
     match kind:
         case "text":
             return _text_table(file, suffix, hints)
@@ -96,12 +102,16 @@ def _read(file: IO[bytes], suffix: str, hints: Hints) -> Table:
 
             return read_parquet(file.read(), hints)
         case "safetensors":
-            content = tensors.read_safetensors(file)
+            content = tensors.read_safetensors(file, pass_over)
         case "PyTorch file":
             content = tensors.read_torch(file, "a file of outputs", _SAVE_TENSORS)
         case _:
-            content = tensors.read_numpy(file)
-    return replace(object_table(content, hints), description=kind)
+            content = tensors.read_numpy(file, pass_over=pass_over)
+    if faults and not content:
+        raise next(iter(faults.values()))
+    table = replace(object_table(content, hints), description=kind)
+    table.warnings += [f"{some([key])} holds no plain array, and was left out unopened." for key in faults]
+    return table
 
 
 def _kind(file: IO[bytes], suffix: str) -> str:

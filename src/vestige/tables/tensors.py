@@ -3,7 +3,8 @@
 import pickle
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from vestige.tables.limits import check_bytes
 from vestige.tables.messages import decoding
 from vestige.tables.names import Array
 
+PassOver = Callable[[str, InputError], bool]  # whether to go on without an entry that cannot be read
+
 _SAFETENSORS_TYPES = {
     **{f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "FIU" for size in (1, 2, 4, 8)},
     "BOOL": "?",
@@ -21,27 +24,48 @@ _SAFETENSORS_TYPES = {
 
 
 def read_numpy(
-    file: IO[bytes], most_bytes: int | None = None, choose: Callable[[list[str]], list[str]] = list
+    file: IO[bytes],
+    most_bytes: int | None = None,
+    choose: Callable[[list[str]], list[str]] = list,
+    pass_over: PassOver = lambda *_: False,
 ) -> Array | dict[str, Array]:
     """An .npy file's array, or an .npz file's arrays under the keys that `choose` keeps."""
-    with decoding("a NumPy file"), warnings.catch_warnings(action="ignore"):
-        key = "the array"
+    with _loading("the array"):
+        loaded = np.load(file, allow_pickle=False)
+    if isinstance(loaded, np.ndarray):
+        return _native(loaded)
+    sizes = {member.filename: member.file_size for member in loaded.zip.infolist()}
+    keys = choose([key for key in loaded if f"{key}.npy" in sizes])
+    check_bytes(sum(sizes[f"{key}.npy"] for key in keys), most_bytes)
+
+    def entry(key: str) -> Array:
+        with _loading(repr(key)):
+            return _native(loaded[key])
+
+    return _readable(keys, entry, pass_over)
+
+
+def _readable(keys: list[str], entry: Callable[[str], Array], pass_over: PassOver) -> dict[str, Array]:
+    arrays = {}
+    for key in keys:
         try:
-            loaded = np.load(file, allow_pickle=False)
-            if isinstance(loaded, np.ndarray):
-                return _native(loaded)
-            sizes = {member.filename: member.file_size for member in loaded.zip.infolist()}
-            keys = choose([key for key in loaded if f"{key}.npy" in sizes])
-            check_bytes(sum(sizes[f"{key}.npy"] for key in keys), most_bytes)
-            arrays = {}
-            for key in keys:
-                arrays[key] = _native(loaded[key])
-            return arrays
+            arrays[key] = entry(key)
+        except InputError as error:
+            if not pass_over(key, error):
+                raise
+    return arrays
+
+
+@contextmanager
+def _loading(what: str) -> Iterator[None]:
+    with decoding("a NumPy file"), warnings.catch_warnings(action="ignore"):
+        try:
+            yield
         except ValueError as error:
             if "allow_pickle" not in str(error):
                 raise
             raise InputError(
-                f"{key} holds Python objects, and unpickling them could run code. "
+                f"{what} holds Python objects, and unpickling them could run code. "
                 "Save it again as array.astype(str) for names, or numpy.stack(rows) for numbers."
             ) from None
 
@@ -50,16 +74,15 @@ def _native(array: Array) -> Array:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def read_safetensors(file: IO[bytes]) -> dict[str, Any]:
+def read_safetensors(file: IO[bytes], pass_over: PassOver) -> dict[str, Any]:
     import safetensors
 
     with decoding("safetensors"):
         metadata = parse_json(file.read(int.from_bytes(file.read(8), "little")).decode()).get("__metadata__")
         file.seek(0)
         # The library's NumPy loader fails on bfloat16, so this takes its raw buffers.
-        arrays: dict[str, Any] = {
-            name: _from_buffer(name, raw) for name, raw in sorted(safetensors.deserialize(file.read()))
-        }
+        raw = dict(safetensors.deserialize(file.read()))
+        arrays: dict[str, Any] = _readable(sorted(raw), lambda key: _from_buffer(key, raw[key]), pass_over)
         if metadata and "class_names" in metadata:
             arrays["class_names"] = parse_json(metadata["class_names"])
     return arrays

@@ -45,7 +45,9 @@ def group_hints(keys: KeyColumns, ignored: list[Column], flag: str | None) -> li
     if keys.groups is not None or flag is not None:
         return []
     for column in ignored:
-        is_key = headers.is_person(column.name) and not column.is_list and not column.is_fractional
+        is_id = headers.role_rank("id", column.name) in (0, 1) and not roles.names_folds(column)
+        is_named = is_id or headers.is_person(column.name)
+        is_key = is_named and not column.is_list and not column.is_fractional
         if is_key and 1 < column.distinct < len(column):
             return [
                 f"{some([column.name])} has {column.distinct:,} values in {len(column):,} rows. If it "

@@ -8,8 +8,10 @@ from vestige.errors import InputError
 from vestige.outputs import headers
 from vestige.outputs.evidence import Outputs
 from vestige.outputs.layout import roles
+from vestige.outputs.layout.totals import as_shares
 from vestige.outputs.options import Options
 from vestige.outputs.rows import checked_ids, one_per_row, rows_by_id
+from vestige.stats.arrays import Texts
 from vestige.tables.columns import Column, Table
 from vestige.tables.messages import Places, some
 from vestige.tables.names import Array, as_texts, locate, whole_number
@@ -27,6 +29,7 @@ class Labels:
     groups: Array | None
     class_names: tuple[str, ...] | None
     keys: list[Column]  # the other named columns, ids first, which the outputs may have too
+    index: Texts | None = None  # of a pandas object
     joined_by: str | None = None  # the key that has put them in the outputs' order
 
 
@@ -36,7 +39,7 @@ def find_labels(table: Table, options: Options) -> Labels:
     named = free if table.headed and len(table.columns) > 1 else []
     label = names = chosen.get("label")
     if label is None:
-        candidates = roles.label_candidates(named)
+        candidates = roles.label_candidates(named, weakest=True)
         label, names = (roles.choose_label(candidates, prefer_text=text) for text in (False, True))
     ids = (
         chosen["id"]
@@ -66,6 +69,7 @@ def find_labels(table: Table, options: Options) -> Labels:
         sorted(
             (c for c in named if c not in (label, names, split, groups)), key=lambda column: column is not ids
         ),
+        table.metadata.get("index"),
     )
 
 
@@ -100,6 +104,38 @@ def by_shared_column(labels: Labels, table: Table) -> Labels:
             rows = rows_by_id(key.texts, own.texts, "the outputs")
             return replace(_taken(labels, rows), joined_by="id" if key is labels.ids else some([key.name]))
     return labels
+
+
+def by_index(labels: Labels, table: Table, matrix: Array) -> Labels:
+    """Join two pandas objects on their index, unless the predictions show that one of them was renumbered."""
+    own, theirs = table.metadata.get("index"), labels.index
+    if own is None or theirs is None or labels.joined_by or np.array_equal(own, theirs):
+        return labels
+    if _is_real_id(labels.ids) and _is_real_id(roles.guess_id(table.columns)):
+        return labels
+    if len(np.unique(theirs)) < len(theirs) or not np.isin(own, theirs).all():
+        return labels
+    joined = replace(_taken(labels, rows_by_id(theirs, own, "the outputs")), joined_by="the index")
+    own_counts, theirs_counts = (
+        np.array_equal(each, np.arange(len(each)).astype(str)) for each in (own, theirs)
+    )
+    if len(own) != len(theirs) or not (own_counts or theirs_counts):
+        return labels if own_counts else joined
+    best = as_shares(matrix).argmax(axis=1)
+    gain = _agreement(joined.values, best) - _agreement(labels.values, best)
+    keeps_places = gain < 0 if abs(gain) > 0.1 else own_counts
+    return replace(labels, joined_by="position") if keeps_places else joined
+
+
+def _agreement(labels: Array, best: Array) -> float:
+    """The accuracy, if each predicted class stands for its most usual label."""
+    codes = labels.argmax(axis=1) if labels.ndim > 1 else np.unique(as_texts(labels), return_inverse=True)[1]
+    return sum(int(np.bincount(codes[best == each]).max()) for each in np.unique(best)) / len(best)
+
+
+def label_names(labels: Labels) -> list[str]:
+    values = labels.values if labels.names is None else labels.names
+    return np.unique(values[:10_000]).tolist() if values.dtype.kind == "U" and values.ndim == 1 else []
 
 
 def _is_real_id(column: Column | None) -> bool:

@@ -10,6 +10,7 @@ from vestige.outputs.evidence import Losses, Source
 from vestige.outputs.features import find_features
 from vestige.outputs.layout import roles
 from vestige.outputs.layout.keys import find_keys, group_hints, title
+from vestige.outputs.layout.pooled import refuse_pooled
 from vestige.outputs.layout.scores import marked_scores
 from vestige.outputs.layout.totals import sum_to_one
 from vestige.outputs.options import Options
@@ -60,6 +61,7 @@ def find_losses(table: Table, name: str, options: Options, *, likely: bool | Non
     ignored = [column for column in free if column not in used]
     if keys.ids is None and "id" not in chosen and table.columns[0] in ignored and _is_id(table.columns[0]):
         keys.ids = ignored.pop(0)
+    refuse_pooled(ignored, keys, target, len(values))
     named = {
         column.name[len(SCORE_PREFIX) :]: _finite(column, table, used[0])
         for column in scores

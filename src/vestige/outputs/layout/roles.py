@@ -1,15 +1,21 @@
 """Finding the id, label, split and group columns, by a flag or by name."""
 
+import re
+
 import numpy as np
 
 from vestige.errors import InputError, unknown_name
-from vestige.outputs.headers import Role, one_hot_class, role_rank
+from vestige.outputs.headers import WEAKEST_LABEL, Role, one_hot_class, role_rank
 from vestige.outputs.labels import from_one_hot
 from vestige.outputs.options import Options, flag
 from vestige.stats.arrays import Ints
 from vestige.tables.columns import Column, Table, text_column
 from vestige.tables.messages import some
 from vestige.tables.names import whole_number
+
+_FOLD = re.compile(
+    r"(fold|resample|bootstrap|repeat|slice|split|cv|validation)[\W_]?[0-9]*(\W.*)?", re.IGNORECASE
+)
 
 
 def named_column(table: Table, name: str) -> Column | None:
@@ -67,10 +73,24 @@ def ranked(role: Role, columns: list[Column]) -> list[tuple[int, Column]]:
 
 def guess_id(columns: list[Column]) -> Column | None:
     """A column called id must be one, so repeats in it are an error. Others qualify only if unique."""
-    for rank, column in ranked("id", columns):
+    found = ranked("id", columns)
+    has_other = any(rank == 1 and not column.is_measure and column.is_unique for rank, column in found)
+    for rank, column in found:
+        if rank == 0 and (_is_fold(column) or (has_other and 5 * column.distinct <= len(column))):
+            continue
         if (rank == 0 and column.is_unique) or (not column.is_measure and (rank == 0 or column.is_unique)):
             return column
     return None
+
+
+def _is_fold(column: Column) -> bool:
+    """Whether it names the parts of a resampling, as R's id does: Fold1, Fold2, or a few numbers."""
+    is_few = column.is_number and column.distinct <= min(10, len(column) // 10)
+    return is_few or (names_folds(column) and not column.is_unique)
+
+
+def names_folds(column: Column) -> bool:
+    return not column.is_list and len(column) > 0 and bool(_FOLD.fullmatch(column.texts[0]))
 
 
 def guess_split(columns: list[Column]) -> Column | None:
@@ -84,12 +104,13 @@ def guess_groups(columns: list[Column]) -> Column | None:
     return next((column for _, column in ranked("group", columns) if not column.is_fractional), None)
 
 
-def label_candidates(columns: list[Column]) -> list[Column]:
+def label_candidates(columns: list[Column], *, weakest: bool = False) -> list[Column]:
     """The columns with the surest label name, such as label and label_name."""
     found = [
         (rank, column)
         for rank, column in ranked("label", columns)
-        if _could_be_labels(column, sure=rank < 2 and column.name.casefold() not in ("target", "gold"))
+        if (rank < WEAKEST_LABEL or (weakest and not column.is_unique))
+        and _could_be_labels(column, sure=rank < 2 and column.name.casefold() not in ("target", "gold"))
     ]
     return [column for rank, column in found if rank == found[0][0]]
 

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -10,7 +11,10 @@ import numpy as np
 from vestige.errors import InputError, unknown_name
 from vestige.outputs import headers
 from vestige.outputs.layout.bare import bare_columns
-from vestige.outputs.layout.totals import fits_better, sum_to_one, without_copies
+from vestige.outputs.layout.ranked import refuse_ranks
+from vestige.outputs.layout.shared_names import framed_families, refuse_two_models, without_frame
+from vestige.outputs.layout.totals import fits_better, matching_columns, sum_to_one, without_copies
+from vestige.outputs.layout.vectors import refuse_vectors
 from vestige.outputs.options import Options, Values
 from vestige.tables.columns import Column, Table
 from vestige.tables.messages import some
@@ -27,6 +31,7 @@ class ClassColumns:
     columns: list[Column]
     classes: list[str] | None = None
     declared: Values | None = None
+    copies: list[Column] = field(default_factory=list)  # the same outputs again, which gave the names
     bare: bool = False  # guessed, with no affix or flag to mark them
 
 
@@ -67,30 +72,72 @@ def _suits(chosen: list[Column], free: list[Column], table: Table) -> bool:
     return True
 
 
-def guess_scores(table: Table, free: list[Column], class_hints: list[str], options: Options) -> ClassColumns:
-    """`class_hints` are names that are known to be classes, from the labels or from a flag."""
-    if offers := marked_scores(table, free):
+def guess_scores(
+    table: Table, free: list[Column], class_hints: list[str], options: Options, known: Sequence[str]
+) -> ClassColumns:
+    """`class_hints` are classes by this source's labels or by a flag, and `known` ones by another source."""
+    known = [*class_hints, *known]
+    framed = framed_families(free, known) if table.headed else {}
+    offers = []
+    for frame, family in framed.items():
+        rank, columns = headers.rank_within(" ".join(frame)), _without_summaries(list(family))
+        offer = ClassColumns(columns, [family[column] for column in columns], headers.kind_of(rank))
+        offers.append((headers.GENERIC if rank is None else rank, offer))
+    others = [column for column in free if not any(column in family for family in framed.values())]
+    offers += [(rank, _named(columns, table, options)) for rank, columns in marked_scores(table, others)]
+    if offers:
         best = min(rank for rank, _ in offers)
-        return _named(_only([columns for rank, columns in offers if rank == best]), table, options)
-    matrices = [[column] for column in _lists(free) if column.is_fractional or column.fault or len(free) == 1]
-    scalars = [column for column in free if column.is_number]
-    unexplained = [
-        column for column in scalars if column.is_fractional and not headers.is_summary(column.name)
-    ]
+        scores = _only([offer for rank, offer in offers if rank == best])
+        if not _is_signed(scores):  # logits that say the same, whatever their name, are the more exact
+            exact = (o for _, o in offers if _is_signed(o) and matching_columns(o.columns, scores.columns))
+            scores = next(exact, scores)
+    else:
+        scores = _unmarked(table, free, class_hints, options)
+    if len(scores.classes or ()) > 1 and set(locate(known, scores.classes or ())) <= {None}:
+        scores = _unframed(scores)
+    refuse_ranks(scores.columns)
+    refuse_two_models(scores.columns, scores.classes or [], known)
+    if scores.classes is None and table.headed:
+        rest = [c for c in free if c.is_number and c not in scores.columns]
+        twins = [offer for _, offer in offers if offer.columns[0] not in scores.columns]
+        twins += [_named(rest, table, options)] * (len(rest) > 1)
+        scores = next(filter(None, (_named_like(scores, twin) for twin in twins)), scores)
+    return scores
+
+
+def _unmarked(table: Table, free: list[Column], class_hints: list[str], options: Options) -> ClassColumns:
+    matrices = [column for column in _lists(free) if column.is_fractional or column.fault or len(free) == 1]
+    unexplained = [c for c in free if c.is_number and c.is_fractional and not headers.is_summary(c.name)]
     if matrices and len(unexplained) < 2:
-        return _named(_only(matrices), table, options)
+        return _only([_named([column], table, options) for column in matrices])
     scores = _named(bare_columns(table, free, class_hints), table, options)
-    if len(scores.columns) == 1:
-        _refuse_top_score(scores.columns[0], options)
-    classes = None if scores.classes is None else _as_hinted(scores.classes, class_hints)
-    return replace(scores, classes=classes, bare=len(scores.columns) > 1)
+    refuse_vectors(scores.columns, free, options)
+    return replace(scores, bare=len(scores.columns) > 1)
+
+
+def _unframed(scores: ClassColumns) -> ClassColumns:
+    classes, rank = without_frame(scores.classes or [])
+    declared = scores.declared or headers.kind_of(rank)
+    short = _by_position(scores.columns, classes, declared) or ClassColumns(scores.columns, classes, declared)
+    return replace(short, bare=scores.bare)
+
+
+def _named_like(scores: ClassColumns, twin: ClassColumns) -> ClassColumns | None:
+    """The scores under the twin's class names, if the twin holds the same outputs in another form."""
+    if twin.classes is None or (order := matching_columns(scores.columns, twin.columns)) is None:
+        return None
+    return replace(
+        scores,
+        classes=[twin.classes[index] for index in order],
+        copies=[twin.columns[index] for index in order],
+    )
 
 
 def marked_scores(table: Table, free: list[Column]) -> list[tuple[int, list[Column]]]:
     """Lists and groups of columns whose names say that they are outputs, each with its kind's rank."""
     offers = _families(free) if table.headed else []
     for column in _lists(free):
-        rank = headers.values_rank(column.name)
+        rank = _list_rank(column)
         if column.keys is not None and rank is None:
             rank = headers.GENERIC
         if rank is not None and (column.numbers is not None or column.fault):
@@ -98,25 +145,32 @@ def marked_scores(table: Table, free: list[Column]) -> list[tuple[int, list[Colu
     return offers
 
 
+def _list_rank(column: Column) -> int | None:
+    """A vector may be wrapped in an object, as in probability.values."""
+    if column.keys is not None:
+        return headers.rank_within(column.name)
+    paths = [column.name, *column.name.split(".")[:-1]] if column.is_fractional else [column.name]
+    return min((rank for rank in map(headers.values_rank, paths) if rank is not None), default=None)
+
+
 def _lists(free: list[Column]) -> list[Column]:
     return [column for column in free if column.is_list and not headers.is_not_outputs(column.name)]
 
 
-def _as_hinted(names: list[str], class_hints: list[str]) -> list[str]:
-    """Take off a shared first word, as in resnet_cat, where only what is left matches the labels."""
-    words = [re.split(r"[_ .:-]", name, maxsplit=1) for name in names]
-    if len({word[0] for word in words}) > 1 or any(len(word) < 2 for word in words):
-        return names
-    short = [word[1] for word in words]
-    matches = [set(locate(class_hints, each)) - {None} for each in (names, short)]
-    return short if matches[1] and not matches[0] else names
-
-
-def _only(offers: list[list[Column]]) -> list[Column]:
-    if len(offers) > 1:
-        names = [columns[0].name for columns in offers]
+def _only(offers: list[ClassColumns]) -> ClassColumns:
+    """The same outputs given twice are no choice. Logits are the more exact, and a list has an order."""
+    first, *others = sorted(
+        offers,
+        key=lambda offer: (sum_to_one(offer.columns) or not _is_signed(offer), not offer.columns[0].is_list),
+    )
+    if any(matching_columns(first.columns, other.columns) is None for other in others):
+        names = [offer.columns[0].name for offer in offers]
         raise InputError(f"the outputs could be in any of {some(names)}. Choose with --columns.")
-    return offers[0]
+    return first
+
+
+def _is_signed(offer: ClassColumns) -> bool:
+    return any(column.numbers is not None and (column.numbers[:100] < 0).any() for column in offer.columns)
 
 
 def _families(free: list[Column]) -> list[tuple[int, list[Column]]]:
@@ -128,7 +182,7 @@ def _families(free: list[Column]) -> list[tuple[int, list[Column]]]:
             groups[headers.GENERIC, ""].append(column)
         elif (affixed := headers.split_affix(column.name)) and not _is_false_friend(column, affixed):
             groups[affixed[:2]].append(column)
-    fractional = [column for column in scalars if column.is_fractional]
+    fractional = [column for column in free if column.is_fractional]
     measures = [column for column in scalars if column.is_measure]
     families = []
     for (rank, _), group in groups.items():
@@ -164,7 +218,7 @@ def _without_summaries(group: list[Column]) -> list[Column]:
 def _named(columns: list[Column], table: Table, options: Options) -> ClassColumns:
     names = [column.name for column in columns]
     if len(columns) == 1 and (columns[0].is_list or headers.values_rank(names[0]) is not None):
-        return ClassColumns(columns, None, headers.kind_of(headers.values_rank(names[0])))
+        return ClassColumns(columns, None, headers.kind_of(_list_rank(columns[0])))
     if not table.headed:
         return ClassColumns(columns)
     affixes = [found for found in map(headers.split_affix, names) if found]
@@ -188,16 +242,3 @@ def _by_position(columns: list[Column], names: list[str], declared: Values | Non
     if sorted(numbers) != list(range(first, first + len(numbers))):
         return None
     return ClassColumns([columns[index] for index in np.argsort(numbers)], None, declared)
-
-
-def _refuse_top_score(column: Column, options: Options) -> None:
-    values = column.numbers
-    if values is None or values.size == 0:
-        return  # refused later, for that
-    if options.values is None and (
-        headers.is_summary(column.name) or 0.5 <= values.min() <= values.max() <= 1
-    ):
-        raise InputError(
-            f"its only score, {column.name!r}, looks like the predicted class's confidence, and an audit "
-            "needs every class's. If it is the positive class's, say so with --values probabilities."
-        )

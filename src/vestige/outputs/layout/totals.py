@@ -4,9 +4,11 @@ import numpy as np
 
 from vestige.stats.arrays import Floats
 from vestige.tables.columns import Column
+from vestige.tables.names import Array
 
 _SAMPLE_ROWS = 200
 _SLACK = 0.025
+_ROUNDING = 0.006  # in a probability with two decimals
 
 
 def _sample(columns: list[Column]) -> Floats | None:
@@ -23,6 +25,19 @@ def _shares(sample: Floats) -> Floats:
     with np.errstate(all="ignore"):
         shares = np.stack([sample, sample / 100, np.exp(sample)])
     return np.where((shares >= 0) & (shares < 10), shares, 10)
+
+
+def as_shares(matrix: Array) -> Floats:
+    """Rough probabilities from values of any kind, before the kind is known. A lone column becomes two."""
+    values = matrix.astype(np.float64)
+    with np.errstate(all="ignore"):
+        if values.shape[1] == 1:
+            values = np.column_stack([1 - values if values.min() >= 0 else -values, values])
+        if np.any(values < 0):
+            values = np.exp(values - np.fmax.reduce(values, axis=1, keepdims=True))
+        values = np.nan_to_num(values)
+        shares: Floats = values / values.sum(axis=1, keepdims=True)
+    return shares
 
 
 def _typical_miss(totals: Floats) -> Floats:
@@ -77,3 +92,33 @@ def without_copies(columns: list[Column]) -> list[Column]:
     # Two classes that are always equal are not that, and neither are the ties of coarse rounding.
     is_pick = len(copies) == 1 and same.sum(axis=1).mean() < 1.2
     return [column for column in columns if column is not columns[copies[0]]] if is_pick else columns
+
+
+def matching_columns(columns: list[Column], among: list[Column]) -> list[int] | None:
+    """Where each class of `columns` is `among` others that hold the same outputs, as values of any kind."""
+    own, other = (_head(each) for each in (columns, among))
+    if own is None or other is None or len(own) != len(other) or own.shape[1] > other.shape[1]:
+        return None
+    shares = as_shares(own)
+    for form in (as_shares(other), other, other / 100)[other.shape != own.shape :]:
+        misses = [np.nan_to_num(np.abs(form - each[:, None]), nan=1).max(axis=0) for each in shares.T]
+        in_place = form.shape == own.shape and all(miss[at] < _ROUNDING for at, miss in enumerate(misses))
+        order = [at if in_place else int(miss.argmin()) for at, miss in enumerate(misses)]
+        if len(set(order)) == len(order) and all(
+            miss[at] < _ROUNDING for at, miss in zip(order, misses, strict=True)
+        ):
+            return order
+    return None
+
+
+def _head(columns: list[Column]) -> Floats | None:
+    arrays = [column.numbers[:_SAMPLE_ROWS] for column in columns if column.numbers is not None]
+    if (
+        len(arrays) < len(columns)
+        or len({a.shape for a in arrays}) != 1
+        or arrays[0].ndim > 2
+        or not arrays[0].size
+    ):
+        return None
+    head: Floats = np.column_stack(arrays).astype(np.float64)
+    return head if head.shape[1] > 1 else None

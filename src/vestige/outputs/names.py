@@ -1,1 +1,0 @@
-from vestige.tables.names import as_text as as_text
