@@ -17,13 +17,15 @@ class Advantage:
 
     Attributes:
         error: Its standard error, with `freedom` degrees of freedom.
-        widened: The least half-width of the 95% interval, where pairs differ by more than their errors.
+        widened: The least half-width of the 95% interval, from the spread between pairs or references.
+        drift: Its standard deviation between retrainings, where a chosen set can move as a whole.
     """
 
     value: float
     error: float
     freedom: float
     widened: float = 0.0
+    drift: float = 0.0
 
     @property
     def half_width(self) -> float:
@@ -38,11 +40,12 @@ class Advantage:
         """The part of the advantage's size that chance does not explain, in a two-sided test at `level`."""
         return max(0.0, abs(self.value) + float(stdtrit(self.freedom, level / 2)) * self.error)
 
-    def with_variance_of_at_least(self, variance: float) -> "Advantage":
-        return replace(self, error=max(self.error, math.sqrt(variance)))
+    def beyond_drift(self, level: float) -> bool:
+        """Whether neither chance nor the drift between retrainings explains it."""
+        return replace(self, error=max(self.error, self.drift)).beyond_chance(level) > 0
 
     def halved(self) -> "Advantage":
-        return Advantage(self.value / 2, self.error / 2, self.freedom, self.widened / 2)
+        return Advantage(self.value / 2, self.error / 2, self.freedom, self.widened / 2, self.drift / 2)
 
 
 def over_pairs(advantages: Sequence[Advantage], disagreement_level: float) -> Advantage:

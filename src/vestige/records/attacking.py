@@ -1,7 +1,8 @@
 """Attacking one model's forget and test rows, beside retrained references where there are some."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +16,7 @@ from vestige.records.model import RecordModel
 from vestige.records.scores import RecordScores, stack
 from vestige.stats.arrays import Floats, Ints, Mask
 from vestige.stats.excess import seed_variance
+from vestige.stats.intervals import Z_95
 from vestige.verdicts.record_limits import RecordLimits
 
 _MOST_TAUGHT = 20_000  # forget records, and as many test records
@@ -49,24 +51,24 @@ def attack_model(
         comparison = Comparison(advantages, None, reordering, evidence.random_split, limits)
         return Attacked(calls, advantages, comparison)
 
-    def with_seed_noise(found: Advantage, by_reference: Sequence[Floats]) -> Advantage:
+    def drifting(found: Advantage, by_reference: Sequence[Floats], assumed: float) -> Advantage:
         """A chosen set can move as a whole between retrainings, which its rows' spread does not show."""
         if evidence.random_split:
             return found
         values = [sample.measure(each).value for each in by_reference]
-        return found.with_variance_of_at_least(
-            seed_variance(values, limits.seed_deviation, limits.assumed_runs)
-        )
+        seen, drift = (math.sqrt(seed_variance(values, size, limits.assumed_runs)) for size in (0, assumed))
+        return replace(found, widened=Z_95 * seen, drift=drift)
 
     def excess(name: str) -> Advantage:
         ours, *theirs = calls[name].member
         # Under RMIA one model's gain is the others' loss, so the baseline is the mean of them all.
         baseline = [ours, *theirs] if name == RMIA else theirs
-        return with_seed_noise(sample.contrast(ours, baseline, cross_fitted=calls[name].cross_fitted), theirs)
+        found = sample.contrast(ours, baseline, cross_fitted=calls[name].cross_fitted)
+        return drifting(found, theirs, limits.seed_deviation)
 
     # One reference at a time: against their mean, skewed noise would move hard and easy rows differently.
     moves = [side_by_side(model.scores.main, other.scores.main) for other in references]
-    moved = with_seed_noise(sample.contrast(np.mean(moves, axis=0)), moves).halved()
+    moved = drifting(sample.contrast(np.mean(moves, axis=0)), moves, 2 * limits.shift_deviation).halved()
     excesses = {name: excess(name) for name in calls}
     alike = _are_alike(references, limits.unlike_level)
     return Attacked(calls, advantages, Comparison(excesses, moved, reordering, alike, limits))

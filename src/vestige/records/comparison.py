@@ -24,9 +24,12 @@ class Comparison:
     drawn_alike: bool
     limits: RecordLimits
 
+    @property
+    def level(self) -> float:
+        return self.limits.false_alarm_rate / (len(self.attacks) + (self.side_by_side is not None))
+
     def beyond_chance(self, found: Advantage | None) -> float:
-        tests = len(self.attacks) + (self.side_by_side is not None)
-        return 0.0 if found is None else found.beyond_chance(self.limits.false_alarm_rate / tests)
+        return 0.0 if found is None else found.beyond_chance(self.level)
 
     @property
     def strongest(self) -> str:
@@ -56,8 +59,18 @@ class Comparison:
         # A warmer model moves easy and hard records by different amounts, but keeps their order.
         if floor and self.beyond_chance(self.reordering) <= self.limits.unlike_reordering:
             return None
-        found = [name for name, found in self.attacks.items() if self.beyond_chance(found) > floor]
+        found = [
+            name
+            for name, found in self.attacks.items()
+            if self.beyond_chance(found) > floor and found.beyond_drift(self.level)
+        ]
         return max(found, key=lambda name: abs(self.attacks[name].value), default=None)
+
+    @property
+    def shifted(self) -> bool:
+        return (
+            self.drawn_alike and self.side_by_side is not None and self.side_by_side.beyond_drift(self.level)
+        )
 
     @property
     def has_sign(self) -> bool:

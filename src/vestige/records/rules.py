@@ -22,12 +22,12 @@ def rule(comparison: Comparison, units: float, obstacle: Ruling | None, *, group
         too_hard = comparison.reordering.value < 0 < comparison.beyond_chance(comparison.reordering)
         size = abs(comparison.attacks[name].value)
         return leak("forgotten-too-hard" if too_hard else "told-apart", attack=name, size=size)
-    if comparison.drawn_alike and comparison.beyond_chance(comparison.side_by_side):
+    if comparison.shifted:
         return leak("shifted")
     if obstacle is not None:
         return obstacle
     if comparison.has_sign:
-        return inconclusive("sets-differ")
+        return inconclusive("may-be-seeds" if comparison.drawn_alike else "sets-differ")
     if comparison.at_most >= limits.tolerance:
         # Rounded up and never to the tolerance, so that the sentence does not read as a pass.
         at_most = min(1.0, math.floor(100 * comparison.at_most + 1) / 100)

@@ -24,9 +24,11 @@ class RecordLimits:
     unlike_size: float = 0.2
     unlike_reordering: float = 0.05
     """Between such sets, a leak needs both an advantage and a change of order beyond these."""
-    seed_deviation: float = 0.015
+    seed_deviation: float = 0.04
+    shift_deviation: float = 0.07
+    """How far a chosen set's advantages, and its side-by-side figure, are assumed to move between seeds."""
     assumed_runs: int = 2
-    """How far a chosen set's advantage is assumed to move between retrainings, and that guess's weight."""
+    """How many references' worth of weight those assumptions have."""
     disagreement_level: float = 0.005
     """The p-value below which SWAP pairs differ by more than their errors."""
 

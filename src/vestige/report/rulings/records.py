@@ -117,6 +117,12 @@ SENTENCES = {
         "training noise could explain it.",
         "Use as test rows unseen {who} of the same kind as the forgotten ones, such as from the same region.",
     ),
+    "may-be-seeds": Sentences(
+        "The model differs from the references on the forgotten {who}, beyond chance. But a chosen set, such "
+        "as one region, can differ as much between two honest retrainings.",
+        "If you drew the forget and test sets at random, say so with --random-split. If not, add references "
+        "that were retrained with other seeds.",
+    ),
     "more-records": Sentences(
         "No attack does better than on the references beyond chance, but an excess of up to {at_most:.2f} "
         "cannot be ruled out, which is over the tolerance of {tolerance:g}.",
