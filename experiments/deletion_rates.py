@@ -64,7 +64,7 @@ def audited(random, models, people, rows, distance):
 
 def main(requests, shapes):
     print(
-        "| Request | Model | Accused | Cleared | Intervals that miss 0 | Worst attack |\n|---|---|---|---|---|---|"
+        "| Request | Model | Accused | Cleared | Intervals that miss 0 | Worst attack |\n" + "|---" * 6 + "|"
     )
     for regression in (False, True):
         models = trained(np.random.default_rng(0), regression)

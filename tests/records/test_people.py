@@ -94,7 +94,7 @@ def test_the_exposed_are_ranked_first_and_named_only_when_asked(cli, tmp_path):
     exposed = {f"c{number}" for number in range(20, 80)}
     np.savez(tmp_path / "model.npz", **world.model(residue=2.0 * np.isin(world.groups, list(exposed))))
     np.savez(tmp_path / "retrained.npz", **world.model())
-    words = ["audit", tmp_path / "model.npz", "--reference", tmp_path / "retrained.npz"]
+    words = ["audit", tmp_path / "model.npz", "--reference", tmp_path / "retrained.npz", "--random-split"]
     done = cli(*words, "--exposure", tmp_path / "who.csv", "--report", tmp_path / "report.html")
     rows = list(csv.DictReader((tmp_path / "who.csv").read_text().splitlines()))
     marked = {row["id"] for row in rows if row["exposed"] == "True"}

@@ -81,6 +81,15 @@ def test_a_plan_deals_out_people_however_they_are_listed(cli, tmp_path, text, fl
     assert len({(row["groups"], row["split"]) for row in plan}) == 160
 
 
+def test_an_unknown_heading_is_never_taken_for_a_person(cli, tmp_path):
+    path, plan = tmp_path / "groups.csv", ("swap", "plan", "-o", tmp_path / "plan", "--groups")
+    path.write_text("Shop\n" + "\n".join(f"s{group}" for group in GROUPS))
+    assert "'Shop', may be a heading or a group" in cli(*plan, path).err
+    assert f"with {len(GROUPS)} rows" in cli(*plan, path, "--group-column", "Shop").out
+    path.write_text("Shop\n" + "\n".join(map(str, GROUPS)))
+    assert f"with {len(GROUPS)} rows" in cli(*plan[:3], tmp_path / "other", "--groups", path).out
+
+
 def test_a_request_is_planned_and_scored_from_losses(cli, tmp_path):
     np.savetxt(tmp_path / "groups.txt", GROUPS, fmt="%d")
     np.savetxt(tmp_path / "request.txt", np.arange(60, 160), fmt="%d")

@@ -80,6 +80,7 @@ def audit_records(
         forget_rows_needed=ruling.rows_needed,
         tolerance=settings.tolerance,
         random_split=settings.random_split,
+        forget_quality=_forget_quality(outputs, references),
         skipped=_skipped(outputs, given),
         **describe_records(ruling, given)._asdict(),
         **fields,
@@ -172,6 +173,11 @@ def _warnings(evidence: RecordEvidence, decision: RecordDecision) -> list[str]:
             "from them. Only their forget rows were tested."
         )
     return warnings
+
+
+def _forget_quality(outputs: AnyOutputs, references: Sequence[AnyOutputs]) -> float | None:
+    logs = [each.logged for each in (outputs, *references[:1]) if isinstance(each, Losses) and each.logged]
+    return logs[0].forget_quality(logs[1]) if len(logs) == 2 else None
 
 
 def _skipped(outputs: AnyOutputs, given: Given) -> list[Skipped]:

@@ -63,7 +63,7 @@ def decide(evidence: RecordEvidence, calibration: Calibration) -> RecordDecision
     case = _Case(evidence, calibration)
     ruling = _unchanged(case) or _tested(case)
     exposed = None
-    if case.found.drawn_alike and (case.trusted or not case.compared):
+    if case.found.drawn_alike and (case.trusted or not case.compared) and ruling.code != "may-be-seeds":
         exposed = case.marked if ruling.verdict == "leak" or ruling.code == "some-exposed" else 0
     return RecordDecision(
         ruling, case.objections, len(case.compared), case.attacked, case.before, case.exposures, exposed

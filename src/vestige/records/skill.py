@@ -97,6 +97,8 @@ def damage(
         return inconclusive("guessing")
     if not peers:
         return None
+    if logged := _lost_utility(models[0], peers, calibration):
+        return logged
     # In a SWAP test each peer is one model's own original, and other pairs may have other rows.
     yardsticks = peers if len(models) > 1 else [peers[0]] * len(peers)
     ours, theirs = (
@@ -112,6 +114,16 @@ def damage(
     if not usual.is_ruined_beside([skill for skill in theirs if skill], calibration):
         return None
     return inconclusive("ruined", ours=mean_over(models, *roles), theirs=mean_over(peers, *roles))
+
+
+def _lost_utility(model: AnyOutputs, peers: Sequence[AnyOutputs], calibration: Calibration) -> Ruling | None:
+    """A benchmark's log has no retain rows, but may have its own figure for them."""
+    logs = [each.logged if isinstance(each, Losses) else None for each in (model, *peers)]
+    ours, *others = (None if log is None else log.utility for log in logs)
+    theirs = [Skill(utility, utility, utility, 0.0) for utility in others if utility is not None]
+    if ours is None or not Skill(ours, ours, ours, 0.0).is_ruined_beside(theirs, calibration):
+        return None
+    return inconclusive("ruined", ours=ours, theirs=fmean(s.value for s in theirs), measure="logged utility")
 
 
 def mean_over(models: Sequence[AnyOutputs], *roles: str) -> float | None:

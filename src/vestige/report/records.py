@@ -36,6 +36,11 @@ def outcomes(result: RecordsFinding | SwapResult) -> str:
     )
 
 
+def forget_quality_line(finding: RecordsFinding) -> str:
+    p_value = finding.forget_quality
+    return "" if p_value is None else f"TOFU's forget quality: p = {p_value:.2g} (not part of the verdict)."
+
+
 def exposure_line(finding: RecordsFinding) -> str:
     exposure = finding.exposure
     if exposure is None or not exposure.exposed:

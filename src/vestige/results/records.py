@@ -103,6 +103,8 @@ class RecordsFinding(Record):
     test_loss: Estimate | None = None
     """Where the model gave losses, their means stand in for the accuracies."""
     exposure: Exposure | None = None
+    forget_quality: float | None = None
+    """TOFU's, against the first reference, where both logs have truth ratios. It decides nothing."""
     skipped: list[Skipped] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
 

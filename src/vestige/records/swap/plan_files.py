@@ -50,10 +50,16 @@ def read_roster(path: Path, group_column: str | None) -> Roster:
             raise InputError(
                 f"it is unclear which column ({names}) holds the groups. Say with --group-column."
             )
-        rows = len(groups)
+        rows, texts = len(groups), groups.texts
+        names, counts = np.unique(texts, return_counts=True)
+        if not (table.headed or groups.is_number) and names[counts == 1].tolist() == [texts[0]]:
+            raise InputError(
+                f"its first line, {some([texts[0]])}, may be a heading or a group. If it is a heading, "
+                "give it with --group-column; if not, add the line groups above it."
+            )
         return Roster(
             np.arange(rows).astype(np.str_) if ids is None else checked_ids(ids.stored, rows, table.places),
-            checked_keys(groups.stored, "group", rows, table.places),
+            checked_keys(groups.stored, "value", rows, table.places),
         )
 
 
@@ -77,7 +83,11 @@ def _keyed_table(path: Path, group_column: str | None) -> Table:
         return name == group_column or (is_word and (is_usual or headers.is_person(name)))
 
     table = read_table(path, Hints(is_heading=is_key, is_column=is_key))
-    if len(table.columns) == 1 and table.headed and not is_key(table.columns[0].name):
+    if (
+        len(table.columns) == 1
+        and table.headed
+        and not (is_key(table.columns[0].name) or table.columns[0].is_number)
+    ):
         # In a column of text, an unknown heading cannot be told from a first value that occurs once.
         return read_table(path, Hints(header=False, required=frozenset()))
     return table

@@ -17,7 +17,7 @@ from vestige.report.html.wording import (
     share,
     span,
 )
-from vestige.report.records import exposure_line, outcome, outcomes, sets_compared, who
+from vestige.report.records import exposure_line, forget_quality_line, outcome, outcomes, sets_compared, who
 from vestige.results.records import Exposure, RecordsFinding
 from vestige.results.swap import Curve, SwapResult
 from vestige.stats.intervals import Estimate
@@ -177,6 +177,8 @@ def _facts(finding: RecordsFinding) -> Iterator[tuple[str, str]]:
     yield "Caveat", finding.caveat
     if line := outcomes(finding):
         yield "On each set", line
+    if line := forget_quality_line(finding):
+        yield "Benchmark", line
     if finding.exposure is not None:
         yield "Who is exposed", exposure_line(finding) or _nobody_marked(finding.exposure)
     if (before := finding.original_excess) is not None:

@@ -18,7 +18,7 @@ class Given:
 
     def words(self, ruling: Ruling) -> dict[str, str]:
         words = {"who": "people" if self.groups else "records"}
-        words["measure"] = "mean loss" if self.losses else "accuracy"
+        words["measure"] = ruling.facts.get("measure", "mean loss" if self.losses else "accuracy")
         figures = {name: ruling.facts[name] for name in ("ours", "theirs") if name in ruling.facts}
         return words | {name: format(v, ".3g" if self.losses else ".1%") for name, v in figures.items()}
 

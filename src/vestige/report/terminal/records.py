@@ -2,7 +2,7 @@
 
 from rich.console import Group, RenderableType
 
-from vestige.report.records import exposure_line, outcomes, sets_compared
+from vestige.report.records import exposure_line, forget_quality_line, outcomes, sets_compared
 from vestige.report.text import percent, plain, table, with_interval
 from vestige.results.records import RecordsFinding
 
@@ -16,7 +16,14 @@ def records_brief(finding: RecordsFinding) -> RenderableType:
     if finding.original_excess is not None:
         before = with_interval(finding.original_excess, "+.2f")
         lines.append(plain(f"Largest excess before unlearning: {before}."))
-    return Group(*lines, *(plain(line) for line in (outcomes(finding), exposure_line(finding)) if line))
+    return Group(
+        *lines,
+        *(
+            plain(line)
+            for line in (outcomes(finding), exposure_line(finding), forget_quality_line(finding))
+            if line
+        ),
+    )
 
 
 def records_view(finding: RecordsFinding) -> RenderableType:

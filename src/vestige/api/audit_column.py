@@ -1,0 +1,114 @@
+"""`vestige.audit_column`: did a model forget one of its input columns?"""
+
+from typing import Any
+
+import numpy as np
+from rich.console import Group, RenderableType
+
+from vestige import __version__
+from vestige.api.audit import _as_list
+from vestige.api.audit_records import RecordSettings
+from vestige.api.results import Printed
+from vestige.errors import InputError
+from vestige.outputs.evidence import Losses
+from vestige.outputs.reading import check_reading, read_aligned, read_evidence
+from vestige.outputs.rows import checked_keys
+from vestige.records.column import decide, measure
+from vestige.records.rules import with_tolerance
+from vestige.records.scores import labels_of
+from vestige.report.rulings.column import describe_column
+from vestige.report.rulings.records import Given
+from vestige.report.text import percent, plain, verdict_line, with_interval
+from vestige.results.base import InputFile, Provenance
+from vestige.results.column import ColumnResult
+from vestige.stats.arrays import Mask, Texts
+from vestige.tables.messages import Places, blaming
+from vestige.verdicts.record_limits import TOLERANCE
+
+
+class ColumnAudit(Printed, ColumnResult):
+    """What `vestige.audit_column` returns. Its fields are the keys of the JSON."""
+
+    def __rich__(self) -> RenderableType:
+        harm, advantage, excess = (with_interval(x, "+.2f") for x in (self.harm, self.advantage, self.excess))
+        return Group(
+            verdict_line(self.verdict, self.reason),
+            plain(f"Next: {self.advice}"),
+            "",
+            plain(f"Shuffling changes {percent(self.changed)} of {self.rows:,} rows."),
+            plain(f"Share that got worse, less the share that got better: {harm}."),
+            plain(f"Advantage in telling whether the column is {self.cut}: {advantage}."),
+            plain(f"Excess over retrained: {excess}. 0 is best, and intervals are 95%."),
+            *(plain(f"Warning: {warning}", "yellow") for warning in self.warnings),
+        )
+
+
+def audit_column(
+    outputs: Any,
+    shuffled: Any,
+    column: Any,
+    *,
+    labels: Any = None,
+    references: Any = (),
+    tolerance: float = TOLERANCE,
+    seed: int = 0,
+    **reading: Any,
+) -> ColumnAudit:
+    """Tell whether a model still uses an input column, and whether its outputs give the column away.
+
+    Args:
+        outputs: The model's outputs or losses on held-out rows, in any form that `audit` takes.
+        shuffled: The same after the column's values were shuffled between the rows.
+        column: The column's true values, in the order of the rows of `outputs`.
+        references: The outputs, on the unshuffled rows, of models retrained without the column.
+        tolerance: The excess that the interval must stay below for `no-leak-found`.
+    """
+    check_reading(reading, "audit_column")
+    RecordSettings(tolerance=tolerance, seed=seed)
+    model = read_evidence(outputs, labels=labels, **reading)
+    if not isinstance(model, Losses):
+        labels_of(model)
+    mixed = read_aligned(shuffled, model, name="shuffled", **reading)
+    retrained = [read_aligned(each, model, name="reference", **reading) for each in _as_list(references)]
+    with blaming("column"):
+        high, cut = _cut(checked_keys(np.asarray(column), "value", len(model), Places()))
+
+    evidence = measure(model, mixed, retrained, high, seed)
+    ruling, excess = decide(evidence, with_tolerance(tolerance))
+    inputs = [("outputs", model), ("shuffled", mixed), *(("reference", other) for other in retrained)]
+    return ColumnAudit(
+        provenance=Provenance(
+            version=__version__,
+            inputs=[InputFile(role=role, **vars(read.source)) for role, read in inputs],
+            settings={"tolerance": tolerance},
+            seed=seed,
+        ),
+        warnings=[f"{read.source.name}: {warning}" for _, read in inputs for warning in read.warnings],
+        verdict=ruling.verdict,
+        code=ruling.code,
+        rows=len(model),
+        changed=evidence.changed,
+        harm=evidence.harm.estimate,
+        cut=cut,
+        advantage=evidence.model.sample.contrast(evidence.calls[0], cross_fitted=True).estimate,
+        excess=None if excess is None else excess.estimate,
+        **describe_column(
+            ruling, Given(model.groups is not None, isinstance(model, Losses), False)
+        )._asdict(),
+    )
+
+
+def _cut(values: Texts) -> tuple[Mask, str]:
+    """Numbers are cut as evenly as their ties allow. Of names, the commonest is set against the rest."""
+    names, index, counts = np.unique(values, return_inverse=True, return_counts=True)
+    try:
+        numbers = np.strings.replace(names, ",", ".").astype(np.float64)[index]
+    except ValueError:
+        high, cut = index == counts.argmax(), f"“{names[counts.argmax()]}”"
+    else:
+        levels, counts = np.unique(numbers, return_counts=True)
+        middle = levels[np.abs(counts.cumsum() - len(numbers) / 2).argmin()]
+        high, cut = numbers > middle, f"above {middle:g}"
+    if high.all() or not high.any():
+        raise InputError("has one value in every row, so shuffling it shows nothing.")
+    return high, cut

@@ -1,0 +1,55 @@
+"""The sentences of a verdict on a forgotten input column."""
+
+from vestige.report.rulings import records
+from vestige.report.rulings.wording import Sentences, fill
+from vestige.verdicts.ruling import Ruling
+
+_RETRAIN = "Retrain without the column, and test again."
+_UNUSED = "The outputs do not change when the column is shuffled"
+_MORE = "Test on more held-out {who}."
+
+SENTENCES = {
+    "uses-column": Sentences(
+        "The model still uses the column: shuffling it changes {changed:.1%} of the rows, on balance for the "
+        "worse.",
+        _RETRAIN,
+    ),
+    "reveals-column": Sentences(
+        "The outputs give the column away more than the references' do, by an advantage of {size:.2f}.",
+        _RETRAIN,
+    ),
+    "follows-column": Sentences(
+        "Shuffling the column changes {changed:.1%} of the rows, but not for the worse beyond chance.",
+        "Make sure that two runs of the model on the same rows agree. If they do, it still reads the column: "
+        "take it out of the inputs.",
+    ),
+    "few-records": Sentences("Too few {who}: one side of the column's cut counts as {count}.", _MORE),
+    "no-references": Sentences(
+        _UNUSED + ", but only a retrained model shows how much the other columns give it away.",
+        "Retrain without the column, and pass that model's outputs with --reference.",
+    ),
+    "same-as-reference": records.SENTENCES["same-as-reference"],
+    "incomplete-probabilities": records.SENTENCES["incomplete-probabilities"],
+    "guessing": Sentences(
+        "The model predicts little better than guessing, so it hides everything.", _RETRAIN
+    ),
+    "ruined": Sentences(
+        "The model's {measure} is {ours} and the references' {theirs}, and a ruined model hides everything.",
+        _RETRAIN,
+    ),
+    "may-be-seeds": Sentences(
+        _UNUSED + ". They give it away by {size:.2f} more than the references' do, as another seed's might.",
+        "Add references that were retrained with other seeds.",
+    ),
+    "more-records": Sentences(
+        _UNUSED + ", but they may give it away by over {tolerance:g} more than the references' do.", _MORE
+    ),
+    "within-tolerance": Sentences(
+        _UNUSED + ", and they give it away by less than {tolerance:g} more than the references' do.",
+        "Keep this result. It is evidence, and rests on the column having been shuffled in the second run.",
+    ),
+}
+
+
+def describe_column(ruling: Ruling, given: records.Given) -> Sentences:
+    return fill(SENTENCES, ruling, **given.words(ruling))
