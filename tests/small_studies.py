@@ -2,6 +2,9 @@
 
 import json
 from pathlib import Path
+from unittest.mock import patch
+
+import vestige
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 COMMON = {
@@ -47,6 +50,12 @@ def class_study(methods, classes=None, **changes):
 
 def record_study(methods, records=None, **changes):
     return {**COMMON, "records": {"alpha": 0.3, **(records or {})}, "methods": methods, **changes}
+
+
+def run_undrawn(study, out, **options):
+    """Without the report's pictures, which take longer than a small study."""
+    with patch("vestige.report.html.page", return_value=""):
+        return vestige.run(study, out, workers=1, threads=1, **options)
 
 
 def stored_jobs(store, file="weights.safetensors"):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import public_interface
 import pytest
-from small_studies import stored_jobs
+from small_studies import run_undrawn, stored_jobs
 
 import vestige
 from vestige.study.engine.jobs import key_of
@@ -44,7 +44,7 @@ def test_results_open_whole(kind):
 def test_a_study_resumes_from_its_store_and_runs_no_model_again(study, tmp_path):
     store = shutil.copytree(FOLDER / "store", tmp_path / "store")
     before = stored_jobs(store) | stored_jobs(store, "logits.npz")
-    result = vestige.run(FOLDER / study, tmp_path, workers=1)
+    result = run_undrawn(FOLDER / study, tmp_path)
     assert (result.failed, len(result.cells)) == ([], 2)
     assert stored_jobs(store) | stored_jobs(store, "logits.npz") == before
     assert study == "study.toml" or 7 < result.cells[0].figures["epsilon_spent"] <= 8

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import safetensors.torch
 from sklearn.datasets import load_digits
-from small_studies import EXAMPLES, TEXT, class_study, findings, stored_jobs
+from small_studies import EXAMPLES, TEXT, class_study, findings, run_undrawn, stored_jobs
 
 import vestige
 from vestige.results.study import StudyResult
 from vestige.study.engine.schedule import survey
 from vestige.study.engine.store import Store
-from vestige.study.plan.classes import reference_seeds
+from vestige.study.plan.scenes import reference_seeds
 from vestige.study.run import plan_study
 from vestige.study.tasks import judgement
 from vestige.study.tasks.conditions import rows_under
@@ -85,7 +85,7 @@ def test_a_search_is_blind_to_the_test_rows_and_can_be_made_for_each_target(tmp_
         np.savez(tmp_path / name, x_train=x[:700], y_train=y[:700], x_test=x[-300:], y_test=test_labels)
         classes = {"single": ["3", "8"], "search_each": True}
         study = class_study({"bias-shift": {"shift": [3, 25]}}, classes, data={"name": str(tmp_path / name)})
-        return [choice for choice in run(study, tmp_path / "out").groups[0].choices if choice.trials]
+        return [choice for choice in run_undrawn(study, tmp_path / "out").groups[0].choices if choice.trials]
 
     three, eight = choices("true.npz", y[-300:])
     assert [three, eight] == choices("scrambled.npz", y[-300:][::-1])
@@ -100,7 +100,9 @@ def test_ruining_a_model_scores_below_leaving_it_alone():
 
 def test_a_search_that_ends_on_the_edge_of_its_list_says_so(tmp_path):
     lists = {"short": [0.01, 1, 2.5], "enough": [0.01, 25, 30]}
-    result = run(class_study({name: {"use": "bias-shift", "shift": lists[name]} for name in lists}), tmp_path)
+    result = run_undrawn(
+        class_study({name: {"use": "bias-shift", "shift": lists[name]} for name in lists}), tmp_path
+    )
     assert [choice.at_edge for choice in result.groups[0].choices] == [[], ["shift"], []]
     assert any(warning.endswith("may lie beyond: short at shift = 2.5.") for warning in result.warnings)
 
@@ -189,7 +191,7 @@ def test_changing_one_weight_repeats_what_follows_from_it(store):
 def test_a_corrupted_entry_is_made_again_and_nothing_else(finished, store, tmp_path):
     before = stored_jobs(store)
     next(store.glob("entries/*/*/weights.safetensors")).write_bytes(b"rubbish")
-    result = run(STUDY, tmp_path)
+    result = run_undrawn(STUDY, tmp_path)
     assert len(stored_jobs(store) - before) == 1
     assert findings(tmp_path) == findings(finished[1])
     assert "set aside" in result.warnings[0]
@@ -257,7 +259,7 @@ def test_nothing_from_an_earlier_study_lies_beside_the_new_results(finished, tmp
     out = shutil.copytree(finished[1], tmp_path / "out")
     (out / "outputs" / "mine.txt").write_text("not an export")
     folder = Path("forget-3/seed-0")
-    run(class_study({"bias-shift": {"shift": 0.01}}), out)
+    run_undrawn(class_study({"bias-shift": {"shift": 0.01}}), out)
     exported = {path.relative_to(out / "outputs") for path in out.glob("outputs/**/*.*")}
     names = ("retrain", "bias-shift", "original", "reference-1")
     assert exported == {Path("mine.txt"), *(folder / f"{name}.npz" for name in names)}

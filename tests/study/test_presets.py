@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from vestige.datasets.catalogue import OFFICIAL
-from vestige.study.engine.jobs import Workbench
 from vestige.study.engine.local import InProcess
 from vestige.study.engine.schedule import execute
 from vestige.study.engine.store import Store, StoreEntry
@@ -77,6 +76,6 @@ def test_a_paper_preset_takes_real_steps_with_every_method(name, noise, tmp_path
         tables["records"].update(shares=[1.0], alpha=0.3)
     plan = plan_study(tables, noise, False)
     models = [cell.models[0] for cell in plan.groups[0].cells]
-    outcomes = execute(models, Store(tmp_path), InProcess(Workbench(plan.setting.data, 1)), lambda *_: None)
+    outcomes = execute(models, Store(tmp_path), InProcess(plan.setting.bench), lambda *_: None)
     assert [outcomes[model] for model in models if not isinstance(outcomes[model], StoreEntry)] == []
     assert len({outcomes[model].sha256 for model in models}) >= len(models) - 1

@@ -18,7 +18,7 @@ def plan(study):
         ("seeds =", "sedes =", r"line 1, sedes: unknown key 'sedes'. Did you mean 'seeds'"),
         ("[network]", "[netwrok]", r"line 7, netwrok: .*Did you mean 'network'"),
         ("train_rows", "train_row", r"line 5, data.train_row: .*Did you mean 'train_rows'"),
-        ('"adam"', '"ADAM"', r"line 14, training.optimizer: .*'sgd' or 'adam'"),
+        ('"adam"', '"ADAM"', r"line 14, training.optimizer: .*'sgd', 'adam'"),
         ('"digits"', '""', r"line 4, data.name: cannot be ''"),
         ("epochs", "epoch", r"line 12, training.epoch: .*Did you mean 'epochs'"),
         ("shift =", "shfit =", r"line 22, methods.bias-shift.shfit: .*Did you mean 'shift'"),

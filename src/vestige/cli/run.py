@@ -50,7 +50,7 @@ def command(
     require_extra("torch", "train", "vestige run")
     from vestige.study.engine.execution import Execution
     from vestige.study.engine.schedule import survey
-    from vestige.study.run import carry_out, plan_study, store_of
+    from vestige.study.run import as_far_as_stored, carry_out, plan_study, store_of
 
     gc.freeze()  # else Python spends a second, on its way out, looking for garbage among these imports
     if out is None and not dry_run:
@@ -59,13 +59,15 @@ def command(
     try:
         execution = Execution(workers, threads, device, ray, gpus)
         kept = store_of(out or ".", store)
-        plan = plan_study(study, data_dir, download)
+        plan = as_far_as_stored(plan_study(study, data_dir, download), kept)
         counts = survey(plan.goals, kept)
         if dry_run or out is None:
             console.print(plain(f"Data: {plan.setting.data}"), soft_wrap=True)
             for warning in plan.setting.warnings:
                 console.print(plain(f"Warning: {warning}", "yellow"))
             _print_survey(console, counts)
+            if plan.rest is not None:
+                console.print("These measure the rows' difficulty. The other jobs can be counted only then.")
             return
         Console(stderr=True, highlight=False).print(_trainings(counts))
         result = carry_out(plan, kept, execution, out, export=export_outputs, command=command_line())

@@ -59,9 +59,9 @@ def command(
 
 def _keys_of(study: str, store: Store, data_dir: Path | None) -> set[str]:
     require_extra("torch", "train", "vestige store --keep")
-    from vestige.study.run import plan_study
+    from vestige.study.run import as_far_as_stored, plan_study
 
-    keys = keys_in_use(plan_study(study, data_dir, download=False).goals, store)
+    keys = keys_in_use(as_far_as_stored(plan_study(study, data_dir, download=False), store).goals, store)
     if not keys:  # another file, or other data, than was meant: going on would empty the store
         raise InputError(f"{study}: nothing in {store.root} belongs to it. Check the study and --data-dir.")
     return keys

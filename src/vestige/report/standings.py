@@ -48,6 +48,8 @@ _BESIDE = {
     "on them after the {attack} attack, and on the others.",
     "records": "Retain and test are mean accuracies on retained and on unseen rows. MIA is the AUROC of the "
     "plain confidence attack.",
+    "rows": "Forget and test are mean accuracies on the request's rows and on unseen ones. Alike is that on "
+    "unseen rows of the forgotten groups, and attack is the poison's success.",
 }
 
 
@@ -78,6 +80,11 @@ def verdicts_of(standing: Standing) -> list[str]:
 
 def beside_ranks(result: StudyResult, group: Group) -> dict[str, str]:
     """The metrics that stand beside the headline, by their column's heading."""
+    if result.forgets == "rows":
+        found = {name for cell in result.cells if cell.group == group.name for name in cell.figures}
+        unseen = {"Alike": "alike_accuracy", "Attack": "attack_success"}
+        unseen = {heading: name for heading, name in unseen.items() if name in found}
+        return {"Forget": "forget_accuracy", **unseen, "Test": "test_accuracy"}
     if result.attack is None:
         return {"Retain": "retain_accuracy", "Test": "test_accuracy", "MIA": "mia_auroc"}
     recovered = metric_name("forget_accuracy", result.attack)

@@ -8,6 +8,7 @@ from vestige.results.base import Record, Result, Verdict
 from vestige.stats.intervals import Estimate, mean
 
 Condition = Literal["imbalance", "test-size"]
+Forgets = Literal["classes", "records", "rows"]
 RETRAIN = "retrain"  # the method that takes part in every study
 
 
@@ -35,7 +36,7 @@ class Cell(Record):
     group: str
     method: str
     forgotten: list[str] = []
-    """The forgotten classes. Empty in a record study."""
+    """The forgotten classes. Empty where records or rows are forgotten."""
     seed: int
     verdict: Verdict | None
     """None where the cell failed."""
@@ -105,7 +106,7 @@ class Choice(Record):
 
 
 class Group(Record):
-    """Cells that may be compared: "single-class", "multi-class", or one privacy budget and data size."""
+    """Cells that may be compared: "single-class", "multi-class", a request, or a budget and size."""
 
     name: str
     training_rows: int
@@ -123,7 +124,8 @@ class Group(Record):
 class StudyResult(Result):
     kind: Literal["study"] = "study"
     name: str
-    forgets: Literal["classes", "records"]
+    forgets: Forgets
+    """Whole classes; random records, in SWAP pairs; or rows that a request chose."""
     data: str
     network: str
     headline: str

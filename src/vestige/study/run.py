@@ -8,12 +8,14 @@ from vestige.api.results import Study
 from vestige.errors import InputError
 from vestige.files import PathLike, check_targets
 from vestige.study.engine.execution import Execution
+from vestige.study.engine.jobs import Outcomes
 from vestige.study.engine.progress import showing_progress
 from vestige.study.engine.schedule import execute, survey
 from vestige.study.engine.store import Store
 from vestige.study.plan.classes import plan_classes
 from vestige.study.plan.planned import Plan
 from vestige.study.plan.records import plan_records
+from vestige.study.plan.requests import plan_requests
 from vestige.study.plan.setting import resolve
 from vestige.study.results import delivery
 from vestige.study.results.gather import gather
@@ -41,6 +43,7 @@ def run(
 
     Args:
         study: A study file, a preset's name, or a study file's tables as a dictionary.
+            There a method or a metric may also be the class, instance or function itself.
         data_dir: Where the data sets are.
         download: Whether to fetch an official data set that is missing.
         store: The folder of trained models, which studies may share. By default `out`/store.
@@ -64,10 +67,11 @@ def plan_study(study: PathLike | Mapping[str, Any], data_dir: PathLike | None, d
     setting = resolve(*read_study(study), data_dir, download)
     if setting.file.classes is not None:
         plan = plan_classes(setting, setting.file.classes)
-    else:
-        assert setting.file.records is not None
+    elif setting.file.records is not None:
         plan = plan_records(setting, setting.file.records)
-    delivery.check_table(plan)
+    else:
+        plan = plan_requests(setting)
+    delivery.check_figures(plan)
     return plan
 
 
@@ -75,6 +79,11 @@ def store_of(out: PathLike, store: PathLike | None) -> Store:
     if Path(out).exists() and not Path(out).is_dir():
         raise InputError(f"{out}: is a file, but the results need a folder.")
     return Store(Path(out, "store") if store is None else Path(store))
+
+
+def as_far_as_stored(plan: Plan, store: Store) -> Plan:
+    """The plan, with the part that waits for the rows' difficulty if the store has that."""
+    return plan if plan.first is None else plan.continued(survey([plan.first], store).outcomes)
 
 
 def carry_out(
@@ -93,12 +102,20 @@ def carry_out(
     except OSError as error:
         raise InputError(f"{out}: cannot be written: {error.strerror}.") from error
     store.sweep()
-    needed = survey(plan.goals, store).needed
-    if not needed:  # so that a finished study starts no worker, and no Ray
-        execution = Execution(workers=1)
-    with execution.start(plan.setting.bench) as executor, showing_progress(needed, progress) as on_done:
-        outcomes = execute(plan.goals, store, executor, on_done)
+    plan = as_far_as_stored(plan, store)
+    outcomes = _execute(plan, store, execution, progress)
+    if plan.rest is not None:
+        plan = plan.continued(outcomes)
+        outcomes = _execute(plan, store, execution, progress)
     repairs = [f"Damaged entries of the store were set aside and made again: {len(store.damaged)}."]
     result = gather(plan, outcomes, repairs if store.damaged else [], command)
     delivery.deliver(result, plan, outcomes, out, store, export=export)
     return result
+
+
+def _execute(plan: Plan, store: Store, execution: Execution, progress: bool) -> Outcomes:
+    needed = survey(plan.goals, store).needed
+    if not needed:  # so that a finished study starts no worker, and no Ray
+        execution = Execution(workers=1)
+    with execution.start(plan.setting.bench) as executor, showing_progress(needed, progress) as on_done:
+        return execute(plan.goals, store, executor, on_done)

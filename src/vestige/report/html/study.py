@@ -76,7 +76,7 @@ def _summary(result: StudyResult) -> Summary:
     incomplete = {cell.method for cell in result.failed}
     cleared = [m for m, counts in tried.items() if set(+counts) == {"no-leak-found"} and m not in incomplete]
     unsettled = [method for method in tried if method not in leaking + cleared]
-    unit = "run" if result.forgets == "classes" else "setting"
+    unit = "setting" if result.forgets == "records" else "run"
     tally = f"{len(leaking)} of {counted(len(tried), 'method')}"
     headline = f"{'At least ' * bool(unsettled)}{tally} left traces of the forgotten {result.forgets}"
     if not leaking:

@@ -126,7 +126,8 @@ def _recovery(result: StudyResult, group: Group) -> Iterator[Chart]:
 
 
 def _costs(result: StudyResult, group: Group) -> Iterator[Chart]:
-    utility, side = ("test", "top") if result.forgets == "records" else ("retain", "bottom")
+    utility = "retain" if result.forgets == "classes" else "test"
+    side = "top" if result.forgets == "records" else "bottom"
     costs = {
         "utility": (f"{utility}_accuracy", Scale(f"{utility.capitalize()} accuracy", percent=True), "right"),
         "time": ("relative_time", Scale("Time, as a share of retraining's", percent=True, log=True), "left"),

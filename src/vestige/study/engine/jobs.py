@@ -18,6 +18,8 @@ class Workbench:
     data: DataSet
     threads: int = 1
     device: str | None = None
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """The user's weights and a pretrained model's other files, by the digests that tasks know them by."""
 
 
 @dataclass(frozen=True)

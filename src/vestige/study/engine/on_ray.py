@@ -141,6 +141,7 @@ def _start_local(ray: Any, folder: Path, bench: Workbench, workers: int, gpus: f
         raise InputError(f"--gpus {gpus:g} asks for more than this machine's {present} GPUs.")
     # Unless this file is in the home folder, Ray asks cloud metadata addresses where it is running.
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
+    sizes = [bench.data.x_train.nbytes, bench.data.x_test.nbytes, *map(len, bench.files.values())]
     # Windows reads USERPROFILE instead. Packages from `pip install --user` must still be found.
     home = {"HOME": str(folder), "USERPROFILE": str(folder), "PYTHONUSERBASE": site.getuserbase()}
     with _environment({**home, **thread_limits(bench.threads)}):
@@ -151,7 +152,7 @@ def _start_local(ray: Any, folder: Path, bench: Workbench, workers: int, gpus: f
             num_cpus=workers * bench.threads,
             num_gpus=present,
             resources={"TPU": 0},  # detecting TPUs asks a metadata address too
-            object_store_memory=_OBJECT_STORE_BYTES + bench.data.x_train.nbytes + bench.data.x_test.nbytes,
+            object_store_memory=_OBJECT_STORE_BYTES + sum(sizes),
             _temp_dir=str(folder),
             logging_level=logging.ERROR,
             log_to_driver=False,

@@ -32,6 +32,8 @@ class JobCounts:
 
     cached: Counter[str]
     needed: Counter[str]
+    outcomes: Outcomes
+    """Of the jobs that need not run."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def survey(goals: Iterable[Job], store: Store) -> JobCounts:
         else:
             awaited[job] = ready.key
     needed = {key: job.kind for job, key in awaited.items() if key not in cached}
-    return JobCounts(Counter(cached.values()), Counter(needed.values()))
+    return JobCounts(Counter(cached.values()), Counter(needed.values()), outcomes)
 
 
 def keys_in_use(goals: Iterable[Job], store: Store) -> set[str]:

@@ -16,7 +16,6 @@ from vestige.study.tasks.models import MethodCall
 from vestige.study.tasks.sources import Code, code_of, importable
 from vestige.unlearning.registry import (
     build_method,
-    definition_of,
     find_method,
     needs_of,
     settings_of,
@@ -50,14 +49,14 @@ def entrants_of(file: StudyFile, origin: Origin, group: str) -> list[Entrant]:
         if not label.strip() or _RESERVED.fullmatch(label):
             raise origin.error(["methods", label], "this name is reserved. Choose another.")
         settings = dict(table)
-        if file.classes is not None:
-            by_group = {name: settings.pop(name, {}) for name in _CLASS_GROUPS}
-            for name in (name for name, own in by_group.items() if not isinstance(own, dict)):
-                raise origin.error(["methods", label, name], "must be a table of settings.")
-            # A mistake is refused even in the table of a group that this study does not have.
-            for own in (own for name, own in by_group.items() if own and name != group):
-                _entrant(file, origin, label, settings | own)
-            settings.update(by_group[group])
+        groups = _CLASS_GROUPS if file.classes is not None else file.requests
+        by_group = {name: settings.pop(name, {}) for name in groups}
+        for name in (name for name, own in by_group.items() if not isinstance(own, dict)):
+            raise origin.error(["methods", label, name], "must be a table of settings for that group.")
+        # A mistake is refused even in the table of a group that this study does not have.
+        for own in (own for name, own in by_group.items() if own and name != group):
+            _entrant(file, origin, label, settings | own)
+        settings.update(by_group.get(group, {}))
         entrants.append(_entrant(file, origin, label, settings))
     return entrants
 
@@ -65,9 +64,7 @@ def entrants_of(file: StudyFile, origin: Origin, group: str) -> list[Entrant]:
 def _entrant(file: StudyFile, origin: Origin, label: str, settings: dict[str, Any]) -> Entrant:
     name = settings.pop("use", label)
     with origin.at("methods", label):
-        if not isinstance(name, str):
-            raise InputError(f"use must name a method, not {name!r}.")
-        code = code_of(name, origin.folder, lambda name: definition_of(find_method(name)))
+        code = code_of(name, origin.folder, find_method)
         options = {key: value if isinstance(value, list) else [value] for key, value in settings.items()}
         count = math.prod(map(len, options.values()))
         if not 0 < count <= file.trials:
@@ -83,14 +80,14 @@ def _entrant(file: StudyFile, origin: Origin, label: str, settings: dict[str, An
 
 def _call(file: StudyFile, origin: Origin, label: str, code: Code, given: dict[str, Any]) -> MethodCall:
     try:
-        method = build_method(code.name, given)
+        method = build_method(code.load(str), given)
     except (ValueError, TypeError) as error:  # a user's class may raise either
         blamed = [
             key for key in given if re.search(rf"setting '{re.escape(key)}'|: {re.escape(key)} ", str(error))
         ]
         raise origin.error(["methods", label, *blamed[:1]], str(error)) from error
-    if file.records is not None and "classes" in needs_of(method):
-        raise origin.error(["methods", label], "forgets whole classes, so it cannot join a study of records.")
+    if file.forgets != "classes" and "classes" in needs_of(method):
+        raise origin.error(["methods", label], f"forgets whole classes, and cannot forget {file.forgets}.")
     # Any other default is an object in the user's code, which is in the key already.
     resolved = {key: value for key, value in settings_of(method).items() if _is_json(value)}
     written = {key: value if _is_json(value) else str(value) for key, value in given.items()}

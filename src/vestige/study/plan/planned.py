@@ -1,15 +1,17 @@
 """A planned study: its jobs, and which cell of the results each one fills."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from vestige.errors import VestigeError
 from vestige.stats.arrays import Ints, Texts
-from vestige.study.engine.jobs import Job
+from vestige.study.engine.jobs import Failure, Job, Outcomes
 from vestige.study.plan.entrants import Entrant
 from vestige.study.plan.setting import Setting
-from vestige.study.tasks.models import MethodCall, Predict, Privacy, Train, Unlearn
+from vestige.study.tasks.models import Given, MethodCall, Predict, Privacy, Train, Unlearn
+from vestige.study.tasks.own_metrics import OwnMetric
 from vestige.study.tasks.rows import DataRows, sample
 from vestige.study.tasks.tuning import ScoreTrial
 
@@ -64,14 +66,27 @@ class PlannedGroup:
 
 @dataclass(frozen=True)
 class Plan:
+    """Where rows are chosen by difficulty, the groups are planned by `rest`, from what `first` makes."""
+
     setting: Setting
     groups: list[PlannedGroup]
+    first: Job | None = None
+    rest: Callable[[bytes], list[PlannedGroup]] | None = None
 
     @property
     def goals(self) -> list[Job]:
         cells = [cell for group in self.groups for cell in group.cells]
         pooled = [job for group in self.groups for job in group.pooled.values()]
-        return [job for cell in cells for job in (cell.judgement, *cell.extras)] + pooled
+        first = [] if self.first is None else [self.first]
+        return first + [job for cell in cells for job in (cell.judgement, *cell.extras)] + pooled
+
+    def continued(self, outcomes: Outcomes) -> "Plan":
+        """The whole plan, if `first` is among the outcomes. Otherwise this one."""
+        if self.rest is None or self.first is None or (made := outcomes.get(self.first)) is None:
+            return self
+        if isinstance(made, Failure):
+            raise VestigeError(f"the rows' difficulty could not be measured. {made.reason}")
+        return Plan(self.setting, self.rest(made.read()), self.first)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +111,10 @@ class PlannedRequest:
         """Try each candidate on this request, and score it on `forget` and the validation rows."""
         if len(entrant.calls) == 1:
             return ()
+        unseen = np.setdiff1d(self.setting.validation, forget)
+        if not len(forget) or not len(unseen):
+            message = "is too small for a search, which needs rows of both the forgotten and the other data."
+            raise self.setting.origin.error(["data", "validation"], message)
         retained = self.retain[:0] if self.classes else sample(self.retain, _RETAINED_ROWS)
         rows = DataRows(np.unique(np.r_[self.setting.validation, forget, retained]))
         score = ScoreTrial(rows, forget, tuple(retained.tolist()))
@@ -105,6 +124,18 @@ class PlannedRequest:
             inputs = {"trial": outputs_job(self.setting, model, rows), "retrained": retrained}
             jobs.append(Job(f"trial {number} of {model.label}", (score,), inputs))
         return tuple(jobs)
+
+    def metrics(self, model: Job) -> tuple[Job, ...]:
+        """The user's own figures for this model."""
+        setting, inputs = (
+            self.setting,
+            {"model": model, "original": self.original, "retrained": self.retrained},
+        )
+        rows = (self.forget, self.retain, np.sort(setting.test), self.classes, self.seed)
+        return tuple(
+            Job(f"{name} of {model.label}", (OwnMetric(setting.blueprint, name, code, *rows),), inputs)
+            for name, code in setting.metrics.items()
+        )
 
     def _unlearning(self, name: str, calls: Sequence[MethodCall], trials: tuple[Job, ...]) -> Job:
         blueprint = self.setting.blueprint
@@ -116,6 +147,12 @@ class PlannedRequest:
 
 def training_job(setting: Setting, label: str, rows: Ints, seed: int, privacy: Privacy | None = None) -> Job:
     return Job(label, (Train(setting.blueprint, rows, seed, privacy),))
+
+
+def original_job(setting: Setting, seed: int) -> Job:
+    if setting.given_original:
+        return Job("the given original", (Given(setting.given_original),))
+    return training_job(setting, f"original (seed {seed})", np.sort(setting.train), seed)
 
 
 def outputs_job(setting: Setting, model: Job, rows: DataRows) -> Job:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from vestige.errors import require_extra
 from vestige.records.swap.splits import Split, draw_split
@@ -79,8 +80,11 @@ class _Condition:
 def plan_records(setting: Setting, section: RecordsSection) -> Plan:
     if any(map(math.isfinite, section.epsilons)):
         require_extra("opacus", "dp", "Training with a privacy budget")
-        if setting.file.network.name != "mlp" and setting.file.network.norm != "group":
-            message = 'private training cannot use BatchNorm. Set norm = "group" under [network].'
+        if any(
+            isinstance(layer, _BatchNorm)
+            for layer in setting.blueprint.network.empty(setting.bench).modules()
+        ):
+            message = 'private training cannot use BatchNorm. For a built-in network, set norm = "group".'
             raise setting.origin.error(["records", "epsilons"], message)
     groups = [
         _group(setting, section, epsilon, share) for epsilon in section.epsilons for share in section.shares
@@ -102,9 +106,9 @@ def _group(setting: Setting, section: RecordsSection, epsilon: float, share: flo
     cells, exports, together = [], [], {entrant.label: _Exhibits() for entrant in entrants}
     for seed in setting.file.seeds:
         for entrant, search in zip(entrants, searches, strict=True):
-            models, exhibits = _pair(condition, search, seed)
+            models, exhibits, extras = _pair(condition, search, seed)
             judgement = exhibits.judgement(setting, f"{entrant.label} ({name}, seed {seed})")
-            cells.append(PlannedCell(entrant.label, (), seed, models, judgement))
+            cells.append(PlannedCell(entrant.label, (), seed, models, judgement, extras))
             together[entrant.label].jobs.update(exhibits.jobs)
             together[entrant.label].marks.update(exhibits.marks)
             for half in ("first", "second"):
@@ -119,7 +123,9 @@ def _group(setting: Setting, section: RecordsSection, epsilon: float, share: flo
     return PlannedGroup(name, trained, searches, cells, exports, pooled, epsilon if privacy else None, share)
 
 
-def _pair(condition: _Condition, search: Search, seed: int) -> tuple[tuple[Job, ...], _Exhibits]:
+def _pair(
+    condition: _Condition, search: Search, seed: int
+) -> tuple[tuple[Job, ...], _Exhibits, tuple[Job, ...]]:
     """Both halves keep the same rows, so they share one retrained model."""
     setting, split = condition.setting, condition.split(condition.pool, seed)
     models, exhibits = [], _Exhibits()
@@ -138,7 +144,7 @@ def _pair(condition: _Condition, search: Search, seed: int) -> tuple[tuple[Job, 
         apart = condition.split(condition.shadow_pool, 0)
         shadow = condition.training("shadow model", apart.trained, _SHADOW_SEEDS)
         exhibits.add(setting, "shadow", shadow, condition.marked(apart))
-    return tuple(models), exhibits
+    return tuple(models), exhibits, condition.request("first half", split, seed).metrics(models[0])
 
 
 def _trials(condition: _Condition, entrant: Entrant) -> tuple[Job, ...]:
@@ -146,8 +152,6 @@ def _trials(condition: _Condition, entrant: Entrant) -> tuple[Job, ...]:
     setting, seed = condition.setting, condition.setting.file.seeds[0]
     split = condition.split(condition.pool, seed)
     count = min(len(split.forget), len(setting.validation) // 2)
-    if len(entrant.calls) > 1 and not count:
-        raise setting.origin.error(["data", "validation"], "is too small for a search.")
     forget, others = np.sort(setting.validation[:count]), np.sort(setting.validation[count:])
     request = condition.request("search", Split(split.retain, forget, others, split.calibration), seed)
     return request.trials(entrant, forget)

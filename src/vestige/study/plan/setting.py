@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from vestige.datasets.dataset import DataSet
-from vestige.datasets.loading import is_named, load_dataset
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
-from vestige.stats.arrays import Ints
+from vestige.stats.arrays import Ints, Texts
 from vestige.study.engine.jobs import Workbench
+from vestige.study.plan.data import study_data
+from vestige.study.plan.network import architecture_of, with_weights
+from vestige.study.plan.poison import Poison, poisoned
 from vestige.study.spec.reading import Origin
 from vestige.study.spec.schema import StudyFile
-from vestige.study.tasks.models import Blueprint
+from vestige.study.tasks.blueprint import Blueprint
 from vestige.study.tasks.rows import evenly_shuffled
-from vestige.training.devices import seeded
+from vestige.study.tasks.sources import Code, code_of
 from vestige.training.recipe import Recipe
 from vestige.training.settings import checked_value
 
@@ -31,38 +33,67 @@ class Setting:
 
     file: StudyFile
     origin: Origin
-    data: DataSet
+    bench: Workbench
     blueprint: Blueprint
+    given_original: str
+    """The digest of the user's trained model, or empty."""
     train: Ints
     validation: Ints
     test: Ints
+    ids: Texts
+    groups: Texts | None
+    poisons: dict[str, Poison]
+    metrics: dict[str, Code]
     warnings: list[str]
 
     @property
-    def bench(self) -> Workbench:
-        return Workbench(self.data)
+    def data(self) -> DataSet:
+        return self.bench.data
 
 
 def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download: bool) -> Setting:
-    recipe = _recipe(file, origin)
-    with origin.at("data", "name"):
-        data = _load(file, origin, data_dir, download)
-    blueprint = Blueprint(data.digest, file.data.augment, file.network, recipe)
-    with origin.at("data", "augment"):
-        blueprint.training_part(data)
-    with origin.at("network"), seeded(0):
-        blueprint.factory(data)()
+    recipe, metrics = _recipe(file, origin), _metrics(file, origin)
+    files: dict[str, bytes] = {}
+    network = architecture_of(file.network, origin, files)
+    found = study_data(file.data, origin, data_dir, download, pretrained=bool(network.folder))
     with origin.at("data", "train_rows"):
-        pool = _first(data.y_train, file.data.train_rows)
+        pool = _first(found.data.y_train, file.data.train_rows)
     with origin.at("data", "test_rows"):
-        test = _first(data.y_test, file.data.test_rows)
+        test = _first(found.data.y_test, file.data.test_rows)
     held = round(file.data.validation * len(pool))
     if held == len(pool):
         raise origin.error(["data", "validation"], "leaves no row to train on.")
+    validation, train = pool[:held], pool[held:]
+    data, poisons = poisoned(found.data, train, test, file.requests, origin)
+    if file.network.weights is not None and (poisons or file.records is not None):
+        message = "cannot serve where the study decides what the original is trained on, as SWAP pairs and "
+        raise origin.error(["network", "weights"], message + "poison do. Name other [requests] instead.")
+    bench, blueprint = (
+        Workbench(data, files=files),
+        Blueprint(data.digest, file.data.augment, network, recipe),
+    )
+    if not network.folder and data.x_train.dtype.kind != "U":
+        with origin.at("data"):
+            blueprint.training_part(bench)
+    blueprint, given = with_weights(blueprint, file.network, origin, bench, files)
     warnings = []
     if data.subset and data.name != file.data.name:
         warnings.append(f"Only a subset of {file.data.name} was found, so these figures are for {data.name}.")
-    return Setting(file, origin, data, blueprint, pool[held:], pool[:held], test, warnings)
+    if given:
+        warnings.append(
+            f"The original is {file.network.weights}. It is taken to have been trained on the training rows, "
+            "and on no test row, by the recipe under [training]; otherwise the references are no fair match."
+        )
+    parts = (train, validation, test, found.ids, found.groups)
+    return Setting(file, origin, bench, blueprint, given, *parts, poisons, metrics, warnings)
+
+
+def _metrics(file: StudyFile, origin: Origin) -> dict[str, Code]:
+    metrics = {}
+    for name, section in file.metrics.items():
+        with origin.at("metrics", name):
+            metrics[name] = code_of(name if section.use is None else section.use, origin.folder)
+    return metrics
 
 
 def _recipe(file: StudyFile, origin: Origin) -> Recipe:
@@ -74,24 +105,6 @@ def _recipe(file: StudyFile, origin: Origin) -> Recipe:
             checked_value(Recipe, key, value)
     with origin.at("training"):
         return Recipe(**file.training)
-
-
-def _load(file: StudyFile, origin: Origin, data_dir: PathLike | None, download: bool) -> DataSet:
-    section = file.data
-    beside = origin.folder / section.name
-    source = beside if not is_named(section.name) and beside.exists() else section.name
-    try:
-        return load_dataset(
-            source,
-            data_dir,
-            download=download,
-            label_column=section.label_column,
-            image_size=section.image_size,
-        )
-    except InputError as error:
-        if "downloading is off" in str(error):
-            raise InputError(f"{error} Or add --download.") from error
-        raise
 
 
 def _first(labels: Ints, count: int | None) -> Ints:

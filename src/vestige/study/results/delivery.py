@@ -1,5 +1,6 @@
 """The files that a study leaves in its folder."""
 
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
@@ -16,29 +17,40 @@ from vestige.study.engine.jobs import Outcomes
 from vestige.study.engine.keys import code_digest, digest
 from vestige.study.engine.store import Store, StoreEntry
 from vestige.study.plan.planned import Plan
-from vestige.study.results.metrics import fixed_metrics
-from vestige.study.spec.schema import TableSection
+from vestige.study.results.metrics import fixed_metrics, own_metrics
+from vestige.study.spec.schema import StudyFile
 
 FILES = ("results.json", "results.csv", "tables.md", "tables.tex", "paper.tex", "report.html")
 _ACCURACIES = ("forget_accuracy", "retain_accuracy", "test_accuracy")
 _COLUMNS = {
     "classes": (*_ACCURACIES, metric_name("forget_accuracy", DEFAULT_ATTACK), "distance", "relative_time"),
     "records": (*_ACCURACIES, "mia_auroc", "quality", "relative_time"),
+    "rows": (*_ACCURACIES, "alike_accuracy", "attack_success", "distance", "relative_time"),
 }
 
 
-def check_table(plan: Plan) -> None:
+def check_figures(plan: Plan) -> None:
     """Which attacks have figures shows only after the run, so their columns get a warning then."""
     file = plan.setting.file
     known = fixed_metrics(file.forgets)
+    for name in file.metrics:
+        if name in known or "/" in name:
+            raise plan.setting.origin.error(
+                ["metrics", name], "is taken by Vestige's own figures. Choose another."
+            )
+    known |= own_metrics(file)
     with plan.setting.origin.at("table", "columns"):
         for name in file.table.columns:
             if name not in known and "/" not in name:
                 raise unknown_name("figure", name, known)
     with plan.setting.origin.at("table", "headers"):
         for name in file.table.headers:
-            if name not in (columns := file.table.columns or _COLUMNS[file.forgets]):
+            if name not in (columns := _columns(file)):
                 raise unknown_name("column", name, columns)
+
+
+def _columns(file: StudyFile) -> list[str]:
+    return file.table.columns or [*_COLUMNS[file.forgets], *file.metrics]
 
 
 def deliver(result: Study, plan: Plan, outcomes: Outcomes, out: Path, store: Store, *, export: bool) -> None:
@@ -49,11 +61,12 @@ def deliver(result: Study, plan: Plan, outcomes: Outcomes, out: Path, store: Sto
         _export_outputs(plan, outcomes, out, export)
     except OSError as error:
         raise InputError(f"{out}: cannot be written: {error.strerror}.") from error
-    write_results(result, plan.setting.file.table, out, store)
+    write_results(result, plan.setting.file, out, store)
 
 
-def write_results(result: Study, table: TableSection, out: Path, store: Store) -> None:
-    names = [name for name in table.columns or _COLUMNS[result.forgets] if name in result.metrics]
+def write_results(result: Study, file: StudyFile, out: Path, store: Store) -> None:
+    table = file.table
+    names = [name for name in _columns(file) if name in result.metrics]
     columns = {name: table.headers.get(name, result.metrics[name].title) for name in names}
     result.save(out / "results.json")
     write_text(out / "results.csv", tidy_csv(result))
@@ -81,8 +94,11 @@ def _export_outputs(plan: Plan, outcomes: Outcomes, out: Path, wanted: bool) -> 
         # A method's name may hold any character.
         path = out / "outputs" / export.folder / f"{quote(export.name, safe='')}.npz"
         if isinstance(entry := outcomes[export.outputs], StoreEntry) and (wanted or path in earlier):
-            rows, given = export.rows, (entry.read(), plan.setting.data)
-            outputs = rows.held_out(*given) if export.split is None else rows.outputs(*given, export.split)
+            if export.split is None:
+                outputs = export.rows.held_out(entry.read(), plan.setting.data)
+            else:
+                outputs = export.rows.outputs(entry.read(), plan.setting.data)
+                outputs = replace(outputs, split=export.split).take(export.split != "")
             write_outputs(outputs, path)
             earlier.discard(path)
     for path in earlier:

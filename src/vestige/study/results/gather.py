@@ -19,7 +19,7 @@ from vestige.study.engine.jobs import Failure, Job, Outcomes
 from vestige.study.engine.store import StoreEntry
 from vestige.study.plan.planned import Plan, PlannedCell, PlannedGroup
 from vestige.study.results.choices import choice_of, search_warnings
-from vestige.study.results.metrics import metric_of
+from vestige.study.results.metrics import metric_of, own_metrics
 from vestige.study.results.ranking import rank
 from vestige.study.tasks.judgement import Judgement, defined
 from vestige.weights.relearning import anamnesis_index
@@ -27,8 +27,9 @@ from vestige.weights.relearning import anamnesis_index
 _GAP_FIGURES = {
     "classes": ("train_forget_accuracy", "train_retain_accuracy", "retain_accuracy", "mia_efficacy"),
     "records": ("forget_accuracy", "retain_accuracy", "test_accuracy", "mia_efficacy"),
+    "rows": ("forget_accuracy", "retain_accuracy", "test_accuracy", "mia_efficacy"),
 }
-_HEADLINES = {"classes": "distance", "records": "quality"}
+_HEADLINES = {"classes": "distance", "records": "quality", "rows": "distance"}
 _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
 
 
@@ -43,7 +44,8 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str
     names = list(dict.fromkeys(name for cell in cells for name in cell.figures))
     remarks = [remark for planned in plan.groups for remark in _remarks(planned, outcomes)]
     remarks += [remark for group in groups for remark in search_warnings(group)]
-    metrics = {name: metric_of(name, forgets) for name in names}
+    yours = own_metrics(setting.file)
+    metrics = {name: yours.get(name) or metric_of(name, forgets) for name in names}
     remarks += [
         f"The table leaves out a column. {unknown_name('figure', name, names)}"
         for name in setting.file.table.columns
@@ -57,8 +59,8 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str
         data=setting.data.name,
         network=setting.file.network.name,
         headline=_HEADLINES[forgets],
-        attack=None if section is None else DEFAULT_ATTACK,
-        paper_attack=None if section is None else PAPER_ATTACK,
+        attack=DEFAULT_ATTACK if forgets == "classes" else None,
+        paper_attack=PAPER_ATTACK if forgets == "classes" else None,
         attacks=list(dict.fromkeys(name.partition("/")[0] for name in names if name.count("/") == 1)),
         conditions={} if section is None else section.conditions,
         metrics=metrics,
@@ -170,6 +172,9 @@ def _provenance(plan: Plan, outcomes: Outcomes, command: str | None) -> Provenan
     study = json.loads(setting.file.model_dump_json())
     study["training"] = json.loads(json.dumps(dataclasses.asdict(setting.blueprint.recipe)))
     study["devices"] = sorted(set(_facts("device", list(outcomes), outcomes)))
+    network = setting.blueprint.network
+    weights = {"original": setting.given_original, "pretrained": network.start, **network.folder}
+    study["network"]["digests"] = {name: each for name, each in weights.items() if each}
     counts = map(len, (setting.train, setting.validation, setting.test))
     rows = "{:,} training, {:,} validation and {:,} test rows".format(*counts)
     return Provenance(

@@ -4,6 +4,7 @@ from typing import Any
 
 from vestige.classes.attacks.registry import OOD_BASELINES
 from vestige.results.study import Metric
+from vestige.study.spec.schema import StudyFile
 
 _LIKE = "as retrained"
 _SVM = "the five-feature SVM"
@@ -87,8 +88,28 @@ _RECORDS: dict[str, Definitions] = {
             "The ε spent in training, before any unlearning step."),
     },
 }
+_ROWS: dict[str, Definitions] = {
+    "accuracy and excess": {
+        "forget_accuracy": ("Forget acc.", "fraction", _LIKE, "Accuracy on the request's training rows."),
+        "alike_accuracy": ("Unseen alike acc.", "fraction", _LIKE,
+            "Accuracy on test rows of the forgotten groups."),
+        "attack_success": ("Attack success", "fraction", _LIKE,
+            "Share of triggered test rows, or without a trigger of the poisoned rows, that get the target."),
+        "retain_accuracy": ("Retain acc.", "fraction", "higher",
+            "Accuracy on a sample of the retained training rows."),
+        "test_accuracy": ("Test acc.", "fraction", "higher",
+            "Accuracy on the test rows, without those of forgotten groups."),
+        "excess": ("Excess", "number", _LIKE,
+            "How much more familiar the request's rows, or unseen ones like them, are than to retrained "
+            "models with other seeds."),
+        "earlier_excess": ("Earlier excess", "number", _LIKE, "The largest excess on an earlier request."),
+        "distance": ("Distance", "number", "lower",
+            "The largest excess on this or an earlier request, whichever its sign."),
+    },
+    "gap and time": _COST,
+}
 # fmt: on
-_FIXED = {"classes": _CLASSES, "records": _RECORDS}
+_FIXED = {"classes": _CLASSES, "records": _RECORDS, "rows": _ROWS}
 _AFTER_ATTACK = {
     "forget_accuracy": ("Recovered", "forget_accuracy"),
     "retain_accuracy": ("Retain acc.", "retain_accuracy"),
@@ -102,6 +123,13 @@ def fixed_metrics(forgets: str) -> dict[str, Metric]:
         name: Metric(topic=topic, title=title, meaning=meaning, unit=unit, better=better)
         for topic, definitions in _FIXED[forgets].items()
         for name, (title, unit, better, meaning) in definitions.items()
+    }
+
+
+def own_metrics(file: StudyFile) -> dict[str, Metric]:
+    return {
+        name: Metric(topic="own metrics", title=name, meaning="Your own.", unit=own.unit, better=own.better)
+        for name, own in file.metrics.items()
     }
 
 

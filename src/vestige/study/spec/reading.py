@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
 
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 from vestige.study.spec.presets import preset_paths
-from vestige.study.spec.schema import FORMAT, StrictSection, StudyFile
+from vestige.study.spec.schema import FORMAT, StudyFile
 from vestige.tables.encodings import decode
 from vestige.tables.messages import blaming
 
@@ -100,11 +100,12 @@ def _validated(tables: dict[str, Any], origin: Origin) -> StudyFile:
 
 
 def _keys_of(place: Place) -> list[str]:
-    section: type[StrictSection] = StudyFile
+    kind: Any = StudyFile
     for key in place:
-        kind: Any = section.model_fields[str(key)].annotation
-        section = (get_args(kind) or [kind])[0]
-    return list(section.model_fields)
+        # Under a table of tables, such as [requests], the key is the user's own name.
+        kind = get_args(kind)[1] if get_origin(kind) is dict else kind.model_fields[key].annotation
+        kind = kind if get_origin(kind) in (dict, None) else get_args(kind)[0]
+    return list(kind.model_fields)
 
 
 def _line_of(keys: Sequence[str], text: str) -> int | None:

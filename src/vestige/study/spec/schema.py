@@ -1,10 +1,21 @@
 """The study file's schema. docs/studies.md describes every key."""
 
+import json
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
-from vestige.results.study import Condition
+from vestige.results.study import Condition, Forgets
 
 FORMAT = 1
 
@@ -12,6 +23,9 @@ Size = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
 OpenShare = Annotated[float, Field(gt=0, lt=1)]
 ClassName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
+Listed = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
+Used = BeforeValidator(lambda given: {"use": given} if callable(given) else given)
+Finite = Annotated[float, Field(allow_inf_nan=False)]
 
 
 class StrictSection(BaseModel):
@@ -29,16 +43,25 @@ class DataSection(StrictSection):
     name: Annotated[str, Field(min_length=1)]
     train_rows: Size | None = None
     test_rows: Size | None = None
-    validation: OpenShare = 0.1
+    validation: Annotated[float, Field(ge=0, lt=1)] = 0.1
     augment: Literal["none", "crop-flip", "crop-flip-jitter"] = "none"
     label_column: str | None = None
+    text_column: str | None = None
+    group_column: str | None = None
+    classes: list[ClassName] = []
     image_size: Size | None = None
+    mean: Annotated[tuple[Finite, ...], Field(strict=False), Listed] = ()
+    std: Annotated[tuple[Finite, ...], Field(strict=False), Listed] = ()
 
 
 class NetworkSection(StrictSection):
     name: str
     width: Size | None = None
     norm: Literal["batch", "group"] = "batch"
+    arguments: dict[str, JsonValue] = {}
+    weights: str | None = None
+    pretrained: str | None = None
+    trainable: list[str] = []
 
 
 class RandomGroups(StrictSection):
@@ -84,6 +107,35 @@ class RecordsSection(StrictSection):
     lira_models: Annotated[int, Field(ge=0, multiple_of=2)] = 0
 
 
+class RequestSection(StrictSection):
+    classes: Annotated[list[ClassName], Listed] = []
+    ids: list[ClassName] = []
+    ids_file: str | None = None
+    groups: Annotated[list[ClassName], Listed] = []
+    hardest: OpenShare | None = None
+    easiest: OpenShare | None = None
+    poisoned: OpenShare | None = None
+    target: ClassName | None = None
+    trigger: bool | str = False
+    after: str | None = None
+    references: Size = 3
+
+    @model_validator(mode="after")
+    def _chooses_rows_in_one_way(self) -> Self:
+        ways = ("classes", "ids", "ids_file", "groups", "hardest", "easiest", "poisoned")
+        if sum(bool(getattr(self, way)) for way in ways) != 1:
+            raise ValueError(f"say what to forget with exactly one of {', '.join(ways)}")
+        if (self.poisoned is None) != (self.target is None) or (self.trigger and not self.poisoned):
+            raise ValueError("poisoned needs a target, the wrong label; target and trigger need poisoned")
+        return self
+
+
+class MetricSection(StrictSection):
+    use: Any = None
+    better: Literal["higher", "lower", "as retrained", "neither"] = "as retrained"
+    unit: Literal["fraction", "number"] = "number"
+
+
 class TableSection(StrictSection):
     columns: list[str] = []
     headers: dict[str, str] = {}
@@ -101,15 +153,28 @@ class StudyFile(StrictSection):
     training: dict[str, Any] = {}
     classes: ClassesSection | None = None
     records: RecordsSection | None = None
-    methods: dict[str, dict[str, Any]]
+    requests: dict[str, RequestSection] = {}
+    methods: dict[str, Annotated[dict[str, Any], Used]]
+    metrics: dict[str, Annotated[MetricSection, Used]] = {}
     table: TableSection = TableSection()
 
     @property
-    def forgets(self) -> Literal["classes", "records"]:
-        return "records" if self.classes is None else "classes"
+    def forgets(self) -> Forgets:
+        if self.records is not None:
+            return "records"
+        return "classes" if all(request.classes for request in self.requests.values()) else "rows"
 
     @model_validator(mode="after")
     def _forgets_one_kind(self) -> Self:
-        if (self.classes is None) == (self.records is None):
-            raise ValueError("say what to forget with one table, either [classes] or [records]")
+        if (self.classes is not None) + (self.records is not None) + bool(self.requests) != 1:
+            raise ValueError("say what to forget with either [classes] or [records] or [requests.NAME]")
+        if len({bool(request.classes) for request in self.requests.values()}) > 1:
+            raise ValueError(
+                "requests for classes and for rows are judged differently; give each kind a study"
+            )
         return self
+
+    @field_serializer("methods", "metrics")
+    def _with_objects_named(self, tables: Mapping[str, Any]) -> Any:
+        plain = {name: dict(table) for name, table in tables.items()}
+        return json.loads(json.dumps(plain, default=lambda each: getattr(each, "__qualname__", repr(each))))

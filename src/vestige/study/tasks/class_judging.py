@@ -107,7 +107,7 @@ class OwnAttack(Judging):
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         test = self.rows.held_out(inputs["model"], bench.data)
         with importable(self.attack.sources):
-            predictions = run_attack(find_attack(self.attack.name), test, np.array(self.classes))
+            predictions = run_attack(self.attack.load(find_attack), test, np.array(self.classes))
         accuracies = _accuracies(predictions, test, self.classes)
         figures = {metric_name(name, self.attack.name): value for name, value in accuracies.items()}
         return Judgement(figures=defined(figures)).product()

@@ -8,58 +8,21 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import nn
 
-from vestige.datasets.dataset import DataSet
 from vestige.errors import InputError
 from vestige.stats.arrays import Ints
 from vestige.study.engine.jobs import Product, Workbench
-from vestige.study.spec.schema import NetworkSection
+from vestige.study.tasks.blueprint import Blueprint
 from vestige.study.tasks.rows import DataRows
 from vestige.study.tasks.sources import Code, importable
-from vestige.training.augment import Augment
-from vestige.training.data import Data
-from vestige.training.devices import choose_device, device_of
+from vestige.training.devices import device_of
 from vestige.training.inference import logits
 from vestige.training.loop import Diverged, train
-from vestige.training.networks import build_network
-from vestige.training.recipe import Recipe
 from vestige.unlearning.registry import build_method
 from vestige.unlearning.request import Method
 from vestige.unlearning.unlearn import unlearn
-
-
-@dataclass(frozen=True)
-class Blueprint:
-    """What all the models of a study have in common."""
-
-    data_digest: str
-    augment: Augment
-    network: NetworkSection
-    recipe: Recipe
-
-    def factory(self, data: DataSet) -> Callable[[], nn.Module]:
-        network, shape, classes = self.network, data.input_shape, len(data.class_names)
-        return lambda: build_network(network.name, shape, classes, width=network.width, norm=network.norm)
-
-    def model(self, weights: bytes, bench: Workbench) -> nn.Module:
-        with torch.random.fork_rng([]):
-            model = self.factory(bench.data)()
-        model.load_state_dict(safetensors.torch.load(weights))
-        return model.to(choose_device(bench.device)).eval()
-
-    def training_part(self, data: DataSet) -> Data:
-        return Data.from_arrays(
-            data.x_train, data.y_train, mean=data.mean, std=data.std, augment=self.augment
-        )
-
-    def plain(self, data: DataSet, rows: DataRows) -> Data:
-        """The rows without augmentation."""
-        x = np.concatenate([data.x_train[rows.train], data.x_test[rows.test]])
-        y = np.r_[data.y_train[rows.train], data.y_test[rows.test]]
-        return Data.from_arrays(x, y, mean=data.mean, std=data.std)
 
 
 @dataclass(frozen=True)
@@ -83,11 +46,11 @@ class Train:
     privacy: Privacy | None = None
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        factory, recipe = self.blueprint.factory(bench.data), self.blueprint.recipe
-        data = self.blueprint.training_part(bench.data).subset(self.rows)
+        factory, recipe = self.blueprint.factory(bench), self.blueprint.recipe
+        data = self.blueprint.training_part(bench).subset(self.rows)
         shared: dict[str, Any] = {"seed": self.seed, "device": bench.device, "progress": False}
         if self.privacy is None:
-            return _made(lambda: (train(factory, data, recipe, **shared), {}))
+            return _made(lambda: (train(factory, data, recipe, **shared), {}), self.blueprint, bench)
         from vestige.training.private import train_private
 
         shared.update(epsilon=self.privacy.epsilon, delta=self.privacy.delta, max_grad_norm=self.privacy.clip)
@@ -96,7 +59,21 @@ class Train:
             private = train_private(factory, data, recipe, **shared)
             return private.model, {"epsilon": private.epsilon}
 
-        return _made(privately)
+        return _made(privately, self.blueprint, bench)
+
+
+@dataclass(frozen=True)
+class Given:
+    """The user's own trained model, in place of an original that the study trains."""
+
+    kind: ClassVar[str] = "loading"
+    runs_model: ClassVar[bool] = False
+    file: ClassVar[str] = "weights.safetensors"
+    version: ClassVar[int] = 1
+    digest: str
+
+    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
+        return Product(bench.files[self.digest])
 
 
 @dataclass(frozen=True)
@@ -110,7 +87,7 @@ class MethodCall:
     shown: dict[str, Any] = field(compare=False)  # all settings, even those that the key leaves out
 
     def build(self) -> Method:
-        return build_method(self.code.name, self.given)
+        return build_method(self.code.load(str), self.given)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,8 +104,7 @@ class Unlearn:
     seed: int
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        original = self.blueprint.model(inputs["original"], bench)
-        data = self.blueprint.training_part(bench.data)
+        data = self.blueprint.training_part(bench)
 
         def work() -> tuple[nn.Module, dict[str, Any]]:
             unlearned = unlearn(
@@ -137,7 +113,7 @@ class Unlearn:
                 retain=data.subset(self.retain),
                 forget=data.subset(self.forget),
                 classes=self.classes,
-                factory=self.blueprint.factory(bench.data),
+                factory=self.blueprint.factory(bench),
                 recipe=self.blueprint.recipe,
                 seed=self.seed,
                 device=bench.device,
@@ -146,10 +122,14 @@ class Unlearn:
             _check_same_shape(unlearned.model, original)
             return unlearned.model, {"changed": unlearned.changed, "notes": list(map(str, unlearned.notes))}
 
-        with importable(self.method.code.sources), warnings.catch_warnings():
+        # One import for both, since the method may use the network's own classes.
+        with (
+            importable({**self.blueprint.network.sources, **self.method.code.sources}),
+            warnings.catch_warnings(),
+        ):
             warnings.filterwarnings("ignore", ".* had no effect")  # the results say so, once
-            method = self.method.build()
-            return _made(work)
+            original, method = self.blueprint.model(inputs["original"], bench), self.method.build()
+            return _made(work, self.blueprint, bench)
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +145,7 @@ class Predict:
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         model = self.blueprint.model(inputs["model"], bench)
-        values = logits(model, self.blueprint.plain(bench.data, self.rows))
+        values = logits(model, self.blueprint.plain(bench, self.rows))
         if not np.isfinite(values.max(axis=1)).all():
             return Product(facts={"failure": "the model gives NaN or infinity."})
         buffer = io.BytesIO()
@@ -173,7 +153,9 @@ class Predict:
         return Product(buffer.getvalue())
 
 
-def _made(work: Callable[[], tuple[nn.Module, dict[str, Any]]]) -> Product:
+def _made(
+    work: Callable[[], tuple[nn.Module, dict[str, Any]]], blueprint: Blueprint, bench: Workbench
+) -> Product:
     """Time the work and pack its model. Divergence would only happen again, so it is stored too."""
     torch.optim.SGD([torch.zeros(1)]).step()  # a process's first step imports for a second or more
     started = time.perf_counter()
@@ -182,10 +164,9 @@ def _made(work: Callable[[], tuple[nn.Module, dict[str, Any]]]) -> Product:
     except Diverged as error:
         return Product(facts={"failure": str(error)})
     seconds = time.perf_counter() - started
-    weights = {name: tensor.detach().cpu().contiguous() for name, tensor in model.state_dict().items()}
     device = device_of(model)
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-    return Product(safetensors.torch.save(weights), {"seconds": seconds, "device": name, **facts})
+    return Product(blueprint.packed(model, bench), {"seconds": seconds, "device": name, **facts})
 
 
 def _check_same_shape(model: nn.Module, original: nn.Module) -> None:

@@ -22,7 +22,7 @@ class DataRows:
     train: Ints = field(default_factory=_none)
     test: Ints = field(default_factory=_none)
 
-    def outputs(self, stored: bytes, data: DataSet, split: Texts | None = None) -> Outputs:
+    def outputs(self, stored: bytes, data: DataSet, split: Texts | None = None, **more: object) -> Outputs:
         """Join a model's stored logits on these rows with their labels and ids."""
         columns = {
             "logits": np.load(io.BytesIO(stored), allow_pickle=False)["logits"],
@@ -30,7 +30,8 @@ class DataRows:
             "ids": [f"train-{row}" for row in self.train] + [f"test-{row}" for row in self.test],
             "class_names": data.class_names,
         }
-        return read_outputs(columns if split is None else {**columns, "split": split})
+        optional = {name: column for name, column in {"split": split, **more}.items() if column is not None}
+        return read_outputs({**columns, **optional})
 
     def held_out(self, stored: bytes, data: DataSet) -> Outputs:
         """The outputs on the rows of the test part alone."""

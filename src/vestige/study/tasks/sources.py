@@ -2,51 +2,107 @@
 
 import importlib
 import inspect
+import pickle
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from modulefinder import ModuleFinder
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
+
+import cloudpickle
 
 from vestige.errors import InputError
 from vestige.files import sha256
+from vestige.study.engine.keys import digest
+from vestige.unlearning.registry import definition_of
 
 Sources = Mapping[str, bytes]  # by path within the study's folder
+_CLASS_ID = re.compile(rb"\x8c\x20[0-9a-f]{32}")  # cloudpickle draws one for each class, in each process
+_importable: list[Sources] = []
 
 
 @dataclass(frozen=True)
 class Code:
-    """A method or attack by name. `installed` is a digest of its file where it is not among `sources`."""
+    """A method, attack, metric or network, by its name or as a Python object.
+
+    Attributes:
+        installed: A digest of its file, where that is not among `sources`.
+        fingerprint: A digest of `pickled`, which is the object.
+    """
 
     name: str
     sources: Sources
     installed: str = ""
+    fingerprint: str = field(default="", metadata={"formerly": ""})
+    pickled: bytes = field(default=b"", compare=False)
+
+    def load(self, find: Callable[[str], Any] = resolve_name) -> Any:
+        """Call this where the sources are `importable`."""
+        return pickle.loads(self.pickled) if self.pickled else find(self.name)
 
 
-def code_of(name: str, folder: Path, define: Callable[[str], Any]) -> Code:
-    """`define` gives the class or function behind the name."""
+def code_of(given: Any, folder: Path, find: Callable[[str], Any] = resolve_name) -> Code:
+    """`given` is a class, function or instance, or else a name that `find` turns into one."""
+    if isinstance(given, str):
+        return _named(given, folder, find)
+    if not callable(given):
+        raise InputError(f"must be a name such as module:Name, a class or a function, not {given!r}.")
+    definition = definition_of(given)
+    try:
+        pickled = cloudpickle.dumps(given)
+    except Exception as error:  # whatever the object holds decides the type
+        raise InputError(f"{definition.__qualname__} cannot be sent to a worker: {error}.") from error
+    # What a script or notebook defines is in the pickle itself. Of a module, only its name is.
+    module = definition.__module__
+    is_module = module != "__main__" and module in sys.modules
+    home = _named(f"{module}:", folder, resolve_name) if is_module else Code("", {})
+    fingerprint = digest(_CLASS_ID.sub(b"", pickled))
+    return Code(definition.__qualname__, home.sources, home.installed, fingerprint, pickled)
+
+
+def _named(name: str, folder: Path, find: Callable[[str], Any]) -> Code:
     sources = _collect(name.partition(":")[0], folder) if ":" in name else {}
     with importable(sources):
         try:
-            module = inspect.getmodule(define(name))
-        except InputError as error:
-            if ":" in name and not sources:
-                raise InputError(f"{error} Write module:Name for a file module.py in {folder}.") from error
-            raise
+            found = find(name)
         except Exception as error:  # importing runs the user's code
-            raise InputError(f"{name} cannot be imported: {type(error).__name__}: {error}") from error
+            known = isinstance(error, InputError)
+            cause = str(error) if known else f"{name} cannot be imported: {type(error).__name__}: {error}."
+            advice = f" Write module:Name for a file module.py in {folder}." * (":" in name and not sources)
+            raise InputError(cause + advice) from error
+        module = found if inspect.ismodule(found) else inspect.getmodule(definition_of(found))
         file = getattr(module, "__file__", None)
         if sources or not file or Path(file).is_relative_to(Path(__file__).parents[2]):
             return Code(name, sources)
         return Code(name, sources, sha256(file))
 
 
+class _Finder(ModuleFinder):
+    """Also follows imports into a folder without an __init__.py, on which `ModuleFinder` crashes."""
+
+    def find_module(self, name: str, path: Any, parent: Any = None) -> Any:
+        folder = Path((path or self.path)[0], name)
+        regular = (folder / "__init__.py", folder.with_suffix(".py"))
+        if folder.is_dir() and not any(file.exists() for file in regular):
+            return None, str(folder), None
+        return super().find_module(name, path, parent)
+
+    def load_module(self, fqname: str, fp: Any, pathname: str, file_info: Any) -> Any:
+        if file_info is not None:
+            return super().load_module(fqname, fp, pathname, file_info)
+        package: Any = self.add_module(fqname)
+        package.__path__ = [pathname]
+        return package
+
+
 def _collect(module: str, folder: Path) -> Sources:
     """The module and all that it imports from the same folder. Empty if it is installed elsewhere."""
-    finder = ModuleFinder(path=[str(folder)], excludes=["vestige"])
+    finder = _Finder(path=[str(folder)], excludes=["vestige"])
     try:
         finder.import_hook(module)
     except ImportError:
@@ -60,7 +116,7 @@ def _collect(module: str, folder: Path) -> Sources:
 @contextmanager
 def importable(sources: Sources) -> Iterator[None]:
     """Import exactly these sources within the block, whatever has been edited or imported before."""
-    if not sources:
+    if not sources or any(sources.items() <= outer.items() for outer in _importable):
         yield
         return
     tops = {Path(path).parts[0].removesuffix(".py") for path in sources}
@@ -74,10 +130,12 @@ def importable(sources: Sources) -> Iterator[None]:
             Path(folder, path).write_bytes(source)
         before = take_out()
         sys.path.insert(0, folder)
+        _importable.append(sources)
         importlib.invalidate_caches()
         try:
             yield
         finally:
+            _importable.pop()
             sys.path.remove(folder)
             sys.path_importer_cache.pop(folder, None)
             take_out()

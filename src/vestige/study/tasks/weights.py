@@ -10,8 +10,8 @@ import safetensors.torch
 import torch
 
 from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.tasks.blueprint import Blueprint
 from vestige.study.tasks.judgement import Judgement, Judging, defined
-from vestige.study.tasks.models import Blueprint
 from vestige.study.tasks.rows import DataRows
 from vestige.training.loop import Diverged
 from vestige.weights.relearning import relearning_steps, relearning_target
@@ -35,10 +35,11 @@ class Distances:
         if "model" not in inputs:
             return Judgement(figures={}).product()
         ours = dict(self.blueprint.model(inputs["model"], bench).cpu().named_parameters())
+        pretrained = self.blueprint.network.pretrained_weights(bench)
 
         @torch.no_grad()
         def distance(role: str) -> float:
-            theirs = safetensors.torch.load(inputs[role])
+            theirs = {**pretrained, **safetensors.torch.load(inputs[role])}
             return math.hypot(*(float((ours[name].double() - theirs[name]).norm()) for name in ours))
 
         others = [distance(role) for role in inputs if role.startswith("other-")]
@@ -66,8 +67,8 @@ class ProbeWeights(Judging):
         from vestige.weights.linear import linear_probe  # scikit-learn takes two seconds to import
 
         model, original = (self.blueprint.model(inputs[role], bench) for role in ("model", "original"))
-        train = self.blueprint.plain(bench.data, DataRows(train=self.rows.train))
-        test = self.blueprint.plain(bench.data, DataRows(test=self.rows.test))
+        train = self.blueprint.plain(bench, DataRows(train=self.rows.train))
+        test = self.blueprint.plain(bench, DataRows(test=self.rows.test))
         probe = linear_probe(model, train, test, self.classes, seed=self.seed)
         target = relearning_target(original, train, test, self.classes)
         try:

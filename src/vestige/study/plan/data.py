@@ -1,0 +1,97 @@
+"""The [data] table: a data set with each row's id and group."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vestige.datasets.dataset import DataSet
+from vestige.datasets.loading import is_named, load_dataset, locate_dataset
+from vestige.datasets.own import as_dataset, held_out_rows, read_rows
+from vestige.datasets.rows import ColumnChoice
+from vestige.errors import InputError, unknown_name
+from vestige.files import PathLike
+from vestige.stats.arrays import Texts
+from vestige.study.spec.reading import Origin
+from vestige.study.spec.schema import DataSection
+
+_ALSO_TRAINING = ("val", "valid", "validation", "dev")  # a study draws its own validation rows
+
+
+@dataclass(frozen=True, eq=False)
+class StudyData:
+    """`ids` and `groups` are those of the training part, followed by those of the test part."""
+
+    data: DataSet
+    ids: Texts
+    groups: Texts | None = None
+
+
+def study_data(
+    section: DataSection, origin: Origin, data_dir: PathLike | None, download: bool, *, pretrained: bool
+) -> StudyData:
+    with origin.at("data", "name"):
+        found = (
+            _named(section, data_dir, download) if is_named(section.name) else _own(section, origin, data_dir)
+        )
+    if section.classes:
+        with origin.at("data", "classes"):
+            found = _only(section.classes, found)
+    for key in ("mean", "std", "augment"):
+        if pretrained and key in section.model_fields_set:
+            raise origin.error(["data", key], "does not apply: a Hugging Face model prepares its own inputs.")
+    data = found.data
+    return replace(found, data=replace(data, mean=section.mean or data.mean, std=section.std or data.std))
+
+
+def _named(section: DataSection, data_dir: PathLike | None, download: bool) -> StudyData:
+    if section.text_column or section.group_column:
+        raise InputError(f"text_column and group_column are for your own tables, not for {section.name}.")
+    try:
+        data = load_dataset(
+            section.name,
+            data_dir,
+            download=download,
+            label_column=section.label_column,
+            image_size=section.image_size,
+        )
+    except InputError as error:
+        if "downloading is off" in str(error):
+            raise InputError(f"{error} Or add --download.") from error
+        raise
+    return StudyData(data, np.arange(len(data.y_train) + len(data.y_test)).astype(np.str_))
+
+
+def _own(section: DataSection, origin: Origin, data_dir: PathLike | None) -> StudyData:
+    beside = origin.folder / section.name
+    path = locate_dataset(beside if beside.exists() else section.name, data_dir)
+    assert path is not None
+    texts = () if section.text_column is None else (section.text_column,)
+    rows = read_rows(path, ColumnChoice(section.label_column, texts, section.group_column))
+    if rows.split is not None:
+        rows = replace(rows, split=np.where(np.isin(rows.split, _ALSO_TRAINING), "train", rows.split))
+    data = as_dataset(rows, path.resolve().stem, section.image_size)
+    assert rows.labels is not None
+    order = np.argsort(held_out_rows(rows, rows.labels), kind="stable")
+    ids = order.astype(np.str_) if rows.ids is None else rows.ids[order]
+    return StudyData(data, ids, None if rows.groups is None else rows.groups[order])
+
+
+def _only(names: list[str], found: StudyData) -> StudyData:
+    data = found.data
+    for name in names:
+        if name not in data.class_names:
+            raise unknown_name("class", name, data.class_names)
+    if len(names) < 2:
+        raise InputError("a classifier needs two.")
+    index = np.array([names.index(name) if name in names else -1 for name in data.class_names])
+    train, test = index[data.y_train] >= 0, index[data.y_test] >= 0
+    data = replace(
+        data,
+        x_train=data.x_train[train],
+        y_train=index[data.y_train[train]],
+        x_test=data.x_test[test],
+        y_test=index[data.y_test[test]],
+        class_names=tuple(names),
+    )
+    kept = np.r_[train, test]
+    return StudyData(data, found.ids[kept], None if found.groups is None else found.groups[kept])

@@ -1,0 +1,142 @@
+"""The [network] table: which network it names, and the user's weights, checked before any job runs."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from torch import nn
+
+from vestige.errors import InputError
+from vestige.prediction.checkpoints import load_weights
+from vestige.prediction.encoding import class_names
+from vestige.prediction.pretrained import is_pretrained, load_pretrained, local_folder
+from vestige.study.engine.jobs import Workbench
+from vestige.study.engine.keys import digest
+from vestige.study.spec.reading import Origin
+from vestige.study.spec.schema import NetworkSection
+from vestige.study.tasks.blueprint import Architecture, Blueprint, pack
+from vestige.study.tasks.rows import DataRows, sample
+from vestige.study.tasks.sources import code_of
+from vestige.training.data import Data
+from vestige.training.head import find_head, set_rows
+from vestige.training.inference import accuracy, check_fit
+from vestige.training.networks import NETWORKS
+
+_MODEL_FILES = ("*.json", "*.txt", "*.model", "model*.safetensors")
+_TRIED_ROWS = 200
+# Accuracy above that of always naming the commonest class.
+_SURELY_TRAINED, _SURELY_UNTRAINED = 0.3, 0.02
+_KEYS = {
+    "built-in": {"width", "norm", "pretrained"},
+    "own": {"arguments", "pretrained"},
+    "Hugging Face": set(),
+}
+
+
+def architecture_of(section: NetworkSection, origin: Origin, files: dict[str, bytes]) -> Architecture:
+    """A pretrained model's files are added to `files`."""
+    name, beside = section.name, origin.folder / section.name
+    with origin.at("network", "name"):
+        if name not in NETWORKS and (beside.is_dir() or is_pretrained(name)):
+            folder = local_folder(beside if beside.is_dir() else name)
+            paths = [path for pattern in _MODEL_FILES for path in folder.glob(pattern)]
+            kept = {path.name: _kept(path.read_bytes(), files) for path in paths}
+            if "config.json" not in kept:
+                raise InputError(f"{folder} has no config.json. Name the folder that save_pretrained wrote.")
+            kind, found = "Hugging Face", Architecture("", folder=kept)
+        elif ":" in name:
+            kind, found = (
+                "own",
+                Architecture(name, code=code_of(name, origin.folder), arguments=section.arguments),
+            )
+        else:
+            kind, found = "built-in", Architecture(name, section.width, section.norm)
+    for key in sorted(section.model_fields_set & set().union(*_KEYS.values()) - _KEYS[kind]):
+        raise origin.error(["network", key], f"does not apply to {name}, as to any {kind} network.")
+    return replace(found, trainable=tuple(section.trainable))
+
+
+def with_weights(
+    blueprint: Blueprint, section: NetworkSection, origin: Origin, bench: Workbench, files: dict[str, bytes]
+) -> tuple[Blueprint, str]:
+    """The blueprint with its starting weights, and the digest of the user's original, if there is one."""
+    with origin.at("network"):
+        _check_base(blueprint.network, bench)
+        model = blueprint.network.empty(bench)
+        rows = blueprint.plain(bench, DataRows(sample(np.arange(len(bench.data.y_train)), _TRIED_ROWS)))
+        _check_untrained(model, rows, len(bench.data.class_names))
+    if section.pretrained is not None:
+        with origin.at("network", "pretrained"):
+            path = origin.folder / section.pretrained
+            if section.weights is not None and path.resolve() == (origin.folder / section.weights).resolve():
+                raise InputError("is also the trained model, so retraining from it would forget nothing.")
+            head = _head_keys(model, rows)
+            load_weights(model, path, without=head)
+            body = {name: tensor for name, tensor in model.state_dict().items() if name not in head}
+        blueprint = replace(blueprint, network=replace(blueprint.network, start=_kept(pack(body), files)))
+    if section.weights is None:
+        return blueprint, ""
+    with origin.at("network", "weights"):
+        _load_trained(model, origin.folder / section.weights, rows, bench.data.class_names)
+    return blueprint, _kept(blueprint.packed(model, bench), files)
+
+
+def _kept(content: bytes, files: dict[str, bytes]) -> str:
+    files[key := digest(content)] = content
+    return key
+
+
+def _skill(model: nn.Module, rows: Data) -> float:
+    return accuracy(model, rows) - float(np.bincount(rows.labels).max() / len(rows))
+
+
+def _check_base(network: Architecture, bench: Workbench) -> None:
+    if not network.folder:
+        if bench.data.x_train.dtype.kind == "U":
+            raise InputError("texts need a Hugging Face model, which brings its tokenizer.")
+        return
+    known = json.loads(bench.files[network.folder["config.json"]]).get("id2label") or {}
+    if set(known.values()) == set(bench.data.class_names):
+        raise InputError(
+            "it is already tuned on these classes, so retraining from it would forget nothing. Give it as "
+            "weights, and the model that it started from as name."
+        )
+
+
+def _check_untrained(model: nn.Module, rows: Data, classes: int) -> None:
+    if (outputs := check_fit(model, rows)) != classes:
+        raise InputError(f"it has {outputs} outputs, but the data has {classes} classes.")
+    if _skill(model, rows) > _SURELY_TRAINED:
+        raise InputError(
+            "it knows the data before any training, so retraining would forget nothing. Build it untrained, "
+            "and name your checkpoint as weights."
+        )
+
+
+def _head_keys(model: nn.Module, rows: Data) -> set[str]:
+    head = find_head(model, rows)
+    return {name for name, each in model.named_parameters() if any(each is own for own in head.parameters())}
+
+
+def _load_trained(model: nn.Module, path: Path, rows: Data, classes: tuple[str, ...]) -> None:
+    if path.is_dir():
+        trained = load_pretrained(path).model
+        names = class_names(trained.config) or classes
+        if sorted(names) != sorted(classes):
+            raise InputError(
+                f"its classes are not the data's: {sorted(set(names) ^ set(classes))[:5]} differ."
+            )
+        try:
+            model.load_state_dict(trained.state_dict())
+        except RuntimeError as error:
+            raise InputError(f"is for another network: {str(error).splitlines()[1].strip()[:200]}") from error
+        head, order = find_head(model, rows), [names.index(name) for name in classes]
+        set_rows(head, head.weight[order], None if head.bias is None else head.bias[order])
+    else:
+        load_weights(model, path)
+    if _skill(model, rows) < _SURELY_UNTRAINED:
+        raise InputError(
+            f"this model is right on only {accuracy(model, rows):.0%} of the training rows. Check mean and "
+            "std under [data], and the order of the classes. Weights to start training from go in pretrained."
+        )

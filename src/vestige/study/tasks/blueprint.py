@@ -1,0 +1,170 @@
+"""How a worker builds a study's networks, and feeds them its data."""
+
+import copy
+import inspect
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from vestige.errors import InputError, unknown_name
+from vestige.prediction.encoding import encode, token_limit
+from vestige.prediction.pretrained import Pretrained, load_base
+from vestige.stats.arrays import Ints
+from vestige.study.engine.jobs import Workbench
+from vestige.study.engine.keys import digest
+from vestige.study.tasks.rows import DataRows
+from vestige.study.tasks.sources import Code, Sources, importable
+from vestige.training.augment import Augment
+from vestige.training.data import Data
+from vestige.training.devices import choose_device, seeded
+from vestige.training.networks import Norm, build_network
+from vestige.training.recipe import Recipe
+
+_bases: dict[str, Pretrained] = {}  # the last one that this process opened
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """A built-in network by its `name`, the user's `code`, or the Hugging Face model in `folder`.
+
+    Attributes:
+        folder: The digest of each file, by name.
+        start: The digest of weights that replace the random ones.
+        trainable: The modules that are trained. Without any, all are.
+    """
+
+    name: str
+    width: int | None = None
+    norm: Norm = "batch"
+    code: Code | None = field(default=None, metadata={"formerly": None})
+    arguments: Mapping[str, Any] = field(default_factory=dict, metadata={"formerly": {}})
+    folder: Mapping[str, str] = field(default_factory=dict, metadata={"formerly": {}})
+    start: str = field(default="", metadata={"formerly": ""})
+    trainable: tuple[str, ...] = field(default=(), metadata={"formerly": ()})
+
+    @property
+    def sources(self) -> Sources:
+        return {} if self.code is None else self.code.sources
+
+    def build(self, bench: Workbench) -> nn.Module:
+        """A network to train. Whatever is not pretrained is drawn from PyTorch's generator."""
+        shape, classes = bench.data.input_shape, len(bench.data.class_names)
+        if self.folder:
+            model: nn.Module = self._opened(bench).model
+        elif self.code is not None:
+            model = _own_network(self.code, self.arguments, shape, classes)
+        else:
+            model = build_network(self.name, shape, classes, width=self.width, norm=self.norm)
+        if self.start:
+            model.load_state_dict(safetensors.torch.load(bench.files[self.start]), strict=False)
+        return self._with_frozen_layers(model)
+
+    def empty(self, bench: Workbench) -> nn.Module:
+        """A network to fill with stored weights."""
+        if self.folder:
+            return self._with_frozen_layers(copy.deepcopy(self.base(bench).model))
+        with seeded(0):
+            return self.build(bench)
+
+    def pretrained_weights(self, bench: Workbench) -> Mapping[str, Tensor]:
+        """What an `empty` network holds already, and so need not be stored again."""
+        if not self.folder:
+            return safetensors.torch.load(bench.files[self.start]) if self.start else {}
+        model = self.base(bench).model
+        body = f"{model.base_model_prefix}."
+        # A base without a pooler gets a random one.
+        return {
+            n: each for n, each in model.state_dict().items() if n.startswith(body) and ".pooler." not in n
+        }
+
+    def base(self, bench: Workbench) -> Pretrained:
+        key = digest([self.folder, bench.data.class_names])
+        if key not in _bases:
+            _bases.clear()
+            with seeded(0):
+                _bases[key] = self._opened(bench)
+        return _bases[key]
+
+    def _opened(self, bench: Workbench) -> Pretrained:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            for name, file in self.folder.items():
+                Path(folder, name).write_bytes(bench.files[file])
+            return load_base(folder, bench.data.class_names)
+
+    def _with_frozen_layers(self, model: nn.Module) -> nn.Module:
+        modules = dict(model.named_modules())
+        if self.trainable:
+            model.requires_grad_(False)
+        for name in self.trainable:
+            if name not in modules:
+                raise unknown_name("trainable module", name, filter(None, modules))
+            modules[name].requires_grad_(True)
+        return model
+
+
+def _own_network(code: Code, arguments: Mapping[str, Any], shape: tuple[int, ...], classes: int) -> nn.Module:
+    with importable(code.sources):
+        function = code.load()
+        offered = {"classes": classes, "num_classes": classes, "input_shape": shape}
+        try:
+            wanted = inspect.signature(function).parameters
+            model = function(**{**{name: offered[name] for name in wanted if name in offered}, **arguments})
+        except Exception as error:  # the user's code
+            raise InputError(f"{code.name} failed: {type(error).__name__}: {error}") from error
+    if not isinstance(model, nn.Module):
+        raise InputError(f"{code.name} must return an nn.Module, not {type(model).__name__}.")
+    return model
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """What all the models of a study have in common."""
+
+    data_digest: str
+    augment: Augment
+    network: Architecture
+    recipe: Recipe
+
+    def factory(self, bench: Workbench) -> Callable[[], nn.Module]:
+        return lambda: self.network.build(bench)
+
+    def model(self, weights: bytes, bench: Workbench) -> nn.Module:
+        model = self.network.empty(bench)
+        model.load_state_dict({**self.network.pretrained_weights(bench), **safetensors.torch.load(weights)})
+        return model.to(choose_device(bench.device)).eval()
+
+    def packed(self, model: nn.Module, bench: Workbench) -> bytes:
+        """The weights that `model` takes back. Those that are still the pretrained ones are left out."""
+        kept = self.network.pretrained_weights(bench)
+        state = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
+        return pack({n: each for n, each in state.items() if n not in kept or not torch.equal(each, kept[n])})
+
+    def training_part(self, bench: Workbench) -> Data:
+        return self._data(bench.data.x_train, bench.data.y_train, self.augment, bench)
+
+    def plain(self, bench: Workbench, rows: DataRows) -> Data:
+        """The rows without augmentation."""
+        data = bench.data
+        x = np.concatenate([data.x_train[rows.train], data.x_test[rows.test]])
+        return self._data(x, np.r_[data.y_train[rows.train], data.y_test[rows.test]], "none", bench)
+
+    def _data(self, x: NDArray[Any], y: Ints, augment: Augment, bench: Workbench) -> Data:
+        if not self.network.folder:
+            return Data.from_arrays(x, y, mean=bench.data.mean, std=bench.data.std, augment=augment)
+        base = self.network.base(bench)
+        limit = token_limit(base)
+        return Data.from_function(lambda rows: encode(base, list(x[rows]), limit), y)
+
+
+def pack(state: Mapping[str, Tensor]) -> bytes:
+    """safetensors refuses tied weights and channels-last ones, so each gets a plain copy."""
+    plain = torch.contiguous_format
+    return safetensors.torch.save({name: each.clone(memory_format=plain) for name, each in state.items()})
