@@ -285,3 +285,11 @@ def test_the_store_command_removes_only_what_no_given_study_needs(cli, store, tm
     assert "Removed" in cli("store", store, "--keep", tmp_path / "study.toml", "--remove").out
     assert (len(stored_jobs(store)), (store / "entries" / "notes.txt").exists()) == (4, True)
     assert needed(tmp_path / "study.toml", store).keys() <= {"judging", "distances"}
+
+
+def test_bfloat16_gives_other_models_and_the_same_verdicts(store, tmp_path):
+    study = class_study({"bias-shift": {"shift": 25}}, training={**STUDY["training"], "bfloat16": True})
+    assert needed(study, store)["training"] == 3
+    retrained, hidden = run_undrawn(study, tmp_path).cells
+    assert (retrained.verdict != "leak", hidden.verdict) == (True, "leak")
+    assert retrained.figures["retain_accuracy"] > 0.85

@@ -39,6 +39,7 @@ def test_each_experiment_has_both_presets():
     experiments = [*OFFICIAL, "swap-privacy", "swap-size"]
     assert set(preset_descriptions()) == {
         "demo",
+        "swap-lira-cpu",
         *(f"{e}-{s}" for e in experiments for s in ("cpu", "paper")),
     }
 
@@ -51,6 +52,7 @@ def test_a_preset_is_valid_and_searches_all_its_methods_alike(name, noise):
     for group in plan_study(tables, noise, False).groups:
         methods = {search.entrant.label for search in group.searches}
         assert name == "demo" or methods > (SEVEN if name.startswith("swap") else TWELVE)
+        assert name.startswith(("demo", "swap")) or "scrub-as-run" in methods
         assert len({len(search.trials) for search in group.searches} - {0}) == 1
 
 
