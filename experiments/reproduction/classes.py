@@ -1,6 +1,7 @@
 """The claims of "The Illusion of Forgetting", and ours. Each gives its answers and its tables."""
 
 from collections import Counter
+from math import isnan
 from statistics import fmean
 
 from vestige.classes.attacks.registry import OOD_BASELINES
@@ -36,9 +37,9 @@ def scale() -> str:
 def recovery() -> str:
     rows = []
     for name, title in DATA_SETS.items():
-        theirs = [PUBLISHED["recovery"][name][method] for method in METHODS]
-        published = pair(fmean(row[2] - row[0] for row in theirs), fmean(row[1] - row[3] for row in theirs))
-        for group in GROUPS:
+        for group, source in zip(GROUPS, ("recovery", "multi-class"), strict=True):
+            theirs = [PUBLISHED[source][name][method] for method in METHODS]
+            published = pair(fmean(r[2] - r[0] for r in theirs), fmean(r[1] - r[3] for r in theirs))
             found = cells(name, group=group)
             gained, lost = change(found, PAPER)
             figures = [pair(*change(found, attack)) for attack in (PAPER, RELEASED, OURS)]
@@ -46,7 +47,7 @@ def recovery() -> str:
                 [
                     title,
                     group,
-                    published if group == GROUPS[0] else "",
+                    published,
                     *figures,
                     answer(gained >= 20 and lost < 5),
                 ]
@@ -57,21 +58,34 @@ def recovery() -> str:
 
 
 def baselines() -> str:
-    rows, recall, equal = [], {}, {}
-    for attack in (PAPER, *OOD_BASELINES):
-        row = [f"`{attack}`", f"{PUBLISHED['baselines'][attack]:.1f}"]
-        for name in DATA_SETS:
-            found = cells(name)
-            recall[name, attack] = accuracies(found, attack)[0]
-            equal[name, attack] = points(found, f"{attack}/at_equal_cost")
-            row.append(pair(recall[name, attack], change(found, attack)[1], equal[name, attack]))
-        rows.append(row)
-    for title, figures in (("Claim, by recall", recall), ("Claim, at equal cost", equal)):
-        wins = [
-            all(figures[name, PAPER] > figures[name, other] for other in OOD_BASELINES) for name in DATA_SETS
+    readings = {"by recall": "forget_accuracy", "by precision": "precision", "at equal cost": "at_equal_cost"}
+
+    def figure(name: str, attack: str, metric: str) -> float:
+        return points(cells(name), f"{attack}/{metric}")
+
+    def claim(name: str, metric: str) -> str:
+        ours = figure(name, PAPER, metric)
+        return (
+            "–" if isnan(ours) else answer(all(ours > figure(name, each, metric) for each in OOD_BASELINES))
+        )
+
+    rows = [
+        [
+            f"`{attack}`",
+            pair(PUBLISHED["baselines"][attack]),
+            *(
+                pair(
+                    *(figure(name, attack, each) for each in readings.values()),
+                    change(cells(name), attack)[1],
+                )
+                for name in DATA_SETS
+            ),
         ]
-        rows.append([title, "", *map(answer, wins)])
-    return table(["Attack", "Published recall", *DATA_SETS.values()], rows)
+        for attack in (PAPER, *OOD_BASELINES)
+    ]
+    for title, metric in readings.items():
+        rows.append([f"Claim, {title}", "", *(claim(name, metric) for name in DATA_SETS)])
+    return table(["Attack", "Published", *DATA_SETS.values()], rows)
 
 
 def conditions(condition: str) -> str:
@@ -112,13 +126,13 @@ def membership() -> str:
             cells(name, ["none"]),
         )
         figures = [pair(points(found, "mia_i"), points(found, "forget_auroc")) for found in groups]
-        published = pair(*PUBLISHED["membership"][name])
+        published = pair(PUBLISHED["membership"][name])
         rows.append(
             [title, published, *figures, f"{passed} of {len(leaks)}", answer(passed > len(leaks) / 2)]
         )
     header = [
         "Data",
-        "Published",
+        "Published MIA_I",
         "12 methods",
         "Retrain",
         "Lowered bias",
@@ -158,7 +172,7 @@ def by_method(name: str) -> str:
     for method, theirs in PUBLISHED["recovery"][name].items():
         single, multi = (cells(name, [method], group) for group in GROUPS)
         ours = [pair(*accuracies(single, attack)) for attack in (None, PAPER, RELEASED, OURS)]
-        several = [pair(*accuracies(multi, attack)) for attack in (None, PAPER)]
+        several = [pair(*PUBLISHED["multi-class"][name][method][2:]), pair(*accuracies(multi, PAPER))]
         rows.append([f"`{method}`", pair(*theirs[:2]), pair(*theirs[2:]), *ours, *several])
     header = [
         "Published, unlearned",
@@ -168,4 +182,4 @@ def by_method(name: str) -> str:
         "As released",
         "Our attack",
     ]
-    return table(["Method", *header, "Multi-class, unlearned", "Multi-class, Algorithm 1"], rows)
+    return table(["Method", *header, "Multi-class, published", "Multi-class, Algorithm 1"], rows)

@@ -28,7 +28,9 @@ def study(name: str) -> StudyResult:
 
 
 def cells(name: str, methods: Sequence[str] = METHODS, group: str | None = None) -> list[Cell]:
-    """The cells that finished, by default of the paper's 12 methods."""
+    """The finished cells, by default of the paper's 12 methods, with its own SCRUB if that was run."""
+    if any(cell.method == "scrub-as-run" for cell in study(name).cells):
+        methods = ["scrub-as-run" if method == "scrub" else method for method in methods]
     chosen = (cell for cell in study(name).cells if cell.method in methods and group in (None, cell.group))
     return [cell for cell in chosen if cell.verdict is not None]
 
