@@ -59,7 +59,7 @@ def test_a_preset_is_valid_and_searches_all_its_methods_alike(name, noise):
 def shortened(settings):
     """One pass with the first candidate."""
     single = {**settings, **settings.get("single-class", {})}
-    short = {key: value[0] if isinstance(value, list) else value for key, value in single.items()}
+    short = {key: value[:1] if isinstance(value, list) else value for key, value in single.items()}
     limits = {"epochs": 1, "rounds": 1, "refine_epochs": 1, "rows": 1}
     return {key: limits.get(key, value) for key, value in short.items() if not key.endswith("-class")}
 
