@@ -4,6 +4,7 @@ import ctypes
 import gc
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,21 +47,16 @@ def rows() -> Iterator[Row]:
         "`predict`, 2,000 texts of mixed length, against the pipeline", ours, theirs, theirs / ours, 1.5
     )
 
-    # A model with no layers, so that its own working memory hides nothing.
-    config = transformers.AutoConfig.from_pretrained(BASE, num_hidden_layers=0, num_labels=10)
-    pair = (transformers.AutoModelForSequenceClassification.from_config(config), tokenizer)
-    few, many = (
-        peak_megabytes(lambda n=n: vestige.predict(pair, mixed * n, batch_size=BATCH_SIZE)) for n in (5, 50)
+    # A tiny model, so that its working memory hides nothing, and every text often enough to fill its batch.
+    config = transformers.AutoConfig.from_pretrained(BASE, num_hidden_layers=0, hidden_size=12, num_labels=10)
+    run = partial(
+        vestige.predict, (transformers.AutoModelForSequenceClassification.from_config(config), tokenizer)
     )
-    yield Row(
-        "Its peak memory on 100,000 texts, against 10,000",
-        many,
-        few,
-        many / few,
-        1.1,
-        at_most=True,
-        unit="MB",
-    )
+    few, many = mixed[:250] * BATCH_SIZE, mixed[:250] * (10 * BATCH_SIZE)
+    peaks = [peak_megabytes(partial(run, each, batch_size=BATCH_SIZE)) for each in (few, few, many)]
+    growth, outputs = peaks[2] - peaks[1], (len(many) - len(few)) * (config.num_labels + 1) * 8 / 2**20
+    work = "Growth of its peak memory from 8,000 to 80,000 texts, against that of the outputs"
+    yield Row(work, growth, outputs, growth / outputs, 3, at_most=True, unit="MB")
 
 
 def peak_megabytes(work) -> float:
