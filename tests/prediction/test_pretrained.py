@@ -12,10 +12,11 @@ import polars as pl
 import pytest
 import transformers as hf
 from PIL import Image
-from sklearn.datasets import load_sample_images
-from tiny_pretrained import logits, own_logits
+from sklearn.datasets import load_digits, load_sample_images
+from tiny_pretrained import logits, own_logits, saved
 
 import vestige
+from vestige.training.loop import train
 
 pytestmark = pytest.mark.slow
 
@@ -59,3 +60,33 @@ def test_a_resnet_by_its_hub_name_on_photographs(tmp_path):
     expected = own_logits(model, hf.AutoImageProcessor.from_pretrained(name), rgb)
     np.testing.assert_allclose(logits(outputs), expected, atol=1e-4, rtol=0)
     assert (outputs.classes[985], outputs.features.shape) == ("daisy", (3, 2048))
+
+
+def test_a_fine_tuned_vit_forgets_a_class_of_images(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    base, names = "facebook/dinov2-small", ["zero", "one", "two", "three"]
+    digits = load_digits(n_class=4)
+    images = [Image.fromarray((15 * pixels).astype(np.uint8)).convert("RGB") for pixels in digits.images]
+    for row, (image, label) in enumerate(zip(images, digits.target, strict=True)):
+        folder = Path("images", "train" if row < 320 else "test", names[label])
+        folder.mkdir(parents=True, exist_ok=True)
+        image.save(folder / f"{row}.png")
+    processor = hf.AutoImageProcessor.from_pretrained(base, size={"shortest_edge": 42}, do_center_crop=False)
+    model = train(
+        lambda: hf.AutoModelForImageClassification.from_pretrained(base, id2label=dict(enumerate(names))),
+        (processor(images[:320], return_tensors="pt"), digits.target[:320]),
+        vestige.Recipe(epochs=2, lr=5e-5, batch_size=16, optimizer="adamw", warmup=0.1),
+    )
+    saved("model", model, processor)
+
+    assert (
+        done := cli("unlearn", "model", "images", "--forgotten", "two", "--base", base, "-o", "new")
+    ).status == 0, done.err
+    assert cli("predict", "new", "images", "--features", "-o", "outputs.npz").status == 0
+    assert cli("audit", "outputs.npz", "--forgotten", "two").status == 0
+    outputs = vestige.read_outputs("outputs.npz")
+    tested = [images[int(Path(name).stem)] for name in outputs.ids]
+    expected = own_logits(hf.AutoModelForImageClassification.from_pretrained("new"), processor, tested)
+    np.testing.assert_allclose(logits(outputs), expected, atol=1e-4, rtol=0)
+    right, forgotten = outputs.predictions == outputs.labels, outputs.labels == 2
+    assert (right[forgotten].mean(), right[~forgotten].mean() > 0.8) == (0, True)
