@@ -1,6 +1,6 @@
 """How often a record audit accuses honest retraining, and how often its intervals miss 0.
 
-    python experiments/deletion_rates.py [REQUESTS [SHAPE ...]]
+    python experiments/deletion_rates.py [REQUESTS [classifier|regressor [SHAPE ...]]]
 
 Small networks are trained on generated customers with different seeds. None saw the requests' customers, so
 any two of them are an honest model and its reference. A region lies where no retained customer does, so
@@ -62,23 +62,26 @@ def audited(random, models, people, rows, distance):
     return vestige.audit(model, references=reference).records
 
 
-def main(requests, shapes):
+def main(requests, kinds, shapes):
     print(
         "| Request | Model | Accused | Cleared | Intervals that miss 0 | Worst attack |\n" + "|---" * 6 + "|"
     )
-    for regression in (False, True):
-        models = trained(np.random.default_rng(0), regression)
+    for kind in kinds:
+        models = trained(np.random.default_rng(0), regression=kind == "regressor")
         for shape in shapes:
             random = np.random.default_rng([1, list(SHAPES).index(shape)])
             found = [audited(random, models, *SHAPES[shape]) for _ in range(requests)]
             verdicts = [finding.verdict for finding in found]
             sizes = [[f.side_by_side, *(a.excess for a in f.attacks.values())] for f in found if f.references]
             misses = np.array([[not size.low <= 0 <= size.high for size in row] for row in sizes])
-            cells = [shape, "regressor" if regression else "classifier"]
+            cells = [shape, kind]
             cells += [f"{verdicts.count(verdict)} of {requests}" for verdict in ("leak", "no-leak-found")]
             cells += [f"{misses.mean():.1%}", f"{misses.mean(axis=0).max():.1%}"]
             print("| " + " | ".join(cells) + " |", flush=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 200, sys.argv[2:] or list(SHAPES))
+    words = sys.argv[1:]
+    main(
+        int(words[0]) if words else 200, words[1:2] or ["classifier", "regressor"], words[2:] or list(SHAPES)
+    )
