@@ -50,6 +50,7 @@ class JudgePairs(Judging):
             originals=[(outputs(f"{s}/original-first"), outputs(f"{s}/original-second")) for s in whole],
             shadow=outputs("shadow") if "shadow" in inputs else None,
             lira_shadows=[outputs(role) for role in sorted(inputs) if "/lira-" in role],
+            random_split=True,
         )
         figures = {
             "quality": swap.quality,
