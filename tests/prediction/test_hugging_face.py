@@ -196,6 +196,11 @@ def edit(folder, **changes):
     ("damage", "message"),
     [
         (lambda f: (f / "model.safetensors").rename(f / "pytorch_model.bin"), "pickle"),
+        (lambda f: edit(f, transformers_weights="adapter_model.bin"), "pickle"),
+        (
+            lambda f: (f / "model.safetensors.index.json").write_text('{"weight_map": {"w": "w.bin"}}'),
+            "pickle",
+        ),
         (lambda f: (f / "model.safetensors").write_bytes(b"cut"), "cannot be opened"),
         (lambda f: edit(f, auto_map={"AutoModelForSequenceClassification": "own.Model"}), "never runs"),
         (lambda f: edit(f, problem_type="multi_label_classification"), "several labels"),

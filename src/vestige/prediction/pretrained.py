@@ -5,6 +5,7 @@ opened as a folder: given the name itself, Transformers may ask another service 
 """
 
 import importlib
+import json
 import os
 import re
 import sys
@@ -179,7 +180,11 @@ def _model(folder: Path, config: Any, task: str | None, **options: Any) -> tuple
     """The model, and the names of the weights that the folder did not supply."""
     import transformers
 
-    if not any(folder.glob("model*.safetensors")):
+    # An index or the configuration can name other files to load.
+    index = folder / "model.safetensors.index.json"
+    named = [*(json.loads(index.read_bytes())["weight_map"].values() if index.is_file() else ())]
+    named.append(getattr(config, "transformers_weights", None) or ".safetensors")
+    if not any(folder.glob("model*.safetensors")) or not all(name.endswith(".safetensors") for name in named):
         raise InputError(
             "has no model.safetensors. Weights in a .bin file are a pickle, which could run code. Where you "
             "trust them, load the model in Python and save it again with save_pretrained."
