@@ -10,7 +10,7 @@ from vestige import __version__
 from vestige.api.audit import audit
 from vestige.api.results import Audit
 from vestige.files import sha256, write_text
-from vestige.outputs.evidence import Outputs, Source
+from vestige.outputs.evidence import Losses, Outputs, Source
 from vestige.prediction.deletion import Deletion
 from vestige.unlearning.unlearn import Unlearned
 
@@ -18,7 +18,9 @@ FORMAT = 1
 REPORT = Path("audit", "report.html")
 
 
-def write_audit(after: Outputs, before: Outputs, classes: tuple[str, ...], folder: Path) -> Audit:
+def write_audit(
+    after: Outputs | Losses, before: Outputs | Losses, classes: tuple[str, ...], folder: Path
+) -> Audit:
     place, saved = folder / REPORT.parent, []
     for name, outputs in (("unlearned.npz", after), ("original.npz", before)):
         outputs.save(place / name)

@@ -8,7 +8,6 @@ from rich.console import Console
 
 from vestige.cli.model_options import DataArgument, with_model_options
 from vestige.files import check_targets
-from vestige.outputs.evidence import Losses
 from vestige.outputs.options import Values
 
 
@@ -51,8 +50,8 @@ def command(
     """Run a model over data and write the outputs file that the other commands read."""
     from vestige.datasets.loading import locate_dataset
     from vestige.outputs.writing import check_suffix
-    from vestige.prediction.predict import accuracy, predict
-    from vestige.report.text import percent, plain
+    from vestige.prediction.predict import fit_in_words, predict
+    from vestige.report.text import plain
 
     check_suffix(out)
     check_targets([out], [model, *options.values(), locate_dataset(data, options["data_dir"])])
@@ -74,8 +73,4 @@ def command(
     console.print(plain(f"Ran the {outputs.source.reading}."))
     for warning in outputs.warnings:
         console.print(plain(f"Warning: {warning}", "yellow"))
-    if isinstance(outputs, Losses):
-        fit = f"Mean {'loss' if outputs.scores else 'squared error'} {outputs.loss.mean():.4g}"
-    else:
-        fit = "There are no labels" if outputs.labels is None else f"Accuracy {percent(accuracy(outputs))}"
-    console.print(plain(f"{fit}. Wrote {out}"))
+    console.print(plain(f"{fit_in_words(outputs)}. Wrote {out}"))

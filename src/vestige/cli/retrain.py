@@ -18,7 +18,6 @@ from vestige.cli.deletion_options import (
 )
 from vestige.cli.model_options import DataArgument, with_model_options
 from vestige.errors import InputError, require_extra
-from vestige.report.text import percent
 
 
 @with_model_options
@@ -39,7 +38,7 @@ def command(
     require_extra("torch", "train", "vestige retrain")
     from vestige.prediction.deletion import open_deletion
     from vestige.prediction.folders import new_folder
-    from vestige.prediction.predict import accuracy
+    from vestige.prediction.predict import fit_in_words
     from vestige.prediction.remaking import factory_of, saved_and_reopened
     from vestige.training.loop import train
 
@@ -65,6 +64,6 @@ def command(
                 saved_and_reopened(reference, folder, deletion.retain)
             outputs = deletion.outputs(reference)
             outputs.save(staged / name)
-            say(f"{name}: accuracy {percent(accuracy(outputs))} on the {len(outputs):,} audited rows.")
+            say(f"{name}: {fit_in_words(outputs).lower()} on the {len(outputs):,} audited rows.")
     flags = shlex.join(word for name in names for word in ("--reference", str(out / name)))
     say(f"Give vestige audit: {flags}")

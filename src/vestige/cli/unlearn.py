@@ -21,9 +21,9 @@ from vestige.cli.deletion_options import (
 from vestige.cli.delivery import CheckOption, exit_by
 from vestige.cli.model_options import DataArgument, with_model_options
 from vestige.errors import InputError, require_extra
+from vestige.outputs.evidence import Losses, Outputs
 
 if TYPE_CHECKING:
-    from vestige.outputs.evidence import Outputs
     from vestige.prediction.deletion import Deletion
 
 _NO_BASE = (
@@ -62,14 +62,17 @@ def command(
     from vestige.prediction.deletion import open_deletion
     from vestige.prediction.folders import new_folder
     from vestige.prediction.remaking import factory_of, saved_and_reopened
-    from vestige.unlearning.registry import DEFAULT_METHOD, build_method, needs_of
+    from vestige.unlearning.registry import DEFAULT_LANGUAGE_METHOD, DEFAULT_METHOD, build_method, needs_of
     from vestige.unlearning.unlearn import unlearn
 
-    method, changes = method or DEFAULT_METHOD, assignments(settings or (), "--set")
-    needs = needs_of(build_method(method, changes))
+    changes = assignments(settings or (), "--set")
+    if method is not None:
+        build_method(method, changes)  # a mistake shows before the model is opened
     with new_folder(out) as staged:
         deletion = open_deletion(model, data, forgotten or (), forget_ids, options)
         original = deletion.model
+        method = method or (DEFAULT_LANGUAGE_METHOD if deletion.feed.runner.language else DEFAULT_METHOD)
+        needs = needs_of(build_method(method, changes))
         how = None if recipe is None else parsed_recipe(recipe, pretrained=original.pretrained is not None)
         loads_its_weights = original.factory is not None and options["weights"] is None
         factory = None if loads_its_weights else factory_of(original, base)
@@ -132,18 +135,19 @@ def command(
         exit_by(verdict or "inconclusive")
 
 
-def _before(deletion: "Deletion") -> "Outputs | None":
+def _before(deletion: "Deletion") -> Outputs | Losses | None:
     """The original's outputs, which also show whether the labels mean what they were taken to."""
     from vestige.outputs.labels import looks_reordered
-    from vestige.prediction.predict import accuracy, near_chance
-    from vestige.report.text import percent
+    from vestige.prediction.predict import fit_in_words, near_chance
 
     if not len(deletion.audited):
         return None
     outputs = deletion.outputs(deletion.model)
-    say(f"Ran the {outputs.source.reading}. Accuracy {percent(accuracy(outputs))}.")
+    say(f"Ran the {outputs.source.reading}. {fit_in_words(outputs)}.")
     for warning in outputs.warnings:
         say(f"Warning: {warning}", "yellow")
+    if isinstance(outputs, Losses):
+        return outputs
     if deletion.guessed_order and (near_chance(outputs) or looks_reordered(outputs)):
         raise InputError(
             "the model does not name its classes, and the data's order does not fit its predictions, so the "
@@ -152,8 +156,10 @@ def _before(deletion: "Deletion") -> "Outputs | None":
     return outputs
 
 
-def _stop(before: "Outputs | None") -> bool | float:
+def _stop(before: Outputs | Losses | None) -> bool | float:
     """Forgotten records should be predicted as often as unseen ones are, and a forgotten class never."""
+    if isinstance(before, Losses):
+        return False  # the rule goes by accuracy
     if before is None or before.split is None:
         return True
     return float((before.predictions == before.labels)[before.split == "test"].mean())

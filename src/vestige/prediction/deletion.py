@@ -11,12 +11,14 @@ from vestige.datasets.images import Framing
 from vestige.datasets.own import draw_test_rows
 from vestige.datasets.rows import ColumnChoice, Examples, are_numbers
 from vestige.errors import InputError
-from vestige.outputs.evidence import Outputs
+from vestige.outputs.evidence import Losses, Outputs
 from vestige.outputs.headers import role_rank
 from vestige.outputs.matching import find_classes
 from vestige.prediction.feeding import Feed
 from vestige.prediction.inputs import gather
 from vestige.prediction.labelled import training_data
+from vestige.prediction.language.evidence import text_losses, text_rows, with_answers
+from vestige.prediction.language.options import LanguageOptions
 from vestige.prediction.models import torch_model
 from vestige.prediction.predict import class_outputs
 from vestige.prediction.preprocessing import Preprocessing
@@ -51,6 +53,7 @@ class Deletion:
     audited: Ints
     summary: str
     warnings: tuple[str, ...]
+    language: LanguageOptions
 
     @property
     def guessed_order(self) -> bool:
@@ -58,8 +61,10 @@ class Deletion:
         unnamed = self.class_names is None and self.feed.runner.classes() is None
         return unnamed and not are_numbers(self.feed.rows.class_names)
 
-    def outputs(self, model: TorchModel) -> Outputs:
+    def outputs(self, model: TorchModel) -> Outputs | Losses:
         """On the audited rows, with features if the model has a linear head."""
+        if self.feed.runner.language is not None:
+            return text_losses(replace(self.feed, runner=model.runner()), self.audited, self.language)
         try:
             features = find_head(model.module, self.retain) is not None
         except InputError:
@@ -78,7 +83,14 @@ def open_deletion(
     opened = torch_model(model, options["weights"], options["device"])
     feed = _feed(opened, data, options)
     rows = feed.rows
-    every, sample = training_data(opened, feed, options["class_names"])
+    language = LanguageOptions(options["chat"], recovery_lr=options["recovery_lr"])
+    if feed.runner.language is None:
+        language.refuse(opened.description)
+        every, sample = training_data(opened, feed, options["class_names"])
+    elif forgotten:
+        raise InputError("a language model forgets texts, and has no classes. Give --forget-ids.")
+    else:
+        every = text_rows(feed.runner.language, rows.x, language.chat).data()
     trained, held_out = _parts(rows)
     warnings = []
     if forgotten:
@@ -108,7 +120,16 @@ def open_deletion(
     summary = f"{summary}: {len(gone):,} training rows, beside {len(retain):,} that are retained"
     chosen = np.flatnonzero(audited)
     return Deletion(
-        opened, feed, options["class_names"], classes, retain, gone, chosen, summary, tuple(warnings)
+        opened,
+        feed,
+        options["class_names"],
+        classes,
+        retain,
+        gone,
+        chosen,
+        summary,
+        tuple(warnings),
+        language,
     )
 
 
@@ -120,6 +141,8 @@ def _feed(model: TorchModel, data: str, options: Mapping[str, Any]) -> Feed:
     )
     runner = model.runner()
     rows = gather(data, choice, runner, options["data_dir"], progress=options["progress"])
+    if runner.language is not None:
+        rows = with_answers(rows, choice.label is not None, bool(choice.text))
     return Feed(runner, rows, preprocessing, options["batch_size"], options["progress"])
 
 

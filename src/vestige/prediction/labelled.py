@@ -10,6 +10,7 @@ from vestige.errors import InputError
 from vestige.outputs.evidence import Outputs
 from vestige.prediction.feeding import Feed
 from vestige.prediction.inputs import gather, with_columns, without_labels
+from vestige.prediction.language.evidence import text_rows, with_answers
 from vestige.prediction.predict import class_outputs
 from vestige.prediction.preprocessing import Preprocessing
 from vestige.prediction.torch_models import TorchModel
@@ -46,6 +47,8 @@ def as_training_data(model: TorchModel, given: Any) -> Data:
         return given
     runner, (inputs, labels) = model.runner(), without_labels(given, None)
     rows = with_columns(gather(inputs, ColumnChoice(), runner), labels=labels)
+    if runner.language is not None:
+        return text_rows(runner.language, with_answers(rows, labels is not None, False).x).data()
     if runner.classes() is None and not are_numbers(rows.class_names):
         raise InputError(
             f"the labels are names, but the {model.description} does not name its classes. Set its "

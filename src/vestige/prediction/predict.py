@@ -20,6 +20,7 @@ from vestige.prediction.models import runner_for
 from vestige.prediction.naming import ColumnNames, as_losses, as_outputs, name_columns
 from vestige.prediction.preprocessing import Numbers, Preprocessing
 from vestige.prediction.runner import as_numpy
+from vestige.report.text import percent
 from vestige.stats.arrays import Ints
 
 
@@ -187,6 +188,12 @@ def _described(
 
 def accuracy(outputs: Outputs) -> float | None:
     return None if outputs.labels is None else float((outputs.predictions == outputs.labels).mean())
+
+
+def fit_in_words(evidence: Outputs | Losses) -> str:
+    if isinstance(evidence, Losses):
+        return f"Mean {'loss' if evidence.scores else 'squared error'} {evidence.loss.mean():.4g}"
+    return "There are no labels" if evidence.labels is None else f"Accuracy {percent(accuracy(evidence))}"
 
 
 def near_chance(outputs: Outputs) -> list[str]:

@@ -4,17 +4,17 @@ import copy
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import nn
 
 from vestige.errors import InputError, VestigeError
-from vestige.prediction.pretrained import load_base, save_pretrained
+from vestige.prediction.pretrained import load_base, load_pretrained, save_pretrained
 from vestige.prediction.torch_models import TorchModel, open_torch_model
+from vestige.training.answers import is_language_model
 from vestige.training.data import Data
 from vestige.training.devices import device_of
-from vestige.training.inference import logits
+from vestige.training.inference import first_outputs
 
 WEIGHTS_FILE = "weights.safetensors"
 
@@ -33,9 +33,11 @@ def factory_of(model: TorchModel, base: str | None) -> Callable[[], nn.Module] |
     if Path(start).is_dir() and source.folder.samefile(start):
         raise InputError(f"--base {start} is the trained model. Name the one that it was fine-tuned from.")
     labels = source.model.config.id2label
+    classes = None if is_language_model(source.model) else [labels[index] for index in range(len(labels))]
 
     def build() -> nn.Module:
-        fresh: nn.Module = load_base(start, [labels[index] for index in range(len(labels))]).model
+        opened = load_pretrained(start, "CausalLM") if classes is None else load_base(start, classes)
+        fresh: nn.Module = opened.model
         if adapter is not None:
             import peft
 
@@ -57,12 +59,11 @@ def _shapes(model: nn.Module) -> dict[str, tuple[int, ...]]:
 
 def saved_and_reopened(model: TorchModel, folder: Path, rows: Data) -> TorchModel:
     """Write the model in the form in which it came, and give what a user gets on opening that."""
-    few = rows.subset(range(min(len(rows), 16)))
     try:
         reopened = _saved(model, folder)
     except (InputError, AttributeError, SafetensorError) as error:
         raise VestigeError(f"the new model could not be saved in the old one's form: {error}") from error
-    if not np.allclose(logits(reopened.module, few), logits(model.module, few), atol=1e-4):
+    if not first_outputs(reopened.module, rows).allclose(first_outputs(model.module, rows), atol=1e-4):
         raise VestigeError(
             "the method changed something that the model's files do not hold, such as the base under an "
             "adapter. Choose another method, or merge the adapter into its base first."
