@@ -138,6 +138,12 @@ def test_only_the_chosen_blocks_move_and_lora_has_its_rank(shape):
         assert (max(ranks) == 2) == bool(lora) and not hasattr(after, "peft_config")
 
 
+def test_rmu_works_on_a_block_that_is_not_frozen():
+    model = causal().requires_grad_(False)
+    blocks_of(model)[1].requires_grad_(True)
+    assert run(model, "rmu", epochs=1).changed
+
+
 def test_retraining_takes_texts_too():
     retain, recipe = text_data(WORDS_OF, pairs(4)), Recipe(optimizer="adamw", lr=0.01, epochs=2)
     result = unlearn(causal(seed=1), "retrain", retain=retain, factory=causal, recipe=recipe)

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from vestige.errors import InputError
 from vestige.training.answers import answer_logits, at_answers, blocks_of, by_row, predicting
 from vestige.training.calling import Inputs
+from vestige.training.loop import trainable
 from vestige.training.settings import Count, Positive
 from vestige.unlearning.language.tuning import TextTuning
 from vestige.unlearning.request import Request
@@ -38,6 +39,8 @@ class RMU(TextTuning):
         layer = moving[(len(moving) - 1) // 2] if self.layer is None else self.layer
         if layer not in moving:
             raise InputError(f"rmu: layer cannot be {layer}. Blocks {moving[0]} to {moving[-1]} move.")
+        if not (self.lora or trainable(blocks_of(model)[layer])):
+            raise InputError(f"rmu: block {layer} is frozen. Choose another layer, or set lora.")
         with torch.no_grad():
             like = block_output(model, layer, request.forget.sample(model))[0]
         target = self.c * F.normalize(torch.rand_like(like), dim=0)

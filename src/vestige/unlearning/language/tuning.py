@@ -67,10 +67,12 @@ class TextTuning(Checked):
             steady_trainer(model, recipe_of(self, optimizer="adamw")).fit(request.forget, loss)
 
     def moving_blocks(self, model: nn.Module) -> range:
-        count = len(blocks_of(model))
-        if self.blocks is not None and self.blocks > count:
-            raise InputError(f"blocks cannot be {self.blocks}: the model has {count}.")
-        return range(count - (self.blocks or count), count)
+        """From the first block that is neither frozen nor left out by `blocks`."""
+        blocks = blocks_of(model)
+        if self.blocks is not None and self.blocks > len(blocks):
+            raise InputError(f"blocks cannot be {self.blocks}: the model has {len(blocks)}.")
+        first = next((number for number, block in enumerate(blocks) if trainable(block)), 0)
+        return range(max(first, len(blocks) - (self.blocks or len(blocks))), len(blocks))
 
     @contextmanager
     def _moving(self, model: nn.Module) -> Iterator[None]:
