@@ -10,6 +10,7 @@ from vestige.errors import InputError, VestigeError, require_extra
 
 if TYPE_CHECKING:
     from vestige.api.audit import audit
+    from vestige.api.pretrained import unlearn
     from vestige.api.probe import probe
     from vestige.api.recover import recover
     from vestige.api.saved import load_result
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from vestige.prediction.predict import predict
     from vestige.study.run import run
     from vestige.training.recipe import Recipe
-    from vestige.unlearning.unlearn import unlearn
 
 __version__ = "0.1.0"
 __all__ = [
@@ -47,9 +47,9 @@ _HOMES = {
     "recover": "api.recover",
     "run": "study.run",
     "swap_test": "api.swap_test",
-    "unlearn": "unlearning.unlearn",
+    "unlearn": "api.pretrained",
 }
-_NEED_PYTORCH = ("training.", "unlearning.", "api.probe", "study.")
+_NEED_PYTORCH = ("training.", "api.pretrained", "api.probe", "study.")
 
 
 def __getattr__(name: str) -> Any:
