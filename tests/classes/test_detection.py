@@ -130,3 +130,12 @@ def test_a_class_that_the_original_never_learnt_either_is_not_forgotten():
     retrained, original = never_quite_first(planted.retrained(Y)), never_quite_first(planted.original(Y))
     assert chosen_and_warnings(retrained)[0] == ["3", "5"]
     assert chosen_and_warnings(retrained, original)[0] == ["3"]
+
+
+def test_in_a_weak_model_an_unpredicted_class_must_rank_nearly_last():
+    logits = planted.original(Y, strength=2)
+    logits[:, 3] = np.delete(logits, 3, axis=1).max(axis=1) - 0.5
+    chosen, warnings = chosen_and_warnings(planted.saved(logits / 10, Y))
+    assert chosen == [] and "never predicted" in warnings
+    logits[:, 3] -= 25
+    assert flagged(softmax(logits, axis=1), Y) == [3]

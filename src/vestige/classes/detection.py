@@ -16,7 +16,9 @@ _CALIBRATED = 0.6  # a class that gets this much of its due probability is hard,
 _RARE = 0.5  # of an equal share
 _VANISHED = 1e-9  # a mean probability that no mere lack of rows explains
 _SURE_ODDS = 100  # of the best class against the rest, on the rows that a model is surest of
-_NEVER = 0.1  # of κ: so few predictions count as none
+_WORKING = 0.7  # accuracy on the other classes' rows
+_NEVER = 0.01  # of a class's rows: so few predictions count as none
+_LOW_RANK = 0.1  # the mean share of the classes that a class beats
 _PLACEHOLDERS = {"unknown", "unk", "unlabeled", "unlabelled", "none", "null", "n/a", "?", "-1", "-100"}
 
 
@@ -55,16 +57,10 @@ def detect(outputs: Outputs, *, rule: str = "predictions", kappa: float = 0.1) -
     if rule == "predictions":
         seldom = (counts < kappa * expected * rows) & (bdtr(counts, rows, expected) < 0.01 / classes)
         # An honest model may never predict a hard or rare class, but it still gives it its due probability.
-        rare = expected < _RARE / classes
-        least = np.where(rare, kappa, _CALIBRATED) * expected
-        starved = probability < least
-        if (seldom & ~starved).any():
-            starved |= np.pad(_sharpened_probabilities(outputs), (0, len(outputs.absent))) < least
-        if outputs.labels is not None:
-            calibrated = (_CALIBRATED * expected < probability) & (_CALIBRATED * probability < expected)
-            never = (counts <= _NEVER * kappa * expected * rows) & (expected * rows >= MANY_ROWS - 0.5)
-            starved |= never & ~(rare & calibrated)
-        suppressed = (seldom & starved) | (probability < _VANISHED)
+        least = np.where(expected < _RARE / classes, kappa, _CALIBRATED) * expected
+        suppressed = (seldom & (probability < least)) | (probability < _VANISHED)
+        if (doubtful := seldom & ~suppressed).any():
+            suppressed |= _disguised(outputs, doubtful, probability, least)
     return Detection(probability, counts / rows, expected, by_paper, suppressed & ~stray_labels(outputs))
 
 
@@ -77,6 +73,24 @@ def stray_labels(outputs: Outputs) -> Mask:
         few = lacking < min(MANY_ROWS, max(usual / 10, min(usual / 2, 5)))
         stray[len(known) :] = few | [name.casefold() in _PLACEHOLDERS for name in outputs.absent]
     return stray
+
+
+def _disguised(outputs: Outputs, doubtful: Mask, probability: Floats, least: Floats) -> Mask:
+    """Which of the `doubtful` classes are suppressed, although their mean probability reaches `least`."""
+    starved: Mask = doubtful & (np.pad(_sharpened_probabilities(outputs), (0, len(outputs.absent))) < least)
+    if outputs.labels is None:
+        return starved
+    rows = np.bincount(outputs.labels, minlength=len(doubtful))
+    expected, counts = rows / len(outputs), np.bincount(outputs.predictions, minlength=len(rows))
+    rare = expected < _RARE / len(rows)
+    calibrated = (_CALIBRATED * expected < probability) & (_CALIBRATED * probability < expected)
+    never = doubtful & (rows >= MANY_ROWS) & (counts <= _NEVER * rows) & ~(rare & calibrated)
+    works = np.count_nonzero(outputs.predictions == outputs.labels) >= _WORKING * (len(outputs) - rows)
+    disguised: Mask = works & (starved | never)
+    # A barely trained model leaves classes unpredicted too, but seldom ranks them last.
+    for column in np.flatnonzero(doubtful & ~disguised & ~rare):
+        disguised[column] = _nearly_last(outputs, int(column))
+    return disguised
 
 
 def _sharpened_probabilities(outputs: Outputs) -> Floats:
@@ -94,3 +108,9 @@ def _sharpened_probabilities(outputs: Outputs) -> Floats:
     totals = [softmax(factor * matrix[rows], axis=1).sum(axis=0) for rows in row_blocks(*matrix.shape)]
     sharpened: Floats = np.sum(totals, axis=0) / len(matrix)
     return sharpened
+
+
+def _nearly_last(outputs: Outputs, column: int) -> bool:
+    matrix = outputs.log_probs
+    beaten = by_blocks(lambda block: (block < block[:, [column]]).mean(axis=1), matrix)
+    return bool(beaten.mean() < _LOW_RANK)

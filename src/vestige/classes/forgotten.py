@@ -15,6 +15,7 @@ ClassNames = Iterable[str | int] | str | int | None
 
 _MOST_KEPT = 0.6  # of its recall in the original, after allowing for what the other classes lost
 _LEAST_FALL = 0.4  # of the class's rows; weak models differ by nearly this much from seed to seed
+_STEADY = 0.6  # accuracy on the other classes, below which whole classes come and go with the seed
 
 
 def choose_forgotten(
@@ -56,7 +57,8 @@ def fallen(outputs: Outputs, original: Outputs) -> Mask:
     )
     due = before * np.minimum(1, (now.sum() - now + 1) / (before.sum() - before + 1))
     beyond_chance = bdtr(gained, gained + lost, 0.5) < 0.001 / classes  # McNemar's exact test
-    far: Mask = (now < _MOST_KEPT * due) & (due - now > _LEAST_FALL * rows) & beyond_chance
+    steady = now.sum() - now >= _STEADY * (len(labels) - rows)
+    far: Mask = steady & (now < _MOST_KEPT * due) & (due - now > _LEAST_FALL * rows) & beyond_chance
     return far
 
 
@@ -73,7 +75,7 @@ def detection_warnings(
         "Classes that were not named look suppressed too: {}.": other & detection.suppressed,
         "These labels have no column and look like slips or placeholders, so their rows count as errors: {}. "
         + name_it: other & stray,
-        "These classes are never predicted, as happens to rare classes in honest models: {}. "
+        "These classes are never predicted, as also happens in weak models and to rare classes: {}. "
         + name_it: unflagged & many & ~stray & (detection.predicted_share == 0),
     }
     if original is not None:
