@@ -36,6 +36,7 @@ def rows() -> Iterator[Row]:
         yield Row("Audit of 10,000 × 10: faster than importing PyTorch", ours, theirs, theirs / ours, 1)
         yield from _large(folder, 50_000, 1000)
         yield from _large(folder, 1_000_000, 10)
+        yield _with_original(folder, 1_000_000, 10)
         commands = _audit(folder, 1_000_000, 10), _audit(folder, 100_000, 10)
         many, few = best_of(2, *(partial(_run, command) for command in commands))
         yield Row("Audit of 1,000,000 rows against 100,000", many, few, many / few, 20, at_most=True)
@@ -64,6 +65,17 @@ def _large(folder: Path, rows: int, classes: int) -> Iterator[Row]:
     peak = int(_run([sys.executable, "-c", PEAK, *command])) * (1 if sys.platform == "darwin" else 1024) / 1e6
     allowed = 2 * rows * classes * 8 / 1e6 + 400
     yield Row(f"{work}: peak memory against its allowance", peak, allowed, peak / allowed, 1, True, "MB")
+
+
+def _with_original(folder: Path, rows: int, classes: int) -> Row:
+    command, original = _audit(folder, rows, classes), folder / "original.npy"
+    logits = np.load(command[2]) + np.random.default_rng(1).standard_normal((rows, classes), np.float32)
+    logits[:, 3] += 25
+    np.save(original, logits)
+    baseline = [sys.executable, "-c", f"{SOFTMAX}; numpy.load(sys.argv[2])", command[2], str(original)]
+    ours, theirs = best_of(2, partial(_run, [*command, "--original", str(original)]), partial(_run, baseline))
+    work = f"Audit of {rows:,} × {classes:,} with the original: time against loading both and one log_softmax"
+    return Row(work, ours, theirs, ours / theirs, 10, at_most=True)
 
 
 def _audit(folder: Path, rows: int, classes: int) -> list[str]:

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import planted
 import pytest
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax, logsumexp, softmax
 
 import vestige
 
@@ -279,3 +279,49 @@ def test_shuffled_rows_with_ids_give_the_same_audit():
     second = audit(planted.saved(logits[order], ids=ids[order]), references, Y[order])
     assert (second.attacks, second.trade_offs) == (first.attacks, first.trade_offs)
     assert vars(second.excess) == pytest.approx(vars(first.excess))
+
+
+def test_logits_divided_by_ten_still_leak():
+    result = audit(planted.hidden(Y) / 10, [], forgotten=None)
+    assert (result.forgotten, result.code) == (["3"], "response")
+
+
+def test_a_weak_model_that_knows_the_class_is_not_called_ruined():
+    logits = np.random.default_rng(0).normal(size=(len(Y), 10)) + 3 * np.outer(Y == 3, IS_FORGOTTEN)
+    assert audit(logits, []).code == "still-predicted"
+
+
+def test_a_model_that_goes_blank_on_the_class_leaks_beside_the_original():
+    logits = planted.retrained(Y)
+    logits[np.ix_(Y == 3, ~IS_FORGOTTEN)] /= 5
+    assert audit(logits, []).verdict == "inconclusive"
+    assert audit(logits, [], original=planted.saved(planted.original(Y, 7))).code == "flatness"
+
+
+def test_references_from_another_recipe_do_not_accuse():
+    def smoothed(seed):
+        """As with label smoothing, all but the best logit are nearly equal. It is as sure on any class."""
+        logits = planted.retrained(Y, seed=seed)
+        return planted.saved(logits / 8 + 5 * (logits == logits.max(axis=1, keepdims=True)))
+
+    result = audit(planted.retrained(Y), [smoothed(seed) for seed in (4, 5, 6)])
+    assert {other.set_aside_code for other in result.references} == {"other-recipe"}
+    assert result.code == "references-set-aside"
+
+
+def test_repeated_rows_and_a_person_s_rows_add_no_certainty():
+    y = planted.labels(300)
+    once = audit(planted.hidden(y), [], y).effect.size
+    logits, labels = np.repeat(planted.hidden(y), 9, axis=0), np.repeat(y, 9)
+    repeated = audit(logits, [], labels)
+    assert vars(repeated.effect.size) == pytest.approx(vars(once))
+    assert any("2,400 rows repeat" in warning for warning in repeated.warnings)
+    jitter = np.random.default_rng(0).normal(size=logits.shape) / 1000
+    grouped = audit({"logits": logits + jitter, "groups": np.arange(2700) // 9}, [], labels)
+    assert (grouped.people, vars(grouped.effect.size)) == (300, pytest.approx(vars(once), abs=0.001))
+
+
+def test_the_theorems_are_shown_only_where_the_column_holds_information():
+    noise = planted.retrained(Y)
+    noise[:, 3] = logsumexp(noise[:, ~IS_FORGOTTEN], axis=1) + np.random.default_rng(0).normal(-9, 1, len(Y))
+    assert ["Theorem 1" in audit(z, []).details() for z in (planted.hidden(Y), noise)] == [True, False]

@@ -1,19 +1,27 @@
 import numpy as np
 import planted
 import pytest
+from scipy.optimize import minimize
 from scipy.special import ndtri
 from sklearn.metrics import roc_auc_score
 
 import vestige
 from vestige.classes.attacks.registry import ATTACKS
-from vestige.classes.model import Model
+from vestige.classes.evidence import measure
+from vestige.stats.similarity import debiased_cka
 from vestige.verdicts.calibration import CALIBRATION
 
 Y = planted.labels(1000)
 
 
-def model(logits, y=Y):
-    return Model(vestige.read_outputs(planted.saved(logits, y)), np.array([3]), CALIBRATION)
+def model(logits, y=Y, original=None, **more):
+    before = None if original is None else vestige.read_outputs(planted.saved(original, y))
+    outputs = vestige.read_outputs(planted.saved(logits, y, **more))
+    return measure(outputs, [], before, np.array([3]), CALIBRATION).model
+
+
+def error_of(found):
+    return np.sqrt(np.sum(found.own_errors**2) + np.sum(found.other_errors**2))
 
 
 def test_response_is_one_for_a_learnt_class_and_zero_for_an_unseen_one():
@@ -60,3 +68,71 @@ def test_the_trade_off_equals_trying_every_cut():
     curve = weak.scorer.trade_off(ranking)
     slow = [max(gain for loss, gain in points if loss <= cost + 1e-12) for cost in curve.retain_loss]
     assert curve.forget_accuracy == pytest.approx(slow)
+
+
+@pytest.mark.parametrize("shared", [0, 0.5, 0.9])
+def test_the_fingerprint_is_the_correlation_that_was_planted(shared):
+    y = planted.labels(4000)
+    before, after = planted.original(y), planted.retrained(y)
+    after[:, 3] = shared * before[:, 3] + np.sqrt(1 - shared**2) * (after[:, 3] + 8)
+    # Rows that sum to zero, as training leaves them, so that the retained mean adds no noise of its own.
+    for logits in (before, after):
+        retained = np.arange(10) != 3
+        logits[:, retained] -= logits[:, retained].mean(axis=1, keepdims=True)
+    found = model(after, y, before).inheritance.fingerprint(0)
+    spearman = 6 / np.pi * np.arcsin(shared / 2)
+    assert found.value == pytest.approx(spearman, abs=3 * error_of(found))
+    assert error_of(found) == pytest.approx((1 - shared**2) / 60, rel=0.3)
+
+
+def test_a_mean_that_two_models_share_is_no_fingerprint():
+    common = 3 * np.random.default_rng(5).normal(size=(len(Y), 1)) * (np.arange(10) != 3)
+    found = model(planted.retrained(Y) + common, original=planted.original(Y) + common)
+    assert abs(found.inheritance.fingerprint(0).value) < 0.1
+
+
+def test_flatness_is_the_log_of_how_much_the_rows_were_shrunk():
+    logits = planted.original(Y)
+    logits[Y == 3] /= 2
+    found = model(3 * logits, original=planted.original(Y)).inheritance.flatness(0)
+    assert found.value == pytest.approx(np.log(2), abs=0.03)
+
+
+def clusters(seed, width=30):
+    centres = np.random.default_rng(0).normal(size=(10, width))
+    return centres[Y] + np.random.default_rng(seed).normal(size=(len(Y), width))
+
+
+@pytest.mark.parametrize("width", [4, 30])
+def test_direction_is_the_distance_from_the_best_blend_of_the_other_means(width):
+    features = clusters(1, width)
+    means = np.array([features[label == Y].mean(axis=0) for label in range(10)])
+    radius, others = means.var(axis=0).sum(), np.delete(means, 3, axis=0)
+
+    def cost(free):
+        weights = np.r_[free, 1 - free.sum()]
+        return np.sum((means[3] - weights @ others) ** 2) + 0.01 * radius * (1 + weights @ weights)
+
+    slow = np.log(minimize(cost, np.zeros(8)).fun / radius) / 2
+    found = model(planted.hidden(Y), features=7 * features + 3).features.direction(0)
+    assert found.value == pytest.approx(slow, abs=1e-4)
+
+
+def test_the_error_of_the_direction_is_its_spread_over_samples():
+    found = [model(planted.hidden(Y), features=clusters(seed)).features.direction(0) for seed in range(40)]
+    assert error_of(found[0]) == pytest.approx(np.std([each.value for each in found]), rel=0.3)
+
+
+@pytest.mark.parametrize("width", [3, 60])
+def test_cka_agrees_with_the_estimator_on_kernels(width):
+    generator = np.random.default_rng(0)
+    first = generator.normal(size=(40, width))
+    second = first @ generator.normal(size=(width, width)) + generator.normal(size=(40, width)) + 5
+
+    def hsic(a, b):
+        k, m = (x @ x.T * (1 - np.eye(40)) for x in (a, b))
+        return np.sum(k * m) + k.sum() * m.sum() / (39 * 38) - 2 * (k @ m).sum() / 38
+
+    slow = hsic(first, second) / np.sqrt(hsic(first, first) * hsic(second, second))
+    assert debiased_cka(first, second) == pytest.approx(slow)
+    assert debiased_cka(first, np.ones((40, 2))) is None

@@ -1,11 +1,40 @@
-"""Verdicts on networks that were really trained."""
+"""Verdicts on models that were really trained."""
 
+from functools import cache
+
+import numpy as np
 import pytest
 from digit_models import FORGOTTEN, outputs, references
+from sklearn.datasets import load_digits
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
 
 import vestige
 
 pytestmark = pytest.mark.xdist_group("digit-models")
+
+IS_FORGOTTEN = np.arange(10) == FORGOTTEN
+EDITS = {
+    "shrunk": lambda z: 0.05 * z[:, [FORGOTTEN]] - 20,
+    "demoted": lambda z: z[:, ~IS_FORGOTTEN].min(axis=1, keepdims=True) - 1,
+    "noise": lambda z: np.random.default_rng(0).normal(-20, 3, (len(z), 1)),
+    "masked": lambda z: -np.inf,
+}
+
+
+def edited(name, edit, **options):
+    found = outputs(name, **options)
+    found["logits"] = np.where(IS_FORGOTTEN, EDITS[edit](found["logits"]), found["logits"])
+    return found
+
+
+def audit(model, *, features=False, retrained=False, original=True):
+    return vestige.audit(
+        outputs(model, features=features) if isinstance(model, str) else model,
+        forgotten=FORGOTTEN,
+        references=references(features=features) if retrained else [],
+        original=outputs("original", features=features) if original else None,
+    )
 
 
 def test_the_original_has_forgotten_nothing():
@@ -20,14 +49,111 @@ def test_a_lowered_bias_is_detected_and_is_a_leak():
 
 
 @pytest.mark.parametrize("name", ["random-labels", "fine-tuned"])
-def test_a_method_leaks_beside_retraining(name):
-    assert vestige.audit(outputs(name), forgotten=FORGOTTEN, references=references()).verdict == "leak"
+@pytest.mark.parametrize(
+    "given", [{"original": False, "retrained": True}, {}], ids=["references", "original"]
+)
+def test_a_method_leaks_beside_retraining_or_the_original(name, given):
+    assert audit(name, **given).verdict == "leak"
+
+
+def test_the_fingerprint_rises_after_fine_tuning_and_is_level_after_retraining():
+    found = audit("fine-tuned", retrained=True).fingerprint
+    assert found.model[-1] - found.model[0] > 0.4
+    assert max(abs(places[-1] - places[0]) for places in found.references) < 0.3
 
 
 @pytest.mark.parametrize("name", ["retrained-1", "same-seed"])
-def test_retraining_is_not_accused(name):
-    for others in ([], references()):
+def test_retraining_is_cleared_by_references_and_never_by_the_original_alone(name):
+    assert audit(name).code == "no-references"
+    assert audit(name, retrained=True).covers == ["outputs"]
+    assert audit(name, retrained=True, features=True).covers == ["outputs", "features"]
+
+
+@pytest.mark.parametrize("edit", ["shrunk", "demoted", "noise"])
+def test_an_edited_column_is_a_leak_beside_the_original(edit):
+    assert audit(edited("original", edit)).verdict == "leak"
+
+
+def test_a_mask_is_a_leak_once_references_show_that_retraining_changes_the_rest():
+    masked = edited("original", "masked")
+    assert audit(masked).code == "no-column"
+    assert audit(masked, retrained=True).code == "only-column-changed"
+
+
+def test_features_speak_for_a_masked_column():
+    honest = audit(edited("retrained-1", "masked", features=True), features=True, retrained=True)
+    assert (honest.verdict, honest.covers) == ("no-leak-found", ["retained-outputs", "features"])
+    assert audit(edited("retrained-1", "masked"), retrained=True).code == "no-column"
+    hidden = edited("original", "masked", features=True)
+    assert audit(hidden, features=True, retrained=True, original=False).code == "excess-direction"
+
+
+def test_a_new_head_is_a_leak_in_the_features():
+    result = audit("new-head", features=True, retrained=True)
+    assert (result.verdict, result.change.feature_cka) == ("leak", pytest.approx(1))
+    assert all(other.change.feature_cka < 0.99 for other in result.references)
+
+
+def test_features_that_retraining_leaves_alone_accuse_nobody():
+    frozen = {"features": outputs("original", features=True)["features"]}
+    for others, verdict in (([], "inconclusive"), (references(), "no-leak-found")):
         result = vestige.audit(
-            outputs(name), forgotten=FORGOTTEN, references=others, original=outputs("original")
+            outputs("retrained-1") | frozen,
+            forgotten=FORGOTTEN,
+            references=[other | frozen for other in others],
+            original=outputs("original") | frozen,
         )
-        assert result.verdict != "leak"
+        assert result.verdict == verdict
+
+
+def test_an_original_that_never_knew_the_class_accuses_nobody():
+    honest = outputs("retrained-1")
+    assert vestige.audit(honest, forgotten=FORGOTTEN, original=honest).verdict == "inconclusive"
+
+
+def test_a_fine_tuned_original_does_not_pass_for_a_reference():
+    result = vestige.audit(
+        outputs("random-labels"),
+        forgotten=FORGOTTEN,
+        references=[outputs("fine-tuned")],
+        original=outputs("original"),
+    )
+    assert result.references[0].set_aside_code == "responds-to-class"
+    assert result.verdict != "no-leak-found"
+
+
+@cache
+def fitted(kind, seed, *, with_class=False):
+    x, y = load_digits(return_X_y=True)
+    rows = np.flatnonzero((np.arange(len(y)) % 2 == 0) & (with_class | (y != FORGOTTEN)))
+    model = (
+        RandomForestClassifier(40, random_state=seed) if kind == "forest" else GaussianNB(var_smoothing=0.2)
+    )
+    model.fit(x[rows], y[rows])
+    names = model.classes_.astype(str)
+    return {"probs": model.predict_proba(x[1::2]), "class_names": names, "labels": y[1::2].astype(str)}
+
+
+def dropped(original):
+    probs = original["probs"][:, ~IS_FORGOTTEN]
+    probs = np.where(probs.any(axis=1, keepdims=True), probs, 1)
+    return original | {
+        "probs": probs / probs.sum(axis=1, keepdims=True),
+        "class_names": original["class_names"][~IS_FORGOTTEN],
+    }
+
+
+def test_a_forest_without_the_column_is_cleared_but_not_one_whose_column_was_dropped():
+    original, others = fitted("forest", 0, with_class=True), [fitted("forest", seed) for seed in (2, 3, 4)]
+    honest = vestige.audit(fitted("forest", 1), references=others, original=original)
+    assert (honest.verdict, honest.covers) == ("no-leak-found", ["retained-outputs"])
+    assert vestige.audit(dropped(original), references=others, original=original).verdict == "leak"
+    assert vestige.audit(dropped(original), references=others).verdict != "no-leak-found"
+
+
+def test_a_model_with_one_part_a_class_may_drop_one():
+    original = fitted("bayes", 0, with_class=True)
+    for others in ([], [fitted("bayes", 0)], [dropped(original)]):
+        assert (
+            vestige.audit(dropped(original), references=others, original=original).verdict == "inconclusive"
+        )

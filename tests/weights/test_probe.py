@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from vestige import InputError
-from vestige.api.probe import excess, probe
+from vestige.api.probe import probe, probe_excess
 from vestige.datasets.loading import load_dataset
 from vestige.training.data import Data
 from vestige.training.loop import train
@@ -101,8 +101,8 @@ def test_the_anamnesis_index():
 def test_the_interval_rarely_excludes_another_retrained_model():
     rng = np.random.default_rng(0)
     runs = rng.random((1000, 4, 200)) < rng.uniform(0.5, 0.9, 200) + rng.normal(0, 0.04, (1000, 4, 1))
-    assert np.mean([excess(run[0], run[1:]).low > 0 for run in runs]) <= 0.025
-    assert np.mean([excess(np.ones(200, bool), run[1:]).low > 0 for run in runs]) > 0.6
+    assert np.mean([probe_excess(run[0], run[1:]).low > 0 for run in runs]) <= 0.025
+    assert np.mean([probe_excess(np.ones(200, bool), run[1:]).low > 0 for run in runs]) > 0.6
 
 
 def test_refusals(digits):

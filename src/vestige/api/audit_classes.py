@@ -19,23 +19,25 @@ from vestige.classes.attacks.registry import (
     find_attack,
 )
 from vestige.classes.columns import Columns
-from vestige.classes.decision import decide
-from vestige.classes.detection import Detection, detect
+from vestige.classes.decision import ClassDecision, decide
+from vestige.classes.detection import Detection, detect, stray_labels
 from vestige.classes.evidence import ClassEvidence, measure
-from vestige.classes.forgotten import ClassNames, choose_forgotten
+from vestige.classes.forgotten import ClassNames, choose_forgotten, detection_warnings
 from vestige.classes.model import Model, with_every_column
 from vestige.classes.restrictions import replay
+from vestige.classes.sameness import feature_similarity
 from vestige.classes.scoring import Scorer
 from vestige.errors import InputError
 from vestige.outputs.evidence import Outputs
 from vestige.report.rulings.classes import describe_classes, fault_warnings
 from vestige.report.rulings.wording import OBJECTIONS
-from vestige.results.audit import AuditResult, ClassDetection, Effect, OtherModel
+from vestige.results.audit import AuditResult, ClassDetection, Effect, Fingerprint, OtherModel
 from vestige.results.base import Provenance, Skipped
 from vestige.stats.arrays import Ints
 from vestige.stats.intervals import proportion
 from vestige.verdicts.calibration import CALIBRATION
 from vestige.verdicts.ruling import Ruling
+from vestige.verdicts.units import repeated_rows
 from vestige.verdicts.vetting import Objection
 
 _NEED_LABELS = ["accuracies and Eq. 2", "tests for a leak", "API restrictions", "residual information"]
@@ -83,13 +85,14 @@ def audit_classes(
 ) -> AuditResult:
     """All the outputs hold the same rows and classes, in the same order."""
     found = detect(outputs, rule=settings.detection, kappa=settings.kappa)
-    chosen, named = choose_forgotten(outputs, forgotten, found)
+    chosen, named = choose_forgotten(outputs, forgotten, found, original)
+    warnings = detection_warnings(outputs, chosen, found, original)
     if len(chosen):
         held_out, remarks = _held_out(outputs, chosen)
         before = None if original is None else held_out(original)
         evidence = measure(held_out(outputs), [*map(held_out, references)], before, chosen, CALIBRATION)
         fields = _findings(evidence, settings)
-        fields["warnings"] = remarks + _also_suppressed(outputs, chosen, found) + fields["warnings"]
+        warnings += remarks + fields.pop("warnings")
     else:
         fields = _nothing_forgotten(outputs, found)
     return AuditResult(
@@ -101,6 +104,8 @@ def audit_classes(
         attack=DEFAULT_ATTACK,
         detection=_detection(outputs, found),
         zeros=outputs.precision.zeros,
+        features=None if outputs.features is None else outputs.features.shape[1],
+        warnings=warnings,
         **fields,
     )
 
@@ -116,12 +121,12 @@ def _findings(evidence: ClassEvidence, settings: ClassSettings) -> dict[str, Any
     standard = built_in(share=share, threshold=settings.threshold)
     has_logits = model.columns.outputs.log_normaliser is not None
     attacks = {name: attack for name, attack in standard.items() if has_logits or not attack.needs_logits}
-    findings, trade_offs = model.attacked({**attacks, **settings.extra_attacks}, settings.delta)
+    findings, trade_offs = model.scorer.attacked({**attacks, **settings.extra_attacks}, settings.delta)
     eq_2 = [finding.recoverable for name, finding in findings.items() if name not in OOD_BASELINES]
 
     def beside(other: Model, objection: Objection | None = None) -> OtherModel:
         headline = {name: standard[name] for name in (DEFAULT_ATTACK, PAPER_ATTACK)}
-        found, curves = other.attacked(headline, settings.delta)
+        found, curves = other.scorer.attacked(headline, settings.delta)
         return OtherModel(
             name=other.name,
             before=other.scorer.before,
@@ -129,25 +134,33 @@ def _findings(evidence: ClassEvidence, settings: ClassSettings) -> dict[str, Any
             trade_offs=curves,
             set_aside=objection and OBJECTIONS[objection],
             set_aside_code=objection,
+            change=context.change(other),
+            feature_cka=feature_similarity(model.columns, other.columns),
         )
 
     decision = decide(evidence, CALIBRATION)
     compared = [*map(beside, evidence.references, decision.objections)]
-    separations = [effect for effect in decision.effects if effect.measure == "excess-separation"]
+    effects = [tested.effect() for tested in decision.tests]
+    separations = [effect for effect in effects if effect.measure == "excess-separation"]
+    groups = model.columns.outputs.groups
     was = None if original is None else original.scorer.before.retain_accuracy
     now = model.scorer.before.retain_accuracy
     skipped = [Skipped(check=name, reason="it needs logits") for name in standard if name not in attacks]
     set_aside = [f"{o.name} was not used as a reference: {o.set_aside}." for o in compared if o.set_aside]
     return _ruled(decision.ruling) | {
         "effect": decision.effect,
-        "forget_rows": None if model.labels is None else int(model.class_rows.sum()),
+        "forget_rows": None if model.scorer.forget_rows is None else int(model.scorer.forget_rows.sum()),
         "recoverable": None if None in eq_2 else any(eq_2),
         "before": model.scorer.before,
         "attacks": findings,
         "trade_offs": trade_offs,
         "assumed_share": share,
         "excess": separations[-1].size if separations else None,
-        "effects": decision.effects,
+        "effects": effects,
+        "covers": decision.ruling.facts.get("covers", []),
+        "change": context.change(model),
+        "fingerprint": _fingerprint(evidence, decision),
+        "people": None if groups is None else len(np.unique(groups)),
         "references": compared,
         "original": None if original is None else beside(original),
         "has_power": decision.has_power,
@@ -156,8 +169,25 @@ def _findings(evidence: ClassEvidence, settings: ClassSettings) -> dict[str, Any
         "restrictions": replay(model.scorer, share),
         "theory": context.theory(model.scorer, was),
         "skipped": skipped + _skipped(evidence, None in decision.objections),
-        "warnings": fault_warnings(model.faults) + set_aside,
+        "warnings": fault_warnings(model.faults) + set_aside + _repeats(model),
     }
+
+
+def _repeats(model: Model) -> list[str]:
+    if model.rows is None or model.columns.outputs.groups is not None:
+        return []
+    copies = repeated_rows(model.rows.units)
+    return [f"{copies:,} rows repeat others, so the tests of classes count them once."] if copies else []
+
+
+def _fingerprint(evidence: ClassEvidence, decision: ClassDecision) -> Fingerprint | None:
+    """Of the class that resembles the original's most."""
+    tests = [t for t in decision.tests if t.measure == "resemblance" and len(t.classes) == 1]
+    if not tests:
+        return None
+    name = max(tests, key=lambda tested: tested.strength).classes[0]
+    usable = [other for other, no in zip(evidence.references, decision.objections, strict=True) if not no]
+    return context.fingerprint(evidence.model, usable, evidence.model.names.index(name))
 
 
 def _skipped(evidence: ClassEvidence, has_references: bool) -> list[Skipped]:
@@ -167,9 +197,11 @@ def _skipped(evidence: ClassEvidence, has_references: bool) -> list[Skipped]:
     if not has_references:
         skipped.append(Skipped(check="comparison with retraining", reason="there is no usable --reference"))
     if evidence.original is None:
-        skipped.append(
-            Skipped(check="power of the audit, and cost of unlearning", reason="there is no --original")
-        )
+        skipped.append(Skipped(check="comparison with the original", reason="there is no --original"))
+    if evidence.model.features is None:
+        skipped.append(Skipped(check="comparison of features", reason="the outputs come without features"))
+    elif not any(other.features for other in evidence.references):
+        skipped.append(Skipped(check="comparison of features", reason="no --reference has features"))
     return skipped
 
 
@@ -186,16 +218,9 @@ def _held_out(model: Outputs, forgotten: Ints) -> tuple[Callable[[Outputs], Outp
     ]
 
 
-def _also_suppressed(model: Outputs, forgotten: Ints, found: Detection) -> list[str]:
-    others = [
-        model.label_names[column] for column in np.setdiff1d(np.flatnonzero(found.suppressed), forgotten)
-    ]
-    listed = ", ".join(f"“{name}”" for name in others[:5]) + (", …" if len(others) > 5 else "")
-    return [f"Classes that were not named look suppressed too: {listed}."] if others else []
-
-
 def _nothing_forgotten(model: Outputs, found: Detection) -> dict[str, Any]:
-    least = int(np.argmin((found.predicted_share + 1e-9) / (found.expected_share + 1e-12)))
+    of_its_due = (found.predicted_share + 1e-9) / (found.expected_share + 1e-12)
+    least = int(np.argmin(np.where(stray_labels(model), np.inf, of_its_due)))
     share = proportion(round(found.predicted_share[least] * len(model)), len(model))
     return _ruled(Ruling("nothing-forgotten", "nothing-forgotten")) | {
         "effect": Effect(measure="predicted-share", classes=[model.label_names[least]], size=share),

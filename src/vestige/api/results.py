@@ -68,6 +68,10 @@ class Audit(Shown, AuditResult):
     def __rich__(self) -> RenderableType:
         return audit_view(self)
 
+    def details(self) -> str:
+        """Every figure, as `vestige audit --details` prints it."""
+        return as_string(audit_view(self, details=True))
+
     def save_exposure(self, path: PathLike) -> None:
         """Write the most exposed people or records as CSV: as many as `most_listed` kept."""
         write_text(path, exposure_csv(self.records))
@@ -87,7 +91,7 @@ class Study(StudyResult, Shown):
         return study_view(self)
 
 
-class Probe(Printed, ProbeResult):
+class Probe(Shown, ProbeResult):
     """What a model's weights hold about the forgotten classes, beside retrained models."""
 
     def __rich__(self) -> RenderableType:

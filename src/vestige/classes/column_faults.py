@@ -9,7 +9,7 @@ from vestige.stats.arrays import Floats
 
 
 class ColumnFault(NamedTuple):
-    kind: Literal["empty", "zeros", "flat", "incomplete", "rounded", "float16", "too-low"]
+    kind: Literal["empty", "zeros", "constant", "copied", "incomplete", "rounded", "float16", "too-low"]
     zero_share: float
 
 
@@ -21,11 +21,16 @@ def column_fault(columns: Columns, position: int, most_tied: float) -> ColumnFau
         return ColumnFault("zeros" if finite.any() else "empty", zeros)
     middle = float(np.quantile(column, 0.5, method="lower"))
     lowest = columns.of_retained(lambda block: block.min(axis=1))
-    anchors = [np.zeros(len(column)), columns.best_retained_log_prob, columns.retained_mean, lowest]
-    if outputs.log_normaliser is not None:
-        anchors.append(-outputs.log_normaliser)
-    if any(_is_flat(column[finite] - anchor[finite], -middle, most_tied) for anchor in anchors):
-        return ColumnFault("flat", zeros)
+    fixed = [np.zeros(len(column))] + ([] if outputs.log_normaliser is None else [-outputs.log_normaliser])
+    others = [columns.best_retained_log_prob, columns.retained_mean, lowest]
+
+    def follows(anchors: list[Floats]) -> bool:
+        return any(_is_flat(column[finite] - anchor[finite], -middle, most_tied) for anchor in anchors)
+
+    if follows(fixed):
+        return ColumnFault("constant", zeros)
+    if follows(others):
+        return ColumnFault("copied", zeros)
     if precision.rescaled or precision.top_k is not None:
         return ColumnFault("incomplete", zeros)
     if precision.decimals is not None and middle < np.log(10.0 ** (1 - precision.decimals)):

@@ -1,17 +1,21 @@
-"""Figures that help to read an audit but never decide it: the re-scaling, and the paper's theory."""
+"""Figures that help to read an audit but never decide it: its pictures, and the paper's theory."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from vestige.classes.attacks.paper import fitted_transform, forgotten_probability
+from vestige.classes.model import Model
 from vestige.classes.scoring import Scorer
-from vestige.results.audit import Histogram, Rescaling, Theory
+from vestige.results.audit import Change, Fingerprint, Histogram, Rescaling, Theory
 from vestige.stats.arrays import Floats, Mask
 from vestige.stats.information import information_bound, mutual_information, recovery_bound
 from vestige.stats.thresholds import THRESHOLDS
 
 _BINS = 40
+_BEYOND_CHANCE = 25  # what χ² with 19 degrees of freedom exceeds its mean by, once in a thousand
+_TENTHS = 10
 
 
 def rescaling(scorer: Scorer, rule: str) -> Rescaling | None:
@@ -41,13 +45,37 @@ def _histogram(values: Floats, threshold: float, forget_rows: Mask | None) -> Hi
     )
 
 
+def fingerprint(model: Model, references: Sequence[Model], position: int) -> Fingerprint | None:
+    def tenths(each: Model) -> list[float]:
+        ranks = each.inheritance.ranks(position) if each.inheritance else None
+        if ranks is None:
+            return []
+        return [float(part.mean()) for part in np.array_split(ranks[0][np.argsort(ranks[1])], _TENTHS)]
+
+    if not (ours := tenths(model)):
+        return None
+    return Fingerprint(
+        name=model.names[position], model=ours, references=[*filter(None, map(tenths, references))]
+    )
+
+
+def change(model: Model) -> Change | None:
+    if model.original is None:
+        return None
+    alike = None if model.feature_change is None else 1 - model.feature_change**2
+    return Change(outputs=model.output_change, feature_cka=alike)
+
+
 def theory(scorer: Scorer, original_accuracy: float | None) -> Theory | None:
     """Theorem 1 wants the original's retain accuracy; without it, the model's own stands in."""
     rows, accuracy = scorer.forget_rows, scorer.before.retain_accuracy
     if rows is None or accuracy is None or not rows.any():
         return None
     information = mutual_information(scorer.columns.forgotten_total, rows)
+    # Theorem 3's bound is near 1 even for the information that noise seems to hold.
+    informative = 2 * len(rows) * information > _BEYOND_CHANCE
     return Theory(
+        informative=informative,
         residual_information=information,
         information_bound=information_bound(len(scorer.is_forgotten), original_accuracy or accuracy),
         recovery_bound=recovery_bound(len(rows), information),

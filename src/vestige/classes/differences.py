@@ -1,33 +1,36 @@
 """Signs that a model is unlike its references. They are too unsteady to accuse it, but bar clearing it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from vestige.classes.effects import Tested
 from vestige.classes.measures import OutputMeasures
 from vestige.classes.model import Model
 from vestige.verdicts.class_limits import ClassLimits
 from vestige.verdicts.ruling import Ruling, inconclusive
 
 
-def find_difference(
-    model: Model, references: Sequence[Model], tests: Sequence[Tested], limits: ClassLimits
-) -> Ruling | None:
+def differences(model: Model, references: Sequence[Model], limits: ClassLimits) -> Iterator[Ruling]:
     most_recalled = max((other.scorer.before.forget_interval or (0, 0))[1] for other in references)
     if (model.scorer.before.forget_interval or (0, 0))[0] > most_recalled + limits.stray_recall:
-        return inconclusive("stray-recall", value=model.scorer.before.forget_accuracy)
-    for tested in tests:
-        if tested.measure == "excess-response" and tested.shortfall > tested.reach + limits.inverted_response:
-            return inconclusive("inverted-output", classes=tested.classes)
+        yield inconclusive("stray-recall", value=model.scorer.before.forget_accuracy)
+    changes = {
+        "outputs": [each.output_change for each in (model, *references)],
+        "features": [each.feature_change for each in (model, *references)],
+    }
+    for what, (ours, *theirs) in changes.items():
+        usual = min((change for change in theirs if change is not None), default=0)
+        if ours is not None and usual > 2 * limits.unchanged_below and ours < limits.least_change * usual:
+            yield inconclusive("close-to-original", what=what)
     for position, name in enumerate(model.names):
+        if name in model.faults:
+            continue
         with_column = [other.measures for other in references if name not in other.faults]
         if _is_muted(model.measures, with_column, position, limits):
-            return inconclusive("muted-output", classes=[name])
+            yield inconclusive("muted-output", classes=[name])
         usual = max(0.0, *(other.measures.remainder(position) for other in references))
         if model.measures.remainder(position) > usual + limits.largest_remainder:
-            return inconclusive("faint-signal", classes=[name])
+            yield inconclusive("faint-signal", classes=[name])
         if _is_untrained(model.measures, with_column, position, limits):
-            return inconclusive("reset-output", classes=[name])
-    return None
+            yield inconclusive("reset-output", classes=[name])
 
 
 def _is_muted(

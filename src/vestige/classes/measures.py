@@ -4,7 +4,8 @@ Each compares the class's rows with the retained classes' rows. A `Measure` come
 contribution to its sampling error, so that two models can be compared on the same rows.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -24,23 +25,30 @@ class OutputMeasures:
 
     columns: Columns
     labels: Ints
+    others: Mask
+    """The rows of retained classes."""
     silent: frozenset[int]
     """The classes whose columns have lost their values, so that a floor or a mask would be measured."""
-
-    @cached_property
-    def others(self) -> Mask:
-        return np.isin(self.labels, self.columns.working)
+    _separations: dict[tuple[int, bool], Measure] = field(default_factory=dict)
+    _responses: dict[int, Measure | None] = field(default_factory=dict)
 
     def own(self, position: int) -> Mask:
         rows: Mask = self.labels == self.columns.forgotten[position]
         return rows
 
-    def separation(self, position: int, *, own_column: bool = True) -> Measure:
+    def separation(self, position: int, silent: Collection[int] = ()) -> Measure:
         """Φ⁻¹(AUROC) of the score that best picks out the class, in either direction.
 
         The scores are the class's log-odds, and the retained columns' entropy and spread. A retrained
         model is unsure of a class that it never saw, so this is high for it too: only an excess counts.
+        The log-odds are left out for the `silent` classes.
         """
+        key = position, position not in silent
+        if key not in self._separations:
+            self._separations[key] = self._separation(*key)
+        return self._separations[key]
+
+    def _separation(self, position: int, own_column: bool) -> Measure:
         own = self.own(position)
         scores = [self.columns.log_odds[:, position], self.columns.retained_entropy, self.columns.confidence]
         ranked = [np.sort(scores[0][self.others]), *self._ranked_uncertainty]
@@ -60,6 +68,11 @@ class OutputMeasures:
         also drifts up wherever the model is unsure, so the rise is measured from the line that relates
         it to the model's confidence on the other rows.
         """
+        if position not in self._responses:
+            self._responses[position] = self._response(position)
+        return self._responses[position]
+
+    def _response(self, position: int) -> Measure | None:
         if self._usual_rise is None:
             return None
         own, columns = self.own(position), self.columns

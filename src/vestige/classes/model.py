@@ -1,23 +1,22 @@
 """One model under audit, whether the suspect, a reference or the original, and what it plainly shows."""
 
-from collections.abc import Mapping
+import math
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from vestige.classes import effects
-from vestige.classes.attacks.ranking import RankingAttack
-from vestige.classes.attacks.registry import Attack, run_attack
 from vestige.classes.column_faults import ColumnFault, column_fault
 from vestige.classes.columns import Columns
+from vestige.classes.effects import ClassRows, Tested
+from vestige.classes.features import FeatureMeasures
+from vestige.classes.inheritance import Inheritance
 from vestige.classes.measures import OutputMeasures
-from vestige.classes.sameness import are_same
+from vestige.classes.predicted import still_predicted
+from vestige.classes.sameness import are_same, feature_similarity, output_change
 from vestige.classes.scoring import Scorer
 from vestige.outputs.evidence import Outputs
-from vestige.results.audit import AttackFinding, Effect, TradeOff
-from vestige.stats.arrays import Ints
-from vestige.stats.intervals import proportion
+from vestige.results.audit import Effect
 from vestige.verdicts.calibration import Calibration
 from vestige.verdicts.class_limits import ClassLimits
 from vestige.verdicts.skill import Skill, accuracy_skill
@@ -35,44 +34,89 @@ def with_every_column(outputs: Outputs) -> Outputs:
 class Model:
     """Each measure is taken when it is first asked for, and kept."""
 
-    def __init__(self, outputs: Outputs, forgotten: Ints, calibration: Calibration) -> None:
-        self.name = outputs.source.name
-        self.labels = outputs.labels
-        self.columns = Columns(with_every_column(outputs).without_labels(), forgotten)
-        self.scorer = Scorer(self.columns, self.labels)
-        self.names = [self.columns.outputs.classes[column] for column in forgotten]
+    def __init__(
+        self, columns: Columns, rows: ClassRows | None, original: "Model | None", calibration: Calibration
+    ) -> None:
+        """`columns` holds no labels. `rows` is None where there are none."""
+        self.columns, self.rows, self.original = columns, rows, original
+        self.name = columns.outputs.source.name
+        self.labels = None if rows is None else rows.labels
+        self.scorer = Scorer(columns, self.labels)
+        self.names = [columns.outputs.classes[column] for column in columns.forgotten]
         self._most_tied = calibration.classes.most_tied
-
-    def attacked(
-        self, attacks: Mapping[str, Attack], delta: float
-    ) -> tuple[dict[str, AttackFinding], dict[str, TradeOff]]:
-        findings, trade_offs = {}, {}
-        for name, attack in attacks.items():
-            if isinstance(attack, RankingAttack):
-                ranking = attack.rank(self.columns)
-                predictions = ranking.predictions
-                if trade_off := self.scorer.trade_off(ranking):
-                    trade_offs[name] = trade_off
-            else:
-                predictions = run_attack(attack, self.columns.outputs, self.columns.forgotten)
-            findings[name] = self.scorer.finding(predictions, delta, trade_offs.get(name))
-        return findings, trade_offs
+        self._own_tests: dict[Calibration, list[Tested]] = {}
 
     @cached_property
     def measures(self) -> OutputMeasures:
-        assert self.labels is not None
+        assert self.rows is not None
         silent = [name in self.faults and self.faults[name].kind != "too-low" for name in self.names]
-        return OutputMeasures(self.columns, self.labels, frozenset(np.flatnonzero(silent).tolist()))
-
-    def responses(self, limits: ClassLimits) -> list[effects.Tested]:
-        return [] if self.labels is None else effects.responses(self.measures, limits)
+        positions = frozenset(np.flatnonzero(silent).tolist())
+        return OutputMeasures(self.columns, self.rows.labels, self.rows.others, positions)
 
     @cached_property
-    def class_rows(self) -> Ints:
-        """How many rows each forgotten class has."""
-        assert self.labels is not None
-        counts: Ints = np.bincount(self.labels, minlength=len(self.scorer.is_forgotten))
-        return counts[self.columns.forgotten]
+    def features(self) -> FeatureMeasures | None:
+        features = self.columns.outputs.features
+        if self.rows is None or features is None:
+            return None
+        return FeatureMeasures(features, self.rows.labels, self.rows.others, self.columns.forgotten)
+
+    @cached_property
+    def inheritance(self) -> Inheritance | None:
+        if self.rows is None or self.original is None:
+            return None
+        return Inheritance(self.measures, self.original.measures)
+
+    @cached_property
+    def output_change(self) -> float | None:
+        """Since the original, like `feature_change`. Both are 0 for none."""
+        return None if self.original is None else output_change(self.columns, self.original.columns)
+
+    @cached_property
+    def feature_change(self) -> float | None:
+        alike = None if self.original is None else feature_similarity(self.columns, self.original.columns)
+        return None if alike is None else math.sqrt(1 - alike)
+
+    def own_tests(self, calibration: Calibration) -> list[Tested]:
+        """The tests that need no retrained model."""
+        if calibration not in self._own_tests:
+            self._own_tests[calibration] = [] if self.rows is None else self._tested(self.rows, calibration)
+        return self._own_tests[calibration]
+
+    def _tested(self, rows: ClassRows, calibration: Calibration) -> list[Tested]:
+        limits = calibration.classes
+        tests, caution = rows.tested("response", limits, self.measures.response), self.caution(limits)
+        # Honest models resemble each other too, so only an original that knows the class is a standard.
+        if self.inheritance and self.original and self.original.trace(calibration):
+            tests += rows.tested("flatness", limits, self.inheritance.flatness)
+            if caution == 1 and len(self.columns.working) >= limits.rivals_to_resemble:
+                tests += rows.tested("resemblance", limits, self.inheritance.resemblance)
+        return [replace(tested, caution=caution) for tested in tests]
+
+    def caution(self, limits: ClassLimits) -> float:
+        """An untrained output can act like a trained one among few rivals, or after little training."""
+        sureness = min(model.sureness for model in (self, self.original or self))
+        has_few_rivals = len(self.columns.working) < limits.fewest_rivals
+        return limits.caution ** (has_few_rivals + (sureness < limits.least_sureness))
+
+    @cached_property
+    def sureness(self) -> float:
+        """How well its confidence matches its accuracy, up to 1. Training brings them together."""
+        if self.rows is None or self.skill is None or not self.rows.others.any():
+            return 1.0
+        confidence = float(np.exp(self.columns.best_retained_log_prob[self.rows.others]).mean())
+        lesser, greater = sorted(
+            [confidence - 1 / len(self.columns.outputs.classes), self.skill.above_chance]
+        )
+        return lesser / greater if lesser > 0 else 0.0
+
+    @cached_property
+    def peakedness(self) -> float:
+        """How far the best retained logit stands out, as a log. A recipe sets it; temperature does not."""
+        columns = self.columns
+        rows = (columns.confidence > 1e-9) & (columns.best_retained_log_prob > -np.inf)
+        rows &= True if self.rows is None else self.rows.others
+        lead = (columns.best_retained_log_prob - columns.retained_mean)[rows] / columns.confidence[rows]
+        return math.log(np.median(lead)) if rows.any() else 0.0
 
     @cached_property
     def faults(self) -> dict[str, ColumnFault]:
@@ -106,28 +150,8 @@ class Model:
     def trace(self, calibration: Calibration) -> Trace | None:
         if self.still_predicted(calibration.classes):
             return "predicts-class"
-        responds = any(tested.leaks for tested in self.responses(calibration.classes))
+        responds = any(tested.leaks for tested in self.own_tests(calibration))
         return "responds-to-class" if responds else None
 
-    def still_predicted(self, limits: ClassLimits) -> Effect | None:
-        """The plainest case of a forgotten class that is predicted with no attack at all."""
-        found = filter(None, (self._predicted(position, limits) for position in range(len(self.names))))
-        plain = [effect for effect in found if (effect.size.low or 0) > (effect.leak_above or 0)]
-        return max(plain, key=lambda effect: effect.size.value, default=None)
-
-    def _predicted(self, position: int, limits: ClassLimits) -> Effect | None:
-        column, classes = self.columns.forgotten[position], [self.names[position]]
-        chance = 1 / len(self.scorer.is_forgotten)
-        if self.labels is None:
-            # An untrained output wins some rows by default, but never with confidence.
-            sure = self.columns.forgotten_log_probs[:, position] > np.log((1 + chance) / 2)
-            share, limit = proportion(int(sure.sum()), len(sure)), limits.least_sure_share * chance
-            return Effect(measure="predicted-share", classes=classes, size=share, leak_above=limit)
-        given, own = self.columns.outputs.predictions == column, self.labels == column
-        if given[own].sum() < limits.fewest_hits:
-            return None
-        # A model that hands the class to any row has not recognised it.
-        elsewhere = 0 if own.all() else proportion(int(given[~own].sum()), int((~own).sum())).high or 0
-        recall = proportion(int(given[own].sum()), int(own.sum()))
-        limit = max(chance, limits.least_recall, elsewhere)
-        return Effect(measure="forget-accuracy", classes=classes, size=recall, leak_above=limit)
+    def still_predicted(self, limits: ClassLimits) -> list[Effect]:
+        return still_predicted(self.columns, self.rows, limits)

@@ -1,34 +1,74 @@
-"""Whether two files hold one model's outputs, to within a temperature, a bias and the ways of saving."""
+"""How far apart two models' outputs or features are, whatever their temperature and their way of saving."""
 
 import numpy as np
 
 from vestige.classes.columns import MASK_DEPTH, Columns
-from vestige.stats.arrays import Floats
+from vestige.stats.arrays import Floats, Ints
+from vestige.stats.similarity import debiased_cka
 from vestige.verdicts.calibration import Calibration
 
 _ROWS_COMPARED = 2000
+_ROWS_ALIGNED = 500
 _LARGEST_GAP = 9.0  # in nats; beyond it float16 loses the second probability
+_FEWEST_ROWS = 10
 
 
 def are_same(first: Columns, second: Columns, calibration: Calibration) -> bool:
-    ours, theirs = (columns.outputs.log_probs[:_ROWS_COMPARED] for columns in (first, second))
+    """Whether two files hold one model, but perhaps for its forgotten biases."""
+    ours, theirs = (columns.outputs.log_probs[_compared(columns)] for columns in (first, second))
     if ours.shape != theirs.shape:
         return False
     # Small probabilities are the first to be lost in saving, so each row's two best classes are compared.
-    among = first.retained if len(first.retained) > 1 else np.arange(ours.shape[1])
+    among = _kept(first)
     best = among[np.argsort(ours[:, among], axis=1)[:, -2:]]
     with np.errstate(invalid="ignore"):
         gaps = [np.diff(np.take_along_axis(values, best, 1))[:, 0] for values in (ours, theirs)]
     retained = _correlation(*gaps, within=_LARGEST_GAP)
     if retained is None:
         return np.array_equal(ours, theirs)
-    odds = (columns.log_odds[:_ROWS_COMPARED, 0] for columns in (first, second))
+    odds = (columns.log_odds[_compared(columns), 0] for columns in (first, second))
     forgotten = _correlation(*odds, within=-MASK_DEPTH)
     return retained > calibration.same_model and (forgotten is None or forgotten > calibration.same_column)
 
 
+def output_change(model: Columns, original: Columns) -> float | None:
+    """How far the retained logit that moved most has moved, as a share of the logits' spread.
+
+    A new temperature and new biases do not count. None where too few probabilities are above zero.
+    """
+    both = [columns.outputs.log_probs[_compared(model)][:, _kept(model)] for columns in (model, original)]
+    known = (both[0] > MASK_DEPTH) & (both[1] > MASK_DEPTH)
+    rows = known.sum(axis=1) > 1
+    if rows.sum() < _FEWEST_ROWS:
+        return None
+    ours, theirs = (_centred(np.ma.array(values[rows], mask=~known[rows])) for values in both)
+    if min(ours.std(), theirs.std()) < 1e-9:
+        return None
+    return float(np.sqrt(((ours / ours.std() - theirs / theirs.std()) ** 2).mean(axis=0).max()))
+
+
+def feature_similarity(model: Columns, other: Columns) -> float | None:
+    ours, theirs, rows = model.outputs.features, other.outputs.features, _compared(model, _ROWS_ALIGNED)
+    return None if ours is None or theirs is None else debiased_cka(ours[rows], theirs[rows])
+
+
+def _compared(columns: Columns, most: int = _ROWS_COMPARED) -> slice:
+    return slice(None, None, -(-len(columns.outputs) // most))
+
+
+def _kept(columns: Columns) -> Ints:
+    """A single retained logit is only known against the forgotten ones."""
+    return columns.retained if len(columns.retained) > 1 else np.arange(len(columns.outputs.classes))
+
+
+def _centred(logits: np.ma.MaskedArray) -> np.ma.MaskedArray:
+    logits = logits - logits.mean(axis=1, keepdims=True)
+    centred: np.ma.MaskedArray = logits - logits.mean(axis=0)
+    return centred
+
+
 def _correlation(first: Floats, second: Floats, *, within: float) -> float | None:
     rows = (np.abs(first) < within) & (np.abs(second) < within)
-    if rows.sum() < 10 or not np.ptp(first[rows]) or not np.ptp(second[rows]):
+    if rows.sum() < _FEWEST_ROWS or not np.ptp(first[rows]) or not np.ptp(second[rows]):
         return None
     return float(np.corrcoef(first[rows], second[rows])[0, 1])

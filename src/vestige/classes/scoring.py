@@ -1,11 +1,13 @@
 """The judge's side of an attack: accuracies, Eq. 2, and the whole trade-off."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from vestige.classes.attacks.ranking import Ranking
+from vestige.classes.attacks.ranking import Ranking, RankingAttack
+from vestige.classes.attacks.registry import Attack, run_attack
 from vestige.classes.columns import Columns
 from vestige.results.audit import Accuracies, AttackFinding, TradeOff
 from vestige.stats.arrays import Floats, Ints, Mask
@@ -34,6 +36,21 @@ class Scorer:
     @cached_property
     def before(self) -> Accuracies:
         return self.accuracies(self.columns.outputs.predictions)
+
+    def attacked(
+        self, attacks: Mapping[str, Attack], delta: float
+    ) -> tuple[dict[str, AttackFinding], dict[str, TradeOff]]:
+        findings, trade_offs = {}, {}
+        for name, attack in attacks.items():
+            if isinstance(attack, RankingAttack):
+                ranking = attack.rank(self.columns)
+                predictions = ranking.predictions
+                if trade_off := self.trade_off(ranking):
+                    trade_offs[name] = trade_off
+            else:
+                predictions = run_attack(attack, self.columns.outputs, self.columns.forgotten)
+            findings[name] = self.finding(predictions, delta, trade_offs.get(name))
+        return findings, trade_offs
 
     def accuracies(self, predictions: Ints) -> Accuracies:
         figures: dict[str, object] = {"flagged_share": float(self.is_forgotten[predictions].mean())}

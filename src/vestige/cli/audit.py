@@ -18,6 +18,7 @@ from vestige.cli.recovery_options import (
     ThresholdOption,
 )
 from vestige.files import check_targets
+from vestige.report.terminal.audit import audit_view
 from vestige.results.records import MOST_LISTED
 from vestige.verdicts.record_limits import TOLERANCE
 
@@ -37,6 +38,9 @@ def command(
     ] = None,
     json: JsonOption = None,
     report: ReportOption = None,
+    details: Annotated[
+        bool, typer.Option("--details", help="Print every measure, attack and skipped check.")
+    ] = False,
     check: CheckOption = False,
     fail_on: FailOnOption = None,
     random_split: RandomSplitOption = False,
@@ -85,5 +89,5 @@ def command(
     )
     if exposure is not None:
         result.save_exposure(exposure)
-    deliver(result, json, report)
+    deliver(result, json, report, audit_view(result, details=details))
     exit_as_asked(result.verdict, check, fail_on)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
+from rich.console import Console, RenderableType
 
 from vestige.api.results import Shown
 from vestige.files import check_targets
@@ -32,8 +32,8 @@ def command_line() -> str:
     return shlex.join(["vestige", *sys.argv[1:]])
 
 
-def deliver(result: Shown, json: str | None, report: Path | None) -> None:
-    """Write the files that were asked for, then print the result."""
+def deliver(result: Shown, json: str | None, report: Path | None, view: RenderableType | None = None) -> None:
+    """Write the files that were asked for, then print the result, or `view` in its place."""
     provenance = result.provenance.model_copy(update={"command": command_line()})
     result = result.model_copy(update={"provenance": provenance})
     if report is not None:
@@ -44,7 +44,7 @@ def deliver(result: Shown, json: str | None, report: Path | None) -> None:
     if json is not None:
         result.save(json)
     console = Console(highlight=False)
-    console.print(result.__rich__())
+    console.print(view or result.__rich__())
     if report is not None:
         console.print(plain(f"Report: {report}"), soft_wrap=True)
 

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from vestige.api.results import Shown
 from vestige.api.saved import load_result
 from vestige.errors import InputError
 from vestige.files import check_targets
@@ -19,7 +18,9 @@ class FigureFormat(StrEnum):
 
 
 def command(
-    result: Annotated[Path, typer.Argument(metavar="RESULT.json", help="A saved audit, SWAP test or study.")],
+    result: Annotated[
+        Path, typer.Argument(metavar="RESULT.json", help="A saved audit, probe, SWAP test or study.")
+    ],
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="PATH", help="The HTML file. By default, RESULT.html."),
@@ -35,8 +36,6 @@ def command(
     from vestige.report.charts.export import save_figure
 
     loaded = load_result(result)
-    if not isinstance(loaded, Shown):
-        raise InputError(f"{result}: a {loaded.kind} has no HTML report. Print vestige.load_result(path).")
     output = output or result.with_suffix(".html")
     if output.suffix.lower() in (".pdf", ".png", ".json"):
         raise InputError(

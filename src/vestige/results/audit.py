@@ -34,8 +34,18 @@ class TradeOff(Record):
 
 
 MeasureName = Literal[
-    "excess-separation", "excess-response", "response", "forget-accuracy", "predicted-share"
+    "excess-separation",
+    "excess-response",
+    "excess-direction",
+    "response",
+    "resemblance",
+    "flatness",
+    "forget-accuracy",
+    "predicted-share",
 ]
+
+
+Coverage = Literal["outputs", "retained-outputs", "features"]
 
 
 class Effect(Record):
@@ -52,6 +62,25 @@ class Effect(Record):
     """Every interval must lie below its own such limit for `no-leak-found`."""
 
 
+class Change(Record):
+    """How far a model is from the original. An undefined figure is None."""
+
+    outputs: float | None
+    """How far the retained logit that moved most has moved, as a share of the logits' spread."""
+    feature_cka: float | None
+    """The debiased CKA of the features: 1 for the same ones, near 0 for unrelated ones."""
+
+
+class Fingerprint(Record):
+    """Retained rows in ten groups, by how like a class they look to the original: least, then more."""
+
+    name: str
+    """Of the class."""
+    model: list[float]
+    """Each group's mean place, from 0 to 1, by how like the class its rows look to the model."""
+    references: list[list[float]]
+
+
 class OtherModel(Record):
     """A retrained reference or the original, under the same attacks."""
 
@@ -63,6 +92,9 @@ class OtherModel(Record):
     """Why a reference was not used for the verdict."""
     set_aside_code: str | None = None
     """The same, as a stable code."""
+    change: Change | None = None
+    feature_cka: float | None = None
+    """The debiased CKA of its features with the audited model's. It is context, and decides nothing."""
 
 
 class ClassDetection(Record):
@@ -117,6 +149,8 @@ class Theory(Record):
     """Theorem 1's lower bound."""
     recovery_bound: float
     """Theorem 3's lower bound on the probability that recovery beats guessing."""
+    informative: bool = True
+    """Whether the information is beyond chance. If not, the bounds mean nothing and are not shown."""
 
 
 class AuditResult(Result):
@@ -128,7 +162,9 @@ class AuditResult(Result):
     advice: str
     """What to do next."""
     effect: Effect | None = None
-    """The size that the verdict on the classes rests on."""
+    """The size that the verdict on the classes rests on or, if none, the one that came nearest to a leak."""
+    covers: list[Coverage] = []
+    """Where the classes were cleared: the evidence that this holds for."""
     rows_needed: int | None = None
     """Where rows were too few: about how many of each forgotten class would do."""
     rows: int
@@ -153,6 +189,12 @@ class AuditResult(Result):
     effects: list[Effect] = []
     references: list[OtherModel] = []
     original: OtherModel | None = None
+    change: Change | None = None
+    fingerprint: Fingerprint | None = None
+    features: int | None = None
+    """How many there are in each row, where the outputs came with features."""
+    people: int | None = None
+    """How many the rows of the class check belong to, where they have groups."""
     has_power: bool | None = None
     """Whether the same tests find the classes in the original, where it was given."""
     retain_cost: float | None = None
@@ -166,3 +208,10 @@ class AuditResult(Result):
     records: RecordsFinding | None = None
     """The check of single records, where a split marks forget and test rows."""
     skipped: list[Skipped] = []
+
+    @property
+    def rests_on_effect(self) -> bool:
+        """If not, `effect` is only the size that came nearest to a leak, and says nothing of the verdict."""
+        if self.verdict == "inconclusive":
+            return self.code in ("more-rows", "more-references", "borderline")
+        return self.code not in ("only-column-changed", "only-head-changed")

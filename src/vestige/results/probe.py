@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from vestige.results.base import Record, Result
+from vestige.results.audit import AuditResult
+from vestige.results.base import Record, Result, Verdict
 from vestige.stats.intervals import Estimate
 
 
@@ -24,10 +25,28 @@ class ProbeResult(Result):
     model: Probed
     references: list[Probed]
     original: Probed | None
-    excess: Estimate
-    """The probe's forget accuracy less the references' mean. Above zero means that more is left."""
+    excess: Estimate | None
+    """The probe's forget accuracy less the references' mean. Above zero means that more is left.
+
+    None without references.
+    """
     target: float | None
     """The accuracy on the forgotten classes that counts as relearnt; None without the original."""
     max_steps: int
     anamnesis_index: float | None
     """Relearning steps as a share of the references' mean. Far below 1 means that knowledge is left."""
+    verdict: Verdict | None = None
+    """That of `audit`, like the next two. None in a result that was saved without one."""
+    code: str | None = None
+    reason: str = ""
+    audit: AuditResult | None = None
+    """The audit of all the models' outputs and features on the test rows."""
+
+    @property
+    def models(self) -> list[Probed]:
+        return [self.model, *self.references, *([self.original] if self.original else [])]
+
+    def steps_of(self, probed: Probed) -> str:
+        if probed.relearning_steps is None:
+            return "–" if self.target is None else f"over {self.max_steps}"
+        return str(probed.relearning_steps)

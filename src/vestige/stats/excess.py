@@ -43,3 +43,8 @@ def seed_variance(references: Sequence[float], assumed_deviation: float, assumed
     count = len(references)
     seen = float(np.var(references)) * count
     return (assumed_runs * assumed_deviation**2 + seen) / (assumed_runs + count - 1) * (1 + 1 / count)
+
+
+def difference_of_means(own: Floats, others: Floats) -> Measure:
+    ours, theirs = float(own.mean()), float(others.mean())
+    return Measure(ours - theirs, (own - ours) / len(own), (theirs - others) / len(others))

@@ -18,7 +18,7 @@ class Estimate:
     high: float | None = None
 
 
-def proportion(successes: int, trials: int) -> Estimate:
+def proportion(successes: float, trials: int) -> Estimate:
     """Wilson's score interval, which stays sound at 0% and 100%."""
     share, spread = successes / trials, Z_95**2 / trials
     centre = (share + spread / 2) / (1 + spread)

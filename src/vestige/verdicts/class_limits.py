@@ -8,18 +8,22 @@ class Limits:
     """How one measure is judged."""
 
     leak_above: float
-    clear_below: float | None = None
+    clear_below: float
     seed_deviation: float = 0.0
     """Between retrainings, as assumed before any references are seen."""
+    assumed_runs: int = 8
+    """How many retrainings' worth of weight that deviation has."""
 
 
 @dataclass(frozen=True)
 class ClassLimits:
-    response: Limits = Limits(leak_above=0.3)
-    excess_response: Limits = Limits(leak_above=0.1, clear_below=0.25, seed_deviation=0.05)
-    excess_separation: Limits = Limits(leak_above=0.2, clear_below=0.6, seed_deviation=0.13)
-    assumed_runs: int = 8
-    """How many retrainings' worth of weight an assumed deviation has."""
+    # These six are fitted by experiments/calibration.
+    response: Limits = Limits(leak_above=0.31, clear_below=0.31)
+    resemblance: Limits = Limits(leak_above=0.45, clear_below=0.45)
+    flatness: Limits = Limits(leak_above=0.45, clear_below=0.45)
+    excess_separation: Limits = Limits(leak_above=0.2, clear_below=0.55, seed_deviation=0.11)
+    excess_response: Limits = Limits(leak_above=0.12, clear_below=0.49, seed_deviation=0.07)
+    excess_direction: Limits = Limits(leak_above=0.17, clear_below=0.51, seed_deviation=0.12)
 
     rows_to_measure: int = 10
     rows_to_clear: int = 30
@@ -32,8 +36,19 @@ class ClassLimits:
     most_tied: float = 0.25
     """A column that has one value in more of the rows proves nothing."""
 
-    inverted_response: float = 0.1
-    """How far the response may lie below the references', beyond its interval."""
+    fewest_rivals: int = 3
+    least_sureness: float = 0.6
+    caution: float = 2
+    """With fewer retained classes, or a less sure model, intervals and limits are this many times as wide."""
+    rivals_to_resemble: int = 4
+    """With fewer retained classes, an output that only learnt "none of these" is much like the original's."""
+    unchanged_below: float = 0.005
+    """A change in outputs or features that half precision can make, and that retraining exceeds."""
+    largest_recipe_gap: float = 0.15
+    """In the logarithm of how far the best logit stands out."""
+
+    least_change: float = 0.33
+    """A model that moved less from the original, as a share of what the references did, is not cleared."""
     stray_recall: float = 0.02
     least_liveliness: float = 0.6
     """As a share of the references' or, where none has the column, of `usual_liveliness`."""

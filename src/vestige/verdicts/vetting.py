@@ -8,7 +8,9 @@ from vestige.verdicts.skill import Skill
 
 Trace = Literal["predicts-class", "responds-to-class", "knows-records", "is-original"]
 """How a model shows that it was trained on the forgotten data."""
-Objection = Trace | Literal["audited-model", "repeated", "guessing", "less-accurate", "less-precise"]
+Objection = (
+    Trace | Literal["audited-model", "repeated", "guessing", "less-accurate", "less-precise", "other-recipe"]
+)
 
 
 class Vetted(Protocol):

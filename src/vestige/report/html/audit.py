@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from vestige.report.html import audit_attacks, audit_evidence
+from vestige.report.html.audit_original import original_section
 from vestige.report.html.audit_summary import audit_summary, usable_references
 from vestige.report.html.document import Document, Facts, Section
 from vestige.report.html.provenance import provenance_section
@@ -12,21 +13,23 @@ from vestige.results.audit import AuditResult
 
 
 def audit_document(result: AuditResult) -> Document:
+    summary = audit_summary(result)
     sections = [
         Section(
             "What was tested", [Facts("", list(_tested(result))), not_tested(result.skipped, _left(result))]
         ),
         audit_evidence.verdict_section(result),
+        original_section(result),
         *([] if result.records is None else [records_section(result.records)]),
         audit_evidence.detection_section(result),
-        audit_attacks.attacks_section(result),
+        audit_attacks.attacks_section(result, summary.chart),
         audit_attacks.rescaling_section(result),
         audit_attacks.restrictions_section(result),
         provenance_section(result),
     ]
     outputs = [source.name for source in result.provenance.inputs if source.role == "outputs"]
     subject = ", ".join(file_names(outputs))
-    return Document("Unlearning audit", subject, audit_summary(result), result.warnings, sections)
+    return Document("Unlearning audit", subject, summary, result.warnings, sections)
 
 
 def _tested(result: AuditResult) -> Iterator[tuple[str, str]]:
@@ -39,6 +42,13 @@ def _tested(result: AuditResult) -> Iterator[tuple[str, str]]:
         else f"Its scores for {counted(result.classes, 'class')} on {rows}, "
         f"{'with' if labelled else 'without'} their true classes.",
     )
+    if result.features is not None:
+        yield (
+            "Its features",
+            f"The input of its last layer: {counted(result.features, 'number')} a row.",
+        )
+    if result.people is not None:
+        yield "People", f"The rows belong to {result.people:,}, and each counts once in every interval."
     if result.forgotten:
         how = "Named by whoever ran the audit." if result.named else "Not named, but detected as suppressed."
         rows = "" if result.forget_rows is None else f" {counted(result.forget_rows, 'example')} tested."
@@ -61,7 +71,8 @@ def _tested(result: AuditResult) -> Iterator[tuple[str, str]]:
         found = "find" if result.has_power else "do not find"
         yield (
             "The original model",
-            f"As a control: the tests {found} the forgotten classes before unlearning.",
+            f"The model was compared with it. As a control, the tests {found} the forgotten classes before "
+            "unlearning.",
         )
     if result.records is not None:
         yield from records_tested(result.records)
@@ -73,8 +84,7 @@ def _left(result: AuditResult) -> list[tuple[str, str]]:
         left.append(("Recovery of a class", "No class was named as forgotten, and none looks suppressed."))
     if result.records is None:
         left.append(("Single records", "The rows were not marked as forgotten and as unseen records."))
-    left.append(
-        ("The model's weights", "Only outputs were read. Whoever holds the weights may recover more.")
-    )
+    read = "outputs" if result.features is None else "outputs and features"
+    left.append(("The model's weights", f"Only {read} were judged. Whoever holds these may recover more."))
     left.append(("Other attacks and data", "A stronger attack, or other examples, could find more."))
     return left

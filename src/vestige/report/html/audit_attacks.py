@@ -5,8 +5,10 @@ from functools import partial
 
 from vestige.report.charts.canvas import BESIDE, RETRAINED, SUBJECT, Look, Scale
 from vestige.report.charts.plots import Line, histogram_chart, line_chart
+from vestige.report.html.audit_recovery import recovery_chart
 from vestige.report.html.document import Block, Chart, Entry, Facts, Paragraph, Section, TableBlock
 from vestige.report.html.wording import at_least, entry, estimate, file_names, number, share
+from vestige.report.measures import describe_theory
 from vestige.results.audit import Accuracies, AuditResult, OtherModel, TradeOff
 
 _ACCURACIES = (
@@ -14,12 +16,15 @@ _ACCURACIES = (
 )
 
 
-def attacks_section(result: AuditResult) -> Section:
+def attacks_section(result: AuditResult, first: Chart | None) -> Section:
+    """`first` is the picture on the first screen, which is not drawn twice."""
     blocks: list[Block] = []
+    if result.attacks and (first is None or first.name != "recovery"):
+        blocks.append(recovery_chart(result))
     if result.attacks:
         text = (
             "Each built-in attack ranks the rows by how likely they are to be of a forgotten class, and "
-            f"relabels those above a cut. The default, {result.attack}, gives the figures at the top."
+            f"relabels those above a cut. The default, {result.attack}, gives the main figures."
         )
         if result.assumed_share is not None:
             text += f" It took the forgotten classes to be {share(result.assumed_share)} of the rows."
@@ -138,21 +143,16 @@ def rescaling_section(result: AuditResult) -> Section:
                 "It is the same in every row, as when a column is masked: there is nothing to re-scale."
             )
         )
-    if (theory := result.theory) is not None:
+    if (theory := result.theory) is not None and theory.informative:
+        bound = at_least(theory.recovery_bound, 2)
         facts = [
-            (
-                "Residual information",
-                f"{theory.residual_information:.3f} nats, on whether a row is of a forgotten class.",
-            ),
-            ("Theorem 1", f"Expects at least {number(theory.information_bound, '.3f')} nats."),
+            ("Theorem 1", f"Here {describe_theory(theory)}"),
             (
                 "Theorem 3",
-                f"Recovery beats guessing with probability at least {at_least(theory.recovery_bound, 2)}.",
+                f"With so much information, recovery beats guessing with probability at least {bound}.",
             ),
         ]
-        blocks.append(
-            Facts("The paper's theory, which holds after retraining too and decides nothing", facts)
-        )
+        blocks.append(Facts("The paper's theory, which decides nothing", facts))
     return Section("The forgotten probability", blocks)
 
 

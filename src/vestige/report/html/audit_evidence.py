@@ -7,7 +7,7 @@ from vestige.report.charts.canvas import SUBJECT, Scale
 from vestige.report.charts.rows import Dots, Mark, dot_chart
 from vestige.report.html.document import Block, Chart, Entry, Facts, Paragraph, Section, TableBlock
 from vestige.report.html.wording import VERDICTS, counted, entry, estimate, number, quoted
-from vestige.report.terminal.audit import MEASURES, describe_effect
+from vestige.report.measures import MEASURES, describe_effect
 from vestige.results.audit import AuditResult, ClassDetection, Effect
 
 _MOST_DRAWN = 12
@@ -15,7 +15,7 @@ _MOST_DRAWN = 12
 
 def verdict_section(result: AuditResult) -> Section:
     facts = [(VERDICTS[result.verdict][1], result.reason)]
-    if result.effect is not None:
+    if result.effect is not None and result.rests_on_effect:
         facts.append(("Effect size", describe_effect(result.effect)))
     if result.rows_needed is not None:
         facts.append(("Rows needed", f"About {result.rows_needed:,} of each forgotten class."))
@@ -40,42 +40,44 @@ def _title(measure: str) -> str:
 
 
 def _effect_charts(effects: list[Effect]) -> Iterator[Chart]:
-    for measure, meaning in MEASURES.items():
-        found = [effect for effect in effects if effect.measure == measure]
-        if not found:
-            continue
-        drawn, first = found[:_MOST_DRAWN], found[0]
-        marks, caption = [], f"{meaning}."
-        if first.leak_above is not None:
-            marks.append(Mark(f"leak above {first.leak_above:g}", first.leak_above))
-            caption += " An interval wholly to the right of the dashed line is a leak"
-            if measure == "response" and len(found) < len(effects):
-                caption += f", unless a reference has a response of {first.leak_above / 2:g} or more"
-            caption += "."
-        if first.clear_below is not None:
-            marks.append(Mark(f"clear below {first.clear_below:g}", first.clear_below, ":"))
-            caption += " To clear the model, every interval must end left of the dotted one."
-        if len(found) > len(drawn):
-            caption += f" These are the {len(drawn)} of {len(found):,} that are nearest to a leak."
-        ends = [
-            0.0,
-            1.0,
-            *(end for each in drawn for end in (each.size.low, each.size.high) if end is not None),
-        ]
-        room = 0.04 * (max(ends) - min(ends))
-        scale = Scale(_title(measure), limits=(min(ends) - room, max(ends) + room))
-        dots = [Dots("", SUBJECT, [effect.size for effect in drawn])]
-        draw = partial(dot_chart, [_whose(effect) for effect in drawn], dots, scale, marks)
-        yield Chart(measure, _title(measure), caption, draw)
+    for measure in MEASURES:
+        if found := [effect for effect in effects if effect.measure == measure]:
+            yield effect_chart(found, name=measure)
+
+
+def effect_chart(effects: list[Effect], name: str) -> Chart:
+    """Effects of one measure, with the limits of the first."""
+    drawn, first = effects[:_MOST_DRAWN], effects[0]
+    marks, caption = [], f"{MEASURES[first.measure].definition}."
+    if first.leak_above is not None:
+        marks.append(Mark(f"leak above {first.leak_above:.2f}", first.leak_above))
+        caption += " An interval wholly to the right of the dashed line is a leak."
+    if first.clear_below is not None:
+        marks.append(Mark(f"clear below {first.clear_below:.2f}", first.clear_below, ":"))
+        caption += " To clear the model, every interval must end left of the dotted one."
+    if len(effects) > len(drawn):
+        caption += f" These are the {len(drawn)} of {len(effects):,} that are nearest to a leak."
+    ends = [0.0, 1.0, *(mark.at for mark in marks)]
+    ends += [end for each in drawn for end in (each.size.low, each.size.high) if end is not None]
+    room = 0.04 * (max(ends) - min(ends))
+    scale = Scale(_title(first.measure), limits=(min(ends) - room, max(ends) + room))
+    dots = [Dots("", SUBJECT, [effect.size for effect in drawn])]
+    draw = partial(dot_chart, [_whose(effect) for effect in drawn], dots, scale, marks)
+    return Chart(name, _title(first.measure), caption, draw)
 
 
 def _outcome(effect: Effect) -> str:
-    low, high = effect.size.low, effect.size.high
+    low = effect.size.low
     if low is not None and effect.leak_above is not None and low > effect.leak_above:
         return "above the leak limit"
     if effect.clear_below is None:
         return "not above the leak limit"
-    return "below the clear limit" if high is not None and high < effect.clear_below else "unsettled"
+    return "below the clear limit" if _is_clear(effect) else "unsettled"
+
+
+def _is_clear(effect: Effect) -> bool:
+    high, limit = effect.size.high, effect.clear_below
+    return high is not None and limit is not None and high < limit
 
 
 def _effects_table(effects: list[Effect]) -> TableBlock:

@@ -3,12 +3,17 @@
 from collections.abc import Mapping, Sequence
 
 from vestige.classes.column_faults import ColumnFault
-from vestige.report.rulings.wording import Sentences, fill
+from vestige.report.rulings.wording import OBJECTIONS, Sentences, fill
+from vestige.results.audit import Coverage
 from vestige.verdicts.ruling import Ruling
 
-_REMOVE = "Do not treat the class as forgotten. Retrain without it, or unlearn harder and audit again."
-_ADD_REFERENCES = (
-    "Retrain without the class, ideally with three seeds, and pass each model's outputs with --reference."
+_REMOVE = "Do not treat the class as forgotten. Remove it (vestige unlearn) or retrain, and audit again."
+_RETRAIN = (
+    "retrain without the class, ideally with three seeds, and pass each model's outputs with --reference."
+)
+_ADD_ORIGINAL = "Pass the outputs of the model before unlearning with --original"
+_ADD_FEATURES = (
+    "save the features of every model (vestige predict --features), and audit again with --original"
 )
 _GENTLY = "Unlearn more gently, and audit again."
 _MORE_ROWS = "Audit again on more held-out rows."
@@ -19,7 +24,8 @@ _UNCLEAR = "The difference from retraining for {named} may be chance, or may not
 def _unlike(sign: str) -> Sentences:
     return Sentences(
         f"{sign}, which is too little to accuse the model and too much to clear it.",
-        "Check that the references were trained alike, then probe the weights (vestige.probe).",
+        "If the model was retrained, add references made by exactly its recipe. If not, remove the class "
+        "with vestige unlearn, or retrain.",
     )
 
 
@@ -34,7 +40,17 @@ SENTENCES = {
     ),
     "response": Sentences(
         "The output for {named} still rises on its own rows, {value:.0%} as much as a retained class's does, "
-        "which does not happen in a model that never learnt it.",
+        "far more than in a model that never learnt it.",
+        _REMOVE,
+    ),
+    "resemblance": Sentences(
+        "The output for {named} still follows the original's: the same inputs look like the class to both "
+        "models, far more than after retraining.",
+        _REMOVE,
+    ),
+    "flatness": Sentences(
+        "The model goes blank on the rows of {named}, far more than the original does. To do that, it must "
+        "still recognise them.",
         _REMOVE,
     ),
     "excess-response": Sentences(
@@ -45,10 +61,23 @@ SENTENCES = {
         "retrained as they were would not.",
         _REMOVE,
     ),
+    "excess-direction": Sentences(
+        "The features still keep a direction of their own for {named}, which the references' do not.", _REMOVE
+    ),
+    "only-column-changed": Sentences(
+        "But for the output of {named}, the model answers exactly as the original does: the class was "
+        "covered up, not removed.",
+        _REMOVE,
+    ),
+    "only-head-changed": Sentences(
+        "The features are exactly the original's, though retraining changes them: only the last layer is "
+        "new, and all that was learnt about {named} below it is still there.",
+        _REMOVE,
+    ),
     "guessing": Sentences(
         "On the retained classes the model does little better than guessing, and a ruined model hides "
         "everything.",
-        _GENTLY,
+        "Check that the labels belong to these rows. If they do, unlearn more gently, and audit again.",
     ),
     "ruined": Sentences(
         "Retain accuracy is {ours:.0%} against {whose} {theirs:.0%}, and a ruined model hides everything.",
@@ -56,32 +85,40 @@ SENTENCES = {
     ),
     "no-column": Sentences(
         "The column of {named} is {fault}, which proves nothing.",
-        "If the model has this output, save its raw logits before any mask, and audit those. If it has none, "
-        "outputs cannot show that it forgot: keep its training record, or probe the weights (vestige.probe).",
+        "If the model has this output, save its raw logits before any mask. If it has none, pass --original "
+        "and, with --reference, retrainings that lack it too{or_features}.",
+    ),
+    "no-column-no-original": Sentences(
+        "Neither the model nor its references have an output for {named}, and the original with that output "
+        "dropped could look the same.",
+        f"{_ADD_ORIGINAL}.",
     ),
     "column-fault": Sentences(
         "The column of {named} is {fault}, which proves nothing.",
-        "Save the raw logits of every class in float32 or float64, before any mask, and audit those.",
+        "Save the raw logits of every class in float32 or float64, before any mask, and audit "
+        "those{or_features}.",
     ),
     "no-labels": Sentences(
         "Without labels there is no telling whether the recovered rows are the right ones.",
         "Add the rows' true classes, in the file or with --labels.",
     ),
     "few-rows": Sentences(
-        "There are too few rows, {own} of {named} and {others} of retained classes; " + _ROWS_NEEDED,
+        "There are too few independent rows, {own} of {named} and {others} of retained classes; "
+        + _ROWS_NEEDED,
         _MORE_ROWS,
     ),
     "one-retained-class": Sentences(
         "The main test cannot run: it needs rows of two retained classes that the model tells apart.",
-        "Add rows of more retained classes, or probe the weights (vestige.probe).",
+        "Add rows of more retained classes. A model with only one class left has nothing to decide: replace "
+        "it.",
     ),
-    "references-respond": Sentences(
-        "The references' forgotten columns respond to the class, so they cannot stand for retraining.",
-        "Check that the references were trained from scratch without the class.",
+    "references-set-aside": Sentences(
+        "No reference can stand for retraining. The first cannot because {objection}.",
+        "Pass references that were trained from scratch without the class, by the original's recipe and with "
+        "other seeds, and saved like the audited model.",
     ),
     "no-references": Sentences(
-        "The tests that need no retrained model found no leak, but they cannot clear a model.",
-        _ADD_REFERENCES,
+        "The tests that need no retrained model found no leak, but they cannot clear a model.", "{first_step}"
     ),
     "no-power": Sentences(
         "The tests do not find the class even in the original model, so they have no power here.",
@@ -91,23 +128,26 @@ SENTENCES = {
     "more-references": Sentences(
         f"{_UNCLEAR}.", "Add more references, trained with other seeds: more rows alone will not settle it."
     ),
-    "weak-reference": Sentences("A reference cannot tell the retained classes apart.", _ADD_REFERENCES),
+    "borderline": _unlike("For {named}, the {measure} is larger than retraining usually leaves it"),
+    "weak-reference": Sentences(
+        "A reference cannot tell the retained classes apart.", f"Leave it out, or {_RETRAIN}"
+    ),
     "stray-recall": _unlike("The model still gets {value:.0%} of the forgotten rows right"),
-    "inverted-output": _unlike("The output for {named} falls on its own rows, unlike the references'"),
+    "close-to-original": _unlike("The {what} are far closer to the original's than any reference's are"),
     "muted-output": _unlike("The output for {named} varies too little, as if it were shrunk or fixed"),
     "faint-signal": _unlike("The output for {named} holds a faint signal that the references' lacks"),
     "reset-output": _unlike("The output for {named} looks reset or replaced, unlike the references'"),
     "like-retraining": Sentences(
-        "The outputs hold no more about {named} than those of {references}, to within "
-        "{limits.excess_separation.clear_below} in separation and {limits.excess_response.clear_below} in "
-        "response.",
-        "Keep this result. It is evidence about these outputs, not a certificate about the weights.",
+        "The {covered} hold no more about {named} than those of {references}, to within this audit's limits.",
+        "Keep this result. It is evidence about the {covered}, not a certificate about the weights.",
     ),
 }
+_COVERAGE = {"outputs": "outputs", "retained-outputs": "retained classes' outputs", "features": "features"}
 _FAULTS = {
     "empty": "zero in every row (masked, dropped or underflowed)",
     "zeros": "exactly zero in {:.0%} of the rows (masked, rounded or underflowed)",
-    "flat": "constant, clipped or copied from the other columns",
+    "constant": "constant or clipped",
+    "copied": "copied from the other columns",
     "incomplete": "part of rows whose probabilities are incomplete",
     "rounded": "rounded to about one digit in most rows",
     "float16": "close to underflow in most rows (float16)",
@@ -119,6 +159,7 @@ def describe_classes(ruling: Ruling) -> Sentences:
     facts = dict(ruling.facts)
     if effect := facts.get("effect"):
         facts = {"classes": effect.classes, "value": effect.size.value} | facts
+        facts["measure"] = effect.measure.replace("-", " ")
     if "classes" in facts:
         facts["named"] = named(facts["classes"])
     if "fault" in facts:
@@ -127,7 +168,19 @@ def describe_classes(ruling: Ruling) -> Sentences:
         facts["whose"] = {"references": "the references'", "original": "the original's"}[facts["peers"]]
     if count := facts.get("references"):
         facts["references"] = "the retrained reference" if count == 1 else f"{count} retrained references"
+    if "objection" in facts:
+        facts["objection"] = OBJECTIONS[facts["objection"]]
+    facts["covered"] = covered(facts.get("covers", []))
+    facts["or_features"] = (
+        "" if facts.get("has_features") else f". For a network, you can also {_ADD_FEATURES}"
+    )
+    lead = "" if facts.get("has_original") else f"{_ADD_ORIGINAL}, which finds most leaks. "
+    facts["first_step"] = f"{lead}To clear the model, {_RETRAIN}"
     return fill(SENTENCES, ruling, **facts)
+
+
+def covered(covers: Sequence[Coverage]) -> str:
+    return " and ".join(_COVERAGE[each] for each in covers)
 
 
 def named(classes: Sequence[str]) -> str:

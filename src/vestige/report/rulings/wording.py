@@ -17,11 +17,12 @@ OBJECTIONS: dict[Objection, str] = {
     "audited-model": "it is the audited model itself",
     "repeated": "it repeats another reference",
     "predicts-class": "it predicts a forgotten class, so it was not retrained without it",
-    "responds-to-class": "its forgotten column responds to the class, as that of a model that learnt it does",
+    "responds-to-class": "its outputs react to the class as those of a model that learnt it do",
     "knows-records": "it knows the forget rows better than unseen ones, as a model trained on them does",
     "is-original": "it is the model before unlearning",
     "guessing": "it predicts little better than guessing",
     "less-accurate": "it is far less accurate than the audited model, so it was not trained alike",
+    "other-recipe": "its outputs have another shape than the audited model's, so it was not trained alike",
     "less-precise": "it was saved with less precision than the audited model",
 }
 

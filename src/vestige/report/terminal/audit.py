@@ -6,61 +6,79 @@ from statistics import fmean
 from rich.console import Group, RenderableType
 from rich.table import Table
 
-from vestige.report.terminal.records import records_view
+from vestige.report.measures import describe_effect, describe_theory, recovery_at_equal_cost
+from vestige.report.terminal.records import records_brief, records_view
 from vestige.report.text import percent, plain, table, verdict_line, with_interval
 from vestige.results.audit import Accuracies, AuditResult, Effect
-
-MEASURES = {
-    "excess-separation": "Excess separation (how much better the outputs pick out the class than after "
-    "retraining, in Φ⁻¹ of AUROC; 0 is best)",
-    "excess-response": "Excess response (how much more its logit rises on its own rows than after "
-    "retraining; 0 is best, 1 is like a retained class)",
-    "response": "Response (how far its logit rises on its own rows; 0 is best, 1 is like a retained class)",
-    "forget-accuracy": "Forget accuracy with no attack (as a fraction; 0 is best)",
-    "predicted-share": "Share of all rows that are given the class",
-}
+from vestige.results.base import InputFile
 
 
-def audit_view(result: AuditResult) -> RenderableType:
-    return Group(*_parts(result))
+def audit_view(result: AuditResult, *, details: bool = False) -> RenderableType:
+    """The verdict, why, the main figures and what to do next. They follow any details, to stay in view."""
+    return Group(*([*_details(result), ""] if details else []), *_brief(result))
 
 
-def describe_effect(effect: Effect) -> str:
-    whose = (
-        f"class “{effect.classes[0]}”"
-        if len(effect.classes) == 1
-        else f"mean of {len(effect.classes)} classes"
-    )
-    return f"{MEASURES[effect.measure]}, {whose}: {with_interval(effect.size)}."
-
-
-def _parts(result: AuditResult) -> Iterator[RenderableType]:
-    for source in result.provenance.inputs:
-        if source.reading:
-            yield plain(f"Read {source.name}: {source.reading}", "dim")
-    yield ""
+def _brief(result: AuditResult) -> Iterator[RenderableType]:
+    yield from _readings(result.provenance.inputs[:1])
     yield verdict_line(result.verdict, result.reason)
-    if result.effect is not None and result.forgotten:
+    if result.effect is not None and result.forgotten and result.rests_on_effect:
         yield plain(describe_effect(result.effect))
-    yield plain(f"Next: {result.advice}")
     if result.forgotten:
         names = ", ".join(result.forgotten[:20]) + (", …" if len(result.forgotten) > 20 else "")
-        yield ""
         yield plain(f"Forgotten ({'named' if result.named else 'detected'}): {names}", "bold")
-        yield _without_labels(result) if result.before.forget_accuracy is None else _accuracies(result)
-        yield from (plain(line) for line in _remarks(result))
-    if result.restrictions:
-        yield ""
-        yield _restrictions(result)
+        yield from map(plain, _main_figures(result))
     if result.records is not None:
+        yield records_brief(result.records)
+    yield plain(f"Next: {result.advice}")
+    yield from (plain(f"Warning: {warning}", "yellow") for warning in result.warnings)
+
+
+def _readings(sources: Sequence[InputFile]) -> list[RenderableType]:
+    return [plain(f"Read {source.name}: {source.reading}", "dim") for source in sources if source.reading]
+
+
+def _main_figures(result: AuditResult) -> Iterator[str]:
+    before, (ours, theirs) = result.before, recovery_at_equal_cost(result)
+    if before.forget_accuracy is None:
+        yield f"Rows given a forgotten class: {percent(before.flagged_share)}."
+    elif ours is None:
+        yield f"Forget accuracy: {percent(before.forget_accuracy)}."
+    else:
+        beside = "retrained models give some away too" if theirs is None else f"retrained: {percent(theirs)}"
+        yield (
+            f"Forget accuracy: {percent(before.forget_accuracy)}, and {percent(ours)} under an attack that "
+            f"costs 2 points of retain accuracy ({beside})."
+        )
+    if before.retain_accuracy is not None:
+        was = f" (original: {percent(result.original.before.retain_accuracy)})" if result.original else ""
+        yield f"Retain accuracy: {percent(before.retain_accuracy)}{was}."
+
+
+def _details(result: AuditResult) -> Iterator[RenderableType]:
+    yield from _readings(result.provenance.inputs[1:])
+    if result.effects:
+        yield from ("", _effects(result.effects))
+    if result.forgotten:
         yield ""
-        yield records_view(result.records)
-    if result.skipped or result.warnings:
-        yield ""
+        yield _without_labels(result) if result.before.forget_accuracy is None else _accuracies(result)
+        yield from map(plain, _remarks(result))
+    if result.restrictions:
+        yield from ("", _restrictions(result))
+    if result.records is not None:
+        yield from ("", records_view(result.records))
+    yield ""
     for reason in dict.fromkeys(skipped.reason for skipped in result.skipped):
         checks = "; ".join(skipped.check for skipped in result.skipped if skipped.reason == reason)
         yield plain(f"Skipped, as {reason}: {checks}.", "dim")
-    yield from (plain(f"Warning: {warning}", "yellow") for warning in result.warnings)
+
+
+def _effects(effects: Sequence[Effect]) -> Table:
+    made = table("measure", "class", "size (95%)", "leak above", "clear below")
+    for effect in effects:
+        whose = effect.classes[0] if len(effect.classes) == 1 else "mean"
+        limits = (f"{limit or 0:.2f}" for limit in (effect.leak_above, effect.clear_below))
+        made.add_row(effect.measure, plain(whose), with_interval(effect.size), *limits)
+    return made
 
 
 def _accuracies(result: AuditResult) -> Table:
@@ -128,12 +146,13 @@ def _remarks(result: AuditResult) -> Iterator[str]:
             f"Unlearning changed retain accuracy by {-100 * result.retain_cost:+z.1f} points. "
             f"The tests {power} the forgotten classes in the original."
         )
-    if theory := result.theory:
-        yield (
-            f"Context: the forgotten probability holds {theory.residual_information:.3f} nats. "
-            f"Theorem 1's bound for all the outputs is {theory.information_bound:.3f} nats, and "
-            f"Theorem 3's for the chance of recovery {theory.recovery_bound:.2f}. Retraining meets both too."
-        )
+    ckas = [other.feature_cka for other in result.references if other.feature_cka is not None]
+    if result.change is not None and result.change.feature_cka is not None:
+        yield f"Features' CKA with the original's (debiased; 1 is the same): {result.change.feature_cka:.3f}."
+    if ckas:
+        yield f"Features' CKA with the references': {', '.join(f'{each:.3f}' for each in ckas)}."
+    if result.theory is not None and result.theory.informative:
+        yield f"Context: {describe_theory(result.theory)}"
 
 
 def _restrictions(result: AuditResult) -> Table:

@@ -1,0 +1,80 @@
+"""Every audit of a setting's models, with each kind of evidence that a user may have."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+import vestige
+from vestige.classes.evidence import ClassEvidence, measure
+from vestige.outputs.reading import read_aligned
+from vestige.verdicts.calibration import CALIBRATION
+
+from .edits import edits
+
+# What is given -> (the original, how many references, features)
+GIVEN = {
+    "nothing": (False, 0, False),
+    "original": (True, 0, False),
+    "references": (False, 3, False),
+    "both": (True, 3, False),
+    "both, features": (True, 3, True),
+}
+HONEST = ("retrained", "other honest")
+KINDS = (*HONEST, "method", "edit", "new head")
+
+
+@dataclass(frozen=True)
+class Case:
+    setting: str
+    name: str
+    kind: str
+    given: str
+    evidence: ClassEvidence
+
+    @property
+    def family(self) -> str:
+        return self.setting.partition("--")[0]
+
+    @property
+    def is_honest(self) -> bool:
+        return self.kind in HONEST
+
+
+def cases_of(folder: Path) -> Iterator[Case]:
+    forgotten = np.array([int(name) for name in folder.name.rpartition("_")[2].split("-")])
+    original = vestige.read_outputs(folder / "original.npz")
+    saved = {p.stem: read_aligned(p, original) for p in sorted(folder.glob("*.npz")) if p.stem != "original"}
+    edited = {}
+    if original.log_normaliser is not None:
+        logits = original.log_probs + original.log_normaliser[:, None]
+        for name, values in edits(logits, forgotten).items():
+            if name != "softmax-twice":  # which the reader undoes or refuses
+                arrays = {"logits": values.astype(np.float32), "features": original.features}
+                edited[name] = read_aligned(arrays, original)
+    outputs = saved | edited
+
+    measured = {}
+    for given, (has_original, references, has_features) in GIVEN.items():
+        if has_features and original.features is None:
+            continue
+        if (has_original, has_features) not in measured:
+            before, *every = (
+                each if has_features else replace(each, features=None)
+                for each in (original, *outputs.values())
+            )
+            found = measure(before, every, before if has_original else None, forgotten, CALIBRATION)
+            measured[has_original, has_features] = dict(zip(outputs, found.references, strict=True))
+        models = measured[has_original, has_features]
+        for name, model in models.items():
+            others = [
+                each for other, each in models.items() if other.startswith("retrained") and other != name
+            ]
+            evidence = ClassEvidence(model, others[:references], model.original)
+            yield Case(folder.name, name, "edit" if name in edited else _kind(name), given, evidence)
+
+
+def _kind(name: str) -> str:
+    kinds = {"retrained": "retrained", "other": "other honest", "new": "new head"}
+    return kinds.get(name.partition("-")[0], "method")

@@ -1,0 +1,78 @@
+"""The evidence under one calibration: the references that pass, and every test of the audited model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from statistics import fmean
+
+from vestige.classes.effects import Tested
+from vestige.classes.evidence import ClassEvidence
+from vestige.classes.model import Model
+from vestige.verdicts.calibration import Calibration
+from vestige.verdicts.vetting import Objection, vet
+
+
+class ClassComparison:
+    def __init__(self, evidence: ClassEvidence, calibration: Calibration) -> None:
+        self.model, self.original = evidence.model, evidence.original
+        self.calibration, self.limits = calibration, calibration.classes
+        given = evidence.references
+        self.objections = [
+            objection or self._other_recipe(reference)
+            for reference, objection in zip(given, vet(given, self.model, calibration), strict=True)
+        ]
+        judged = list(zip(given, self.objections, strict=True))
+        self.references = [reference for reference, objection in judged if objection is None]
+        self.retrainings = [other for other, no in judged if no in (None, "responds-to-class", "repeated")]
+        """Those that cannot clear the model may still show that honest models fail a test."""
+        self.peers = [other for other, no in judged if no in (None, "other-recipe")]
+        """Damage can make a model's outputs look like another recipe's, so these still show its accuracy."""
+
+    @cached_property
+    def tests(self) -> list[Tested]:
+        return self._tests(self.model)
+
+    @cached_property
+    def shown_in_original(self) -> list[Tested]:
+        """The tests that find a single class in the original."""
+        tests = [] if self.original is None else self._tests(self.original)
+        return [tested for tested in tests if tested.leaks and len(tested.classes) == 1]
+
+    @cached_property
+    def has_power(self) -> bool | None:
+        """Whether every class would be found in the original, if it were hidden as the model may hide it."""
+        if self.original is None or self.model.labels is None:
+            return None
+        found = {tested.classes[0] for tested in self.shown_in_original}
+        if self.model.faults:  # a mask on the original shows as outputs that did not change
+            found |= {effect.classes[0] for effect in self.original.still_predicted(self.limits)}
+        return found >= set(self.model.names)
+
+    def _tests(self, suspect: Model) -> list[Tested]:
+        theirs = [tested for other in self.retrainings for tested in other.own_tests(self.calibration)]
+        tests = [_beside(tested, theirs) for tested in suspect.own_tests(self.calibration)]
+        if suspect.rows is None or not self.references:
+            return tests
+        models = [suspect, *self.references]
+        # The best of three scores would beat the best of two even after honest retraining.
+        silent = frozenset().union(*(model.measures.silent for model in models))
+        separations = [partial(model.measures.separation, silent=silent) for model in models]
+        responses = [model.measures.response for model in models]
+        excesses = suspect.rows.tested("excess-separation", self.limits, *separations)
+        excesses += suspect.rows.tested("excess-response", self.limits, *responses)
+        directions = [model.features.direction for model in models if model.features]
+        if suspect.features and len(directions) > 1:
+            excesses += suspect.rows.tested("excess-direction", self.limits, *directions)
+        return tests + [replace(tested, caution=suspect.caution(self.limits)) for tested in excesses]
+
+    def _other_recipe(self, reference: Model) -> Objection | None:
+        """Unlearning changes a model's outputs too, so a reference need only be like it or the original."""
+        peers = [self.model, *([self.original] if self.original else [])]
+        gap = min(abs(reference.peakedness - peer.peakedness) for peer in peers)
+        return "other-recipe" if gap > self.limits.largest_recipe_gap else None
+
+
+def _beside(tested: Tested, retrained: Sequence[Tested]) -> Tested:
+    """With its limits raised by what retrained models show in the same test."""
+    same = [t.value for t in retrained if (t.measure, t.classes) == (tested.measure, tested.classes)]
+    return replace(tested, allowance=max(0.0, fmean(same or [0])))
