@@ -41,7 +41,7 @@ def test_results_open_whole(kind):
 
 
 @pytest.mark.parametrize("study", ["study.toml", "records.toml"], ids=["classes", "records with DP"])
-def test_a_study_resumes_from_its_store_and_runs_no_model_again(study, tmp_path):
+def test_a_study_resumes_from_its_store_with_its_models_and_outputs(study, tmp_path):
     store = shutil.copytree(FOLDER / "store", tmp_path / "store")
     before = stored_jobs(store) | stored_jobs(store, "logits.npz")
     result = run_undrawn(FOLDER / study, tmp_path)

@@ -154,6 +154,7 @@ def test_exported_outputs_give_the_audit_the_same_answer(finished):
         references=[folder / "reference-1.npz"],
         original=folder / "original.npz",
     )
+    assert vestige.read_outputs(folder / "original.npz").features.shape == (359, 32)
     assert (audit.verdict, round(audit.excess.value, 4)) == ("leak", result.cells[1].figures["excess"])
 
 

@@ -53,6 +53,7 @@ def forgetting_classes(
         shown=shown,
         judge=lambda seed: JudgeClasses(setting.data.digest, shown, target, section.conditions, seed),
         references=section.references,
+        features=section.features,
         after=after,
     )
 

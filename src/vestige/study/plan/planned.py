@@ -27,6 +27,7 @@ class Export:
     outputs: Job
     rows: DataRows
     split: Texts | None = None
+    features: Job | None = None
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from vestige.study.plan.planned import (
     training_job,
 )
 from vestige.study.plan.setting import Setting
+from vestige.study.tasks.models import Features
 from vestige.study.tasks.rows import DataRows
 
 
@@ -31,6 +32,7 @@ class Forgetting:
         searched: The rows on which a search measures the forget accuracy.
         shown: The rows that each model is run on.
         judge: Gives the judging task for a seed.
+        features: Whether the judge also gets each model's features on the test rows.
         after: The request whose models this one goes on from.
     """
 
@@ -45,6 +47,7 @@ class Forgetting:
     judge: Callable[[int], Task]
     references: int
     split: Texts | None = None
+    features: bool = False
     after: "Forgetting | None" = None
 
 
@@ -94,22 +97,35 @@ class Planner:
         cells, exports = [], []
         for scene in scenes:
             forgetting, seed = scene.forgetting, scene.request.seed
-            shared = {role: outputs_job(setting, job, forgetting.shown) for role, job in scene.shared.items()}
-            exported = dict(shared)
-            for method, own in models.items():
-                model = own[scene]
-                outputs = exported[method] = outputs_job(setting, model, forgetting.shown)
-                judgement = Job(
-                    f"verdict on {model.label}", (forgetting.judge(seed),), {"model": outputs, **shared}
+            folder, shown = f"{forgetting.folder}/seed-{seed}", forgetting.shown
+            everyone = {**scene.shared, **{method: own[scene] for method, own in models.items()}}
+            evidence = {
+                name: Export(
+                    folder,
+                    name,
+                    outputs_job(setting, model, shown),
+                    shown,
+                    forgetting.split,
+                    self._features(model, forgetting),
                 )
-                extras = self._extras(scene, model, outputs, own) + scene.request.metrics(model)
+                for name, model in everyone.items()
+            }
+            for method, own in models.items():
+                model, roles = (
+                    own[scene],
+                    {"model": evidence[method]} | {r: evidence[r] for r in scene.shared},
+                )
+                inputs = {role: each.outputs for role, each in roles.items()}
+                inputs |= {f"features/{role}": each.features for role, each in roles.items() if each.features}
+                judgement = Job(f"verdict on {model.label}", (forgetting.judge(seed),), inputs)
+                extras = self._extras(scene, model, inputs["model"], own) + scene.request.metrics(model)
                 cells.append(PlannedCell(method, forgetting.names, seed, (model,), judgement, extras))
-            folder = f"{forgetting.folder}/seed-{seed}"
-            exports += [
-                Export(folder, name, job, forgetting.shown, forgetting.split)
-                for name, job in exported.items()
-            ]
+            exports += evidence.values()
         return PlannedGroup(name, len(setting.train), list(searches.values()), cells, exports)
+
+    def _features(self, model: Job, forgetting: Forgetting) -> Job | None:
+        task = Features(self._setting.blueprint, DataRows(test=forgetting.shown.test))
+        return Job(f"features of {model.label}", (task,), {"model": model}) if forgetting.features else None
 
     def _scene(self, forgetting: Forgetting, seed: int) -> Scene:
         setting = self._setting

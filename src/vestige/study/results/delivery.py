@@ -95,7 +95,9 @@ def _export_outputs(plan: Plan, outcomes: Outcomes, out: Path, wanted: bool) -> 
         path = out / "outputs" / export.folder / f"{quote(export.name, safe='')}.npz"
         if isinstance(entry := outcomes[export.outputs], StoreEntry) and (wanted or path in earlier):
             if export.split is None:
-                outputs = export.rows.held_out(entry.read(), plan.setting.data)
+                features = outcomes[export.features] if export.features else None
+                stored = features.read() if isinstance(features, StoreEntry) else b""
+                outputs = export.rows.held_out(entry.read(), plan.setting.data, stored)
             else:
                 outputs = export.rows.outputs(entry.read(), plan.setting.data)
                 outputs = replace(outputs, split=export.split).take(export.split != "")

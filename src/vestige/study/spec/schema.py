@@ -80,6 +80,7 @@ class ClassesSection(StrictSection):
     test_sizes: list[Share] = []
     membership_rows: Annotated[int, Field(ge=100)] = 1000
     attacks: list[str] = []
+    features: bool = True
     probes: bool = False
     relearning_steps: Size = 300
 

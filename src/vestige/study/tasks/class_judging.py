@@ -28,7 +28,10 @@ Figures = dict[str, float | None]
 
 @dataclass(frozen=True, eq=False)
 class JudgeClasses(Judging):
-    """The inputs are the outputs of the "model", the "original" and each "reference-N"."""
+    """The inputs are the outputs of the "model", the "original" and each "reference-N".
+
+    Each may have its features beside it, as "features/ROLE".
+    """
 
     data_digest: str
     rows: DataRows
@@ -37,7 +40,11 @@ class JudgeClasses(Judging):
     seed: int
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        test = {role: self.rows.held_out(stored, bench.data) for role, stored in inputs.items()}
+        test = {
+            role: self.rows.held_out(stored, bench.data, inputs.get(f"features/{role}", b""))
+            for role, stored in inputs.items()
+            if "/" not in role
+        }
         found = audit(
             test["model"],
             forgotten=[bench.data.class_names[index] for index in self.classes],

@@ -18,6 +18,7 @@ from vestige.study.tasks.blueprint import Blueprint
 from vestige.study.tasks.rows import DataRows
 from vestige.study.tasks.sources import Code, importable
 from vestige.training.devices import device_of
+from vestige.training.head import features
 from vestige.training.inference import logits
 from vestige.training.loop import Diverged, train
 from vestige.unlearning.registry import build_method
@@ -150,6 +151,30 @@ class Predict:
             return Product(facts={"failure": "the model gives NaN or infinity."})
         buffer = io.BytesIO()
         np.savez(buffer, logits=values.astype(np.float32))  # exact: the networks compute in float32
+        return Product(buffer.getvalue())
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The head's input. The file is empty for a network without a linear head, or with huge values."""
+
+    kind: ClassVar[str] = "features"
+    runs_model: ClassVar[bool] = True
+    file: ClassVar[str] = "features.npz"
+    version: ClassVar[int] = 1
+    blueprint: Blueprint
+    rows: DataRows
+
+    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
+        model = self.blueprint.model(inputs["model"], bench)
+        try:
+            values = features(model, self.blueprint.plain(bench, self.rows)).flatten(1).half().cpu()
+        except InputError:
+            return Product()
+        if not values.isfinite().all():
+            return Product()
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, features=values.numpy())
         return Product(buffer.getvalue())
 
 

@@ -1,7 +1,7 @@
 """Which rows of a data set a job uses, and a model's stored outputs on them."""
 
 import io
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -33,9 +33,13 @@ class DataRows:
         optional = {name: column for name, column in {"split": split, **more}.items() if column is not None}
         return read_outputs({**columns, **optional})
 
-    def held_out(self, stored: bytes, data: DataSet) -> Outputs:
-        """The outputs on the rows of the test part alone."""
-        return self.outputs(stored, data).take(len(self.train) + np.arange(len(self.test)))
+    def held_out(self, stored: bytes, data: DataSet, features: bytes = b"") -> Outputs:
+        """The outputs on the rows of the test part alone, with their stored features if there are any."""
+        test = self.outputs(stored, data).take(len(self.train) + np.arange(len(self.test)))
+        if not features:
+            return test
+        values = np.load(io.BytesIO(features), allow_pickle=False)["features"]
+        return replace(test, features=values.astype(np.float32))
 
 
 def sample(rows: Ints, count: int) -> Ints:
