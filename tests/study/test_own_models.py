@@ -15,6 +15,7 @@ import vestige
 import vestige.methods
 from vestige import InputError
 from vestige.study.run import plan_study
+from vestige.training.inference import accuracy
 
 NETWORK = """
 import torch
@@ -234,6 +235,25 @@ def test_a_tuned_folder_is_the_original_whatever_its_order_of_classes(texts, tmp
     ]:
         with pytest.raises(InputError, match=message):
             plan_study({**study, "network": {"name": network}}, None, False)
+
+
+def test_frozen_layers_run_once_however_many_epochs(monkeypatch):
+    rows, forward = [], torch.nn.Linear.forward
+
+    def counting(layer, x):
+        rows.append(len(x) * (layer.in_features == 64))
+        return forward(layer, x)
+
+    network = {"name": "mlp", "width": 32, "trainable": ["head"]}
+    plan = plan_study(class_study({}, network=network), None, False)
+    (training,) = plan.groups[0].cells[0].models[0].candidates
+    monkeypatch.setattr(torch.nn.Linear, "forward", counting)
+    stored = training.run({}, plan.setting.bench).content
+    assert len(training.rows) < sum(rows) < 1.5 * len(training.rows)  # and there are eight epochs
+    blueprint, bench = plan.setting.blueprint, plan.setting.bench
+    assert (
+        accuracy(blueprint.model(stored, bench), blueprint.training_part(bench).subset(training.rows)) > 0.7
+    )
 
 
 @pytest.mark.slow

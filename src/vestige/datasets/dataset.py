@@ -21,7 +21,7 @@ class DataSet:
     Attributes:
         name: What was really read: "cifar10-subset" where a subset stood in for "cifar10".
         source: The file or folder that it was read from.
-        y_train, y_test: Indices into `class_names`.
+        y_train, y_test: Indices into `class_names`. A language model's texts have no classes, and zeros here.
         mean, std: Per channel, of pixels scaled to [0, 1]; per feature for a table.
         subset: Whether this is only a part of the official data set that was asked for.
     """
@@ -36,6 +36,10 @@ class DataSet:
     mean: tuple[float, ...]
     std: tuple[float, ...]
     subset: bool = False
+
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.class_names)
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -55,7 +59,8 @@ class DataSet:
 
     def __str__(self) -> str:
         part = " (not the whole data set)" if self.subset else ""
+        classes = f" in {len(self.class_names)} classes" * self.has_classes
         return (
-            f"{self.name}{part}: {len(self.y_train):,} training and {len(self.y_test):,} test rows "
-            f"in {len(self.class_names)} classes, from {self.source}"
+            f"{self.name}{part}: {len(self.y_train):,} training and {len(self.y_test):,} test rows"
+            f"{classes}, from {self.source}"
         )

@@ -1,5 +1,6 @@
 """The user's own data: reading it by its form, and making a `DataSet` of it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,11 @@ def read_rows(path: Path, choice: ColumnChoice = _AS_THEY_ARE) -> Examples:
     raise InputError(
         f"{path}: data must be an .npz or .npy file, a folder of images, or a table ({', '.join(_TABLES)})."
     )
+
+
+def without_classes(rows: Examples) -> Examples:
+    """A language model's texts, in the form that `as_dataset` takes."""
+    return replace(rows, labels=np.zeros(len(rows.x), np.intp), class_names=())
 
 
 def as_dataset(rows: Examples, name: str, image_size: int | None = None) -> DataSet:
@@ -90,10 +96,12 @@ def held_out_rows(rows: Examples, labels: Ints) -> Mask:
         test = rows.split == "test"
         if not test.any():
             test = draw_test_rows(labels)
+    if test.all():
+        raise InputError(f"{rows.source}: has no training rows.")
     counts = np.bincount(labels[~test], minlength=len(rows.class_names))
     if not counts.all():
         raise InputError(f"{rows.source}: class {rows.class_names[counts.argmin()]!r} has no training rows.")
-    if len(counts) < 2:
+    if len(rows.class_names) == 1:
         raise InputError(f"{rows.source}: has only one class; a classifier needs two.")
     if not test.any():
         raise InputError(f"{rows.source}: has too few rows of each class to hold any out for testing.")

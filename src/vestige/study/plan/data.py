@@ -6,7 +6,7 @@ import numpy as np
 
 from vestige.datasets.dataset import DataSet
 from vestige.datasets.loading import is_named, load_dataset, locate_dataset
-from vestige.datasets.own import as_dataset, held_out_rows, read_rows
+from vestige.datasets.own import as_dataset, held_out_rows, read_rows, without_classes
 from vestige.datasets.rows import ColumnChoice
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
@@ -27,12 +27,20 @@ class StudyData:
 
 
 def study_data(
-    section: DataSection, origin: Origin, data_dir: PathLike | None, download: bool, *, pretrained: bool
+    section: DataSection,
+    origin: Origin,
+    data_dir: PathLike | None,
+    download: bool,
+    *,
+    pretrained: bool,
+    causal: bool,
 ) -> StudyData:
+    """A `causal` model is a language model on texts without labels, and otherwise a classifier."""
     with origin.at("data", "name"):
-        found = (
-            _named(section, data_dir, download) if is_named(section.name) else _own(section, origin, data_dir)
-        )
+        if is_named(section.name):
+            found = _named(section, data_dir, download)
+        else:
+            found = _own(section, origin, data_dir, causal)
     if section.classes:
         with origin.at("data", "classes"):
             found = _only(section.classes, found)
@@ -61,12 +69,16 @@ def _named(section: DataSection, data_dir: PathLike | None, download: bool) -> S
     return StudyData(data, np.arange(len(data.y_train) + len(data.y_test)).astype(np.str_))
 
 
-def _own(section: DataSection, origin: Origin, data_dir: PathLike | None) -> StudyData:
+def _own(section: DataSection, origin: Origin, data_dir: PathLike | None, causal: bool) -> StudyData:
     beside = origin.folder / section.name
     path = locate_dataset(beside if beside.exists() else section.name, data_dir)
     assert path is not None
-    texts = () if section.text_column is None else (section.text_column,)
-    rows = read_rows(path, ColumnChoice(section.label_column, texts, section.group_column))
+    choice = ColumnChoice(
+        section.label_column, tuple(section.text_column), section.group_column, texts=causal
+    )
+    rows = read_rows(path, choice)
+    if causal and rows.labels is None and isinstance(rows.x, list):
+        rows = without_classes(rows)
     if rows.split is not None:
         rows = replace(rows, split=np.where(np.isin(rows.split, _ALSO_TRAINING), "train", rows.split))
     data = as_dataset(rows, path.resolve().stem, section.image_size)

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from torch import nn
@@ -10,6 +11,7 @@ from torch import nn
 from vestige.errors import InputError
 from vestige.prediction.checkpoints import load_weights
 from vestige.prediction.encoding import class_names
+from vestige.prediction.language.options import causal_task
 from vestige.prediction.pretrained import is_pretrained, load_pretrained, local_folder
 from vestige.study.engine.jobs import Workbench
 from vestige.study.engine.keys import digest
@@ -23,7 +25,7 @@ from vestige.training.head import find_head, set_rows
 from vestige.training.inference import accuracy, check_fit
 from vestige.training.networks import NETWORKS
 
-_MODEL_FILES = ("*.json", "*.txt", "*.model", "model*.safetensors")
+_MODEL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors")
 _TRIED_ROWS = 200
 # Accuracy above that of always naming the commonest class.
 _SURELY_TRAINED, _SURELY_UNTRAINED = 0.3, 0.02
@@ -57,10 +59,24 @@ def architecture_of(section: NetworkSection, origin: Origin, files: dict[str, by
     return replace(found, trainable=tuple(section.trainable))
 
 
+def is_causal(network: Architecture, files: dict[str, bytes]) -> bool:
+    if not network.folder:
+        return False
+    saved_as = json.loads(files[network.folder["config.json"]]).get("architectures")
+    return causal_task(SimpleNamespace(architectures=saved_as)) is not None
+
+
 def with_weights(
     blueprint: Blueprint, section: NetworkSection, origin: Origin, bench: Workbench, files: dict[str, bytes]
 ) -> tuple[Blueprint, str]:
     """The blueprint with its starting weights, and the digest of the user's original, if there is one."""
+    if not bench.data.has_classes:
+        with origin.at("network"):
+            blueprint.network.empty(bench)
+        with origin.at("data", "name"):
+            for part in (bench.data.x_train, bench.data.x_test):
+                blueprint.texts(part, bench).lengths(np.arange(len(part)))
+        return blueprint, ""
     with origin.at("network"):
         _check_base(blueprint.network, bench)
         model = blueprint.network.empty(bench)

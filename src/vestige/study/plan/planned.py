@@ -10,7 +10,8 @@ from vestige.stats.arrays import Ints, Texts
 from vestige.study.engine.jobs import Failure, Job, Outcomes
 from vestige.study.plan.entrants import Entrant
 from vestige.study.plan.setting import Setting
-from vestige.study.tasks.models import Given, MethodCall, Predict, Privacy, Train, Unlearn
+from vestige.study.tasks.evidence import Predict, ScoreTexts
+from vestige.study.tasks.models import Given, MethodCall, Privacy, Train, Unlearn
 from vestige.study.tasks.own_metrics import OwnMetric
 from vestige.study.tasks.rows import DataRows, sample
 from vestige.study.tasks.tuning import ScoreTrial
@@ -157,4 +158,5 @@ def original_job(setting: Setting, seed: int) -> Job:
 
 
 def outputs_job(setting: Setting, model: Job, rows: DataRows) -> Job:
-    return Job(f"outputs of {model.label}", (Predict(setting.blueprint, rows),), {"model": model})
+    task = Predict if setting.data.has_classes else ScoreTexts
+    return Job(f"outputs of {model.label}", (task(setting.blueprint, rows),), {"model": model})

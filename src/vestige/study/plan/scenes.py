@@ -18,7 +18,7 @@ from vestige.study.plan.planned import (
     training_job,
 )
 from vestige.study.plan.setting import Setting
-from vestige.study.tasks.models import Features
+from vestige.study.tasks.evidence import Features
 from vestige.study.tasks.rows import DataRows
 
 

@@ -1,6 +1,7 @@
 """A study file joined with its data: everything checked and resolved before any job runs."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from vestige.files import PathLike
 from vestige.stats.arrays import Ints, Texts
 from vestige.study.engine.jobs import Workbench
 from vestige.study.plan.data import study_data
-from vestige.study.plan.network import architecture_of, with_weights
+from vestige.study.plan.network import architecture_of, is_causal, with_weights
 from vestige.study.plan.poison import Poison, poisoned
 from vestige.study.spec.reading import Origin
 from vestige.study.spec.schema import StudyFile
@@ -55,7 +56,10 @@ def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download
     recipe, metrics = _recipe(file, origin), _metrics(file, origin)
     files: dict[str, bytes] = {}
     network = architecture_of(file.network, origin, files)
-    found = study_data(file.data, origin, data_dir, download, pretrained=bool(network.folder))
+    kind = {"pretrained": bool(network.folder), "causal": is_causal(network, files)}
+    found = study_data(file.data, origin, data_dir, download, **kind)
+    if not found.data.has_classes:
+        _check_language_study(file, origin)
     with origin.at("data", "train_rows"):
         pool = _first(found.data.y_train, file.data.train_rows)
     with origin.at("data", "test_rows"):
@@ -86,6 +90,14 @@ def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download
         )
     parts = (train, validation, test, found.ids, found.groups)
     return Setting(file, origin, bench, blueprint, given, *parts, poisons, metrics, warnings)
+
+
+def _check_language_study(file: StudyFile, origin: Origin) -> None:
+    if file.records is None:
+        message = "its texts have no labels, so this is a language model, which is studied with [records]."
+        raise origin.error(["data", "name"], message)
+    if any(map(math.isfinite, file.records.epsilons)):
+        raise origin.error(["records", "epsilons"], "private training is for classifiers.")
 
 
 def _metrics(file: StudyFile, origin: Origin) -> dict[str, Code]:

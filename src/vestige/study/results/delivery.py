@@ -9,7 +9,6 @@ from vestige.api.results import Study
 from vestige.classes.attacks.registry import DEFAULT_ATTACK
 from vestige.errors import InputError, unknown_name
 from vestige.files import write_text
-from vestige.outputs.writing import write_outputs
 from vestige.report.latex import latex, paper_table
 from vestige.report.tables import markdown, tidy_csv
 from vestige.results.study import metric_name
@@ -97,11 +96,10 @@ def _export_outputs(plan: Plan, outcomes: Outcomes, out: Path, wanted: bool) -> 
             if export.split is None:
                 features = outcomes[export.features] if export.features else None
                 stored = features.read() if isinstance(features, StoreEntry) else b""
-                outputs = export.rows.held_out(entry.read(), plan.setting.data, stored)
+                export.rows.held_out(entry.read(), plan.setting.data, stored).save(path)
             else:
-                outputs = export.rows.outputs(entry.read(), plan.setting.data)
-                outputs = replace(outputs, split=export.split).take(export.split != "")
-            write_outputs(outputs, path)
+                outputs = export.rows.evidence(entry.read(), plan.setting.data)
+                replace(outputs, split=export.split).take(export.split != "").save(path)
             earlier.discard(path)
     for path in earlier:
         aside = out / "earlier-outputs" / path.relative_to(out / "outputs")

@@ -82,6 +82,11 @@ _RECORDS: dict[str, Definitions] = {
         "mia_auroc": ("MIA AUROC", "number", _LIKE,
             "AUROC of confidence on forget against test rows of one model."),
     },
+    "losses": {
+        "retain_loss": ("Retain loss", "number", "lower", "A language model's loss on retained rows."),
+        "forget_loss": ("Forget loss", "number", _LIKE, "The same on the forgotten rows."),
+        "test_loss": ("Test loss", "number", "lower", "The same on the pair's held-out rows."),
+    },
     "gap and time": {
         **_COST,
         "epsilon_spent": ("ε spent", "number", "neither",

@@ -9,7 +9,8 @@ from vestige.stats.intervals import Estimate, mean
 
 Paired = dict[tuple[int, tuple[str, ...]], float]
 
-_UTILITIES = ("retain_accuracy", "test_accuracy")
+# The least that retraining must reach for a loss to count. On texts, an accuracy near 0 is only noise.
+_UTILITIES = {"retain_accuracy": 0.0, "test_accuracy": 0.1}
 # As shares of the retrained models' accuracy. One run is noisier than the mean, so it is allowed more.
 _LARGEST_MEAN_LOSS = 0.1
 _LARGEST_LOSS = 0.2
@@ -73,7 +74,9 @@ def _standing(
     return Standing(
         method=method,
         rank=ranks.get(method),
-        damaged=any(_falls_short(method, _by_method(cells, metric)) for metric in _UTILITIES),
+        damaged=any(
+            _falls_short(method, _by_method(cells, name), least) for name, least in _UTILITIES.items()
+        ),
         headline=headline,
         tied_with=[other for other in ranks if other != method and ranks[other] == ranks.get(method)],
         verdicts=Counter(verdict for verdict in verdicts if verdict is not None),
@@ -81,9 +84,9 @@ def _standing(
     )
 
 
-def _falls_short(method: str, accuracies: Mapping[str, Paired]) -> bool:
+def _falls_short(method: str, accuracies: Mapping[str, Paired], least: float) -> bool:
     ours, theirs = accuracies[method], accuracies.get(RETRAIN, {})
-    pairs = [pair for pair in ours if pair in theirs]
+    pairs = [pair for pair in ours if pair in theirs and theirs[pair] >= least]
     if any(ours[pair] < (1 - _LARGEST_LOSS) * theirs[pair] for pair in pairs):
         return True
     return sum(ours[pair] for pair in pairs) < (1 - _LARGEST_MEAN_LOSS) * sum(theirs[pair] for pair in pairs)

@@ -46,7 +46,7 @@ class DataSection(StrictSection):
     validation: Annotated[float, Field(ge=0, lt=1)] = 0.1
     augment: Literal["none", "crop-flip", "crop-flip-jitter"] = "none"
     label_column: str | None = None
-    text_column: str | None = None
+    text_column: Annotated[list[str], Listed] = []
     group_column: str | None = None
     classes: list[ClassName] = []
     image_size: Size | None = None

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from vestige.errors import InputError, unknown_name
 from vestige.prediction.encoding import encode, token_limit
-from vestige.prediction.pretrained import Pretrained, load_base
+from vestige.prediction.pretrained import Pretrained, load_base, load_pretrained
 from vestige.stats.arrays import Ints
 from vestige.study.engine.jobs import Workbench
 from vestige.study.engine.keys import digest
@@ -27,6 +27,7 @@ from vestige.training.data import Data
 from vestige.training.devices import choose_device, seeded
 from vestige.training.networks import Norm, build_network
 from vestige.training.recipe import Recipe
+from vestige.training.texts import TextRows
 
 _bases: dict[str, Pretrained] = {}  # the last one that this process opened
 
@@ -79,6 +80,8 @@ class Architecture:
         if not self.folder:
             return safetensors.torch.load(bench.files[self.start]) if self.start else {}
         model = self.base(bench).model
+        if not bench.data.has_classes:
+            return dict(model.state_dict())
         body = f"{model.base_model_prefix}."
         # A base without a pooler gets a random one.
         return {
@@ -97,7 +100,8 @@ class Architecture:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             for name, file in self.folder.items():
                 Path(folder, name).write_bytes(bench.files[file])
-            return load_base(folder, bench.data.class_names)
+            names = bench.data.class_names
+            return load_base(folder, names) if names else load_pretrained(folder)
 
     def _with_frozen_layers(self, model: nn.Module) -> nn.Module:
         modules = dict(model.named_modules())
@@ -153,15 +157,30 @@ class Blueprint:
     def plain(self, bench: Workbench, rows: DataRows) -> Data:
         """The rows without augmentation."""
         data = bench.data
-        x = np.concatenate([data.x_train[rows.train], data.x_test[rows.test]])
-        return self._data(x, np.r_[data.y_train[rows.train], data.y_test[rows.test]], "none", bench)
+        return self._data(
+            rows.inputs(data), np.r_[data.y_train[rows.train], data.y_test[rows.test]], "none", bench
+        )
 
     def _data(self, x: NDArray[Any], y: Ints, augment: Augment, bench: Workbench) -> Data:
         if not self.network.folder:
             return Data.from_arrays(x, y, mean=bench.data.mean, std=bench.data.std, augment=augment)
+        if not bench.data.has_classes:
+            return Data.from_function(self.texts(x, bench).batch, y)
         base = self.network.base(bench)
         limit = token_limit(base)
-        return Data.from_function(lambda rows: encode(base, list(x[rows]), limit), y)
+        return Data.from_function(lambda rows: encode(base, _listed(x[rows]), limit), y)
+
+    def texts(self, x: NDArray[Any], bench: Workbench) -> TextRows:
+        """A language model's rows."""
+        base = self.network.base(bench)
+        return TextRows(base.preprocessor, _listed(x), limit=token_limit(base))
+
+
+def _listed(x: NDArray[Any]) -> list[Any]:
+    """Images, texts, or pairs of texts as tuples."""
+    if x.dtype.kind != "U":
+        return list(x)
+    return x.tolist() if x.ndim == 1 else list(map(tuple, x.tolist()))
 
 
 def pack(state: Mapping[str, Tensor]) -> bytes:

@@ -1,26 +1,24 @@
-"""The tasks that make models, and the one that runs them. Raising a `version` retrains users' stores."""
+"""The tasks that make models. Raising a `version` retrains users' stores."""
 
-import io
 import time
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from torch import nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from vestige.errors import InputError
 from vestige.stats.arrays import Ints
 from vestige.study.engine.jobs import Product, Workbench
 from vestige.study.tasks.blueprint import Blueprint
-from vestige.study.tasks.rows import DataRows
 from vestige.study.tasks.sources import Code, importable
-from vestige.training.devices import device_of
-from vestige.training.head import features
-from vestige.training.inference import logits
-from vestige.training.loop import Diverged, train
+from vestige.training.data import Data
+from vestige.training.devices import choose_device, device_of, seeded
+from vestige.training.frozen import LowerPart, fit_upper
+from vestige.training.loop import Diverged, Trainer, fit, trainable
 from vestige.unlearning.registry import build_method
 from vestige.unlearning.request import Method
 from vestige.unlearning.unlearn import unlearn
@@ -47,20 +45,43 @@ class Train:
     privacy: Privacy | None = None
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        factory, recipe = self.blueprint.factory(bench), self.blueprint.recipe
         data = self.blueprint.training_part(bench).subset(self.rows)
-        shared: dict[str, Any] = {"seed": self.seed, "device": bench.device, "progress": False}
         if self.privacy is None:
-            return _made(lambda: (train(factory, data, recipe, **shared), {}), self.blueprint, bench)
+            return _made(lambda: (self._trained(data, bench), {}), self.blueprint, bench)
         from vestige.training.private import train_private
 
+        shared: dict[str, Any] = {"seed": self.seed, "device": bench.device, "progress": False}
         shared.update(epsilon=self.privacy.epsilon, delta=self.privacy.delta, max_grad_norm=self.privacy.clip)
 
         def privately() -> tuple[nn.Module, dict[str, Any]]:
-            private = train_private(factory, data, recipe, **shared)
+            private = train_private(self.blueprint.factory(bench), data, self.blueprint.recipe, **shared)
             return private.model, {"epsilon": private.epsilon}
 
         return _made(privately, self.blueprint, bench)
+
+    def _trained(self, data: Data, bench: Workbench) -> nn.Module:
+        recipe, place = self.blueprint.recipe, choose_device(bench.device)
+        repeats = recipe.epochs > 1 and self.blueprint.augment == "none" and bench.data.has_classes
+        with seeded(self.seed, place):
+            model = self.blueprint.network.build(bench).to(place)
+            rows = data.for_model(model)
+            if repeats and (lower := _frozen_part(model, rows)):
+                fit_upper(Trainer(model, recipe, frozen=lower.finished), lower, rows)
+            else:
+                fit(model, rows, recipe)
+        return model.eval()
+
+
+def _frozen_part(model: nn.Module, rows: Data) -> LowerPart | None:
+    """The layers below all trainable ones, if they can run once. BatchNorm learns even when it is frozen."""
+    free = set(trainable(model))
+    if len(free) in (0, len(list(model.parameters()))):
+        return None
+    upper = [layer for layer in model.modules() if not free.isdisjoint(layer.parameters(recurse=False))]
+    lower = LowerPart(model, upper, rows.sample(model))
+    return (
+        lower if lower.modules and not any(isinstance(each, _BatchNorm) for each in lower.finished) else None
+    )
 
 
 @dataclass(frozen=True)
@@ -131,51 +152,6 @@ class Unlearn:
             warnings.filterwarnings("ignore", ".* had no effect")  # the results say so, once
             original, method = self.blueprint.model(inputs["original"], bench), self.method.build()
             return _made(work, self.blueprint, bench)
-
-
-@dataclass(frozen=True, eq=False)
-class Predict:
-    """Outputs are stored apart from weights, so that a new attack runs no model."""
-
-    kind: ClassVar[str] = "outputs"
-    runs_model: ClassVar[bool] = True
-    file: ClassVar[str] = "logits.npz"
-    version: ClassVar[int] = 1
-    blueprint: Blueprint
-    rows: DataRows
-
-    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        model = self.blueprint.model(inputs["model"], bench)
-        values = logits(model, self.blueprint.plain(bench, self.rows))
-        if not np.isfinite(values.max(axis=1)).all():
-            return Product(facts={"failure": "the model gives NaN or infinity."})
-        buffer = io.BytesIO()
-        np.savez(buffer, logits=values.astype(np.float32))  # exact: the networks compute in float32
-        return Product(buffer.getvalue())
-
-
-@dataclass(frozen=True, eq=False)
-class Features:
-    """The head's input. The file is empty for a network without a linear head, or with huge values."""
-
-    kind: ClassVar[str] = "features"
-    runs_model: ClassVar[bool] = True
-    file: ClassVar[str] = "features.npz"
-    version: ClassVar[int] = 1
-    blueprint: Blueprint
-    rows: DataRows
-
-    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        model = self.blueprint.model(inputs["model"], bench)
-        try:
-            values = features(model, self.blueprint.plain(bench, self.rows)).flatten(1).half().cpu()
-        except InputError:
-            return Product()
-        if not values.isfinite().all():
-            return Product()
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, features=values.numpy())
-        return Product(buffer.getvalue())
 
 
 def _made(

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from vestige.api.swap_score import score_pairs
-from vestige.outputs.evidence import Outputs
+from vestige.outputs.evidence import Losses, Outputs
 from vestige.results.study import metric_name
 from vestige.stats.arrays import Ints, Texts
 from vestige.study.engine.jobs import Product, Workbench
 from vestige.study.tasks.judgement import Judgement, Judging, defined
-from vestige.study.tasks.rows import DataRows
+from vestige.study.tasks.rows import DataRows, hits
 
 _PARTS = ("first", "second", "original-first", "original-second")
+_ROLES = ("retain", "forget", "test")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +39,17 @@ class JudgePairs(Judging):
     marks: Mapping[str, Marked]
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        def outputs(role: str) -> Outputs:
-            return self.marks[role].rows.outputs(inputs[role], bench.data, self.marks[role].split())
+        def outputs(role: str) -> Outputs | Losses:
+            return self.marks[role].rows.evidence(inputs[role], bench.data, self.marks[role].split())
 
         seeds = sorted({role.partition("/")[0] for role in inputs})
         whole = [seed for seed in seeds if all(f"{seed}/{part}" in inputs for part in _PARTS)]
         if not whole:
             return Product(facts={"failure": "no pair has both its halves."})
+        pairs = [(outputs(f"{seed}/first"), outputs(f"{seed}/second")) for seed in whole]
+        models = [model for pair in pairs for model in pair]
         swap = score_pairs(
-            [(outputs(f"{seed}/first"), outputs(f"{seed}/second")) for seed in whole],
+            pairs,
             originals=[(outputs(f"{s}/original-first"), outputs(f"{s}/original-second")) for s in whole],
             shadow=outputs("shadow") if "shadow" in inputs else None,
             lira_shadows=[outputs(role) for role in sorted(inputs) if "/lira-" in role],
@@ -54,9 +57,8 @@ class JudgePairs(Judging):
         )
         figures = {
             "quality": swap.quality,
-            "retain_accuracy": swap.retain_accuracy,
-            "forget_accuracy": swap.forget_accuracy,
-            "test_accuracy": swap.test_accuracy,
+            **{f"{part}_accuracy": _accuracy(models, part) for part in _ROLES},
+            **{f"{part}_loss": getattr(swap, f"{part}_loss") for part in _ROLES},
             "mia_auroc": swap.plain_mia.auroc,
             "mia_efficacy": swap.plain_mia.efficacy,
             **{metric_name("advantage", name): each.advantage.value for name, each in swap.attacks.items()},
@@ -69,3 +71,7 @@ class JudgePairs(Judging):
             attack=swap.set_by,
             warnings=swap.warnings,
         ).product()
+
+
+def _accuracy(models: list[Outputs | Losses], role: str) -> float:
+    return float(np.mean([hits(model)[model.split == role].mean() for model in models]))

@@ -2,13 +2,15 @@
 
 import io
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vestige.datasets.dataset import DataSet
-from vestige.outputs.evidence import Outputs
+from vestige.outputs.evidence import Losses, Outputs
 from vestige.outputs.reading import read_outputs
-from vestige.stats.arrays import Ints, Texts
+from vestige.stats.arrays import Floats, Ints, Texts
 
 
 def _none() -> Ints:
@@ -22,12 +24,26 @@ class DataRows:
     train: Ints = field(default_factory=_none)
     test: Ints = field(default_factory=_none)
 
+    def inputs(self, data: DataSet) -> NDArray[Any]:
+        return np.concatenate([data.x_train[self.train], data.x_test[self.test]])
+
+    def evidence(self, stored: bytes, data: DataSet, split: Texts | None = None) -> Outputs | Losses:
+        """A classifier's `outputs`, or a language model's scores."""
+        if data.has_classes:
+            return self.outputs(stored, data, split)
+        scores = dict(np.load(io.BytesIO(stored), allow_pickle=False))
+        return Losses(scores.pop("loss"), scores, np.array(self._ids), split)
+
+    @property
+    def _ids(self) -> list[str]:
+        return [f"train-{row}" for row in self.train] + [f"test-{row}" for row in self.test]
+
     def outputs(self, stored: bytes, data: DataSet, split: Texts | None = None, **more: object) -> Outputs:
         """Join a model's stored logits on these rows with their labels and ids."""
         columns = {
             "logits": np.load(io.BytesIO(stored), allow_pickle=False)["logits"],
             "labels": np.r_[data.y_train[self.train], data.y_test[self.test]],
-            "ids": [f"train-{row}" for row in self.train] + [f"test-{row}" for row in self.test],
+            "ids": self._ids,
             "class_names": data.class_names,
         }
         optional = {name: column for name, column in {"split": split, **more}.items() if column is not None}
@@ -40,6 +56,13 @@ class DataRows:
             return test
         values = np.load(io.BytesIO(features), allow_pickle=False)["features"]
         return replace(test, features=values.astype(np.float32))
+
+
+def hits(evidence: Outputs | Losses) -> Floats:
+    """Each row's accuracy. For a language model, the share of the answer's tokens that it predicts."""
+    if isinstance(evidence, Losses):
+        return -evidence.scores["exact-memorisation"]
+    return np.asarray(evidence.predictions == evidence.labels, np.float64)
 
 
 def sample(rows: Ints, count: int) -> Ints:

@@ -8,7 +8,7 @@ import numpy as np
 
 from vestige.stats.arrays import Floats, Ints
 from vestige.study.engine.jobs import Product, Workbench
-from vestige.study.tasks.rows import DataRows
+from vestige.study.tasks.rows import DataRows, hits
 
 _DAMAGE_WEIGHT = 2  # at 1, ruining a model would score as well as leaving it alone
 
@@ -43,8 +43,8 @@ class ScoreTrial:
         parts = [rows for rows in (forget, ~forget & ~retained, retained) if rows.any()]
 
         def accuracies(role: str) -> Floats:
-            outputs = self.validation.outputs(inputs[role], bench.data)
-            return np.array([np.mean((outputs.predictions == outputs.labels)[rows]) for rows in parts])
+            right = hits(self.validation.evidence(inputs[role], bench.data))
+            return np.array([right[rows].mean() for rows in parts])
 
         score = closeness(accuracies("trial"), accuracies("retrained"))
         return Product(str(score).encode(), {"score": score})
