@@ -251,9 +251,9 @@ def test_frozen_layers_run_once_however_many_epochs(monkeypatch):
     stored = training.run({}, plan.setting.bench).content
     assert len(training.rows) < sum(rows) < 1.5 * len(training.rows)  # and there are eight epochs
     blueprint, bench = plan.setting.blueprint, plan.setting.bench
-    assert (
-        accuracy(blueprint.model(stored, bench), blueprint.training_part(bench).subset(training.rows)) > 0.7
-    )
+    data = blueprint.training_part(bench).subset(training.rows)
+    slowly = vestige.methods.train(blueprint.factory(bench), data, blueprint.recipe)
+    assert accuracy(blueprint.model(stored, bench), data) == pytest.approx(accuracy(slowly, data), abs=0.03)
 
 
 @pytest.mark.slow

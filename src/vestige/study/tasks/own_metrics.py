@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from torch import nn
+from torch import Tensor, nn
 
 from vestige.errors import InputError
 from vestige.stats.arrays import Ints
@@ -56,6 +56,7 @@ class OwnMetric(Judging):
             metric = self.metric.load()
             with seeded(self.seed, device_of(model)):
                 value = (metric() if isinstance(metric, type) else metric)(model, given)
+        value = value.detach() if isinstance(value, Tensor) else value
         if value is not None and not math.isfinite(value := float(value)):
             raise InputError(f"it gave {value}. Return None where it is undefined.")
         return Judgement(figures={} if value is None else {self.name: value}).product()
