@@ -1,6 +1,7 @@
 """The shadow-model attack of Shokri et al. (2017): small networks that learn to tell members apart."""
 
 import warnings
+from functools import cache
 
 import numpy as np
 
@@ -18,14 +19,14 @@ def shadow_attack(rows: ClassifierScores, member: Mask) -> Rule[ClassifierScores
     The paper feeds in the probability vector. Here it is the margin and the largest wrong-class
     log-probabilities, which mean the same in every class and keep small probabilities apart.
     """
-    shared = _network(rows, member)
+    shared = cache(lambda: _network(rows, member))
     own = {
         label: _network(rows.take(rows.labels == label), member[rows.labels == label])
         for label in classes_with(rows.labels, member, _LEAST_FOR_OWN_NETWORK)
     }
 
     def rule(other: ClassifierScores) -> Floats:
-        values = shared(other)
+        values = np.empty(len(other)) if np.isin(other.labels, list(own)).all() else shared()(other)
         for label, network in own.items():
             if (chosen := other.labels == label).any():
                 values[chosen] = network(other.take(chosen))

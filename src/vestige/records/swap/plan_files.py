@@ -51,8 +51,8 @@ def read_roster(path: Path, group_column: str | None) -> Roster:
                 f"it is unclear which column ({names}) holds the groups. Say with --group-column."
             )
         rows, texts = len(groups), groups.texts
-        names, counts = np.unique(texts, return_counts=True)
-        if not (table.headed or groups.is_number) and names[counts == 1].tolist() == [texts[0]]:
+        values, counts = np.unique(texts, return_counts=True)
+        if not (table.headed or groups.is_number) and values[counts == 1].tolist() == [texts[0]]:
             raise InputError(
                 f"its first line, {some([texts[0]])}, may be a heading or a group. If it is a heading, "
                 "give it with --group-column; if not, add the line groups above it."
