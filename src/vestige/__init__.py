@@ -10,6 +10,7 @@ from vestige.errors import InputError, VestigeError, require_extra
 
 if TYPE_CHECKING:
     from vestige.api.audit import audit
+    from vestige.api.audit_column import audit_column
     from vestige.api.pretrained import unlearn
     from vestige.api.probe import probe
     from vestige.api.recover import recover
@@ -26,6 +27,7 @@ __all__ = [
     "Recipe",
     "VestigeError",
     "audit",
+    "audit_column",
     "load_result",
     "predict",
     "probe",
@@ -40,6 +42,7 @@ __all__ = [
 _HOMES = {
     "Recipe": "training.recipe",
     "audit": "api.audit",
+    "audit_column": "api.audit_column",
     "load_result": "api.saved",
     "predict": "prediction.predict",
     "probe": "api.probe",

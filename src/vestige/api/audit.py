@@ -76,7 +76,7 @@ def audit(
     model = read_evidence(outputs, labels=labels, **reading)
     retrained = [
         read_aligned(source, model, name=f"reference {number}", **reading)
-        for number, source in enumerate(_as_list(references), 1)
+        for number, source in enumerate(reference_list(references), 1)
     ]
     before = None if original is None else read_aligned(original, model, name="original", **reading)
 
@@ -103,7 +103,7 @@ def audit(
     return Audit.of(result.model_copy(update={"warnings": warnings + result.warnings}))
 
 
-def _as_list(references: Any) -> list[Any]:
+def reference_list(references: Any) -> list[Any]:
     """One reference may be given bare, even as nested lists. Several may come from an iterator or a glob."""
     if references is None:
         return []

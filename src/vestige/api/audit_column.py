@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from rich.console import Group, RenderableType
 
 from vestige import __version__
-from vestige.api.audit import _as_list
+from vestige.api.audit import reference_list
 from vestige.api.audit_records import RecordSettings
-from vestige.api.results import Printed
+from vestige.api.results import ColumnAudit
 from vestige.errors import InputError
 from vestige.outputs.evidence import Losses
 from vestige.outputs.reading import check_reading, read_aligned, read_evidence
@@ -18,29 +17,10 @@ from vestige.records.rules import with_tolerance
 from vestige.records.scores import labels_of
 from vestige.report.rulings.column import describe_column
 from vestige.report.rulings.records import Given
-from vestige.report.text import percent, plain, verdict_line, with_interval
 from vestige.results.base import InputFile, Provenance
-from vestige.results.column import ColumnResult
 from vestige.stats.arrays import Mask, Texts
 from vestige.tables.messages import Places, blaming
 from vestige.verdicts.record_limits import TOLERANCE
-
-
-class ColumnAudit(Printed, ColumnResult):
-    """What `vestige.audit_column` returns. Its fields are the keys of the JSON."""
-
-    def __rich__(self) -> RenderableType:
-        harm, advantage, excess = (with_interval(x, "+.2f") for x in (self.harm, self.advantage, self.excess))
-        return Group(
-            verdict_line(self.verdict, self.reason),
-            plain(f"Next: {self.advice}"),
-            "",
-            plain(f"Shuffling changes {percent(self.changed)} of {self.rows:,} rows."),
-            plain(f"Share that got worse, less the share that got better: {harm}."),
-            plain(f"Advantage in telling whether the column is {self.cut}: {advantage}."),
-            plain(f"Excess over retrained: {excess}. 0 is best, and intervals are 95%."),
-            *(plain(f"Warning: {warning}", "yellow") for warning in self.warnings),
-        )
 
 
 def audit_column(
@@ -48,6 +28,7 @@ def audit_column(
     shuffled: Any,
     column: Any,
     *,
+    name: str | None = None,
     labels: Any = None,
     references: Any = (),
     tolerance: float = TOLERANCE,
@@ -60,22 +41,37 @@ def audit_column(
         outputs: The model's outputs or losses on held-out rows, in any form that `audit` takes.
         shuffled: The same after the column's values were shuffled between the rows.
         column: The column's true values, in the order of the rows of `outputs`.
+        name: What the report calls the column. By default, the name of a series.
+        labels: The rows' true classes, where `outputs` lacks them.
         references: The outputs, on the unshuffled rows, of models retrained without the column.
         tolerance: The excess that the interval must stay below for `no-leak-found`.
+        seed: Fixes the attacker's folds.
+        reading: The options of `read_outputs`, for every input.
     """
     check_reading(reading, "audit_column")
     RecordSettings(tolerance=tolerance, seed=seed)
+    if shuffled is outputs:
+        raise InputError("shuffled: is the unshuffled outputs again. Run the model with the column shuffled.")
     model = read_evidence(outputs, labels=labels, **reading)
     if not isinstance(model, Losses):
         labels_of(model)
     mixed = read_aligned(shuffled, model, name="shuffled", **reading)
-    retrained = [read_aligned(each, model, name="reference", **reading) for each in _as_list(references)]
+    retrained = [
+        read_aligned(source, model, name=f"reference {number}", **reading)
+        for number, source in enumerate(reference_list(references), 1)
+    ]
     with blaming("column"):
         high, cut = _cut(checked_keys(np.asarray(column), "value", len(model), Places()))
 
     evidence = measure(model, mixed, retrained, high, seed)
     ruling, excess = decide(evidence, with_tolerance(tolerance))
     inputs = [("outputs", model), ("shuffled", mixed), *(("reference", other) for other in retrained)]
+    warnings = [f"{read.source.name}: {warning}" for _, read in inputs for warning in read.warnings]
+    if excess is not None and excess.value + excess.half_width < -tolerance:
+        warnings.append(
+            "The references give the column away much more than the model does. Check that they were "
+            "trained without it."
+        )
     return ColumnAudit(
         provenance=Provenance(
             version=__version__,
@@ -83,10 +79,13 @@ def audit_column(
             settings={"tolerance": tolerance},
             seed=seed,
         ),
-        warnings=[f"{read.source.name}: {warning}" for _, read in inputs for warning in read.warnings],
+        warnings=warnings,
         verdict=ruling.verdict,
         code=ruling.code,
+        column=name or str(getattr(column, "name", None) or "") or None,
         rows=len(model),
+        people=None if model.groups is None else len(np.unique(model.groups)),
+        tolerance=tolerance,
         changed=evidence.changed,
         harm=evidence.harm.estimate,
         cut=cut,

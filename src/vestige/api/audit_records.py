@@ -72,7 +72,12 @@ def audit_records(
     for role in ("retain", "forget", "test"):
         fields[f"{role}_{'loss' if is_losses else 'accuracy'}"] = mean_outcome(outputs, role)
     given = Given(
-        outputs.groups is not None, is_losses, original is not None, compared, settings.random_split
+        groups=outputs.groups is not None,
+        losses=is_losses,
+        original=original is not None,
+        compared=compared,
+        random_split=settings.random_split,
+        benchmark=isinstance(outputs, Losses) and outputs.logged is not None,
     )
     return RecordsFinding(
         verdict=ruling.verdict,

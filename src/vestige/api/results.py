@@ -7,12 +7,14 @@ from rich.console import RenderableType
 from vestige.files import PathLike, write_text
 from vestige.report.exposure import exposure_csv
 from vestige.report.terminal.audit import audit_view
+from vestige.report.terminal.column import column_view
 from vestige.report.terminal.probe import probe_view
 from vestige.report.terminal.study import study_view
 from vestige.report.terminal.swap import swap_view
 from vestige.report.text import as_string
 from vestige.results.audit import AuditResult
 from vestige.results.base import Result
+from vestige.results.column import ColumnResult
 from vestige.results.probe import ProbeResult
 from vestige.results.study import StudyResult
 from vestige.results.swap import SwapResult
@@ -82,6 +84,21 @@ class Swap(Shown, SwapResult):
 
     def __rich__(self) -> RenderableType:
         return swap_view(self)
+
+    def details(self) -> str:
+        """Every figure, as `vestige swap score --details` prints it."""
+        return as_string(swap_view(self, details=True))
+
+
+class ColumnAudit(Shown, ColumnResult):
+    """What `vestige.audit_column` returns. Its fields are the keys of the JSON."""
+
+    def __rich__(self) -> RenderableType:
+        return column_view(self)
+
+    def details(self) -> str:
+        """Every figure, as `vestige column --details` prints it."""
+        return as_string(column_view(self, details=True))
 
 
 class Study(StudyResult, Shown):

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from vestige.api.results import Audit, Probe, Study, Swap
+from vestige.api.results import Audit, ColumnAudit, Probe, Study, Swap
 from vestige.errors import InputError
 from vestige.files import PathLike
 from vestige.results.audit import Histogram, TradeOff
@@ -17,8 +17,14 @@ from vestige.tables.json_text import parse_json
 from vestige.tables.messages import blaming
 from vestige.tables.opening import opened
 
-Saved = Audit | Swap | Study | Probe
-KINDS: dict[str, type[Saved]] = {"audit": Audit, "swap": Swap, "study": Study, "probe": Probe}
+Saved = Audit | Swap | Study | Probe | ColumnAudit
+KINDS: dict[str, type[Saved]] = {
+    "audit": Audit,
+    "swap": Swap,
+    "study": Study,
+    "probe": Probe,
+    "column": ColumnAudit,
+}
 _FORMAT: int = Result.model_fields["format"].default
 _WRITERS = "Results are written by --json, by vestige run (results.json) and by a result's save()."
 

@@ -78,6 +78,7 @@ def score_pairs(
         (role, half) for halves in pairs for role, half in zip(("first", "second"), halves, strict=True)
     ]
     inputs += [] if shadow is None else [("shadow", shadow)]
+    inputs += [("u-lira shadow", other) for other in lira_shadows]
     inputs += [("original", half) for halves in originals for half in halves]
     return Swap(
         provenance=Provenance(

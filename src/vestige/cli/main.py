@@ -31,6 +31,7 @@ _COMMANDS = {
     "audit": "audit",
     "recover": "recover",
     "swap": "swap",
+    "column": "column",
     "predict": "predict",
     "unlearn": "unlearn",
     "retrain": "retrain",

@@ -28,6 +28,7 @@ SeedOption = Annotated[int, typer.Option(metavar="N", min=0, help="Fixes the mem
 RandomSplitOption = Annotated[
     bool, typer.Option("--random-split", help="You drew the forget set and the test set at random.")
 ]
+DetailsOption = Annotated[bool, typer.Option("--details", help="Print every figure and skipped check.")]
 
 
 def exit_as_asked(verdict: Verdict, check: bool, fail_on: Failure | None) -> None:

@@ -8,7 +8,14 @@ import typer
 
 from vestige.api.swap_score import Halves, score_pairs
 from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, check_destinations, deliver
-from vestige.cli.policy import FailOnOption, RandomSplitOption, SeedOption, ToleranceOption, exit_as_asked
+from vestige.cli.policy import (
+    DetailsOption,
+    FailOnOption,
+    RandomSplitOption,
+    SeedOption,
+    ToleranceOption,
+    exit_as_asked,
+)
 from vestige.cli.reading import with_reading_options
 from vestige.errors import InputError
 from vestige.files import check_targets
@@ -23,6 +30,7 @@ from vestige.records.swap.plan_files import (
     write_plan,
 )
 from vestige.records.swap.splits import ALPHA, Owners
+from vestige.report.terminal.swap import swap_view
 from vestige.report.text import printable
 from vestige.verdicts.record_limits import TOLERANCE, RecordLimits
 
@@ -125,6 +133,7 @@ def score(
     seed: SeedOption = 0,
     json: JsonOption = None,
     report: ReportOption = None,
+    details: DetailsOption = False,
     check: CheckOption = False,
     fail_on: FailOnOption = None,
 ) -> None:
@@ -156,5 +165,5 @@ def score(
         tolerance=tolerance,
         seed=seed,
     )
-    deliver(result, json, report)
+    deliver(result, json, report, swap_view(result, details=details))
     exit_as_asked(result.verdict, check, fail_on)

@@ -67,20 +67,20 @@ def decide(evidence: ColumnEvidence, calibration: Calibration) -> tuple[Ruling, 
     if min(sample.sizes) < limits.least_rows:
         return inconclusive("few-records", count=round(min(sample.sizes))), excess
     if evidence.harm.value > 0 and evidence.harm.beyond_chance(level):
-        return leak("uses-column", changed=evidence.changed), excess
+        return leak("uses-column"), excess
     if excess and excess.value > 0 and excess.beyond_drift(level):
-        return leak("reveals-column", size=excess.value), excess
+        return leak("reveals-column"), excess
     if evidence.changed:
-        return inconclusive("follows-column", changed=evidence.changed), excess
+        return inconclusive("follows-column"), excess
     if excess is None:
         return inconclusive("same-as-reference" if evidence.references else "no-references"), excess
     if damaged := damage([evidence.model.outputs], [other.outputs for other, _ in usable], KEPT, calibration):
         return damaged, excess
     if excess.value > 0 and excess.beyond_chance(level):
-        return inconclusive("may-be-seeds", size=excess.value), excess
+        return inconclusive("may-be-seeds"), excess
     if excess.value + excess.half_width >= limits.tolerance:
-        return inconclusive("more-records", tolerance=limits.tolerance), excess
-    return cleared("within-tolerance", tolerance=limits.tolerance), excess
+        return inconclusive("more-records"), excess
+    return cleared("within-tolerance"), excess
 
 
 def _seen(outputs: AnyOutputs) -> Floats:
@@ -105,7 +105,10 @@ def _guesses(seen: Floats, sample: Sample, seed: int) -> Floats:
         taught = order[folds[order] != fold][:_MOST_TAUGHT]
         if len(np.unique(sample.forget[taught])) == 2:
             trees = HistGradientBoostingClassifier(
-                max_iter=20, max_depth=3, class_weight="balanced", early_stopping=False, random_state=0
+                max_iter=20, max_depth=3, early_stopping=False, random_state=0
+            ).fit(seen[taught], sample.forget[taught])
+            # Cutting at the set's share balances the two, as class weights would at many times the cost.
+            calls[folds == fold] = (
+                trees.predict_proba(seen[folds == fold])[:, 1] > sample.forget[taught].mean()
             )
-            calls[folds == fold] = trees.fit(seen[taught], sample.forget[taught]).predict(seen[folds == fold])
     return calls

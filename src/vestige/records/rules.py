@@ -16,8 +16,8 @@ def rule(comparison: Comparison, units: float, obstacle: Ruling | None, *, group
     """First look for a leak, then for any reason not to clear. `units` counts the smaller of the two sets."""
     limits, count = comparison.limits, round(units)
     needed = comparison.rows_needed(count)
-    if count < (limits.least_people if grouped else limits.least_rows):
-        return inconclusive("few-records", needed, count=count)
+    if count < (least := limits.least_people if grouped else limits.least_rows):
+        return inconclusive("few-records", needed, count=count, least=least)
     if (name := comparison.accuser) is not None:
         too_hard = comparison.reordering.value < 0 < comparison.beyond_chance(comparison.reordering)
         size = abs(comparison.attacks[name].value)

@@ -1,9 +1,50 @@
 """Lines about the records check that the terminal and the HTML report share."""
 
+from collections.abc import Sequence
+
 from vestige.report.text import percent
+from vestige.results.base import InputFile
+from vestige.results.column import ColumnResult
 from vestige.results.records import RecordsFinding
 from vestige.results.swap import SwapResult
 from vestige.stats.intervals import Estimate
+
+# Under any other ruling an advantage decided nothing, and a small one would read as a pass.
+RESTS_ON_ADVANTAGE = (None, "told-apart", "forgotten-too-hard", "within-tolerance", "more-records")
+COLUMN_RESTS_ON_EXCESS = ("reveals-column", "within-tolerance", "more-records")
+_MODELS = {
+    "outputs": "Audited model",
+    "shuffled": "The same, shuffled",
+    "first": "After unlearning, first half",
+    "second": "After unlearning, second half",
+    "original": "Before unlearning",
+    "reference": "Given as retrained",
+    "shadow": "Shadow model",
+    "u-lira shadow": "Shadow models for U-LiRA",
+}
+
+
+def points(size: float) -> str:
+    """An advantage as the sentences give it, such as a tolerance of 10%."""
+    return f"{100 * size:.3g}%"
+
+
+def models_compared(inputs: Sequence[InputFile]) -> list[tuple[str, str]]:
+    """The names of the models in each role."""
+    names = {
+        heading: [each.name for each in inputs if each.role == role] for role, heading in _MODELS.items()
+    }
+    return [(heading, "; ".join(some)) for heading, some in names.items() if some]
+
+
+def deciding_size(finding: RecordsFinding) -> Estimate | None:
+    if finding.code == "shifted":
+        return finding.side_by_side
+    return finding.size if finding.code in RESTS_ON_ADVANTAGE else None
+
+
+def rows_tested(result: ColumnResult) -> str:
+    return f"{result.rows:,} rows" + ("" if result.people is None else f" of {result.people:,} people")
 
 
 def who(result: RecordsFinding | SwapResult) -> str:

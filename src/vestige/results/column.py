@@ -13,7 +13,13 @@ class ColumnResult(Result):
     """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
     reason: str
     advice: str
+    column: str | None
+    """Its name, if one was given."""
     rows: int
+    people: int | None
+    """Where there are groups. People are then the unit of every interval."""
+    tolerance: float
+    """The excess that the interval must stay below for `no-leak-found`."""
     changed: float
     """The share of rows whose outputs change when the column is shuffled. 0 is best."""
     harm: Estimate

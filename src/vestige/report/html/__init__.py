@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from vestige.report.charts.canvas import house_style
 from vestige.report.charts.export import inline_svg
 from vestige.report.html.audit import audit_document
+from vestige.report.html.column import column_document
 from vestige.report.html.document import Chart, Document
 from vestige.report.html.probe import probe_document
 from vestige.report.html.study import study_document
@@ -18,6 +19,7 @@ from vestige.report.html.wording import VERDICTS
 from vestige.report.text import printable
 from vestige.results.audit import AuditResult
 from vestige.results.base import Result
+from vestige.results.column import ColumnResult
 from vestige.results.probe import ProbeResult
 from vestige.results.study import StudyResult
 from vestige.results.swap import SwapResult
@@ -46,6 +48,8 @@ def _document(result: Result) -> Document:
             return swap_document(result)
         case ProbeResult():
             return probe_document(result)
+        case ColumnResult():
+            return column_document(result)
         case StudyResult():
             return study_document(result)
     raise TypeError(f"there is no report for a {type(result).__name__}")

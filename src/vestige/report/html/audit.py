@@ -75,7 +75,7 @@ def _tested(result: AuditResult) -> Iterator[tuple[str, str]]:
             "unlearning.",
         )
     if result.records is not None:
-        yield from records_tested(result.records)
+        yield from records_tested(result.records, result.provenance.inputs)
 
 
 def _left(result: AuditResult) -> list[tuple[str, str]]:

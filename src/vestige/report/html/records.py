@@ -1,6 +1,7 @@
 """An audit's check of single records, and the charts that it shares with the SWAP test."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from vestige.report.charts.canvas import SUBJECT, Scale, nth_look
@@ -12,14 +13,23 @@ from vestige.report.html.wording import (
     VERDICTS,
     counted,
     entry,
-    file_names,
     number,
     share,
     span,
 )
-from vestige.report.records import exposure_line, forget_quality_line, outcome, outcomes, sets_compared, who
+from vestige.report.records import (
+    deciding_size,
+    exposure_line,
+    forget_quality_line,
+    models_compared,
+    outcomes,
+    points,
+    sets_compared,
+    who,
+)
+from vestige.results.base import InputFile
 from vestige.results.records import Exposure, RecordsFinding
-from vestige.results.swap import Curve, SwapResult
+from vestige.results.swap import Curve
 from vestige.stats.intervals import Estimate
 
 HEADLINES = {
@@ -27,61 +37,77 @@ HEADLINES = {
     "no-leak-found": "No leak of the forgotten {} was found",
 }
 UNSETTLED = "This test cannot tell whether the {} were forgotten"
-# Under any other ruling a small advantage proves nothing, so the first screen does not show one.
-RESTS_ON_ADVANTAGE = (None, "told-apart", "forgotten-too-hard", "within-tolerance", "more-records")
 _CURVES_A_CHART = 4
 _MOST_NAMED = 50
 
 
 def records_summary(finding: RecordsFinding, advice: str) -> Summary:
-    whom, size, chart = who(finding), _deciding_size(finding), None
+    whom, size, chart = who(finding), deciding_size(finding), None
     forgotten, unseen = finding.forget_people or finding.forget_rows, finding.test_people or finding.test_rows
     rows = f"With {finding.forget_rows:,} rows. " * bool(finding.forget_people)
-    figures = [KeyFigure(f"{forgotten:,}", f"forgotten {whom}", f"{rows}Beside {unseen:,} unseen ones.")]
+    figures = [
+        KeyFigure(f"{forgotten:,}", f"{whom} to be forgotten", f"{rows}Beside {unseen:,} unseen ones.")
+    ]
     if size is not None:
-        label = "advantage for an attack" + ", beyond retraining" * bool(finding.references)
-        label = "more of them moved than of unseen ones" if finding.code == "shifted" else label
-        note = f"0% is like retraining. Likely range: {span(size, '+.1%')}."
-        if finding.verdict != "leak":
-            note += f" To pass, it must lie within ±{100 * finding.tolerance:g}%."
-        figures.insert(0, KeyFigure(number(size.value, "+.0%"), label, note))
+        figures.insert(0, _size_figure(finding, size))
         chart = _size_chart(finding, size)
     if finding.exposure is not None and finding.exposure.exposed:
         note = f"Up to {finding.exposure.false_discovery_rate:.0%} of them may be false alarms."
         figures.append(KeyFigure(f"{finding.exposure.exposed:,}", "of them stand out on their own", note))
-    figures += outcome_figure(finding)
     headline = HEADLINES.get(finding.verdict, UNSETTLED).format(whom)
     if finding.code == "unchanged":
         headline = f"The model is unchanged, so the {whom} were not forgotten"
     return Summary(finding.verdict, headline, _lead(finding), figures, chart, advice)
 
 
-def outcome_figure(result: RecordsFinding | SwapResult) -> list[KeyFigure]:
-    label = "correct on" if result.forget_loss is None else "mean loss on"
-    forget, note = outcome(result, "forget"), f"On unseen rows: {outcome(result, 'test')}."
-    return [] if forget is None else [KeyFigure(forget, f"{label} the forgotten rows", note)]
+def _size_figure(finding: RecordsFinding, size: Estimate) -> KeyFigure:
+    label = "advantage for an attack" + ", beyond retraining" * bool(finding.references)
+    if finding.verdict == "leak":
+        label = "more of them moved than of unseen ones" if finding.code == "shifted" else label
+        return KeyFigure(number(size.value, "+.0%"), label, f"0% is like retraining. {likely_range(size)}")
+    sizes = (attack.excess or attack.advantage for attack in finding.attacks.values())
+    worst = max(abs(end or 0.0) for each in sizes for end in (each.low, each.high))
+    return worst_case(worst, label, finding.tolerance)
+
+
+def worst_case(size: float, label: str, tolerance: float) -> KeyFigure:
+    """Short of a leak, the far end of the range decides. The estimate itself may look like a pass."""
+    shown = math.floor(1000 * size + (size >= tolerance)) / 1000  # on its own side of the tolerance
+    note = f"The most that cannot be ruled out. A pass needs less than {points(tolerance)}."
+    return KeyFigure(f"up to {shown:.1%}", label, note)
+
+
+def too_few(whom: str, tolerance: float) -> str:
+    return (
+        f"No leak shows, but there are too few {whom} to rule one out: an attack's advantage could still be "
+        f"over the {points(tolerance)} that is allowed."
+    )
+
+
+def too_hard(code: str | None) -> str:
+    return " They were forgotten too hard, which gives them away too." * (code == "forgotten-too-hard")
 
 
 def _lead(finding: RecordsFinding) -> str:
     if finding.verdict == "no-leak-found":
         return (
             f"No attack picks them out better than in {counted(finding.references, 'model')} retrained "
-            f"without them, to within {100 * finding.tolerance:g} points. {EVIDENCE}"
+            f"without them, to within {points(finding.tolerance)}. {EVIDENCE}"
         )
+    if finding.code == "more-records":
+        return too_few(who(finding), finding.tolerance)
     if finding.verdict != "leak" or finding.code == "unchanged":
         return finding.reason
     differently = f"The model treats them differently from unseen {who(finding)}"
     if finding.references:
-        return f"{differently}, in a way that retrained models do not."
+        return f"{differently}, in a way that retrained models do not.{too_hard(finding.code)}"
     if finding.random_split:
         return f"{differently}. That is a leak because the two sets were declared to be drawn at random."
     return finding.reason
 
 
-def _deciding_size(finding: RecordsFinding) -> Estimate | None:
-    if finding.code == "shifted":
-        return finding.side_by_side
-    return finding.size if finding.code in RESTS_ON_ADVANTAGE else None
+def likely_range(size: Estimate, form: str = "+.0%") -> str:
+    return f"Likely range: {span(size, form)}."
 
 
 def _size_chart(finding: RecordsFinding, size: Estimate) -> Chart:
@@ -111,19 +137,17 @@ def _tolerance_marks(tolerance: float) -> list[Mark]:
     return [Mark("tolerance", tolerance, ":"), Mark("", -tolerance, ":")]
 
 
-def records_tested(finding: RecordsFinding) -> list[tuple[str, str]]:
+def records_tested(finding: RecordsFinding, inputs: Sequence[InputFile]) -> list[tuple[str, str]]:
     """The lines of "What was tested"."""
     if not finding.attacks:
         return []
-    lines = [("Single records", f"{counted(len(finding.attacks), 'attack')} on {sets_compared(finding)}.")]
-    if finding.given_references:
-        names = file_names([each.name for each in finding.given_references])
-        notes = [
-            f" (set aside: {each.set_aside})" * bool(each.set_aside) for each in finding.given_references
-        ]
-        listed = "; ".join(name + note for name, note in zip(names, notes, strict=True))
-        lines.append(("Retrained models for them", f"Given as trained without the forget rows: {listed}."))
-    return lines
+    attacked = f"{counted(len(finding.attacks), 'attack')} on {sets_compared(finding)}."
+    aside = [f"{each.name}: {each.set_aside}." for each in finding.given_references if each.set_aside]
+    return [
+        ("Single records", attacked),
+        *models_compared(inputs),
+        *([("Set aside for records", " ".join(aside))] if aside else []),
+    ]
 
 
 def records_section(finding: RecordsFinding) -> Section:
@@ -144,7 +168,7 @@ def _nobody_marked(exposure: Exposure) -> str:
     if exposure.exposed is None:
         why = "Nobody can be marked, as the two sets are not known to be alike."
     else:
-        why = "Nobody stands out alone, which clears nobody."
+        why = "Nobody is marked, which clears nobody."
     return f"{why} The JSON result and --exposure FILE.csv rank them."
 
 

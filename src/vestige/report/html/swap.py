@@ -18,12 +18,14 @@ from vestige.report.html.document import (
 from vestige.report.html.provenance import provenance_section
 from vestige.report.html.records import (
     HEADLINES,
-    RESTS_ON_ADVANTAGE,
     UNSETTLED,
     advantages_chart,
+    likely_range,
     low_rate_cells,
-    outcome_figure,
     roc_charts,
+    too_few,
+    too_hard,
+    worst_case,
 )
 from vestige.report.html.wording import (
     EVIDENCE,
@@ -37,7 +39,7 @@ from vestige.report.html.wording import (
     share,
     span,
 )
-from vestige.report.records import outcome, who
+from vestige.report.records import RESTS_ON_ADVANTAGE, models_compared, outcome, outcomes, points, who
 from vestige.results.swap import SwapResult
 
 _FITTED_ON = {
@@ -69,24 +71,30 @@ def swap_document(result: SwapResult) -> Document:
 def _summary(result: SwapResult) -> Summary:
     both = f"The same {who(result)} were forgotten by one model and never shown to another."
     lead = {
-        "leak": f"{both} The outputs differ by more than chance, unlike after real forgetting.",
+        "leak": f"{both} The outputs differ by more than chance, unlike after real forgetting."
+        + too_hard(result.code),
         "no-leak-found": f"{both} No attack tells the two cases apart by more than "
-        f"{100 * result.tolerance:g} points. {EVIDENCE}",
+        f"{points(result.tolerance)}. {EVIDENCE}",
     }.get(result.verdict, result.reason)
+    if result.code == "more-records":
+        lead = too_few(who(result), result.tolerance)
     count = (result.people or result.rows)["forget"]
-    figures = [KeyFigure(f"{count:,}", f"forgotten {who(result)}", f"In each of {2 * result.pairs} models.")]
+    figures = [
+        KeyFigure(f"{count:,}", f"{who(result)} to be forgotten", f"In each of {2 * result.pairs} models.")
+    ]
     chart = None
     if result.code == "shifted":
-        note = f"Retraining gives 0%. Likely range: {span(result.side_by_side, '+.0%')}."
+        note = f"Retraining gives 0%. {likely_range(result.side_by_side)}"
         label = "more rows score higher when forgotten than lower"
         figures.insert(0, KeyFigure(number(result.side_by_side.value, "+.0%"), label, note))
-    elif result.code in RESTS_ON_ADVANTAGE:
-        note = f"Retraining scores 1. Likely range: {span(result.quality_interval, '.3f')}."
-        if result.verdict != "leak":
-            note += f" To pass, it must lie above {1 - result.tolerance:g}."
+    elif result.code in RESTS_ON_ADVANTAGE and result.verdict == "leak":
+        note = f"Retraining scores 1. {likely_range(result.quality_interval, '.2f')}"
         figures.insert(0, KeyFigure(number(result.quality), "Unlearning Quality, from 0 to 1", note))
         chart = _quality_chart(result)
-    figures += outcome_figure(result)
+    elif result.code in RESTS_ON_ADVANTAGE:
+        worst = 1 - (result.quality_interval.low or 0.0)
+        figures.insert(0, worst_case(worst, "advantage for an attack", result.tolerance))
+        chart = _quality_chart(result)
     if (kept := outcome(result, "retain")) is not None:
         was, label = (
             outcome(result, "original_retain"),
@@ -108,9 +116,10 @@ def _quality_chart(result: SwapResult) -> Chart:
     ]
     caption = (
         "At 1, no attack that was tried tells forgotten records from unseen ones; at 0, one always does. "
-        "The thin line shows the likely range. The verdict also compares the two models record by record, "
-        "which can find a leak that this score misses."
+        "The thin line shows the likely range."
     )
+    if result.verdict != "leak":
+        caption += f" To pass, all of the line must lie above {1 - result.tolerance:g}."
     draw = partial(bar_chart, bars, Scale("Unlearning Quality", limits=(0, 1)))
     return Chart("quality", "How close to retraining", caption, draw)
 
@@ -125,6 +134,7 @@ def _tested(result: SwapResult) -> Iterator[tuple[str, str]]:
     yield "Records", f"{rows}{' in the first pair' * (result.pairs > 1)}."
     if result.people is not None:
         yield "People", ", ".join(f"{count:,} {role}" for role, count in result.people.items() if count) + "."
+    yield from models_compared(result.provenance.inputs)
     yield (
         "Attacks",
         f"{counted(len(result.attacks), 'way')} of guessing whether a record was trained on. They learned "
@@ -148,6 +158,7 @@ def _basis(result: SwapResult) -> Iterator[tuple[str, str]]:
     if result.original_quality is not None:
         without = ", without U-LiRA" if "u-lira" in result.attacks else ""
         yield "Before unlearning", f"The quality was {result.original_quality:.3f}{without}."
+    yield "On each set", outcomes(result)
     yield "The split", f"It {'passes' if result.drawn_alike else 'does not pass'} for a random one."
     scores = result.plain_mia
     unseen = (

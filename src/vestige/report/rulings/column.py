@@ -4,26 +4,27 @@ from vestige.report.rulings import records
 from vestige.report.rulings.wording import Sentences, fill
 from vestige.verdicts.ruling import Ruling
 
-_RETRAIN = "Retrain without the column, and test again."
+_RETRAIN = "Retrain from scratch without the column, and test again."
 _UNUSED = "The outputs do not change when the column is shuffled"
 _MORE = "Test on more held-out {who}."
 
 SENTENCES = {
     "uses-column": Sentences(
-        "The model still uses the column: shuffling it changes {changed:.1%} of the rows, on balance for the "
-        "worse.",
+        "Shuffling the column makes the model's answers worse, so it still uses it.",
         _RETRAIN,
     ),
     "reveals-column": Sentences(
-        "The outputs give the column away more than the references' do, by an advantage of {size:.2f}.",
+        "The outputs give the column away more than those of a model retrained without it, beyond chance.",
         _RETRAIN,
     ),
     "follows-column": Sentences(
-        "Shuffling the column changes {changed:.1%} of the rows, but not for the worse beyond chance.",
+        "Shuffling the column changes the model's answers, but not for the worse beyond chance.",
         "Make sure that two runs of the model on the same rows agree. If they do, it still reads the column: "
         "take it out of the inputs.",
     ),
-    "few-records": Sentences("Too few {who}: one side of the column's cut counts as {count}.", _MORE),
+    "few-records": Sentences(
+        "Too few {who} have a high value of the column, or too few a low one: about {count}.", _MORE
+    ),
     "no-references": Sentences(
         _UNUSED + ", but only a retrained model shows how much the other columns give it away.",
         "Retrain without the column, and pass that model's outputs with --reference.",
@@ -38,15 +39,18 @@ SENTENCES = {
         _RETRAIN,
     ),
     "may-be-seeds": Sentences(
-        _UNUSED + ". They give it away by {size:.2f} more than the references' do, as another seed's might.",
+        _UNUSED + ". They give it away a little more than the references' do, as another seed's might.",
         "Add references that were retrained with other seeds.",
     ),
     "more-records": Sentences(
-        _UNUSED + ", but they may give it away by over {tolerance:g} more than the references' do.", _MORE
+        _UNUSED + ", but there are too few {who} to rule out that they give it away more than a retrained "
+        "model's do.",
+        _MORE,
     ),
     "within-tolerance": Sentences(
-        _UNUSED + ", and they give it away by less than {tolerance:g} more than the references' do.",
-        "Keep this result. It is evidence, and rests on the column having been shuffled in the second run.",
+        _UNUSED + ", and they give it away no more than the references' do, to within the tolerance.",
+        "Keep this result with the model. It rests on the column having been shuffled in the second run, and "
+        "on the references having been trained without it.",
     ),
 }
 

@@ -15,6 +15,8 @@ class Given:
     original: bool
     compared: bool = True
     random_split: bool = False
+    benchmark: bool = False
+    """The sets are a benchmark's own: not drawn at random, and not the user's to change."""
 
     def words(self, ruling: Ruling) -> dict[str, str]:
         words = {"who": "people" if self.groups else "records"}
@@ -26,7 +28,7 @@ class Given:
 _REMOVE = "Do not treat the {who} as forgotten. Retrain without them, or unlearn harder and audit again."
 _GENTLY = "Unlearn more gently, and audit again."
 _RETRAIN = "Retrain once without the forget rows, and pass that model's outputs with --reference."
-_MORE = "Audit about {rows_needed:,} forgotten {who} and as many unseen ones, pooling requests if need be."
+_INSIDE = "If there are none, test the method inside the request with vestige swap plan --within."
 _TOLD = "The {attack} attack tells forgotten {who} from unseen ones, with an advantage of {size:.2f}{basis}."
 
 SENTENCES = {
@@ -49,7 +51,9 @@ SENTENCES = {
         "No class has both forget and test rows.", "Add unseen rows of the forget rows' classes."
     ),
     "few-records": Sentences(
-        "Too few {who} to tell a leak from chance: the smaller of the two sets counts as {count}.", _MORE
+        "Too few {who} to tell a leak from chance: the smaller of the two sets counts as {count}.",
+        "Audit several requests together, beside as many unseen {who}: it takes {least} in each set to find "
+        "a leak, and usually hundreds to rule one out.{with_original}",
     ),
     "like-original": Sentences(
         "The outputs are those of the original model on every row. They do not give the forgotten {who} "
@@ -57,15 +61,15 @@ SENTENCES = {
         "Check that the audited file is from the model after unlearning, and --original from the one before.",
     ),
     "same-as-reference": Sentences(
-        "The reference gives practically the audited model's outputs, so comparing them shows nothing. "
+        "The model given as retrained has practically the same outputs, so comparing them shows nothing. "
         "Deterministic retraining does that honestly, but the result then rests on your training "
         "record alone.",
         "If the audited model is itself the retrained one, keep the record of its training rows. To have it "
         "tested, retrain with another seed and with row sampling, and pass that with --reference.",
     ),
     "references-know": Sentences(
-        "The references know the forgotten {who} better than unseen ones. Either they were trained on them, "
-        "or these are simply easier; so they cannot clear the model.",
+        "The models given as retrained know the forgotten {who} better than unseen ones. Either they were "
+        "trained on them, or these are simply easier; so they cannot clear the model.",
         "Check that the references were trained without the forget rows. {vouch}",
     ),
     "unfit-references": Sentences(
@@ -75,7 +79,8 @@ SENTENCES = {
     "sets-may-differ": Sentences(
         "The {attack} attack tells forgotten {who} from unseen ones, with an advantage of {size:.2f}. But a "
         "chosen set often differs from the test set anyway, even after honest retraining.",
-        _RETRAIN + "{or_else}",
+        _RETRAIN
+        + " If you drew the forget and test sets at random, say so with --random-split.{with_original}",
     ),
     "no-references": Sentences(
         "No attack tells forgotten {who} from unseen ones beyond chance, but only a retrained model can "
@@ -95,7 +100,7 @@ SENTENCES = {
         _GENTLY,
     ),
     "ruined": Sentences(
-        "Outside the forget rows the model's {measure} is {ours} and the references' {theirs}. A ruined "
+        "Outside the forget rows the model's {measure} is {ours}, and {theirs} after retraining. A ruined "
         "model passes every membership test.",
         _GENTLY,
     ),
@@ -113,12 +118,13 @@ SENTENCES = {
         "Add unseen rows of those classes.",
     ),
     "sets-differ": Sentences(
-        "The model differs from the references, but the forget and test sets are not alike, and then "
+        "The model differs from retrained ones, but the forget and test sets are not alike, and then "
         "training noise could explain it.",
-        "Use as test rows unseen {who} of the same kind as the forgotten ones, such as from the same region.",
+        "Use as test rows unseen {who} of the same kind as the forgotten ones, such as from the same region. "
+        + _INSIDE,
     ),
     "may-be-seeds": Sentences(
-        "The model differs from the references on the forgotten {who}, beyond chance. But a chosen set, such "
+        "The model differs from retrained ones on the forgotten {who}, beyond chance. But a chosen set, such "
         "as one region, can differ as much between two honest retrainings.",
         "If you drew the forget and test sets at random, say so with --random-split. If not, add references "
         "that were retrained with other seeds.",
@@ -126,7 +132,8 @@ SENTENCES = {
     "more-records": Sentences(
         "No attack does better than on the references beyond chance, but an excess of up to {at_most:.2f} "
         "cannot be ruled out, which is over the tolerance of {tolerance:g}.",
-        _MORE,
+        "Audit about {rows_needed:,} forgotten {who} and as many unseen ones, taking several requests "
+        "together if need be. If your policy allows a larger leak, set --tolerance.",
     ),
     "within-tolerance": Sentences(
         "Every attack's advantage on the forgotten {who} is within {tolerance:g} of the retrained "
@@ -135,16 +142,20 @@ SENTENCES = {
         "having been trained without the forget rows.",
     ),
 }
+_SAME_RECIPE = (
+    "Pass references that were retrained from the same base model in the same way, with other seeds."
+)
+_FOR_BENCHMARKS = {"sets-may-differ": _RETRAIN, "sets-differ": _SAME_RECIPE, "may-be-seeds": _SAME_RECIPE}
 
 
 def describe_records(ruling: Ruling, given: Given) -> Sentences:
     words = given.words(ruling)
     basis = " beyond the references'" if given.compared else ", on a split that was declared random"
-    or_else = " If you drew the forget and test sets at random, say so with --random-split."
-    or_else += " With --original, a model that did nothing is caught too." * (not given.original)
+    with_original = " With --original, a model that did nothing is caught even so." * (not given.original)
     vouch = (
-        "If so, use as test rows unseen ones of the same kind as the forget rows."
+        f"If so, use as test rows unseen ones of the same kind as the forget rows. {_INSIDE}"
         if given.original or given.random_split
         else "If so, pass the outputs before unlearning with --original, which can vouch for them."
     )
-    return fill(SENTENCES, ruling, **words, basis=basis, or_else=or_else, vouch=vouch)
+    told = fill(SENTENCES, ruling, **words, basis=basis, with_original=with_original, vouch=vouch)
+    return told._replace(advice=_FOR_BENCHMARKS.get(ruling.code, told.advice)) if given.benchmark else told

@@ -2,45 +2,46 @@
 
 from rich.console import Group, RenderableType
 
-from vestige.report.records import exposure_line, forget_quality_line, outcomes, sets_compared
+from vestige.report.records import deciding_size, exposure_line, forget_quality_line, outcomes, sets_compared
 from vestige.report.text import percent, plain, table, with_interval
 from vestige.results.records import RecordsFinding
 
 
 def records_brief(finding: RecordsFinding) -> RenderableType:
-    lines = [plain(f"Records: {sets_compared(finding)}.", "bold")]
-    if finding.size is not None:
-        measure = "excess over retrained" if finding.references else "advantage"
-        size = with_interval(finding.size, "+.2f")
-        lines.append(plain(f"The {finding.strongest} attack's {measure}: {size}. 0 is best."))
-    if finding.original_excess is not None:
-        before = with_interval(finding.original_excess, "+.2f")
-        lines.append(plain(f"Largest excess before unlearning: {before}."))
-    return Group(
-        *lines,
-        *(
-            plain(line)
-            for line in (outcomes(finding), exposure_line(finding), forget_quality_line(finding))
-            if line
-        ),
-    )
+    lines = [_size_line(finding), outcomes(finding), exposure_line(finding), forget_quality_line(finding)]
+    heading = plain(f"Records ({finding.verdict}): {sets_compared(finding)}.", "bold")
+    return Group(heading, *(plain(line) for line in lines if line))
+
+
+def _size_line(finding: RecordsFinding) -> str:
+    if (size := deciding_size(finding)) is None:
+        return ""
+    if finding.code == "shifted":
+        return f"Side by side with retrained: {with_interval(size, '+z.2f')}. 0 is best."
+    measure = "Excess over retrained" if finding.references else "Advantage"
+    was = finding.original_excess
+    before = "" if was is None else f", and before unlearning {was.value:+z.2f}"
+    return f"{measure} ({finding.strongest} attack): {with_interval(size, '+z.2f')}{before}. 0 is best."
 
 
 def records_view(finding: RecordsFinding) -> RenderableType:
+    """What --details adds to the brief."""
+    heading = plain(f"Records: {finding.reason}")
     if not finding.attacks:
-        return Group(records_brief(finding), plain(finding.reason))
+        return heading
     rates = next(iter(finding.attacks.values())).tpr_at_fpr
-    beside = ["Excess over retrained"] if finding.references else []
-    made = table("Attack", "Advantage", *beside, "AUROC", *(f"TPR at {100 * float(r):g}%" for r in rates))
+    beside = ["Over retrained"] if finding.references else []
+    made = table("Attack", "Advantage", *beside, "AUROC", *(f"TPR, {100 * float(r):g}%" for r in rates))
     for name, attack in finding.attacks.items():
-        excess = [] if attack.excess is None else [with_interval(attack.excess, "+.2f")]
+        excess = [] if attack.excess is None else [with_interval(attack.excess, "+z.2f")]
         found = map(percent, attack.tpr_at_fpr.values())
-        advantage = with_interval(attack.advantage, "+.2f")
+        # Beside the excess and its interval, a second interval would not fit 80 columns.
+        advantage = f"{attack.advantage.value:+z.2f}" if excess else with_interval(attack.advantage, "+z.2f")
         made.add_row(plain(name), advantage, *excess, f"{attack.auroc:.3f}", *found)
     if finding.side_by_side is not None:
-        made.add_row("side by side", "–", with_interval(finding.side_by_side, "+.2f"), "–")
+        made.add_row("side by side", "–", with_interval(finding.side_by_side, "+z.2f"), "–")
     meaning = (
         "Advantage: how much more often forget rows are called members than test rows. "
         "0 is best, and intervals are 95%."
     )
-    return Group(records_brief(finding), made, plain(meaning, "dim"), plain(finding.caveat, "dim"))
+    return Group(heading, made, plain(meaning, "dim"), plain(finding.caveat, "dim"))

@@ -1,0 +1,57 @@
+"""`vestige column`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from vestige.api.audit_column import audit_column
+from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, check_destinations, deliver
+from vestige.cli.policy import DetailsOption, FailOnOption, SeedOption, ToleranceOption, exit_as_asked
+from vestige.cli.reading import with_reading_options
+from vestige.errors import InputError
+from vestige.outputs.reading import read_evidence
+from vestige.outputs.rows import rows_by_id
+from vestige.records.swap.plan_files import read_roster
+from vestige.report.terminal.column import column_view
+from vestige.tables.messages import blaming
+from vestige.verdicts.record_limits import TOLERANCE
+
+
+@with_reading_options
+def command(
+    outputs: Annotated[Path, typer.Argument(metavar="OUTPUTS", help="The outputs on held-out rows.")],
+    shuffled: Annotated[Path, typer.Argument(metavar="SHUFFLED", help="The same with the column shuffled.")],
+    data: Annotated[Path, typer.Option(metavar="TABLE", help="Those rows, with the column's true values.")],
+    name: Annotated[str, typer.Option(metavar="COLUMN", help="The column that was to be forgotten.")],
+    reading: dict[str, Any],
+    labels: Annotated[Path | None, typer.Option(metavar="FILE", help="The rows' true classes.")] = None,
+    reference: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="The outputs of a model retrained without it. Repeatable."),
+    ] = None,
+    tolerance: ToleranceOption = TOLERANCE,
+    seed: SeedOption = 0,
+    json: JsonOption = None,
+    report: ReportOption = None,
+    details: DetailsOption = False,
+    check: CheckOption = False,
+    fail_on: FailOnOption = None,
+) -> None:
+    """Tell whether a model forgot one of its input columns."""
+    check_destinations(json, report, [outputs, shuffled, data, labels, *(reference or [])])
+    if outputs.resolve() == shuffled.resolve():
+        raise InputError(f"{shuffled}: is given twice. Run the model again, with the column shuffled.")
+    model, table = read_evidence(outputs, labels=labels, **reading), read_roster(data, name)
+    values: Any = table.groups
+    if model.ids is not None and not np.array_equal(table.ids, np.arange(len(values)).astype(np.str_)):
+        with blaming(str(data)):
+            values = values[rows_by_id(table.ids, model.ids, model.source.name)]
+    elif model.ids is not None and np.isin(model.ids, table.ids).all():
+        values = values[model.ids.astype(np.intp)]
+    result = audit_column(
+        model, shuffled, values, name=name, references=reference, tolerance=tolerance, seed=seed, **reading
+    )
+    deliver(result, json, report, column_view(result, details=details))
+    exit_as_asked(result.verdict, check, fail_on)
