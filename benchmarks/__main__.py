@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-TOPICS = ("audits", "prediction", "training", "study")
+TOPICS = ("audits", "records", "prediction", "training", "study")
 
 if __name__ == "__main__":
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
