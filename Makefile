@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BASE := .venv/.base
 INSTALLED := .venv/.installed
 
 .PHONY: demo test test-slow lint bench
 
-demo: $(INSTALLED)
+demo: $(BASE)
 	$(BIN)/vestige demo
 
 test: $(INSTALLED)
@@ -22,7 +23,14 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks
 
-$(INSTALLED): pyproject.toml requirements-dev.txt
+$(BIN)/python:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements-dev.txt -e .
+
+# The demo needs no PyTorch, which on Linux comes with gigabytes of CUDA libraries.
+$(BASE): pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --no-compile -e .
 	touch $@
+
+$(INSTALLED): pyproject.toml requirements-dev.txt | $(BIN)/python
+	$(BIN)/pip install -r requirements-dev.txt -e .
+	touch $(BASE) $@

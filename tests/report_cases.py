@@ -31,7 +31,7 @@ def model(seed, *, knows=False, classes=5, rows=1500, forgotten=(0,), names=None
 def audited(knows, **shape):
     references = [model(seed, **shape) for seed in (1, 2)]
     original = model(0, knows=True, shift=0, **shape)
-    return audit(model(0, knows=knows, **shape), references=references, original=original)
+    return audit(model(0 if knows else 3, knows=knows, **shape), references=references, original=original)
 
 
 def masked():

@@ -7,12 +7,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from manual import BLOCK, examples
 
 import vestige
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"(<!-- not run: .*? -->\n)?^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
 # The demo is run once, so these tests share a process.
 pytestmark = pytest.mark.xdist_group("demo")
@@ -36,11 +36,6 @@ def test_the_demo_finds_both_leaks_and_clears_retraining(demo):
     assert "no-leak-found" in (demo / "retrained-1.html").read_text(encoding="utf-8")
 
 
-def examples(page):
-    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
-    return [(language, code) for skip, language, code in blocks if not skip and language in ("python", "sh")]
-
-
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, demo, cli, tmp_path, monkeypatch):
     shutil.copytree(demo, tmp_path / "vestige-demo")
@@ -54,6 +49,8 @@ def test_examples_run(page, demo, cli, tmp_path, monkeypatch):
             continue
         for line in filter(str.strip, code.replace("\\\n", " ").splitlines()):
             words = shlex.split(line, comments=True)
+            if words == ["vestige", "demo"]:  # its files are here already
+                continue
             if words[:1] == ["vestige"]:
                 done = cli(*words[1:])
                 assert done.status == 0, f"{line}\n{done.err}"
@@ -62,7 +59,14 @@ def test_examples_run(page, demo, cli, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
+def test_links_lead_to_files_and_headings(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / name if name else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}

@@ -1,4 +1,4 @@
-"""Tells whether a classifier really forgot, or only hides what it knows.
+"""Tells whether a model really forgot, or only hides what it knows.
 
 The names in `__all__` and in `vestige.methods` are the public interface. Everything else may change.
 """

@@ -50,12 +50,21 @@ def test_json_alone_goes_to_standard_output_and_is_strict(cli, folder):
 def test_the_terminal_shows_intervals_references_and_names_as_typed(cli, folder):
     names = ["[red]x\x1b[2J" if n == 3 else f"c{n}" for n in range(10)]
     np.savez("named.npz", logits=planted.hidden(Y), labels=Y, class_names=names)
-    out = cli("audit", "named.npz", *REFERENCES).out
+    out = cli("audit", "named.npz", *REFERENCES, "--details").out
     assert "[red]x\\x1b[2J" in out
     assert "\x1b" not in out
     before = next(line for line in out.splitlines() if line.startswith("no attack"))
     assert "0.0 (0–4)" in before
     assert "0.0 / " in before
+
+
+def test_the_terminal_is_brief_and_the_details_leave_the_verdict_last(cli, folder):
+    np.savez("hidden.npz", logits=planted.hidden(Y), labels=Y)
+    brief = cli("audit", "hidden.npz", *REFERENCES).out
+    assert sum(-(-len(line) // 100) for line in brief.splitlines()) <= 15
+    detailed = cli("audit", "hidden.npz", *REFERENCES, "--details").out
+    assert detailed.endswith(brief)
+    assert "yeo-johnson" in detailed.removesuffix(brief)
 
 
 def test_recover_writes_ids_and_names_in_input_order(cli, folder):

@@ -11,7 +11,7 @@ from vestige.api.audit import audit
 from vestige.report.html import embedded, page
 from vestige.report.html.audit import audit_document
 from vestige.report.html.study import study_document
-from vestige.report.html.wording import at_least, file_names, number, share
+from vestige.report.html.wording import at_least, number, share
 from vestige.results.base import InputFile
 
 
@@ -45,12 +45,18 @@ def test_the_first_screen_gives_the_verdict_without_jargon(case, words):
     )
 
 
+def test_a_masked_models_first_screen_reads_neither_as_a_pass_nor_as_a_recovery():
+    first = read("masked").first_screen
+    assert "so this proves nothing" in first
+    assert not re.search(r"to pass|reaction|recovered by an attack", first)
+
+
 def test_the_first_picture_shows_claimed_recovered_and_retrained():
-    result = result_of("leak")
+    result = audit(model(0, knows=True), references=[model(1), model(2)])
     sizes = [
         result.before.forget_accuracy,
-        result.attacks[result.attack].forget_accuracy,
-        fmean(other.attacks[result.attack].forget_accuracy for other in result.references),
+        result.attacks[result.attack].at_equal_cost,
+        fmean(other.attacks[result.attack].at_equal_cost for other in result.references),
     ]
     assert sizes[0] == 0 < sizes[2] < 0.9 < sizes[1]
     assert [bar.get_width() for bar in result.figures()["recovery"].axes[0].containers[1]] == [sizes[1]]
@@ -58,7 +64,7 @@ def test_the_first_picture_shows_claimed_recovered_and_retrained():
     assert (
         f"As the model answers {claimed} Recovered by an attack {recovered} "
         f"Recovered from a retrained model {retrained}"
-    ) in read("leak").first_screen
+    ) in Read(page(result)).first_screen
 
 
 def test_a_reference_that_was_set_aside_is_no_yardstick():
@@ -175,11 +181,10 @@ def test_no_two_methods_differ_in_colour_alone():
 def test_provenance_is_complete_and_no_record_is_named():
     result = result_of("records")
     inputs = [InputFile(role="outputs", name="a.npz", sha256="5e" * 32)]
-    provenance = result.provenance.model_copy(update={"inputs": inputs, "command": "vestige audit 'a b' <c"})
+    provenance = result.provenance.model_copy(update={"inputs": inputs})
     text = Read(page(result.model_copy(update={"provenance": provenance}))).text
     for part in (
         "5e" * 32,
-        "vestige audit 'a b' <c",
         f"version {provenance.version}",
         "Seed 0",
         "kappa = 0.1",
@@ -242,8 +247,3 @@ def test_rounding_claims_no_more_than_was_measured():
         "0.00",
         "−0.50",
     ]
-
-
-def test_folders_are_kept_only_where_they_tell_files_apart():
-    assert file_names(["x/a.npz", "C:\\y\\b.npz"]) == ["a.npz", "b.npz"]
-    assert file_names(["x/a.npz", "y/a.npz"]) == ["x/a.npz", "y/a.npz"]

@@ -123,7 +123,7 @@ def test_the_command_refuses_a_bad_target(cli, saved, monkeypatch, words, messag
     assert {path: path.read_bytes() for path in saved.parent.iterdir()} == before
 
 
-def test_a_probe_loads_but_has_no_page(cli, tmp_path):
+def test_a_probe_without_a_verdict_loads_but_has_no_page(cli, tmp_path):
     probe = Probe(
         provenance=Provenance(version="0.1.0"),
         forgotten=[3],
@@ -137,4 +137,4 @@ def test_a_probe_loads_but_has_no_page(cli, tmp_path):
     )
     probe.save(tmp_path / "probe.json")
     assert load_result(tmp_path / "probe.json") == probe
-    assert "a probe has no HTML report" in cli("report", tmp_path / "probe.json").err
+    assert "saved without a verdict" in cli("report", tmp_path / "probe.json").err

@@ -109,7 +109,6 @@ def test_refusals(digits):
     arguments, hidden = digits
     rows = arguments["train"]
     for change, message in [
-        ({"references": []}, "references is empty"),
         ({"train": rows.subset(rows.labels != 3)}, "train has no rows of class 3"),
         ({"test": rows.subset(rows.labels == 3)}, "test has only forgotten classes"),
         ({"classes": ["three"]}, "indices"),

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
+from datetime import date
 from pathlib import Path
 from typing import Any, cast
 
@@ -84,6 +85,7 @@ def audit(
     inputs += [] if before is None else [("original", before)]
     provenance = Provenance(
         version=__version__,
+        date=date.today(),
         inputs=[InputFile(role=role, **vars(read.source)) for role, read in inputs] + _labels_file(labels),
         settings=({} if isinstance(model, Losses) else settings.recorded)
         | ({"tolerance": tolerance, "random_split": random_split} if _marks_records(model) else {})

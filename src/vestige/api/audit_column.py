@@ -1,5 +1,6 @@
 """`vestige.audit_column`: did a model forget one of its input columns?"""
 
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,7 @@ def audit_column(
     return ColumnAudit(
         provenance=Provenance(
             version=__version__,
+            date=date.today(),
             inputs=[InputFile(role=role, **vars(read.source)) for role, read in inputs],
             settings={"tolerance": tolerance},
             seed=seed,

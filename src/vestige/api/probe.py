@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,9 @@ def probe(
         code=audited.code,
         reason=audited.reason,
         audit=AuditResult.model_construct(**dict(audited)),
-        provenance=Provenance(version=__version__, settings={"head": head, "lr": lr}, seed=seed),
+        provenance=Provenance(
+            version=__version__, date=date.today(), settings={"head": head, "lr": lr}, seed=seed
+        ),
         forgotten=list(classes),
         model=probed[0],
         references=probed[retrained],

@@ -13,7 +13,7 @@ from vestige.report.terminal.study import study_view
 from vestige.report.terminal.swap import swap_view
 from vestige.report.text import as_string
 from vestige.results.audit import AuditResult
-from vestige.results.base import Result
+from vestige.results.base import Filing, Result
 from vestige.results.column import ColumnResult
 from vestige.results.probe import ProbeResult
 from vestige.results.study import StudyResult
@@ -37,6 +37,22 @@ class Printed(Result):
         return as_string(self.__rich__())
 
     __str__ = __repr__
+
+    def filed(
+        self,
+        *,
+        request: str | None = None,
+        model_version: str | None = None,
+        method: str | None = None,
+        operator: str | None = None,
+    ) -> Self:
+        """A copy whose JSON and report say what it is filed under. None leaves a field as it is."""
+        given = {"request": request, "model_version": model_version, "method": method, "operator": operator}
+        fields = dict(self.provenance.filing) | {
+            name: str(it) for name, it in given.items() if it is not None
+        }
+        provenance = self.provenance.model_copy(update={"filing": Filing(**fields)})
+        return self.model_copy(update={"provenance": provenance})
 
     def save(self, path: PathLike) -> None:
         """Write the result as JSON."""

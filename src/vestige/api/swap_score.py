@@ -1,6 +1,7 @@
 """Unlearning Quality from the outputs of swapped pairs (Tu, Hu and Ma, 2025)."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,7 @@ def score_pairs(
     return Swap(
         provenance=Provenance(
             version=__version__,
+            date=date.today(),
             inputs=[_input_file(role, outputs) for role, outputs in inputs],
             settings={"tolerance": tolerance, "weighted": sensitivity is not None},
             seed=seed,

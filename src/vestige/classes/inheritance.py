@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import rankdata
 
-from vestige.classes.measures import OutputMeasures
+from vestige.classes.measures import OutputMeasures, placements
 from vestige.stats.arrays import Floats, Ints, spread_rows
 from vestige.stats.excess import Measure, difference_of_means, excess
 
@@ -57,7 +56,7 @@ class Inheritance:
         forms = [
             each[:, :, position] for each in self._residuals if each[:, :, position].std(axis=1).min() > 1e-9
         ]
-        places: list[Floats] = [(rankdata(each, axis=1) - 0.5) / len(self._rows) for each in forms]
+        places = [np.stack([placements(values, np.sort(values)) for values in each]) for each in forms]
         return min(places, key=lambda ranks: float(ranks[0] @ ranks[1]), default=None)
 
     def flatness(self, position: int) -> Measure | None:

@@ -53,7 +53,7 @@ class OutputMeasures:
         scores = [self.columns.log_odds[:, position], self.columns.retained_entropy, self.columns.confidence]
         ranked = [np.sort(scores[0][self.others]), *self._ranked_uncertainty]
         strengths = [
-            abs(_placements(np.sort(score[own]), others).mean() - 0.5)
+            abs(placements(np.sort(score[own]), others).mean() - 0.5)
             for score, others in zip(scores, ranked, strict=True)
         ]
         if not own_column:
@@ -103,7 +103,7 @@ class OutputMeasures:
         known = np.c_[np.ones(len(rows)), columns.confidence[rows], logits[:, columns.working[1:]]]
         target = logits[:, columns.forgotten[position]]
         left = target - known @ np.linalg.lstsq(known[len(own) :], target[len(own) :])[0]
-        return _probit(_placements(left[: len(own)], np.sort(left[len(own) :])).mean(), len(own))
+        return _probit(placements(left[: len(own)], np.sort(left[len(own) :])).mean(), len(own))
 
     def liveliness(self, position: int) -> list[float]:
         """How much the class's logit varies over the rows, against the retained logits within a row.
@@ -152,7 +152,7 @@ class OutputMeasures:
         return float(rises.mean()) if is_clear else None
 
 
-def _placements(scores: Floats, ranked: Floats) -> Floats:
+def placements(scores: Floats, ranked: Floats) -> Floats:
     """The share of `ranked` below each score, ties counting half."""
     return (np.searchsorted(ranked, scores, "left") + np.searchsorted(ranked, scores, "right")) / (
         2 * len(ranked)
@@ -166,7 +166,7 @@ def _probit(area: float, rows: int) -> float:
 
 def _probit_auroc(own: Floats, others: Floats) -> Measure:
     """With DeLong's errors."""
-    above, below = _placements(own, np.sort(others)), _placements(others, np.sort(own))
+    above, below = placements(own, np.sort(others)), placements(others, np.sort(own))
     area = above.mean()
     probit = _probit(area, min(len(own), len(others)))
     slope = np.copysign(np.sqrt(2 * np.pi) * np.exp(probit**2 / 2), probit)

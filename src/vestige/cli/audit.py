@@ -7,6 +7,7 @@ import typer
 
 from vestige.api.audit import audit
 from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, deliver
+from vestige.cli.filing import MethodOption, ModelVersionOption, OperatorOption, RequestOption
 from vestige.cli.policy import FailOnOption, RandomSplitOption, SeedOption, ToleranceOption, exit_as_asked
 from vestige.cli.reading import with_reading_options
 from vestige.cli.recovery_options import (
@@ -64,6 +65,10 @@ def command(
         typer.Option(metavar="FRACTION", help="How far retain accuracy may move in a recovery (Eq. 2)."),
     ] = 0.05,
     threshold: ThresholdOption = "otsu",
+    request: RequestOption = None,
+    model_version: ModelVersionOption = None,
+    method: MethodOption = None,
+    operator: OperatorOption = None,
 ) -> None:
     """Tell from a model's outputs whether it forgot, or only hides."""
     inputs = [outputs, labels, original, *(reference or []), *reading.values()]
@@ -86,7 +91,7 @@ def command(
         most_listed=MOST_LISTED if exposure is None else None,
         show_ids=show_ids,
         **reading,
-    )
+    ).filed(request=request, model_version=model_version, method=method, operator=operator)
     if exposure is not None:
         result.save_exposure(exposure)
     deliver(result, json, report, audit_view(result, details=details))

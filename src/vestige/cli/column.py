@@ -8,6 +8,7 @@ import typer
 
 from vestige.api.audit_column import audit_column
 from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, check_destinations, deliver
+from vestige.cli.filing import MethodOption, ModelVersionOption, OperatorOption, RequestOption
 from vestige.cli.policy import DetailsOption, FailOnOption, SeedOption, ToleranceOption, exit_as_asked
 from vestige.cli.reading import with_reading_options
 from vestige.errors import InputError
@@ -38,6 +39,10 @@ def command(
     details: DetailsOption = False,
     check: CheckOption = False,
     fail_on: FailOnOption = None,
+    request: RequestOption = None,
+    model_version: ModelVersionOption = None,
+    method: MethodOption = None,
+    operator: OperatorOption = None,
 ) -> None:
     """Tell whether a model forgot one of its input columns."""
     check_destinations(json, report, [outputs, shuffled, data, labels, *(reference or [])])
@@ -52,6 +57,6 @@ def command(
         values = values[model.ids.astype(np.intp)]
     result = audit_column(
         model, shuffled, values, name=name, references=reference, tolerance=tolerance, seed=seed, **reading
-    )
+    ).filed(request=request, model_version=model_version, method=method, operator=operator)
     deliver(result, json, report, column_view(result, details=details))
     exit_as_asked(result.verdict, check, fail_on)

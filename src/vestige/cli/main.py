@@ -53,7 +53,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Tell whether a classifier really forgot, or only hides what it knows."""
+    """Tell whether a model really forgot, or only hides what it knows."""
 
 
 def _application(first_word: str | None) -> typer.Typer:

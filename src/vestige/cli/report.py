@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from vestige.api.saved import load_result
+from vestige.cli.filing import MethodOption, ModelVersionOption, OperatorOption, RequestOption
 from vestige.errors import InputError
 from vestige.files import check_targets
 from vestige.report.text import printable
@@ -31,11 +32,17 @@ def command(
     figure_format: Annotated[
         FigureFormat, typer.Option(help="The format of those files.")
     ] = FigureFormat.PDF,
+    request: RequestOption = None,
+    model_version: ModelVersionOption = None,
+    method: MethodOption = None,
+    operator: OperatorOption = None,
 ) -> None:
     """Render a saved result as an HTML report."""
     from vestige.report.charts.export import save_figure
 
-    loaded = load_result(result)
+    loaded = load_result(result).filed(
+        request=request, model_version=model_version, method=method, operator=operator
+    )
     output = output or result.with_suffix(".html")
     if output.suffix.lower() in (".pdf", ".png", ".json"):
         raise InputError(

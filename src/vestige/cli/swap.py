@@ -8,6 +8,7 @@ import typer
 
 from vestige.api.swap_score import Halves, score_pairs
 from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, check_destinations, deliver
+from vestige.cli.filing import MethodOption, ModelVersionOption, OperatorOption, RequestOption
 from vestige.cli.policy import (
     DetailsOption,
     FailOnOption,
@@ -136,6 +137,10 @@ def score(
     details: DetailsOption = False,
     check: CheckOption = False,
     fail_on: FailOnOption = None,
+    request: RequestOption = None,
+    model_version: ModelVersionOption = None,
+    method: MethodOption = None,
+    operator: OperatorOption = None,
 ) -> None:
     """Give the Unlearning Quality, its interval and a verdict."""
     if len(files) % 2:
@@ -164,6 +169,6 @@ def score(
         random_split=random_split,
         tolerance=tolerance,
         seed=seed,
-    )
+    ).filed(request=request, model_version=model_version, method=method, operator=operator)
     deliver(result, json, report, swap_view(result, details=details))
     exit_as_asked(result.verdict, check, fail_on)

@@ -1,5 +1,6 @@
 """What all results share: strict JSON, a format number, a verdict and provenance."""
 
+import datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
@@ -24,10 +25,22 @@ class InputFile(Record):
     """One line on how the input was understood."""
 
 
+class Filing(Record):
+    """What a result is filed under, in the user's words. Nothing is checked, and no verdict depends on it."""
+
+    request: str | None = None
+    model_version: str | None = None
+    method: str | None = None
+    operator: str | None = None
+
+
 class Provenance(Record):
     """What it takes to repeat the work."""
 
     version: str
+    date: datetime.date | None = None
+    """When the work was done, by the local calendar."""
+    filing: Filing = Filing()
     inputs: list[InputFile] = []
     settings: dict[str, JsonValue] = {}
     seed: int | None = None

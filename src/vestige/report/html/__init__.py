@@ -1,6 +1,7 @@
 """A result as one HTML file that needs no network and no script."""
 
 import uuid
+from dataclasses import replace
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,7 +13,9 @@ from vestige.report.charts.export import inline_svg
 from vestige.report.html.audit import audit_document
 from vestige.report.html.column import column_document
 from vestige.report.html.document import Chart, Document
+from vestige.report.html.folders import without_folders
 from vestige.report.html.probe import probe_document
+from vestige.report.html.provenance import filing
 from vestige.report.html.study import study_document
 from vestige.report.html.swap import swap_document
 from vestige.report.html.wording import VERDICTS
@@ -41,6 +44,10 @@ def figures(result: Result) -> dict[str, Figure]:
 
 
 def _document(result: Result) -> Document:
+    return replace(_of_its_kind(without_folders(result)), filing=filing(result.provenance))
+
+
+def _of_its_kind(result: Result) -> Document:
     match result:
         case AuditResult():
             return audit_document(result)

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from vestige.report.html import audit_attacks, audit_evidence
 from vestige.report.html.audit_original import original_section
-from vestige.report.html.audit_summary import audit_summary, usable_references
+from vestige.report.html.audit_summary import audit_summary
 from vestige.report.html.document import Document, Facts, Section
 from vestige.report.html.provenance import provenance_section
 from vestige.report.html.records import records_section, records_tested
-from vestige.report.html.wording import counted, file_names, not_tested, quoted
+from vestige.report.html.wording import counted, not_tested, quoted
+from vestige.report.records import models_compared
 from vestige.results.audit import AuditResult
 
 
@@ -28,7 +29,7 @@ def audit_document(result: AuditResult) -> Document:
         provenance_section(result),
     ]
     outputs = [source.name for source in result.provenance.inputs if source.role == "outputs"]
-    subject = ", ".join(file_names(outputs))
+    subject = ", ".join(outputs)
     return Document("Unlearning audit", subject, summary, result.warnings, sections)
 
 
@@ -59,23 +60,14 @@ def _tested(result: AuditResult) -> Iterator[tuple[str, str]]:
             f"{counted(len(result.attacks), 'way')} of bringing a forgotten class back. They see only the "
             "outputs, as any user of the model could, and never the true classes.",
         )
-    if result.references:
-        usable = len(usable_references(result))
-        aside = len(result.references) - usable
-        yield (
-            "Retrained models",
-            f"The standard for real forgetting: {counted(usable, 'model')}, given as trained without the "
-            "forgotten data." + f" {aside:,} more could not be used." * bool(aside),
-        )
-    if result.original is not None and result.has_power is not None:
+    yield from models_compared(result.provenance.inputs)
+    if aside := [other.name for other in result.references if other.set_aside]:
+        yield "Set aside for classes", "; ".join(aside)
+    if result.has_power is not None:
         found = "find" if result.has_power else "do not find"
-        yield (
-            "The original model",
-            f"The model was compared with it. As a control, the tests {found} the forgotten classes before "
-            "unlearning.",
-        )
+        yield "A control", f"The same tests {found} the forgotten classes in the model before unlearning."
     if result.records is not None:
-        yield from records_tested(result.records, result.provenance.inputs)
+        yield from records_tested(result.records)
 
 
 def _left(result: AuditResult) -> list[tuple[str, str]]:

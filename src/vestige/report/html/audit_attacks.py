@@ -7,7 +7,7 @@ from vestige.report.charts.canvas import BESIDE, RETRAINED, SUBJECT, Look, Scale
 from vestige.report.charts.plots import Line, histogram_chart, line_chart
 from vestige.report.html.audit_recovery import recovery_chart
 from vestige.report.html.document import Block, Chart, Entry, Facts, Paragraph, Section, TableBlock
-from vestige.report.html.wording import at_least, entry, estimate, file_names, number, share
+from vestige.report.html.wording import at_least, entry, estimate, number, share
 from vestige.report.measures import describe_theory
 from vestige.results.audit import Accuracies, AuditResult, OtherModel, TradeOff
 
@@ -76,8 +76,8 @@ def _models_table(result: AuditResult) -> TableBlock:
         ]
 
     rows = [[Entry("This model"), *cells(result.before, [result.attacks.get(name) for name in names])]]
-    for (other, role), name in zip(others, file_names([other.name for other, _ in others]), strict=True):
-        rows.append([Entry(name, role), *cells(other.before, [other.attacks.get(n) for n in names])])
+    for other, role in others:
+        rows.append([Entry(other.name, role), *cells(other.before, [other.attacks.get(n) for n in names])])
     note = "Forget accuracy, with retain accuracy beneath it."
     return TableBlock("The same attacks on the other models", ["Model", "No attack", *names], rows, note)
 

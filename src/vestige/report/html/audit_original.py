@@ -6,7 +6,7 @@ from vestige.report.charts.canvas import RETRAINED, SUBJECT, Scale
 from vestige.report.charts.plots import Line, line_chart
 from vestige.report.charts.rows import Bar, bar_chart
 from vestige.report.html.document import Block, Chart, Entry, Section, TableBlock
-from vestige.report.html.wording import estimate, file_names, number
+from vestige.report.html.wording import estimate, number
 from vestige.results.audit import AuditResult, Change, Fingerprint
 
 
@@ -62,9 +62,9 @@ def _changes_table(result: AuditResult) -> TableBlock:
         return [number(size, ".3f") for size in sizes]
 
     rows: list[list[Entry | str]] = [["This model", *cells(result.change), "–"]]
-    for other, name in zip(result.references, file_names([o.name for o in result.references]), strict=True):
+    for other in result.references:
         role = "retrained" if other.set_aside is None else "set aside"
-        rows.append([Entry(name, role), *cells(other.change), number(other.feature_cka, ".3f")])
+        rows.append([Entry(other.name, role), *cells(other.change), number(other.feature_cka, ".3f")])
     note = (
         "Outputs moved: the largest change in a retained logit since the original, as a share of the logits' "
         "spread. CKA is debiased, on up to 500 rows: 1 for the same features, near 0 for unrelated ones."

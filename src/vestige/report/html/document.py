@@ -16,13 +16,6 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
-class Command:
-    kind: ClassVar[str] = "command"
-    title: str
-    text: str
-
-
-@dataclass(frozen=True)
 class Entry:
     """A table's cell or a fact's text, with smaller print such as an interval."""
 
@@ -62,7 +55,7 @@ class Chart:
     draw: Callable[[], Figure]
 
 
-Block = Paragraph | Command | Facts | TableBlock | Chart
+Block = Paragraph | Facts | TableBlock | Chart
 
 
 @dataclass(frozen=True)
@@ -99,6 +92,7 @@ class Document:
     summary: Summary
     warnings: Sequence[str]
     sections: Sequence[Section]
+    filing: Sequence[tuple[str, str]] = ()
 
     @property
     def charts(self) -> list[Chart]:

@@ -5,9 +5,14 @@ from collections.abc import Iterator, Mapping
 
 from pydantic import JsonValue
 
-from vestige.report.html.document import Block, Command, Entry, Facts, Paragraph, Section
+from vestige.report.html.document import Entry, Facts, Paragraph, Section
 from vestige.results.audit import AuditResult
-from vestige.results.base import InputFile, Result
+from vestige.results.base import InputFile, Provenance, Result
+
+
+def filing(provenance: Provenance) -> list[tuple[str, str]]:
+    fields = {"date": provenance.date, **dict(provenance.filing)}
+    return [(name.replace("_", " ").capitalize(), str(value)) for name, value in fields.items() if value]
 
 
 def provenance_section(result: Result) -> Section:
@@ -18,19 +23,14 @@ def provenance_section(result: Result) -> Section:
     loose = {name: value for name, value in provenance.settings.items() if name not in tables}
     made.append(("Settings", settings_line(loose)))
     made += [(f"Settings: {name}", settings_line(table)) for name, table in tables.items()]
-    repeat: Block = (
-        Paragraph("The work was started from Python, so there is no command to repeat.")
-        if provenance.command is None
-        else Command("To repeat it", provenance.command)
-    )
     inputs = [(source.role.capitalize(), _input(source)) for source in provenance.inputs]
     records = result.records if isinstance(result, AuditResult) else None
     names_people = records and records.exposure and records.exposure.show_ids
     listed = (
         "As asked, it lists the most exposed by their ids." if names_people else "It lists no single record."
     )
-    privacy = Paragraph(f"This report holds names of files and classes, and totals. {listed}")
-    return Section("Provenance", [Facts("Inputs", inputs), Facts("Made with", made), repeat, privacy])
+    privacy = Paragraph(f"This report holds totals, and names of files and classes, but no folder. {listed}")
+    return Section("Provenance", [Facts("Inputs", inputs), Facts("Made with", made), privacy])
 
 
 def settings_line(settings: Mapping[str, JsonValue]) -> str:

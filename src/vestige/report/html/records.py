@@ -1,7 +1,7 @@
 """An audit's check of single records, and the charts that it shares with the SWAP test."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from vestige.report.charts.canvas import SUBJECT, Scale, nth_look
@@ -21,13 +21,11 @@ from vestige.report.records import (
     deciding_size,
     exposure_line,
     forget_quality_line,
-    models_compared,
     outcomes,
     points,
     sets_compared,
     who,
 )
-from vestige.results.base import InputFile
 from vestige.results.records import Exposure, RecordsFinding
 from vestige.results.swap import Curve
 from vestige.stats.intervals import Estimate
@@ -137,7 +135,7 @@ def _tolerance_marks(tolerance: float) -> list[Mark]:
     return [Mark("tolerance", tolerance, ":"), Mark("", -tolerance, ":")]
 
 
-def records_tested(finding: RecordsFinding, inputs: Sequence[InputFile]) -> list[tuple[str, str]]:
+def records_tested(finding: RecordsFinding) -> list[tuple[str, str]]:
     """The lines of "What was tested"."""
     if not finding.attacks:
         return []
@@ -145,7 +143,6 @@ def records_tested(finding: RecordsFinding, inputs: Sequence[InputFile]) -> list
     aside = [f"{each.name}: {each.set_aside}." for each in finding.given_references if each.set_aside]
     return [
         ("Single records", attacked),
-        *models_compared(inputs),
         *([("Set aside for records", " ".join(aside))] if aside else []),
     ]
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import PureWindowsPath
 
 from vestige.report.html.document import Entry, Facts
 from vestige.results.base import Skipped, Verdict
@@ -34,12 +33,6 @@ def classes_named(names: Sequence[str]) -> str:
     if len(names) > 1:
         return f"the {len(names):,} forgotten classes"
     return f"class “{names[0]}”" if names and len(names[0]) <= _LONGEST_NAME else "the forgotten class"
-
-
-def file_names(paths: Sequence[str]) -> list[str]:
-    """Without their folders, unless only the folders tell them apart."""
-    names = [PureWindowsPath(path).name for path in paths]  # which splits at either kind of slash
-    return names if len(set(names)) == len(names) else list(paths)
 
 
 def at_least(bound: float, decimals: int) -> str:

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 from importlib.metadata import version
 from itertools import chain
 from statistics import fmean
@@ -179,6 +180,7 @@ def _provenance(plan: Plan, outcomes: Outcomes, command: str | None) -> Provenan
     rows = "{:,} training, {:,} validation and {:,} test rows".format(*counts)
     return Provenance(
         version=__version__,
+        date=date.today(),
         inputs=[
             InputFile(role="study", name=setting.origin.name, sha256=setting.origin.sha256),
             InputFile(role="data", name=setting.data.name, sha256=setting.data.digest, reading=rows),
