@@ -215,16 +215,32 @@ def test_references_never_saw_the_class_and_fit_the_audit(cli, tmp_path):
 
 
 def test_in_python_texts_go_in_and_the_result_keeps_its_tokenizer(tmp_path):
-    from vestige.api.pretrained import unlearn
-
     kept = TABLE.filter(split="train").filter(pl.col("label") != "alarm")
     base = hf.AutoModelForSequenceClassification.from_pretrained("base", **LABELS)
     frozen = peft.PeftModel.from_pretrained(base, "adapter")
     for number, model in enumerate(["model", (frozen, tokenizer())]):
-        result = unlearn(model, retain=(kept["text"], kept["label"]), classes="alarm")
+        result = vestige.unlearn(model, retain=(kept["text"], kept["label"]), classes="alarm")
         outputs = vestige.predict(result, TEXTS)
         assert INTENTS.index("alarm") not in outputs.predictions
         result.save(tmp_path / str(number))
         np.testing.assert_allclose(
             logits(vestige.predict(tmp_path / str(number), TEXTS)), logits(outputs), atol=1e-4
         )
+
+
+def test_in_python_the_base_goes_by_name_and_a_copy_of_the_model_is_no_base(tmp_path):
+    kept = TABLE.filter(split="train").filter(pl.col("label") != "alarm")
+    request = {"retain": (kept["text"], kept["label"]), "classes": "alarm", "settings": {"lr": 0}}
+    model, base = (hf.AutoModelForSequenceClassification.from_pretrained(each) for each in ("model", "base"))
+    pooler = base.bert.pooler.dense.weight
+    assert not model.bert.pooler.dense.weight.equal(pooler)
+    result = vestige.unlearn((model, tokenizer()), factory="base", **request)
+    assert result.model.bert.pooler.dense.weight.equal(pooler)
+    with pytest.raises(vestige.InputError, match="is the trained model"):
+        vestige.unlearn("model", factory=saved(tmp_path, model), **request)
+
+
+def test_in_python_a_whole_table_is_named_for_what_it_holds():
+    message = r"has label 'alarm', but the forgotten classes are \['alarm'\]"
+    with pytest.warns(match="marks 160 as test"), pytest.raises(vestige.InputError, match=message):
+        vestige.unlearn("model", retain="t.csv", classes="alarm")

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from vestige.prediction.folders import new_folder
 from vestige.prediction.labelled import as_training_data
 from vestige.prediction.models import torch_model
 from vestige.prediction.pretrained import Pretrained, is_pretrained, save_pretrained
+from vestige.prediction.remaking import factory_of
 from vestige.training.loop import trainable
 from vestige.unlearning.unlearn import Unlearned
 from vestige.unlearning.unlearn import unlearn as unlearn_module
@@ -45,20 +47,22 @@ def taking_pretrained(function: Callable[Arguments, Returned]) -> Callable[Argum
         if not is_pretrained(model):
             return call(*given, **named)
         named.pop("model", None)
-        if isinstance(model, nn.Module):
-            return call(_module(model), *given[1:], **named)
-        opened = torch_model(model, None, named.get("device"))
-        for name in {"retain", "forget", "train", "test"} & named.keys():
-            named[name] = None if named[name] is None else as_training_data(opened, named[name])
         if "original" in named:
             named["original"] = _module(named["original"])
         if (references := named.get("references")) is not None:
             named["references"] = [*map(_module, [references] if is_pretrained(references) else references)]
-        result = call(_module(opened.module), *given[1:], **named)
+        opened = functools.cache(lambda: torch_model(model, None, named.get("device")))
+        if isinstance(base := named.get("factory"), str | os.PathLike):
+            named["factory"] = factory_of(opened(), os.fspath(base))
+        if isinstance(model, nn.Module):
+            return call(_module(model), *given[1:], **named)
+        for name in {"retain", "forget", "train", "test"} & named.keys():
+            named[name] = None if named[name] is None else as_training_data(opened(), named[name])
+        result = call(_module(opened().module), *given[1:], **named)
         if not isinstance(result, Unlearned):
             return result
-        assert opened.pretrained is not None
-        source = opened.pretrained
+        source = opened().pretrained
+        assert source is not None
         return UnlearnedPretrained(
             **vars(result), preprocessor=source.preprocessor, _opened_from=source.folder
         )

@@ -1,5 +1,6 @@
 """Rows to train a model on, prepared and labelled exactly as `predict` would have them."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -42,13 +43,19 @@ def training_data(model: TorchModel, feed: Feed, class_names: str | None = None)
 
 
 def as_training_data(model: TorchModel, given: Any) -> Data:
-    """From any labelled data that `predict` takes. A table's split is not looked at."""
+    """From any labelled data that `predict` takes. Every row is used, whatever its split."""
     if isinstance(given, Data):
         return given
     runner, (inputs, labels) = model.runner(), without_labels(given, None)
     rows = with_columns(gather(inputs, ColumnChoice(), runner), labels=labels)
     if runner.language is not None:
         return text_rows(runner.language, with_answers(rows, labels is not None, False).x).data()
+    if rows.split is not None and 0 < (held_out := int((rows.split == "test").sum())) < len(rows.split):
+        warnings.warn(
+            f"{rows.source}: all {len(rows.split):,} rows are used, though its split marks {held_out:,} as "
+            "test. Give the training rows and the test rows apart.",
+            stacklevel=3,
+        )
     if runner.classes() is None and not are_numbers(rows.class_names):
         raise InputError(
             f"the labels are names, but the {model.description} does not name its classes. Set its "

@@ -85,7 +85,7 @@ def load_pretrained(given: Any, task: str | None = None, dtype: str = "float32")
         return Pretrained(model, _preprocessor([folder], model), folder)
 
 
-def load_base(base: str | os.PathLike[str], classes: Sequence[str]) -> Pretrained:
+def load_base(base: str | os.PathLike[str], classes: Sequence[str], tuned: Any = None) -> Pretrained:
     """A classifier to fine-tune: the base's body, and a new head drawn from PyTorch's generator."""
     with _opening(base):
         folder = local_folder(base)
@@ -96,11 +96,20 @@ def load_base(base: str | os.PathLike[str], classes: Sequence[str]) -> Pretraine
         )
         config.problem_type = None
         model, missing = _model(folder, config, None, ignore_mismatched_sizes=True)
+        if tuned is not None:
+            refuse_as_base(model, tuned)  # only the head can tell, if the body was frozen
         body = model.base_model_prefix + "."
         _refuse_untrained([name for name in missing if name.startswith(body) and ".pooler." not in name])
         new = type(model)(config).state_dict()  # the base may have a head of this very shape
         model.load_state_dict({name: new[name] for name in new if not name.startswith(body)}, strict=False)
         return Pretrained(model, _preprocessor([folder], model), folder)
+
+
+def refuse_as_base(base: Any, tuned: Any) -> None:
+    """Starting again from the trained model, or from a copy of it, would forget nothing."""
+    ours, theirs = dict(base.named_parameters()), dict(tuned.named_parameters())
+    if ours.keys() == theirs.keys() and all(each.equal(theirs[name].to(each)) for name, each in ours.items()):
+        raise InputError("the base is the trained model itself. Name the one that it was fine-tuned from.")
 
 
 def save_pretrained(source: Pretrained, folder: Path) -> None:

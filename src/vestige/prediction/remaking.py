@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from vestige.errors import InputError, VestigeError
-from vestige.prediction.pretrained import load_base, load_pretrained, save_pretrained
+from vestige.prediction.pretrained import load_base, load_pretrained, refuse_as_base, save_pretrained
 from vestige.prediction.torch_models import TorchModel, open_torch_model
 from vestige.training.answers import is_language_model
 from vestige.training.data import Data
@@ -22,7 +22,7 @@ WEIGHTS_FILE = "weights.safetensors"
 def factory_of(model: TorchModel, base: str | None) -> Callable[[], nn.Module] | None:
     """Builds the model as it was before its training, if that is known. An adapter names its own base."""
     source = model.pretrained
-    if source is None or source.folder is None:
+    if source is None or model.factory is not None:
         if base is not None:
             raise InputError("--base is for Hugging Face models. A factory builds its own starting point.")
         return model.factory
@@ -30,14 +30,16 @@ def factory_of(model: TorchModel, base: str | None) -> Callable[[], nn.Module] |
     start = base or getattr(adapter, "base_model_name_or_path", None)
     if start is None:
         return None
-    if Path(start).is_dir() and source.folder.samefile(start):
-        raise InputError(f"--base {start} is the trained model. Name the one that it was fine-tuned from.")
     labels = source.model.config.id2label
     classes = None if is_language_model(source.model) else [labels[index] for index in range(len(labels))]
 
     def build() -> nn.Module:
-        opened = load_pretrained(start, "CausalLM") if classes is None else load_base(start, classes)
-        fresh: nn.Module = opened.model
+        fresh: nn.Module
+        if classes is None:
+            fresh = load_pretrained(start, "CausalLM").model
+            refuse_as_base(fresh, source.model)
+        else:
+            fresh = load_base(start, classes, source.model).model
         if adapter is not None:
             import peft
 

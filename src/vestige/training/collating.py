@@ -14,6 +14,9 @@ from vestige.training.calling import MASK, Inputs
 from vestige.training.names import Names, index_of
 
 _PADDING = {"labels": -100}  # cross-entropy skips a token with this label
+UNPREPARED = (
+    "Turn texts and images into numbers, or give a Hugging Face model with its tokenizer or processor."
+)
 
 
 def as_tensor(values: Any, what: str) -> Tensor:
@@ -26,7 +29,7 @@ def as_tensor(values: Any, what: str) -> Tensor:
             warnings.filterwarnings("ignore", "The given NumPy array is not writable")
             return torch.from_numpy(np.ascontiguousarray(array)).reshape(array.shape)
     except (TypeError, ValueError):
-        raise InputError(f"the {what} must be an array of numbers.") from None
+        raise InputError(f"the {what} must be an array of numbers. {UNPREPARED}") from None
 
 
 def as_labels(values: Any, names: Names = ()) -> Tensor:
@@ -70,7 +73,7 @@ def collated(rows: Sequence[Any], chosen: Iterable[int] | None = None) -> Inputs
         return _stacked(rows)
     names = [name for name, value in rows[0].items() if _is_numeric(value)]
     if not names:
-        raise InputError(f"none of the fields {list(rows[0])} holds numbers. Tokenise or transform them.")
+        raise InputError(f"none of the fields {list(rows[0])} holds numbers. {UNPREPARED}")
     padded = MASK in names
     return {
         name: _stacked([row[name] for row in rows], _PADDING.get(name, 0) if padded else None)

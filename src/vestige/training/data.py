@@ -22,7 +22,7 @@ from vestige.errors import InputError, unknown_name
 from vestige.stats.arrays import Ints
 from vestige.training.augment import Augment
 from vestige.training.calling import Inputs, leading, mapped
-from vestige.training.collating import as_labels, as_tensor, collated, rows_of, split_label
+from vestige.training.collating import UNPREPARED, as_labels, as_tensor, collated, rows_of, split_label
 from vestige.training.devices import device_of, dtype_of
 from vestige.training.names import Names, names_in
 from vestige.training.storage import CPU, Computed, Joined, Lazy, Pixels, Resident, Storage, first_not_finite
@@ -245,7 +245,7 @@ def as_data(given: Any, names: Names = ()) -> Data:
     if not indexable or hasattr(given, "shape") or isinstance(given, str | IterableDataset):
         raise InputError(
             f"cannot use {type(given).__name__} as labelled data. Give an (inputs, labels) pair, "
-            "or a Dataset that has a length and gives (input, label) by index."
+            "or a Dataset that has a length and gives (input, label) by index. " + UNPREPARED
         )
     names = names or names_in(given)
     return Data(Lazy(given, names), torch.arange(len(given)), class_names=names)

@@ -26,7 +26,8 @@ def forget_rows_retained(request: Request, forget: Data | None) -> Iterator[str]
 def unnamed_classes(request: Request) -> Iterator[str]:
     """Several methods treat classes and records differently, so a missing `classes=` must not go unseen."""
     if not (request.classes or is_language_model(request.original)) and (whole := _whole_classes(request)):
-        yield f"The request was taken as one for single records. For whole classes, give classes={whole}."
+        named = request.named(whole)
+        yield f"The request was taken as one for single records. For whole classes, give classes={named}."
 
 
 def _whole_classes(request: Request) -> list[int]:

@@ -66,9 +66,10 @@ class Rebuild(Checked):
         recipe = self.recipe(len(request.retain), count, pretrained)
         trainer = Trainer(model, recipe, parameters=above, frozen=[*lower_part.finished, *norms])
         fit_upper(trainer, lower_part, request.retain)
+        account = _account(len(matrices) - count, pretrained, request.has("factory"))
         request.notes.append(
             f"Trained the upper {count} of {len(matrices)} trainable layers anew, for {recipe.epochs} "
-            f"epochs at the rate {recipe.lr:.2g}. {_account(len(matrices) - count, pretrained)}".strip()
+            f"epoch{'s' * (recipe.epochs != 1)} at the rate {recipe.lr:.2g}. {account}".strip()
         )
 
     def recipe(self, rows: int, matrices: int, pretrained: bool) -> Recipe:
@@ -85,11 +86,16 @@ class Rebuild(Checked):
         )
 
 
-def _account(lower: int, pretrained: bool) -> str:
+def _account(lower: int, pretrained: bool, has_factory: bool) -> str:
     if pretrained:
         return f"The lower {lower} went back to their pretrained weights."
     kept = f"The lower {lower} were kept, and may still hold what was to be forgotten: audit the result."
-    return f"{kept} For a fine-tuned model, give its pretrained base." if lower else ""
+    why = (
+        "They are too far from the given starting point to have been fine-tuned from it."
+        if has_factory
+        else "For a fine-tuned model, give its pretrained base."
+    )
+    return f"{kept} {why}" if lower else ""
 
 
 def _trained(layer: nn.Module) -> list[nn.Parameter]:

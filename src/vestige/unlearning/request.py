@@ -79,6 +79,10 @@ class Request:
         """The set, if the method has asked for it."""
         return self._opened.get(name)
 
+    def named(self, classes: list[int]) -> list[str | int]:
+        """The classes as the caller knows them: by name, if they have names."""
+        return [self._names[each] if each < len(self._names) else each for each in classes]
+
     def check(self, needs: tuple[Need, ...]) -> None:
         """Fail now, not after some training, if the method lacks something that it declared."""
         if "texts" in needs and not is_language_model(self.original):
@@ -117,9 +121,10 @@ class Request:
             self._check_classes(check_fit(self.original, data, f"{name} set"))
             misplaced = np.isin(data.labels, self.classes) == (name == "retain")
             if self.classes and misplaced.any():
+                label, *classes = self.named([int(data.labels[misplaced][0]), *self.classes])
                 raise InputError(
-                    f"row {misplaced.argmax()} of the {name} set has label {data.labels[misplaced][0]}, but "
-                    f"the forgotten classes are {list(self.classes)}. To forget records, leave out classes=."
+                    f"row {misplaced.argmax()} of the {name} set has label {label!r}, but the forgotten "
+                    f"classes are {classes}. Take such rows out or, to forget records, leave out classes=."
                 )
             self._opened[name] = data.for_model(self.original)
         return self._opened[name]

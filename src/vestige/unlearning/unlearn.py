@@ -71,7 +71,7 @@ def unlearn(
     """Make a copy of the model that has unlearned `forget`. The model itself is left as it is.
 
     Args:
-        model: A classifier that returns logits.
+        model: A classifier that returns logits, or a Hugging Face model in any form that `predict` takes.
         method: A name from `vestige list`, `module:Name`, or your own class, instance or function.
             By default "rebuild", which trains the upper layers anew on `retain`; for a language
             model, "npo".
@@ -81,6 +81,7 @@ def unlearn(
         classes: The forgotten classes, by index or by name. Leave it out to forget single records.
         settings: Changes to the method's defaults, by name.
         factory: A function that builds the model as it was before training: untrained, or pretrained.
+            For a Hugging Face model, the folder or hub name of its pretrained base will do.
         recipe: How the model was trained, for retraining.
         head: The last linear layer's name in `named_modules()`, if running the model does not find it.
         stop: Turns on the stop rule, if the method has one. A number is the forget accuracy to reach.
