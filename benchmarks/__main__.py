@@ -16,6 +16,8 @@ if __name__ == "__main__":
                 f"{value:.3g} {row.unit}" if value < 999 else f"{value:.0f} {row.unit}"
                 for value in (row.ours, row.baseline)
             ]
-            target = f"{'≤' if row.at_most else '≥'} {row.target:g}"
-            cells = [row.work, *figures, f"{row.ratio:.2f}", target, "yes" if row.holds else "**no**"]
+            cells = [row.work, *figures, f"{row.ratio:.2f}", "", ""]
+            if row.target is not None:
+                target = f"{'≤' if row.at_most else '≥'} {row.target:g}"
+                cells[-2:] = target, "yes" if row.holds else "**no**"
             print("| " + " | ".join(cells) + " |", flush=True)

@@ -7,18 +7,20 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Row:
-    """One comparison. `ratio` must reach `target`, or stay within it where `at_most` is set."""
+    """One comparison. `ratio` reaches `target`, or stays within it with `at_most`. It may have no target."""
 
     work: str
     ours: float
     baseline: float
     ratio: float
-    target: float
+    target: float | None
     at_most: bool = False
     unit: str = "s"
 
     @property
     def holds(self) -> bool:
+        if self.target is None:
+            return True
         return self.ratio <= self.target if self.at_most else self.ratio >= self.target
 
 

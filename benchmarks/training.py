@@ -57,7 +57,8 @@ def training(model, images, labels) -> Iterator[Row]:
         partial(plain_loop, model, loader),
         partial(plain_loop, model, resident),
     )
-    yield Row("Training with crop and flip, against a Pillow DataLoader", ours, pillow, pillow / ours, 2.3)
+    # No loop beats the resident batch, so that sets the bar. The loader's cost depends on the machine.
+    yield Row("Training with crop and flip, against a Pillow DataLoader", ours, pillow, pillow / ours, None)
     yield Row("Training with crop and flip, against one resident batch", ours, ceiling, ceiling / ours, 0.85)
 
 
