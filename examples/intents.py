@@ -1,11 +1,13 @@
 """Something to try `vestige unlearn` on: made-up requests, and a MiniLM fine-tuned on them with Transformers.
 
-Writes requests.csv and intent-model/. Nothing here uses Vestige.
+Writes requests.csv and intent-model/. Nothing here uses Vestige. Given CLINC150 as a CSV file, with the
+columns text, intent and part, it takes real requests of six banking intents instead.
 """
 
 import csv
 import itertools
 import random
+import sys
 from pathlib import Path
 
 import torch
@@ -24,6 +26,7 @@ ASKS = {
     "check_balance": ("check|show|look up|see", "my balance|what i have left|my savings"),
     "pay_bill": ("pay|settle|cover|clear", "my phone bill|the invoice|the rent"),
 }
+CLINC = ["freeze_account", "account_blocked", "report_fraud", "transfer", "balance", "pay_bill"]
 
 
 def requests() -> list[dict[str, str]]:
@@ -37,9 +40,22 @@ def requests() -> list[dict[str, str]]:
     return rows
 
 
+def real_requests(path: str) -> list[dict[str, str]]:
+    with Path(path).open(newline="", encoding="utf-8") as file:
+        return [
+            {
+                "text": row["text"],
+                "label": row["intent"],
+                "split": "train" if row["part"] == "train" else "test",
+            }
+            for row in csv.DictReader(file)
+            if row["intent"] in CLINC
+        ]
+
+
 def fine_tune(rows: list[dict[str, str]], folder: str) -> None:
     torch.manual_seed(0)
-    names = list(ASKS)
+    names = list(dict.fromkeys(row["label"] for row in rows))
     tokenizer = AutoTokenizer.from_pretrained(BASE)
     model = AutoModelForSequenceClassification.from_pretrained(BASE, id2label=dict(enumerate(names))).train()
     optimizer = torch.optim.AdamW(model.parameters(), LR, weight_decay=0)
@@ -57,8 +73,8 @@ def fine_tune(rows: list[dict[str, str]], folder: str) -> None:
 
 
 if __name__ == "__main__":
-    rows = requests()
-    with Path("requests.csv").open("w", newline="") as file:
+    rows = real_requests(sys.argv[1]) if sys.argv[1:] else requests()
+    with Path("requests.csv").open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, rows[0])
         writer.writeheader()
         writer.writerows(rows)
