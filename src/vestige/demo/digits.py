@@ -62,7 +62,8 @@ def _models(x: Floats, y: Ints) -> Iterator[tuple[str, MLPClassifier]]:
 
 def class_audits(folder: Path) -> Iterator[tuple[str, Audit]]:
     """Save every model's outputs on held-out rows in `folder`, and audit those that claim to forget."""
-    (x, held_out), (y, labels) = (np.split(each, [_TRAINING_ROWS]) for each in _digits())
+    pixels, digits = _digits()
+    (x, held_out), (y, labels) = np.split(pixels, [_TRAINING_ROWS]), np.split(digits, [_TRAINING_ROWS])
     for name, model in _models(x, y):
         _save(model, held_out, labels, folder / f"{name}.npz")
     references = [folder / f"retrained-{seed}.npz" for seed in range(2, 1 + _RETRAINED)]
