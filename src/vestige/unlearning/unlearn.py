@@ -33,6 +33,7 @@ from vestige.unlearning.stopping import GUARD, STOP_AT, Stoppable
 
 # A change below this share of the weights' norm is float32 rounding.
 _NEGLIGIBLE = 1e-7
+_PIECE = 2**15  # weights compared at once: float64 copies of a whole embedding would take gigabytes
 
 
 @dataclass(frozen=True, repr=False)
@@ -214,7 +215,10 @@ def _moved(before: Iterable[Tensor], after: Iterable[Tensor]) -> bool:
     if [each.shape for each in old] != [each.shape for each in new]:
         return True
     change = size = 0.0
-    for pair in zip(old, new, strict=True):
-        a, b = (each.detach().cpu().double().nan_to_num(0, 0, 0) for each in pair)
+    pieces = (
+        [piece for each in side for piece in each.detach().flatten().split(_PIECE)] for side in (old, new)
+    )
+    for pair in zip(*pieces, strict=True):
+        a, b = (each.cpu().double().nan_to_num(0, 0, 0) for each in pair)
         change, size = change + float((a - b).square().sum()), size + float(a.square().sum())
     return change > _NEGLIGIBLE**2 * size
