@@ -1,13 +1,14 @@
 """Evidence that people already have: open-unlearning's logs, and a loss for each token."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from vestige import InputError
+from vestige import InputError, audit
 from vestige.outputs.reading import read_aligned, read_evidence
 
 NAMES = {"mia_min_k": "min-k", "mia_min_k_plus_plus": "min-k++"}
@@ -119,3 +120,21 @@ def test_token_losses_become_scores(tmp_path, form):
 def test_token_losses_that_would_be_misread_are_refused(tokens, cause):
     with pytest.raises(InputError, match=cause):
         read_evidence({"token_losses": tokens})
+
+
+def test_an_audit_says_when_the_models_were_not_attacked_alike():
+    generator = np.random.default_rng(0)
+
+    def model(*names):
+        scores = {name: generator.random(60) for name in names}
+        return replace(
+            read_evidence({"loss": generator.random(60), "split": ["forget", "test"] * 30}), scores=scores
+        )
+
+    def is_skipped(ours, theirs):
+        found = audit(model(*ours), references=[model(*theirs)])
+        return "recovery attacks" in [each.check for each in found.skipped]
+
+    attacked = ("min-k", "after-tuning-0.1")
+    assert is_skipped(attacked, ["min-k"]) and is_skipped(attacked, ("min-k", "after-tuning-0.2"))
+    assert not is_skipped(attacked, attacked) and not is_skipped([], [])

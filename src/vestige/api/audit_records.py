@@ -8,6 +8,7 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.outputs.evidence import Losses
+from vestige.outputs.token_losses import are_unattacked_texts
 from vestige.records.curves import summary
 from vestige.records.decision import RecordDecision, decide
 from vestige.records.evidence import RecordEvidence, measure
@@ -189,6 +190,8 @@ def _skipped(outputs: AnyOutputs, given: Given) -> list[Skipped]:
     skipped = []
     if not isinstance(outputs, Losses) and outputs.labels is None:
         skipped.append(Skipped(check="membership attacks that need labels", reason="there are no labels"))
+    if isinstance(outputs, Losses) and are_unattacked_texts(outputs.scores):
+        skipped.append(Skipped(check="recovery attacks", reason="not every model was run with --recovery-lr"))
     if not given.compared:
         skipped.append(Skipped(check="records against retraining", reason="there is no usable --reference"))
     elif not given.original:

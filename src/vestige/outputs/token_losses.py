@@ -1,6 +1,7 @@
 """From a loss for each token to scores for each text. Rows are texts, and NaN marks an unscored place."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -32,6 +33,11 @@ def loss_scores(losses: Floats) -> dict[str, Floats]:
         "min-k": mean_of_largest(losses),
         "max-k": -mean_of_largest(-losses),
     }
+
+
+def are_unattacked_texts(scores: Collection[str]) -> bool:
+    """Whether these name a language model's scores, with none from an attack that trains it."""
+    return "min-k" in scores and not any(name.startswith("after-tuning") for name in scores)
 
 
 def with_token_scores(table: Table) -> Table:
