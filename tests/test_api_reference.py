@@ -24,7 +24,7 @@ def signature(name, thing):
         return name
     empty, parameters = inspect.Parameter.empty, inspect.signature(thing).parameters.values()
     bare = [each.replace(annotation=empty) for each in parameters if each.name != "self"]
-    return f"{name}{inspect.Signature(bare)}"
+    return name + re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(bare)))
 
 
 def markdown(docstring):
