@@ -26,8 +26,7 @@ class LastLayer(nn.Module):
 
     def forward(self, states: torch.Tensor) -> torch.Tensor:
         real = states.any(-1)
-        with torch.autocast("cpu"):
-            states = self.layer(states, real[:, None, None]).float()
+        states = self.layer(states, real[:, None, None])
         return (states * real[..., None]).sum(1) / real.sum(1, keepdim=True)
 
 
@@ -42,8 +41,7 @@ class LastBlock(nn.Module):
         middle.weight, middle.padding = nn.Parameter(middle.weight[..., 1:2, 1:2].clone()), (0, 0)
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
-        with torch.autocast("cpu"):
-            return self.block.eval()(maps).flatten(1).float()
+        return self.block.eval()(maps).flatten(1)
 
 
 @torch.no_grad()
@@ -55,8 +53,7 @@ def encode_text(texts: list[str], *, last_layer: bool) -> torch.Tensor:
         tokens = tokenizer(
             batch, padding="max_length", truncation=True, max_length=TOKENS, return_tensors="pt"
         )
-        with torch.autocast("cpu"):
-            states = _load(_MINILM)(**tokens, output_hidden_states=True).hidden_states[-2].float()
+        states = _load(_MINILM)(**tokens, output_hidden_states=True).hidden_states[-2]
         parts.append(finish(states * tokens["attention_mask"][..., None]))
     return torch.cat(parts)
 
@@ -68,8 +65,7 @@ def encode_images(images: torch.Tensor, *, last_block: bool) -> torch.Tensor:
     layers = nn.Sequential(network.embedder, *stages, *(last.layers if last_block else last.layers[:-1]))
     for batch in images.expand(-1, 3, -1, -1).split(128):
         batch = (functional.interpolate(batch, 64, mode="bilinear") - 0.45) / 0.225
-        with torch.autocast("cpu"):
-            maps = layers(batch.contiguous(memory_format=torch.channels_last))
-        parts.append(maps.float().mean((2, 3), keepdim=True))
+        maps = layers(batch.contiguous(memory_format=torch.channels_last))
+        parts.append(maps.mean((2, 3), keepdim=True))
     maps = torch.cat(parts)
     return (maps.flatten(1) if last_block else maps) / (maps.std() if last_block else 1)
