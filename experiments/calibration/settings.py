@@ -136,6 +136,13 @@ _FAMILIES = [
         _tuned("domains", 4, (2,), rows=400, rate=5e-5),
         _frozen("domains", 5, (2,), "bce", rows=800, rate=1e-3),
     ],
+    # On few inputs, models that share nothing but their data can resemble each other.
+    [
+        _mlp("digits", 10, (3,), width=32, rate=5e-3, epochs=10),
+        _mlp("digits", 10, (6,), width=16, rate=1e-2, epochs=20),
+        _mlp("digits", 10, (0,), "smooth", rate=5e-3, epochs=10),
+        _mlp("digits", 10, (9,), **_SGD, width=32),
+    ],
 ]
 
 # The families take turns, so that a build that is stopped early is still varied.

@@ -6,6 +6,7 @@ import pytest
 from scipy.special import log_softmax, logsumexp, softmax
 
 import vestige
+from vestige.verdicts.calibration import CALIBRATION
 
 Y = planted.labels()
 REFERENCES = planted.references(Y)
@@ -325,3 +326,30 @@ def test_the_theorems_are_shown_only_where_the_column_holds_information():
     noise = planted.retrained(Y)
     noise[:, 3] = logsumexp(noise[:, ~IS_FORGOTTEN], axis=1) + np.random.default_rng(0).normal(-9, 1, len(Y))
     assert ["Theorem 1" in audit(z, []).details() for z in (planted.hidden(Y), noise)] == [True, False]
+
+
+def by_measure(result):
+    return {effect.measure: effect for effect in result.effects}
+
+
+def test_an_excess_must_be_a_quarter_of_the_originals_to_accuse():
+    original = planted.saved(planted.original(Y))
+    theirs = by_measure(audit(planted.hidden(Y)))["excess-response"].size.value
+    alone, beside = (by_measure(audit(planted.retrained(Y), original=each)) for each in (None, original))
+    assert beside["excess-response"].leak_above == pytest.approx(theirs / 4)
+    assert alone["excess-response"].leak_above < theirs / 4
+    assert beside["excess-response"].clear_below == alone["excess-response"].clear_below
+
+
+def test_a_test_that_finds_nothing_in_the_original_is_slower_to_accuse():
+    powerless = planted.saved(planted.retrained(Y, seed=5))
+    alone, beside = (by_measure(audit(planted.retrained(Y), original=each)) for each in (None, powerless))
+    assert beside["excess-separation"].leak_above == 2 * alone["excess-separation"].leak_above
+
+
+def test_without_references_their_usual_allowance_is_assumed():
+    original, limits = planted.saved(planted.original(Y)), CALIBRATION.classes.resemblance
+    found = by_measure(audit(planted.retrained(Y), [], original=original))["resemblance"]
+    assert found.leak_above == pytest.approx(limits.leak_above + limits.usual_allowance)
+    measured = by_measure(audit(planted.retrained(Y), original=original))["resemblance"]
+    assert limits.leak_above <= measured.leak_above < found.leak_above

@@ -30,13 +30,12 @@ class ClassComparison:
 
     @cached_property
     def tests(self) -> list[Tested]:
-        return self._tests(self.model)
+        return [self._on_scale_of_original(tested) for tested in self._tests(self.model)]
 
     @cached_property
     def shown_in_original(self) -> list[Tested]:
         """The tests that find a single class in the original."""
-        tests = [] if self.original is None else self._tests(self.original)
-        return [tested for tested in tests if tested.leaks and len(tested.classes) == 1]
+        return [tested for tested in self._of_original if tested.leaks and len(tested.classes) == 1]
 
     @cached_property
     def has_power(self) -> bool | None:
@@ -47,6 +46,18 @@ class ClassComparison:
         if self.model.faults:  # a mask on the original shows as outputs that did not change
             found |= {effect.classes[0] for effect in self.original.still_predicted(self.limits)}
         return found >= set(self.model.names)
+
+    @cached_property
+    def _of_original(self) -> list[Tested]:
+        return [] if self.original is None else self._tests(self.original)
+
+    def _on_scale_of_original(self, tested: Tested) -> Tested:
+        """An excess that is small beside what training left, or where it left none, may be a rare seed's."""
+        if not tested.references or not (same := _like(tested, self._of_original)):
+            return tested
+        if same[0].leaks:
+            return replace(tested, least_to_accuse=self.limits.least_kept * same[0].value)
+        return replace(tested, least_to_accuse=self.limits.caution * tested.leak_above)
 
     def _tests(self, suspect: Model) -> list[Tested]:
         theirs = [tested for other in self.retrainings for tested in other.own_tests(self.calibration)]
@@ -74,5 +85,9 @@ class ClassComparison:
 
 def _beside(tested: Tested, retrained: Sequence[Tested]) -> Tested:
     """With its limits raised by what retrained models show in the same test."""
-    same = [t.value for t in retrained if (t.measure, t.classes) == (tested.measure, tested.classes)]
-    return replace(tested, allowance=max(0.0, fmean(same or [0])))
+    same = [other.value for other in _like(tested, retrained)]
+    return replace(tested, allowance=max(0.0, fmean(same))) if same else tested
+
+
+def _like(tested: Tested, others: Sequence[Tested]) -> list[Tested]:
+    return [other for other in others if (other.measure, other.classes) == (tested.measure, tested.classes)]

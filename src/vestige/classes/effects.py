@@ -35,10 +35,11 @@ class Tested:
     """Widens the interval and the limits, for a kind of model whose measures stray further."""
     allowance: float = 0.0
     """Raises the limits."""
+    least_to_accuse: float = 0.0
 
     @property
     def leak_above(self) -> float:
-        return self.limits.leak_above * self.caution + self.allowance
+        return max(self.limits.leak_above * self.caution + self.allowance, self.least_to_accuse)
 
     @property
     def clear_below(self) -> float:
@@ -149,6 +150,7 @@ class ClassRows:
             row_variance=float(errors @ errors) * fewest / (fewest - 1),
             references=[measure.value for measure in theirs],
             quantile=float(stdtrit(fewest - 1, 1 - 0.025 / tries)),
+            allowance=limits.of(name).usual_allowance,
         )
 
 

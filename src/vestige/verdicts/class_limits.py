@@ -13,14 +13,16 @@ class Limits:
     """Between retrainings, as assumed before any references are seen."""
     assumed_runs: int = 8
     """How many retrainings' worth of weight that deviation has."""
+    usual_allowance: float = 0.0
+    """What references raise the limits by on average. It is assumed where there are none."""
 
 
 @dataclass(frozen=True)
 class ClassLimits:
     # These six are fitted by experiments/calibration.
     response: Limits = Limits(leak_above=0.31, clear_below=0.31)
-    resemblance: Limits = Limits(leak_above=0.45, clear_below=0.45)
-    flatness: Limits = Limits(leak_above=0.45, clear_below=0.45)
+    resemblance: Limits = Limits(leak_above=0.45, clear_below=0.34, usual_allowance=0.1)
+    flatness: Limits = Limits(leak_above=0.45, clear_below=0.2)
     excess_separation: Limits = Limits(leak_above=0.2, clear_below=0.55, seed_deviation=0.11)
     excess_response: Limits = Limits(leak_above=0.12, clear_below=0.49, seed_deviation=0.07)
     excess_direction: Limits = Limits(leak_above=0.17, clear_below=0.51, seed_deviation=0.12)
@@ -42,6 +44,8 @@ class ClassLimits:
     """With fewer retained classes, or a less sure model, intervals and limits are this many times as wide."""
     rivals_to_resemble: int = 4
     """With fewer retained classes, an output that only learnt "none of these" is much like the original's."""
+    least_kept: float = 0.25
+    """An excess accuses only beyond this share of the original's."""
     unchanged_below: float = 0.005
     """A change in outputs or features that half precision can make, and that retraining exceeds."""
     largest_recipe_gap: float = 0.15
