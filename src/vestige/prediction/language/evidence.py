@@ -81,10 +81,8 @@ def text_losses(feed: Feed, chosen: Ints, options: LanguageOptions) -> Losses:
     losses = read_evidence({"loss": scores.pop("loss"), **row_keys(rows, chosen)}, values="losses")
     assert isinstance(losses, Losses)
     precision = str(dtype_of(source.model)).removeprefix("torch.")
-    steps = [
-        f"{feed.runner.description} in {precision} on {len(chosen):,} rows of {rows.source}",
-        *rows.notes,
-    ]
+    count = f"{len(chosen):,}" + f" of the {len(rows.x):,}" * (len(chosen) < len(rows.x))
+    steps = [f"{feed.runner.description} in {precision} on {count} rows of {rows.source}", *rows.notes]
     steps += [texts.description, f"scores {', '.join(['loss', *scores])}"]
     warnings = (*feed.runner.warnings, *losses.warnings)
     return replace(
