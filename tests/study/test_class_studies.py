@@ -56,6 +56,12 @@ def test_a_hidden_class_leaks_and_retraining_is_not_accused(finished):
     assert result.mean("rebalance/forget_accuracy", "single-class", "bias-shift").value > 0.7
 
 
+def test_the_original_and_the_features_show_in_the_figures(finished):
+    retrained, hidden = (cell.figures for cell in finished[0].cells[:2])
+    assert retrained["resemblance"] < 0.5 < hidden["resemblance"]
+    assert hidden["feature_excess"] > retrained["feature_excess"]
+
+
 def test_a_retrained_model_is_never_its_own_reference(finished):
     assert [reference_seeds(seed, [0, 1, 2], 3) for seed in (0, 1, 2)] == [[1, 2, 3], [0, 2, 3], [0, 1, 3]]
     assert reference_seeds(7, [7], 2) == [0, 1]

@@ -15,7 +15,6 @@ import vestige
 import vestige.methods
 from vestige import InputError
 from vestige.study.run import plan_study
-from vestige.training.inference import accuracy
 
 NETWORK = """
 import torch
@@ -245,15 +244,16 @@ def test_frozen_layers_run_once_however_many_epochs(monkeypatch):
         return forward(layer, x)
 
     network = {"name": "mlp", "width": 32, "trainable": ["head"]}
-    plan = plan_study(class_study({}, network=network), None, False)
+    one_batch = {"epochs": 8, "batch_size": 700}  # so that the order of the rows cannot matter
+    plan = plan_study(class_study({}, network=network, training=one_batch), None, False)
     (training,) = plan.groups[0].cells[0].models[0].candidates
     monkeypatch.setattr(torch.nn.Linear, "forward", counting)
     stored = training.run({}, plan.setting.bench).content
-    assert len(training.rows) < sum(rows) < 1.5 * len(training.rows)  # and there are eight epochs
+    assert len(training.rows) < sum(rows) < 1.5 * len(training.rows)
     blueprint, bench = plan.setting.blueprint, plan.setting.bench
     data = blueprint.training_part(bench).subset(training.rows)
     slowly = vestige.methods.train(blueprint.factory(bench), data, blueprint.recipe)
-    assert accuracy(blueprint.model(stored, bench), data) == pytest.approx(accuracy(slowly, data), abs=0.03)
+    torch.testing.assert_close(safetensors.torch.load(stored), dict(slowly.state_dict()))
 
 
 @pytest.mark.slow

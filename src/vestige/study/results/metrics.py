@@ -33,6 +33,10 @@ _CLASSES: dict[str, Definitions] = {
             "The audit's effect size: how much more the outputs hold about the forgotten classes than "
             "those of retrained models with other seeds."),
         "distance": ("Distance", "number", "lower", "The size of excess, whichever its sign."),
+        "resemblance": ("Resemblance", "number", _LIKE,
+            "The audit's measure of how far the same retained rows look like the class as to the original."),
+        "feature_excess": ("Feature excess", "number", _LIKE,
+            "How much more the features keep a direction for the class than retrained models' do."),
     },
     "membership": {
         "mia_i": ("MIA I", "fraction", _LIKE, f"Share of forgotten training rows that {_SVM} calls unseen."),

@@ -23,6 +23,7 @@ from vestige.study.tasks.rows import DataRows
 from vestige.study.tasks.sources import Code, importable
 
 CONDITION_ATTACKS = (DEFAULT_ATTACK, PAPER_ATTACK)
+_EFFECTS = {"resemblance": "resemblance", "excess-direction": "feature_excess"}
 Figures = dict[str, float | None]
 
 
@@ -55,6 +56,9 @@ class JudgeClasses(Judging):
         figures["test_accuracy"] = float(np.mean(test["model"].predictions == test["model"].labels))
         if found.excess is not None:
             figures.update(excess=found.excess.value, distance=abs(found.excess.value))
+        for measure, name in _EFFECTS.items():
+            sizes = [effect.size.value for effect in found.effects if effect.measure == measure]
+            figures[name] = max(sizes, default=None)
         for name, attack in found.attacks.items():
             figures[metric_name("forget_accuracy", name)] = attack.forget_accuracy
             figures[metric_name("retain_accuracy", name)] = attack.retain_accuracy
