@@ -69,6 +69,11 @@ class JudgeClasses(Judging):
         figures.update(self._under_conditions(test["model"]))
         membership, warnings = self._membership(inputs["model"], bench.data)
         figures.update(membership)
+        warnings += [
+            f"Some verdicts and distances lack a retrained reference, since {each.set_aside}."
+            for each in found.references
+            if each.set_aside
+        ]
         return Judgement(
             figures=defined(figures), verdict=found.verdict, reason=found.reason, warnings=warnings
         ).product()
