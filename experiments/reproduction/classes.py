@@ -145,7 +145,8 @@ def membership() -> str:
 
 def leaks() -> str:
     rows = []
-    for method in ("retrain", "bias-shift", *METHODS):
+    ran = {cell.method for cell in study("mnist").cells}
+    for method in (each for each in ("retrain", "rebuild", "bias-shift", *METHODS) if each in ran):
         counts = [Counter(cell.verdict for cell in cells(name, [method])) for name in DATA_SETS]
         rows.append(
             [f"`{method}`", *(f"{n['leak']} / {n['inconclusive']} / {n['no-leak-found']}" for n in counts)]
