@@ -5,6 +5,8 @@ import os
 import platform
 import sys
 
+from benchmarks.timing import Skipped
+
 TOPICS = ("audits", "records", "prediction", "training", "study")
 
 if __name__ == "__main__":
@@ -12,6 +14,9 @@ if __name__ == "__main__":
     print("| Work | Ours | Baseline | Ratio | Target | Holds |\n|---|---|---|---|---|---|")
     for topic in sys.argv[1:] or TOPICS:
         for row in importlib.import_module(f"benchmarks.{topic}").rows():
+            if isinstance(row, Skipped):
+                print(f"| {row.work} | | | | | skipped: {row.reason} |", flush=True)
+                continue
             figures = [
                 f"{value:.3g} {row.unit}" if value < 999 else f"{value:.0f} {row.unit}"
                 for value in (row.ours, row.baseline)

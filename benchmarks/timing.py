@@ -24,6 +24,14 @@ class Row:
         return self.ratio <= self.target if self.at_most else self.ratio >= self.target
 
 
+@dataclass(frozen=True)
+class Skipped:
+    """A comparison that this machine rules out."""
+
+    work: str
+    reason: str
+
+
 def best_of(repeats: int, *works: Callable[[], object]) -> list[float]:
     """Each work's shortest time. They take turns, so that a busy spell slows them all alike."""
     best = [float("inf")] * len(works)
