@@ -57,9 +57,11 @@ def test_a_hidden_class_leaks_and_retraining_is_not_accused(finished):
 
 
 def test_the_original_and_the_features_show_in_the_figures(finished):
-    retrained, hidden = (cell.figures for cell in finished[0].cells[:2])
-    assert retrained["resemblance"] < 0.5 < hidden["resemblance"]
-    assert hidden["feature_excess"] > retrained["feature_excess"]
+    for name in ("resemblance", "feature_excess"):
+        retrained, hidden = (
+            finished[0].values(name, "single-class", each) for each in ("retrain", "bias-shift")
+        )
+        assert max(retrained) < min(hidden)
 
 
 def test_a_retrained_model_is_never_its_own_reference(finished):
@@ -153,15 +155,18 @@ def test_the_files_hold_the_result(finished):
 
 def test_exported_outputs_give_the_audit_the_same_answer(finished):
     result, out = finished
-    folder = out / "outputs" / "forget-3" / "seed-0"
-    audit = vestige.audit(
-        folder / "bias-shift.npz",
-        forgotten=["3"],
-        references=[folder / "reference-1.npz"],
-        original=folder / "original.npz",
-    )
-    assert vestige.read_outputs(folder / "original.npz").features.shape == (359, 32)
-    assert (audit.verdict, round(audit.excess.value, 4)) == ("leak", result.cells[1].figures["excess"])
+    for cell in (cell for cell in result.cells if cell.method == "bias-shift"):
+        folder = out / "outputs" / f"forget-{cell.forgotten[0]}" / f"seed-{cell.seed}"
+        audit = vestige.audit(
+            folder / "bias-shift.npz",
+            forgotten=cell.forgotten,
+            references=[folder / "reference-1.npz"],
+            original=folder / "original.npz",
+        )
+        excess = audit.excess and round(audit.excess.value, 4)
+        assert (audit.verdict, excess, audit.features) == ("leak", cell.figures.get("excess"), 32)
+        if set_aside := audit.references[0].set_aside:
+            assert any(set_aside in warning for warning in result.warnings)
 
 
 def test_only_what_is_new_is_computed(store):
