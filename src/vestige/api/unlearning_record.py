@@ -12,6 +12,7 @@ from vestige.api.results import Audit
 from vestige.files import sha256, write_text
 from vestige.outputs.evidence import Losses, Outputs, Source
 from vestige.prediction.deletion import Deletion
+from vestige.prediction.pretrained import is_pretrained
 from vestige.unlearning.unlearn import Unlearned
 
 FORMAT = 1
@@ -39,7 +40,7 @@ def write_record(
         "format": FORMAT,
         "version": __version__,
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
-        "inputs": {role: _described(Path(path)) for role, path in inputs.items() if path is not None},
+        "inputs": {role: _described(path) for role, path in inputs.items() if path is not None},
         "forgotten": list(deletion.classes),
         "rows": {"forget": len(deletion.forget), "retain": len(deletion.retain)},
         **{name: getattr(result, name) for name in ("method", "settings", "seed", "changed")},
@@ -49,6 +50,9 @@ def write_record(
     write_text(folder / "unlearning.json", json.dumps(record, indent=2, default=str) + "\n")
 
 
-def _described(path: Path) -> dict[str, Any]:
+def _described(given: str | Path) -> dict[str, Any]:
+    path = Path(given)
+    if is_pretrained(given) and not path.is_dir():
+        return {"name": given, "sha256": {}}  # on the hub, the owner is part of the name
     files = sorted(path.glob("*.safetensors")) if path.is_dir() else [path]
     return {"name": path.name, "sha256": {file.name: sha256(file) for file in files if file.is_file()}}

@@ -130,6 +130,8 @@ def command(
         say(note, "yellow")
     if audited is not None:
         Console(highlight=False).print(audited.__rich__())
+    if verdict == "inconclusive":
+        say("vestige retrain trains references: give it this model, data and request, and --recipe.")
     say(f"Wrote the model to {out}" + ("" if audited is None else f", and the report to {out / REPORT}"))
     if check:
         exit_by(verdict or "inconclusive")
