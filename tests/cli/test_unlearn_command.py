@@ -28,6 +28,11 @@ import torch
 def small():
     return torch.nn.Sequential(torch.nn.Linear(3, 8), torch.nn.ReLU(), torch.nn.Linear(8, 3))
 
+def knowing():
+    model = torch.nn.Linear(3, 3)
+    model.weight.data = torch.eye(3)
+    return model
+
 def exhausting(model, request):
     raise MemoryError
 
@@ -153,6 +158,50 @@ def test_records_by_id_or_by_person(cli, tmp_path, listed, flags, rows):
     assert record(out)["rows"]["retain"] == 160 - len(rows)
 
 
+@pytest.mark.parametrize(
+    ("columns", "listed", "outcome"),
+    [
+        ({"id": [0, *range(319)]}, "id\n5\n", "'id' repeats"),
+        ({"customer_id": np.arange(320) // 8}, "customer_id\n5\n", "--group-column"),
+        ({}, "user_id\n5\n", "go by their numbers"),
+        ({"order_id": range(320), "user_id": range(319, -1, -1)}, "user_id\n5\n", "go by 'order_id'"),
+        ({"order_id": range(320), "user_id": range(319, -1, -1)}, "5\n", "could list values of any"),
+        ({"order_id": range(320), "user_id": range(319, -1, -1)}, "Order_ID\n5\n", "1 values of 'order_id'"),
+    ],
+)
+def test_a_list_is_matched_with_the_column_that_it_means_or_refused(cli, tmp_path, columns, listed, outcome):
+    table = TABLE.drop("id").with_columns(pl.Series(name, values) for name, values in columns.items())
+    table.write_csv(tmp_path / "t.csv")
+    (tmp_path / "ids.csv").write_text(listed)
+    flags = ["--forget-ids", tmp_path / "ids.csv", *QUICK, "-o", tmp_path / "new"]
+    done = cli("unlearn", "model", tmp_path / "t.csv", *flags)
+    assert outcome in (done.out if done.status == 0 else done.err)
+    assert (done.status == 0) == outcome.startswith("1")
+
+
+def test_a_second_request_does_not_teach_the_first_one_again(cli, tmp_path):
+    first, hide = tmp_path / "first", ["--method", "bias-shift"]
+    assert cli("unlearn", "model", "t.csv", *CLASS, *hide, "-o", first).status == 0
+    second = ["unlearn", first, "t.csv", "--forgotten", "alarm", *hide, "-o", tmp_path / "second"]
+    assert "forgot 'close_account' earlier" in cli(*second).err
+    assert cli(*second, *CLASS).status == 0
+
+
+def test_rows_marked_as_forgotten_are_never_retained(cli, tmp_path):
+    TABLE.with_columns(split=pl.Series(["forget"] * 8 + ["train"] * 152 + ["test"] * 160)).write_csv(
+        tmp_path / "t.csv"
+    )
+    assert cli("unlearn", "model", tmp_path / "t.csv", *CLASS, *QUICK, "-o", tmp_path / "new").status == 0
+    assert record(tmp_path / "new")["rows"] == {"forget": 40, "retain": 114}
+
+
+def test_references_do_not_start_from_a_factory_that_loads_its_weights(cli, tmp_path):
+    y = np.arange(300) % 3
+    np.savez(tmp_path / "d.npz", x=np.eye(3)[y], y=y)
+    flags = ["--forgotten", 0, "--recipe", "epochs=1,lr=0.1", "-o", tmp_path / "new"]
+    assert "knows the data" in cli("retrain", "own_parts:knowing", tmp_path / "d.npz", *flags).err
+
+
 def test_records_without_held_out_rows_get_a_model_and_no_verdict(cli, tmp_path):
     TABLE.drop("split").write_csv(tmp_path / "t.csv")
     (tmp_path / "ids.txt").write_text("r1\n")
@@ -169,7 +218,8 @@ def test_records_without_held_out_rows_get_a_model_and_no_verdict(cli, tmp_path)
         (["model", "t.csv", "--forget-ids", "own_parts.py"], 2, "own_parts.py"),
         (["model", "t.csv", *CLASS, "--label-column", "person"], 2, "none of the labels"),
         (["model", "t.csv", *CLASS, "--method", "retrain"], 2, "--base"),
-        (["model", "t.csv", *CLASS, "--base", "model"], 2, "is the trained model"),
+        (["model", "t.csv", *CLASS, "--base", "model"], 2, "already tuned"),
+        (["model", "t.csv", *CLASS, *QUICK, "--base", "nowhere"], 2, "no folder nowhere"),
         (["model", "t.csv", *CLASS, "--set", "epochs"], 2, "NAME=VALUE"),
         (["model", "t.csv", *CLASS, "--method", "own_parts:diverging"], 2, "NaN"),
         (["model", "t.csv", *CLASS, "--method", "own_parts:exhausting"], 71, "out of memory"),
@@ -236,7 +286,7 @@ def test_in_python_the_base_goes_by_name_and_a_copy_of_the_model_is_no_base(tmp_
     assert not model.bert.pooler.dense.weight.equal(pooler)
     result = vestige.unlearn((model, tokenizer()), factory="base", **request)
     assert result.model.bert.pooler.dense.weight.equal(pooler)
-    with pytest.raises(vestige.InputError, match="is the trained model"):
+    with pytest.raises(vestige.InputError, match="already tuned"):
         vestige.unlearn("model", factory=saved(tmp_path, model), **request)
 
 

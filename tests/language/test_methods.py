@@ -153,7 +153,8 @@ def test_retraining_takes_texts_too():
 @pytest.mark.parametrize(
     ("model", "name", "settings", "cause"),
     [
-        (causal, "scrub", {}, "needs a classifier.*npo"),
+        (causal, "scrub", {}, "is for classifiers.*npo"),
+        (causal, "random-labels", {}, "is for classifiers"),  # it would train on the texts themselves
         (lambda: nn.Linear(2, 2), "npo", {}, "causal language models"),
         (causal, "npo", {"blocks": 3}, "the model has 2"),
         (causal, "rmu", {"blocks": 1, "layer": 0}, "Blocks 1 to 1"),

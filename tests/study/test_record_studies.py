@@ -49,6 +49,16 @@ def test_an_exported_pair_gets_the_same_quality_from_the_swap_command(finished, 
     assert round(quality, 4) == result.values("quality", "records", "none")[0]
 
 
+def test_a_person_has_one_role_and_counts_once(tmp_path):
+    generator, people = np.random.default_rng(0), np.arange(600) // 5
+    np.savez(tmp_path / "d.npz", x=generator.normal(size=(600, 8)), y=people % 3, groups=people)
+    run(record_study({"none": {}}, data={"name": str(tmp_path / "d.npz")}), tmp_path, export_outputs=True)
+    half = vestige.read_outputs(tmp_path / "outputs/records/seed-0/none-first.npz")
+    retain, forget, test = (set(half.groups[half.split == role]) for role in ("retain", "forget", "test"))
+    assert len(forget) == len(test) > 5
+    assert not (forget & test or retain & (forget | test))
+
+
 def test_budgets_sizes_and_shadow_models(tmp_path):
     records = {"epsilons": [5, float("inf")], "shares": [0.8], "shadow": True, "lira_models": 2}
     result = run(record_study({"none": {}}, records, training={"epochs": 2}), tmp_path)

@@ -34,13 +34,15 @@ def test_nothing_of_the_upper_layers_survives(depth, first, factory):
     assert identical(given.run("rebuild", **changes).model, other.run("rebuild", **changes).model)
 
 
-def test_a_finetuned_model_ends_the_same_whether_or_not_it_ever_saw_the_class():
-    given, results = task(), []
+@pytest.mark.parametrize("kind", ["cnn", "transformer"])  # attention reads a layer that it never calls
+def test_a_finetuned_model_ends_the_same_whether_or_not_it_ever_saw_the_class(kind):
+    given, results = task(kind), []
     for rows in (digits(), given.retain):
         model = copy.deepcopy(given.model)
         with seeded(0):
             fit(model, rows, Recipe(epochs=1, lr=0.005))
-        results.append(unlearn(model, retain=given.retain, factory=lambda: task().model, classes=FORGOTTEN))
+        request = {"factory": lambda: task(kind).model, "classes": FORGOTTEN, "settings": {"depth": 0.3}}
+        results.append(unlearn(model, retain=given.retain, **request))
     assert identical(results[0].model, results[1].model)
     assert "back to their pretrained weights" in results[0].notes[0]
 
@@ -93,7 +95,8 @@ def test_replay_gives_the_logits_and_gradients_of_the_whole_model(make, upper, c
 def test_frozen_weights_stay_and_a_factory_of_another_shape_is_refused():
     given = task("mlp")
     given.model.features[3].requires_grad_(False)
-    model = given.run("rebuild", settings={"depth": 1, "epochs": 1}).model
-    assert torch.equal(weights(model.features[3]), weights(given.model.features[3]))
+    result = given.run("rebuild", settings={"depth": 1, "epochs": 1})
+    assert torch.equal(weights(result.model.features[3]), weights(given.model.features[3]))
+    assert "2 frozen tensors are not the factory's" in result.notes[-1]
     with pytest.raises(InputError, match="built otherwise"):
         given.run("rebuild", factory=lambda: build_network("mlp", (1, 8, 8), 5, width=3))

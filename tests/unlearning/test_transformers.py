@@ -11,6 +11,7 @@ from tiny_models import Rows, digits, identical, task, whole
 from vestige import InputError, Recipe, unlearn
 from vestige.methods import Data, fit, forward, train
 from vestige.training.data import as_data
+from vestige.training.devices import seeded
 from vestige.training.frozen import LowerPart
 from vestige.training.head import features
 from vestige.training.inference import accuracy
@@ -76,7 +77,11 @@ def test_the_default_rebuilds_a_text_classifier_from_its_pretrained_base():
 def test_a_lora_adapter_is_rebuilt_from_nothing_and_its_base_is_left_alone():
     peft, results = pytest.importorskip("peft"), []
     for rows in (LABELS >= 0, LABELS != 1):
-        model = peft.get_peft_model(copy.deepcopy(intents()), peft.LoraConfig(task_type="SEQ_CLS", r=2))
+        adapter = peft.LoraConfig(
+            task_type="SEQ_CLS", r=2, target_modules=["word_embeddings", "query", "value"]
+        )
+        with seeded(0):
+            model = peft.get_peft_model(copy.deepcopy(intents()), adapter)
         fit(model, texts(rows), Recipe(epochs=2, lr=0.01, optimizer="adamw"))
         results.append(unlearn(model, **SETS, classes="close").model)
     assert identical(*results)

@@ -9,14 +9,17 @@ from typing import Any
 from vestige import __version__
 from vestige.api.audit import audit
 from vestige.api.results import Audit
+from vestige.errors import InputError
 from vestige.files import sha256, write_text
 from vestige.outputs.evidence import Losses, Outputs, Source
 from vestige.prediction.deletion import Deletion
 from vestige.prediction.pretrained import is_pretrained
+from vestige.tables.messages import some
 from vestige.unlearning.unlearn import Unlearned
 
 FORMAT = 1
 REPORT = Path("audit", "report.html")
+_RECORD = "unlearning.json"
 
 
 def write_audit(
@@ -47,7 +50,32 @@ def write_record(
         **facts,
         "written": _described(folder)["sha256"],
     }
-    write_text(folder / "unlearning.json", json.dumps(record, indent=2, default=str) + "\n")
+    write_text(folder / _RECORD, json.dumps(record, indent=2, default=str) + "\n")
+
+
+def check_earlier_request(model: str | Path, deletion: Deletion) -> list[str]:
+    """Refuse to teach a model again what its own record says it forgot, or warn where that cannot be told."""
+    path = Path(model)
+    saved = (path.parent if path.is_file() else path) / _RECORD
+    if not saved.is_file():
+        return []
+    try:
+        record = json.loads(saved.read_bytes())
+        classes, rows = set(record["forgotten"]), int(record["rows"]["forget"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{saved}: is not a record that vestige unlearn wrote.") from error
+    if not classes:
+        return [
+            f"This model forgot {rows:,} rows earlier, and its record holds no ids. Unless they are listed "
+            "again, marked forget or gone from the data, they are trained on again."
+        ]
+    retained = {deletion.retain.class_names[label] for label in set(deletion.retain.labels.tolist())}
+    if back := sorted(classes & retained):
+        raise InputError(
+            f"this model forgot {some(back)} earlier, and would learn it again from the data. Name it with "
+            "--forgotten too, or take its rows out."
+        )
+    return []
 
 
 def _described(given: str | Path) -> dict[str, Any]:

@@ -82,3 +82,8 @@ def parsed_recipe(text: str, *, pretrained: bool) -> "Recipe":
 
 def say(line: str, style: str = "") -> None:
     Console(highlight=False, soft_wrap=True).print(plain(line, style))
+
+
+def warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        say(warning, "yellow")

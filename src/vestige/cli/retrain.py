@@ -15,6 +15,7 @@ from vestige.cli.deletion_options import (
     ModelArgument,
     parsed_recipe,
     say,
+    warn,
 )
 from vestige.cli.model_options import DataArgument, with_model_options
 from vestige.errors import InputError, require_extra
@@ -36,25 +37,26 @@ def command(
 ) -> None:
     """Retrain without some classes or records, and write the outputs that an audit takes as references."""
     require_extra("torch", "train", "vestige retrain")
+    from vestige.api.unlearning_record import check_earlier_request
     from vestige.prediction.deletion import open_deletion
     from vestige.prediction.folders import new_folder
     from vestige.prediction.predict import fit_in_words
-    from vestige.prediction.remaking import factory_of, saved_and_reopened
+    from vestige.prediction.remaking import saved_and_reopened
     from vestige.training.loop import train
 
     names = [f"reference-{seed + number}.npz" for number in range(count)]
     with new_folder(out) as staged:
         deletion = open_deletion(model, data, forgotten or (), forget_ids, options)
+        reminders = check_earlier_request(options["weights"] or model, deletion)
         how = parsed_recipe(recipe, pretrained=deletion.model.pretrained is not None)
-        if (factory := factory_of(deletion.model, base)) is None:
+        if (factory := deletion.factory(base)) is None:
             raise InputError(f"name the pretrained model that {model} was fine-tuned from with --base.")
         if not len(deletion.audited):
             raise InputError(f"{data}: marks no rows as test, and an audit of records needs some.")
         say(f"Retraining without {deletion.summary}.")
         rate = f"{how.optimizer} at {how.lr:g} ({how.schedule})"
         say(f"{how.epochs} epochs of {rate}, in batches of {how.batch_size}.")
-        for warning in deletion.warnings:
-            say(f"Warning: {warning}", "yellow")
+        warn([*reminders, *deletion.warnings])
         for number, name in enumerate(names, seed):
             place, progress = options["device"], options["progress"]
             module = train(factory, deletion.retain, how, seed=number, device=place, progress=progress)

@@ -17,6 +17,7 @@ from vestige.cli.deletion_options import (
     assignments,
     parsed_recipe,
     say,
+    warn,
 )
 from vestige.cli.delivery import CheckOption, exit_by
 from vestige.cli.model_options import DataArgument, with_model_options
@@ -53,16 +54,23 @@ def command(
     ] = None,
     base: BaseOption = None,
     recipe: Annotated[str | None, RECIPE] = None,
+    stop: Annotated[bool, typer.Option(help="Let the stop rule find the rate and the epochs.")] = True,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the result.")] = 0,
     check: CheckOption = False,
 ) -> None:
     """Make a model forget classes or records, save it as a new model, and audit it."""
     require_extra("torch", "train", "vestige unlearn")
-    from vestige.api.unlearning_record import REPORT, write_audit, write_record
+    from vestige.api.unlearning_record import REPORT, check_earlier_request, write_audit, write_record
     from vestige.prediction.deletion import open_deletion
     from vestige.prediction.folders import new_folder
-    from vestige.prediction.remaking import factory_of, saved_and_reopened
-    from vestige.unlearning.registry import DEFAULT_LANGUAGE_METHOD, DEFAULT_METHOD, build_method, needs_of
+    from vestige.prediction.remaking import saved_and_reopened
+    from vestige.unlearning.registry import (
+        DEFAULT_LANGUAGE_METHOD,
+        DEFAULT_METHOD,
+        build_method,
+        check_applies,
+        needs_of,
+    )
     from vestige.unlearning.unlearn import unlearn
 
     changes = assignments(settings or (), "--set")
@@ -71,16 +79,19 @@ def command(
     with new_folder(out) as staged:
         deletion = open_deletion(model, data, forgotten or (), forget_ids, options)
         original = deletion.model
+        reminders = check_earlier_request(options["weights"] or model, deletion)
         method = method or (DEFAULT_LANGUAGE_METHOD if deletion.feed.runner.language else DEFAULT_METHOD)
-        needs = needs_of(build_method(method, changes))
+        check_applies(built := build_method(method, changes), original.module)
+        needs = needs_of(built)
         how = None if recipe is None else parsed_recipe(recipe, pretrained=original.pretrained is not None)
         loads_its_weights = original.factory is not None and options["weights"] is None
-        factory = None if loads_its_weights else factory_of(original, base)
+        factory = None if loads_its_weights else deletion.factory(base)
         given = {"factory": factory, "recipe": how, "classes": deletion.classes}
         if lacking := [_FLAGS[need] for need in given if need in needs and not given[need]]:
             raise InputError(f"{method} needs {' and '.join(lacking)}.")
         if factory is None and original.pretrained is not None and method == DEFAULT_METHOD:
-            say(_NO_BASE, "yellow")
+            reminders.append(_NO_BASE)
+        warn(reminders)
         before = _before(deletion)
         say(f"Forgetting {deletion.summary}.")
         start = time.perf_counter()
@@ -94,7 +105,7 @@ def command(
                 settings=changes,
                 factory=factory,
                 recipe=how,
-                stop=_stop(before),
+                stop=stop and _stop(before),
                 seed=seed,
                 progress=options["progress"],
             )
@@ -126,8 +137,7 @@ def command(
             verdict=verdict,
         )
     say(f"Ran {result.method} in {seconds:g} s.")
-    for note in notes:
-        say(note, "yellow")
+    warn(notes)
     if audited is not None:
         Console(highlight=False).print(audited.__rich__())
     if verdict == "inconclusive":
@@ -146,8 +156,7 @@ def _before(deletion: "Deletion") -> Outputs | Losses | None:
         return None
     outputs = deletion.outputs(deletion.model)
     say(f"Ran the {outputs.source.reading}. {fit_in_words(outputs)}.")
-    for warning in outputs.warnings:
-        say(f"Warning: {warning}", "yellow")
+    warn(outputs.warnings)
     if isinstance(outputs, Losses):
         return outputs
     if deletion.guessed_order and (near_chance(outputs) or looks_reordered(outputs)):

@@ -37,6 +37,14 @@ class ColumnChoice:
         return bool(self.text) or (self.label, self.group) != (None, None)
 
 
+@dataclass(frozen=True)
+class IdColumns:
+    """The name of the column that the rows' ids are from, and of the others that look like ids."""
+
+    used: str | None = None
+    others: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Examples:
     """Examples, with whatever the source says about them.
@@ -61,6 +69,7 @@ class Examples:
     notes: tuple[str, ...] = ()
     groups: Texts | None = None
     targets: Floats | None = None
+    id_columns: IdColumns = IdColumns()
 
     def __post_init__(self) -> None:
         if len(self.x) == 0:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vestige.datasets.rows import ColumnChoice, Examples, as_targets, index_labels
+from vestige.datasets.rows import ColumnChoice, Examples, IdColumns, as_targets, index_labels
 from vestige.errors import InputError, unknown_name
 from vestige.stats.arrays import Floats, Texts
 from vestige.tables.columns import Column, Table
@@ -47,7 +47,8 @@ def examples_of(table: Table, choice: ColumnChoice, source: str, x: Any = None) 
         group = None if choice.group is None else _column(table, choice.group)
         free = [column for column in table.columns if column not in (label, *inputs)]
         splits = _named(free, ("split",)) or [column for column in free if _holds_parts(column)]
-        keys = [column for column in free if _ID_HEADER.fullmatch(column.name)] + _named(free, _INDEX_HEADERS)
+        named_ids = [column for column in free if _ID_HEADER.fullmatch(column.name)]
+        keys = named_ids + _named(free, _INDEX_HEADERS)
         free = [column for column in free if column not in (*splits, *keys, group)]
         notes = [] if label is None else [f"labels from {label.name!r}"]
         if x is None and (choice.texts or choice.text):
@@ -73,6 +74,9 @@ def examples_of(table: Table, choice: ColumnChoice, source: str, x: Any = None) 
         notes=(*notes, *table.warnings),
         groups=None if group is None else group.texts,
         targets=as_targets(_numbers(label), source) if label is not None and choice.regression else None,
+        id_columns=IdColumns(
+            None if ids is None else ids.name, tuple(key.name for key in named_ids if key is not ids)
+        ),
     )
     labels, names = (None, ()) if texts is None else index_labels(texts, None, source)
     return replace(examples, labels=labels, class_names=names)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from vestige.datasets.id_lists import read_ids
 from vestige.datasets.images import Framing
 from vestige.datasets.own import draw_test_rows
-from vestige.datasets.rows import ColumnChoice, Examples, are_numbers
+from vestige.datasets.rows import ColumnChoice, Examples, IdColumns, are_numbers
 from vestige.errors import InputError
 from vestige.outputs.evidence import Losses, Outputs
-from vestige.outputs.headers import role_rank
 from vestige.outputs.matching import find_classes
 from vestige.prediction.feeding import Feed
 from vestige.prediction.inputs import gather
@@ -22,13 +22,15 @@ from vestige.prediction.language.options import LanguageOptions
 from vestige.prediction.models import torch_model
 from vestige.prediction.predict import class_outputs
 from vestige.prediction.preprocessing import Preprocessing
+from vestige.prediction.remaking import factory_of
 from vestige.prediction.torch_models import TorchModel
-from vestige.stats.arrays import Ints, Mask, Texts
-from vestige.tables.hints import expecting
+from vestige.stats.arrays import Ints, Mask
 from vestige.tables.messages import blaming, some
-from vestige.tables.opening import read_table
 from vestige.training.data import Data
+from vestige.training.devices import device_of
 from vestige.training.head import find_head
+from vestige.training.inference import knows
+from vestige.training.loop import Factory, build
 
 _HELD_OUT = ("test", "val", "valid", "validation", "dev")  # the first that the data has
 _MOST_RETAINED = 5000  # rows to audit beside forgotten records
@@ -61,6 +63,18 @@ class Deletion:
         unnamed = self.class_names is None and self.feed.runner.classes() is None
         return unnamed and not are_numbers(self.feed.rows.class_names)
 
+    def factory(self, base: str | None) -> Factory | None:
+        """Builds the model as it was before its training, if that is known. It is tried out here."""
+        factory = factory_of(self.model, base)
+        if factory is not None:
+            fresh = build(factory, device_of(self.model.module))
+            if self.feed.runner.language is None and knows(fresh, self.retain):
+                raise InputError(
+                    "the model's starting point knows the data before any training, so starting again "
+                    "would forget nothing. Let the factory build it untrained, and give --weights."
+                )
+        return factory
+
     def outputs(self, model: TorchModel) -> Outputs | Losses:
         """On the audited rows, with features if the model has a linear head."""
         if self.feed.runner.language is not None:
@@ -92,13 +106,15 @@ def open_deletion(
     else:
         every = text_rows(feed.runner.language, rows.x, language.chat).data()
     trained, held_out = _parts(rows)
+    # A row that the split marks as forgotten is never trained on, whatever the request is now.
+    retainable = trained if rows.split is None else trained & (rows.split != "forget")
     warnings = []
     if forgotten:
         indices = find_classes(sample, forgotten)
         classes = tuple(sample.classes[index] for index in indices)
         if not held_out.any():
             held_out = draw_test_rows(every.labels)
-            trained &= ~held_out
+            trained, retainable = trained & ~held_out, retainable & ~held_out
             warnings.append(
                 "The data marks no rows as test, so a fifth was set aside for the audit. If the model was "
                 "trained on those rows, it does better on them than on new ones."
@@ -110,13 +126,13 @@ def open_deletion(
         if not (forget & trained).any():
             raise InputError(f"{rows.source}: none of the rows to forget is a training row.")
         held_out &= ~forget
-        roles = np.select([held_out, forget & trained, trained], ["test", "forget", "retain"], "")
+        roles = np.select([held_out, forget & trained, retainable], ["test", "forget", "retain"], "")
         ids = np.arange(len(roles)).astype(np.str_) if rows.ids is None else rows.ids
         feed = replace(feed, rows=replace(rows, split=roles, ids=ids))
-        audited = (held_out | (forget & trained) | _some_of(trained & ~forget)) & held_out.any()
-    if not (trained & ~forget).any():
+        audited = (held_out | (forget & trained) | _some_of(retainable & ~forget)) & held_out.any()
+    if not (retainable & ~forget).any():
         raise InputError(f"{rows.source}: every training row is to be forgotten. Give the retained rows too.")
-    retain, gone = every.subset(trained & ~forget), every.subset(trained & forget)
+    retain, gone = every.subset(retainable & ~forget), every.subset(trained & forget)
     summary = f"{summary}: {len(gone):,} training rows, beside {len(retain):,} that are retained"
     chosen = np.flatnonzero(audited)
     return Deletion(
@@ -167,27 +183,15 @@ def _listed_rows(rows: Examples, path: Path | None, group_column: str | None) ->
         if rows.split is None or "forget" not in rows.split:
             raise InputError("say what to forget: --forgotten CLASS, or --forget-ids FILE for records.")
         return rows.split == "forget", "the rows that the split marks"
-    known, what = (rows.groups, f"values of {group_column!r}") if group_column else (rows.ids, "ids")
+    known, columns = (rows.groups, IdColumns(group_column)) if group_column else (rows.ids, rows.id_columns)
+    what = "ids" if columns.used is None else f"values of {columns.used!r}"
     if known is None:
         known, what = np.arange(len(rows.x)).astype(np.str_), "row numbers, counted from 0"
     with blaming(str(path)):
-        listed = np.unique(read_ids(path, known, group_column))
+        listed = np.unique(read_ids(path, known, columns))
         if unknown := np.setdiff1d(listed, known).tolist():
             raise InputError(
                 f"lists {some(unknown)}, which {rows.source} does not have among its {what}."
                 + ("" if group_column else " If it lists people, name their column with --group-column.")
             )
     return np.isin(known, listed), f"{len(listed):,} {what}"
-
-
-def read_ids(path: Path, known: Texts, group_column: str | None = None) -> Texts:
-    """One id a line, with or without a heading, or the column of a table that is named for them."""
-    name = group_column or "id"
-    table = read_table(path, expecting(name, header=False))
-    if len(table.columns) == 1:
-        ids = table.columns[0].texts
-        heading = ids[0].casefold() == name.casefold() or role_rank("id", ids[0]) is not None
-        return ids[1:] if heading and ids[0] not in known else ids
-    if (column := read_table(path, expecting(name, header=True)).named(name)) is None:
-        raise InputError(f"must have one id on each line, or a column named {name}.")
-    return column.texts

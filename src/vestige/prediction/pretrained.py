@@ -9,7 +9,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,24 +85,37 @@ def load_pretrained(given: Any, task: str | None = None, dtype: str = "float32")
         return Pretrained(model, _preprocessor([folder], model), folder)
 
 
-def load_base(base: str | os.PathLike[str], classes: Sequence[str], tuned: Any = None) -> Pretrained:
-    """A classifier to fine-tune: the base's body, and a new head drawn from PyTorch's generator."""
+def load_base(base: str | os.PathLike[str], classes: Sequence[str], *, vetted: bool = False) -> Pretrained:
+    """A classifier to fine-tune: the base's body, and a new head drawn from PyTorch's generator.
+
+    Unless it is `vetted`, a base that already has these classes is refused.
+    """
     with _opening(base):
         folder = local_folder(base)
         config = _config(folder)
+        if not vetted:
+            refuse_tuned(config.to_dict(), classes)
         config.id2label, config.label2id = (
             dict(enumerate(classes)),
             {name: n for n, name in enumerate(classes)},
         )
         config.problem_type = None
         model, missing = _model(folder, config, None, ignore_mismatched_sizes=True)
-        if tuned is not None:
-            refuse_as_base(model, tuned)  # only the head can tell, if the body was frozen
         body = model.base_model_prefix + "."
         _refuse_untrained([name for name in missing if name.startswith(body) and ".pooler." not in name])
         new = type(model)(config).state_dict()  # the base may have a head of this very shape
         model.load_state_dict({name: new[name] for name in new if not name.startswith(body)}, strict=False)
         return Pretrained(model, _preprocessor([folder], model), folder)
+
+
+def refuse_tuned(config: Mapping[str, Any], classes: Sequence[str]) -> None:
+    """Such as an earlier checkpoint of the model, whose body has seen what is to be forgotten."""
+    is_classifier = any(name.endswith("Classification") for name in config.get("architectures") or ())
+    if is_classifier and set(classes) <= set((config.get("id2label") or {}).values()):
+        raise InputError(
+            "is already tuned on these classes, so starting from it would forget nothing. Name the model "
+            "that it started from. If it never saw what is to be forgotten, save its body with AutoModel."
+        )
 
 
 def refuse_as_base(base: Any, tuned: Any) -> None:

@@ -39,7 +39,7 @@ def factory_of(model: TorchModel, base: str | None) -> Callable[[], nn.Module] |
             fresh = load_pretrained(start, "CausalLM").model
             refuse_as_base(fresh, source.model)
         else:
-            fresh = load_base(start, classes, source.model).model
+            fresh = load_base(start, classes, vetted=base is None).model  # an adapter started from its own
         if adapter is not None:
             import peft
 

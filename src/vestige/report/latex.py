@@ -27,13 +27,13 @@ _LATEX = {
     **{special: "\\" + special for special in "&%$#_{}"},
 }
 _LATEX_COLUMNS = 6  # of figures; a table with more would be shrunk until it cannot be read
-_NEEDS = r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."
+NEEDS = r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."
 _ARROWS = {"higher": " ↑", "lower": " ↓"}
 _CONTROLS = (RETRAIN, "none")
 
 
 def latex(result: StudyResult) -> str:
-    lines = [_NEEDS]
+    lines = [NEEDS]
     for grid in (part for whole in grids(result) for part in _narrow_parts(whole)):
         caption = _text(f"{grid.title}. {grid.note or 'Mean ± standard deviation.'}")
         header = [_stacked(name.split("/")) for name in grid.header]
@@ -61,7 +61,7 @@ def paper_table(result: StudyResult, columns: Mapping[str, str], label: str, cap
     caption += " Quality and leaks are judged on all pairs together." * (result.forgets == "records")
     damaged = any(standing.damaged for group in result.groups for standing in group.standings)
     caption = _text(caption) + r" $^\dagger$Damaged: far less accurate than retraining." * damaged
-    return "\n".join([_NEEDS, *_table(rf"\caption{{{caption}}}\label{{{label}}}", header, body)]) + "\n"
+    return "\n".join([NEEDS, *_table(rf"\caption{{{caption}}}\label{{{label}}}", header, body)]) + "\n"
 
 
 def _heading(result: StudyResult, name: str, title: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from vestige.api.results import Study
 from vestige.errors import InputError
-from vestige.files import PathLike, check_targets
+from vestige.files import PathLike
 from vestige.study.engine.execution import Execution
 from vestige.study.engine.jobs import Outcomes
 from vestige.study.engine.progress import showing_progress
@@ -96,7 +96,7 @@ def carry_out(
     progress: bool = True,
     command: str | None = None,
 ) -> Study:
-    check_targets([out / name for name in delivery.FILES], [plan.setting.data.source])
+    delivery.check_folder(out, plan.setting.data.source)
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:

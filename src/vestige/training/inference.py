@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,6 +18,7 @@ from vestige.training.devices import device_of, dtype_of
 from vestige.training.progress import tracked
 
 BATCH_SIZE = 256
+_TRIED_ROWS, _SURELY_TRAINED = 200, 0.3
 
 
 @contextmanager
@@ -67,6 +69,17 @@ def outputs_of(model: nn.Module, data: Data, batch_size: int = BATCH_SIZE) -> Te
 
 def accuracy(model: nn.Module, data: Data) -> float:
     return float((outputs_of(model, data).argmax(1).cpu().numpy() == data.labels).mean())
+
+
+def skill(model: nn.Module, data: Data) -> float:
+    """Accuracy above that of always naming the commonest class, on a sample of the rows."""
+    rows = data.subset(np.random.default_rng(0).permutation(len(data))[:_TRIED_ROWS])
+    return accuracy(model, rows) - float(np.bincount(rows.labels).max() / len(rows))
+
+
+def knows(model: nn.Module, data: Data) -> bool:
+    """Whether the model was surely trained on data like this."""
+    return skill(model, data) > _SURELY_TRAINED
 
 
 def logits(model: nn.Module, data: Any, *, batch_size: int = BATCH_SIZE) -> Floats:

@@ -50,6 +50,8 @@ def reset_copy(model: nn.Module) -> nn.Module:
         reset = getattr(module, "reset_parameters", getattr(module, "_reset_parameters", None))
         if reset is not None:
             reset()
+        if (reset := getattr(module, "reset_lora_parameters", None)) is not None:
+            reset(getattr(module, "active_adapters", ["default"])[0], True)
     return fresh
 
 

@@ -13,7 +13,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from vestige.errors import InputError
 from vestige.training.frozen import LowerPart, fit_upper, trace
-from vestige.training.loop import Trainer
+from vestige.training.loop import Trainer, trainable
 from vestige.training.recipe import Recipe
 from vestige.training.settings import Amount, Checked, Count, Share, Size
 from vestige.unlearning.parts import fresh_model, reset_copy
@@ -60,13 +60,19 @@ class Rebuild(Checked):
         above = {each: None for each in above if each not in below}
         start = _starting_values(model, request)
         pretrained = bool(below) and _was_finetuned(model, list(below), start)
-        _restore(layers if pretrained else upper, [*above, *(below if pretrained else ())], start)
+        # Not only the layers that ran: some, such as relative positions, are read without being called.
+        _restore(*((list(model.modules()), trainable(model)) if pretrained else (upper, list(above))), start)
 
         norms = [each for each in model.modules() if isinstance(each, _BatchNorm) and each not in upper]
         recipe = self.recipe(len(request.retain), count, pretrained)
         trainer = Trainer(model, recipe, parameters=above, frozen=[*lower_part.finished, *norms])
         fit_upper(trainer, lower_part, request.retain)
         account = _account(len(matrices) - count, pretrained, request.has("factory"))
+        frozen = [each for each in model.parameters() if not each.requires_grad]
+        if request.has("factory") and (tuned := sum(not each.equal(start[each].to(each)) for each in frozen)):
+            account += (
+                f" {tuned} frozen tensors are not the factory's, and were kept with all that they learnt."
+            )
         request.notes.append(
             f"Trained the upper {count} of {len(matrices)} trainable layers anew, for {recipe.epochs} "
             f"epoch{'s' * (recipe.epochs != 1)} at the rate {recipe.lr:.2g}. {account}".strip()
@@ -113,8 +119,7 @@ def _starting_values(model: nn.Module, request: Request) -> dict[Tensor, Tensor]
     for name, tensor in own.items():
         if name not in fresh or fresh[name].shape != tensor.shape:
             raise InputError(f"the factory's model is built otherwise: it has no {name} like the original's.")
-    # LoRA adds B·A to a frozen weight, and starts with B at zero.
-    return {own[name]: torch.zeros_like(own[name]) if ".lora_B." in name else fresh[name] for name in own}
+    return {own[name]: fresh[name] for name in own}
 
 
 def _was_finetuned(model: nn.Module, lower: list[nn.Parameter], start: dict[Tensor, Tensor]) -> bool:

@@ -8,7 +8,10 @@ from collections.abc import Mapping
 from importlib.metadata import entry_points
 from typing import Any, get_args
 
+from torch import nn
+
 from vestige.errors import InputError, unknown_name
+from vestige.training.answers import is_language_model
 from vestige.training.settings import checked_value
 from vestige.unlearning.ascent import GradientAscent, NegGradPlus
 from vestige.unlearning.bad_teacher import BadTeacher
@@ -72,6 +75,7 @@ LANGUAGE_METHODS: dict[str, type] = {
 }
 DEFAULT_LANGUAGE_METHOD = "npo"
 _BUILT_IN = METHODS | LANGUAGE_METHODS
+_FOR_TEXTS = ("none", "retrain", "finetune", *LANGUAGE_METHODS)
 
 
 def method_names() -> list[str]:
@@ -183,6 +187,13 @@ def needs_of(method: Method) -> tuple[Need, ...]:
         if need not in get_args(Need):
             raise unknown_name("need", str(need), get_args(Need))
     return needs
+
+
+def check_applies(method: Method, model: nn.Module) -> None:
+    """A classifier's method would train a language model on its texts, since those are their own labels."""
+    name = name_of(method)
+    if definition_of(method) is METHODS.get(name) and name not in _FOR_TEXTS and is_language_model(model):
+        raise InputError(f"{name} is for classifiers. For a language model, use {', '.join(_FOR_TEXTS)}.")
 
 
 def source_of(method: Method) -> str:

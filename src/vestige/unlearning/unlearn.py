@@ -24,6 +24,7 @@ from vestige.unlearning.registry import (
     DEFAULT_LANGUAGE_METHOD,
     DEFAULT_METHOD,
     build_method,
+    check_applies,
     name_of,
     needs_of,
     settings_of,
@@ -93,6 +94,7 @@ def unlearn(
     if method is None:
         method = DEFAULT_LANGUAGE_METHOD if is_language_model(model) else DEFAULT_METHOD
     built = build_method(method, settings)
+    check_applies(built, model)
     name = method if isinstance(method, str) else name_of(built)
     if recipe is not None:
         check_recipe(recipe)

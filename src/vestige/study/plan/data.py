@@ -1,13 +1,13 @@
 """The [data] table: a data set with each row's id and group."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from vestige.datasets.dataset import DataSet
 from vestige.datasets.loading import is_named, load_dataset, locate_dataset
 from vestige.datasets.own import as_dataset, held_out_rows, read_rows, without_classes
-from vestige.datasets.rows import ColumnChoice
+from vestige.datasets.rows import ColumnChoice, IdColumns
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 from vestige.stats.arrays import Texts
@@ -24,6 +24,7 @@ class StudyData:
     data: DataSet
     ids: Texts
     groups: Texts | None = None
+    id_columns: IdColumns = field(default_factory=IdColumns)
 
 
 def study_data(
@@ -33,6 +34,7 @@ def study_data(
     download: bool,
     *,
     pretrained: bool,
+    texts: bool,
     causal: bool,
 ) -> StudyData:
     """A `causal` model is a language model on texts without labels, and otherwise a classifier."""
@@ -40,7 +42,7 @@ def study_data(
         if is_named(section.name):
             found = _named(section, data_dir, download)
         else:
-            found = _own(section, origin, data_dir, causal)
+            found = _own(section, origin, data_dir, texts, causal)
     if section.classes:
         with origin.at("data", "classes"):
             found = _only(section.classes, found)
@@ -69,13 +71,13 @@ def _named(section: DataSection, data_dir: PathLike | None, download: bool) -> S
     return StudyData(data, np.arange(len(data.y_train) + len(data.y_test)).astype(np.str_))
 
 
-def _own(section: DataSection, origin: Origin, data_dir: PathLike | None, causal: bool) -> StudyData:
+def _own(
+    section: DataSection, origin: Origin, data_dir: PathLike | None, texts: bool, causal: bool
+) -> StudyData:
     beside = origin.folder / section.name
     path = locate_dataset(beside if beside.exists() else section.name, data_dir)
     assert path is not None
-    choice = ColumnChoice(
-        section.label_column, tuple(section.text_column), section.group_column, texts=causal
-    )
+    choice = ColumnChoice(section.label_column, tuple(section.text_column), section.group_column, texts=texts)
     rows = read_rows(path, choice)
     if causal and rows.labels is None and isinstance(rows.x, list):
         rows = without_classes(rows)
@@ -85,7 +87,7 @@ def _own(section: DataSection, origin: Origin, data_dir: PathLike | None, causal
     assert rows.labels is not None
     order = np.argsort(held_out_rows(rows, rows.labels), kind="stable")
     ids = order.astype(np.str_) if rows.ids is None else rows.ids[order]
-    return StudyData(data, ids, None if rows.groups is None else rows.groups[order])
+    return StudyData(data, ids, None if rows.groups is None else rows.groups[order], rows.id_columns)
 
 
 def _only(names: list[str], found: StudyData) -> StudyData:
@@ -106,4 +108,6 @@ def _only(names: list[str], found: StudyData) -> StudyData:
         class_names=tuple(names),
     )
     kept = np.r_[train, test]
-    return StudyData(data, found.ids[kept], None if found.groups is None else found.groups[kept])
+    return StudyData(
+        data, found.ids[kept], None if found.groups is None else found.groups[kept], found.id_columns
+    )

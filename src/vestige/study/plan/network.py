@@ -12,7 +12,7 @@ from vestige.errors import InputError
 from vestige.prediction.checkpoints import load_weights
 from vestige.prediction.encoding import class_names
 from vestige.prediction.language.options import causal_task
-from vestige.prediction.pretrained import is_pretrained, load_pretrained, local_folder
+from vestige.prediction.pretrained import is_pretrained, load_pretrained, local_folder, refuse_tuned
 from vestige.study.engine.jobs import Workbench
 from vestige.study.engine.keys import digest
 from vestige.study.spec.reading import Origin
@@ -22,13 +22,12 @@ from vestige.study.tasks.rows import DataRows, sample
 from vestige.study.tasks.sources import code_of
 from vestige.training.data import Data
 from vestige.training.head import find_head, set_rows
-from vestige.training.inference import accuracy, check_fit
+from vestige.training.inference import accuracy, check_fit, knows, skill
 from vestige.training.networks import NETWORKS
 
 _MODEL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors")
 _TRIED_ROWS = 200
-# Accuracy above that of always naming the commonest class.
-_SURELY_TRAINED, _SURELY_UNTRAINED = 0.3, 0.02
+_LEAST_SKILL = 0.02
 _KEYS = {
     "built-in": {"width", "norm", "pretrained"},
     "own": {"arguments", "pretrained"},
@@ -57,6 +56,10 @@ def architecture_of(section: NetworkSection, origin: Origin, files: dict[str, by
     for key in sorted(section.model_fields_set & set().union(*_KEYS.values()) - _KEYS[kind]):
         raise origin.error(["network", key], f"does not apply to {name}, as to any {kind} network.")
     return replace(found, trainable=tuple(section.trainable))
+
+
+def reads_texts(network: Architecture) -> bool:
+    return bool(network.folder) and "preprocessor_config.json" not in network.folder
 
 
 def is_causal(network: Architecture, files: dict[str, bytes]) -> bool:
@@ -103,27 +106,18 @@ def _kept(content: bytes, files: dict[str, bytes]) -> str:
     return key
 
 
-def _skill(model: nn.Module, rows: Data) -> float:
-    return accuracy(model, rows) - float(np.bincount(rows.labels).max() / len(rows))
-
-
 def _check_base(network: Architecture, bench: Workbench) -> None:
     if not network.folder:
         if bench.data.x_train.dtype.kind == "U":
             raise InputError("texts need a Hugging Face model, which brings its tokenizer.")
         return
-    known = json.loads(bench.files[network.folder["config.json"]]).get("id2label") or {}
-    if set(known.values()) == set(bench.data.class_names):
-        raise InputError(
-            "it is already tuned on these classes, so retraining from it would forget nothing. Give it as "
-            "weights, and the model that it started from as name."
-        )
+    refuse_tuned(json.loads(bench.files[network.folder["config.json"]]), bench.data.class_names)
 
 
 def _check_untrained(model: nn.Module, rows: Data, classes: int) -> None:
     if (outputs := check_fit(model, rows)) != classes:
         raise InputError(f"it has {outputs} outputs, but the data has {classes} classes.")
-    if _skill(model, rows) > _SURELY_TRAINED:
+    if knows(model, rows):
         raise InputError(
             "it knows the data before any training, so retraining would forget nothing. Build it untrained, "
             "and name your checkpoint as weights."
@@ -138,6 +132,7 @@ def _head_keys(model: nn.Module, rows: Data) -> set[str]:
 def _load_trained(model: nn.Module, path: Path, rows: Data, classes: tuple[str, ...]) -> None:
     if path.is_dir():
         trained = load_pretrained(path).model
+        trained = trained.merge_and_unload() if hasattr(trained, "peft_config") else trained
         names = class_names(trained.config) or classes
         if sorted(names) != sorted(classes):
             raise InputError(
@@ -151,7 +146,7 @@ def _load_trained(model: nn.Module, path: Path, rows: Data, classes: tuple[str, 
         set_rows(head, head.weight[order], None if head.bias is None else head.bias[order])
     else:
         load_weights(model, path)
-    if _skill(model, rows) < _SURELY_UNTRAINED:
+    if skill(model, rows) < _LEAST_SKILL:
         raise InputError(
             f"this model is right on only {accuracy(model, rows):.0%} of the training rows. Check mean and "
             "std under [data], and the order of the classes. Weights to start training from go in pretrained."

@@ -29,6 +29,7 @@ class Export:
     rows: DataRows
     split: Texts | None = None
     features: Job | None = None
+    groups: Texts | None = None
 
 
 @dataclass(frozen=True)

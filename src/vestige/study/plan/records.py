@@ -7,7 +7,7 @@ import numpy as np
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from vestige.errors import require_extra
-from vestige.records.swap.splits import Split, draw_split
+from vestige.records.swap.splits import Owners, Split
 from vestige.stats.arrays import Ints
 from vestige.study.engine.jobs import Job
 from vestige.study.plan.entrants import Entrant, entrants_of
@@ -57,10 +57,13 @@ class _Condition:
     shadow_pool: Ints
     privacy: Privacy | None
 
-    def split(self, pool: Ints, seed: int) -> Split:
-        """A split of `pool`, as rows of the data. Calibration rows come from the test part instead."""
+    def split(self, pool: Ints, seed: int, redrawn: int | None = None) -> Split:
+        """A split of the people in `pool`, as rows of the data. Calibration rows come from the test part."""
+        groups = self.setting.groups
+        owners = Owners(len(pool), None if groups is None else groups[pool], None)
         with self.setting.origin.at("records"):
-            drawn = draw_split(len(pool), alpha=self.section.alpha, seed=seed)
+            people = owners.draw(self.section.alpha, 0, seed)
+        drawn = owners.rows_of(people if redrawn is None else people.redrawn(redrawn))
         return Split(pool[drawn.retain], pool[drawn.forget], pool[drawn.test], drawn.calibration)
 
     def training(self, label: str, rows: Ints, seed: int) -> Job:
@@ -74,7 +77,11 @@ class _Condition:
 
     def marked(self, split: Split) -> Marked:
         shown = np.sort(np.r_[sample(split.retain, _KNOWN_ROWS), split.forget, split.test])
-        return Marked(DataRows(shown, np.sort(self.setting.test[:_KNOWN_ROWS])), split.forget, split.test)
+        rows, groups = DataRows(shown, np.sort(self.setting.test[:_KNOWN_ROWS])), self.setting.groups
+        if groups is not None:  # as numbers, which a key can hold
+            own = groups[np.r_[rows.train, len(self.setting.data.y_train) + rows.test]]
+            return Marked(rows, split.forget, split.test, np.unique(own, return_inverse=True)[1])
+        return Marked(rows, split.forget, split.test)
 
 
 def plan_records(setting: Setting, section: RecordsSection) -> Plan:
@@ -114,7 +121,10 @@ def _group(setting: Setting, section: RecordsSection, epsilon: float, share: flo
             for half in ("first", "second"):
                 folder = f"{name.replace(', ', '-')}/seed-{seed}"
                 job, marked = exhibits.jobs[f"{seed}/{half}"], exhibits.marks[f"{seed}/{half}"]
-                exports.append(Export(folder, f"{entrant.label}-{half}", job, marked.rows, marked.split()))
+                name_of_half = f"{entrant.label}-{half}"
+                exports.append(
+                    Export(folder, name_of_half, job, marked.rows, marked.split(), None, marked.groups)
+                )
     pooled = {
         method: exhibits.judgement(setting, f"{method} ({name})", tolerant=True)
         for method, exhibits in together.items()
@@ -137,7 +147,8 @@ def _pair(
     for number in range(condition.section.lira_models):
         # Each deal is used both ways round, so every record is forgotten by half the models.
         own_seed = _SHADOW_SEEDS * (1 + number // 2) + seed
-        dealt = split.redrawn(own_seed).swapped() if number % 2 else split.redrawn(own_seed)
+        dealt = condition.split(condition.pool, seed, own_seed)
+        dealt = dealt.swapped() if number % 2 else dealt
         shadow = condition.request(f"U-LiRA model {number + 1}", dealt, own_seed).model(search)
         exhibits.add(setting, f"{seed}/lira-{number}", shadow, condition.marked(dealt))
     if condition.section.shadow:

@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 import numpy as np
 
+from vestige.datasets.id_lists import check_ids, read_ids
 from vestige.errors import InputError, unknown_name
-from vestige.prediction.deletion import read_ids
 from vestige.records.scores import scores_of
 from vestige.stats.arrays import Ints
 from vestige.study.plan.classes import class_planner, forgetting_classes, target_of
@@ -110,10 +110,11 @@ def _rows_of(setting: Setting, name: str, request: RequestSection, hardest_first
                 raise unknown_name("group among the training rows", group, known)
         theirs = np.isin(setting.groups, request.groups)
         return np.flatnonzero(theirs[:trained]), np.sort(setting.test[theirs[trained + setting.test]])
+    check_ids(setting.id_columns)
     ids = request.ids
     if request.ids_file:
         with blaming(request.ids_file):
-            ids = read_ids(setting.origin.folder / request.ids_file, setting.ids).tolist()
+            ids = read_ids(setting.origin.folder / request.ids_file, setting.ids, setting.id_columns).tolist()
     if absent := sorted(set(ids) - set(setting.ids[setting.train].tolist())):
         raise InputError(
             f"no model is trained on {len(absent):,} of these ids, such as {some(absent, 3)}. They are "

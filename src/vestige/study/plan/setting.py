@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from vestige.datasets.dataset import DataSet
+from vestige.datasets.rows import IdColumns
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 from vestige.stats.arrays import Ints, Texts
 from vestige.study.engine.jobs import Workbench
 from vestige.study.plan.data import study_data
-from vestige.study.plan.network import architecture_of, is_causal, with_weights
+from vestige.study.plan.network import architecture_of, is_causal, reads_texts, with_weights
 from vestige.study.plan.poison import Poison, poisoned
 from vestige.study.spec.reading import Origin
 from vestige.study.spec.schema import StudyFile
@@ -43,6 +44,7 @@ class Setting:
     test: Ints
     ids: Texts
     groups: Texts | None
+    id_columns: IdColumns
     poisons: dict[str, Poison]
     metrics: dict[str, Code]
     warnings: list[str]
@@ -56,7 +58,11 @@ def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download
     recipe, metrics = _recipe(file, origin), _metrics(file, origin)
     files: dict[str, bytes] = {}
     network = architecture_of(file.network, origin, files)
-    kind = {"pretrained": bool(network.folder), "causal": is_causal(network, files)}
+    kind = {
+        "pretrained": bool(network.folder),
+        "texts": reads_texts(network),
+        "causal": is_causal(network, files),
+    }
     found = study_data(file.data, origin, data_dir, download, **kind)
     if not found.data.has_classes:
         _check_language_study(file, origin)
@@ -88,7 +94,7 @@ def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download
             f"The original is {file.network.weights}. It is taken to have been trained on the training rows, "
             "and on no test row, by the recipe under [training]; otherwise the references are no fair match."
         )
-    parts = (train, validation, test, found.ids, found.groups)
+    parts = (train, validation, test, found.ids, found.groups, found.id_columns)
     return Setting(file, origin, bench, blueprint, given, *parts, poisons, metrics, warnings)
 
 

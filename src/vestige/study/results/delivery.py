@@ -1,5 +1,6 @@
 """The files that a study leaves in its folder."""
 
+import re
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -8,8 +9,8 @@ from urllib.parse import quote
 from vestige.api.results import Study
 from vestige.classes.attacks.registry import DEFAULT_ATTACK
 from vestige.errors import InputError, unknown_name
-from vestige.files import write_text
-from vestige.report.latex import latex, paper_table
+from vestige.files import check_targets, write_text
+from vestige.report.latex import NEEDS, latex, paper_table
 from vestige.report.tables import markdown, tidy_csv
 from vestige.results.study import metric_name
 from vestige.study.engine.jobs import Outcomes
@@ -19,7 +20,7 @@ from vestige.study.plan.planned import Plan
 from vestige.study.results.metrics import fixed_metrics, own_metrics
 from vestige.study.spec.schema import StudyFile
 
-FILES = ("results.json", "results.csv", "tables.md", "tables.tex", "paper.tex", "report.html")
+_FILES = ("results.json", "results.csv", "tables.md", "tables.tex", "paper.tex", "report.html")
 _ACCURACIES = ("forget_accuracy", "retain_accuracy", "test_accuracy")
 _COLUMNS = {
     "classes": (*_ACCURACIES, metric_name("forget_accuracy", DEFAULT_ATTACK), "distance", "relative_time"),
@@ -52,10 +53,22 @@ def _columns(file: StudyFile) -> list[str]:
     return file.table.columns or [*_COLUMNS[file.forgets], *file.metrics]
 
 
+def check_folder(out: Path, data: object) -> None:
+    """Only an earlier study's files are replaced. A manuscript, above all, may be called paper.tex."""
+    check_targets([out / name for name in _FILES], [data])
+    present = {name: (out / name).read_bytes() for name in _FILES if (out / name).is_file()}
+    is_study = re.search(rb'"kind": ?"study"', present.get("results.json", b""))
+    for name, content in present.items():
+        if not is_study or (name == "paper.tex" and not content.startswith(NEEDS.encode())):
+            raise InputError(
+                f"{out / name}: is not from a study, and would be replaced. Name another folder."
+            )
+
+
 def deliver(result: Study, plan: Plan, outcomes: Outcomes, out: Path, store: Store, *, export: bool) -> None:
     """Earlier files go first, so that however this ends, none of them lies beside a new one."""
     try:
-        for name in FILES:
+        for name in _FILES:
             (out / name).unlink(missing_ok=True)
         _export_outputs(plan, outcomes, out, export)
     except OSError as error:
@@ -99,7 +112,7 @@ def _export_outputs(plan: Plan, outcomes: Outcomes, out: Path, wanted: bool) -> 
                 export.rows.held_out(entry.read(), plan.setting.data, stored).save(path)
             else:
                 outputs = export.rows.evidence(entry.read(), plan.setting.data)
-                replace(outputs, split=export.split).take(export.split != "").save(path)
+                replace(outputs, split=export.split, groups=export.groups).take(export.split != "").save(path)
             earlier.discard(path)
     for path in earlier:
         aside = out / "earlier-outputs" / path.relative_to(out / "outputs")

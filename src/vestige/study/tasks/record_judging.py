@@ -1,7 +1,7 @@
 """Scores one method's SWAP pairs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,11 +24,16 @@ class Marked:
     rows: DataRows
     forget: Ints
     test: Ints
+    people: Ints | None = None
 
     def split(self) -> Texts:
         marked = [np.isin(self.rows.train, self.forget), np.isin(self.rows.train, self.test)]
         roles = np.select(marked, ["forget", "test"], "retain")
         return np.concatenate([roles, np.full(len(self.rows.test), "calibration")])
+
+    @property
+    def groups(self) -> Texts | None:
+        return None if self.people is None else self.people.astype(np.str_)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +45,10 @@ class JudgePairs(Judging):
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         def outputs(role: str) -> Outputs | Losses:
-            return self.marks[role].rows.evidence(inputs[role], bench.data, self.marks[role].split())
+            marked = self.marks[role]
+            return replace(
+                marked.rows.evidence(inputs[role], bench.data, marked.split()), groups=marked.groups
+            )
 
         seeds = sorted({role.partition("/")[0] for role in inputs})
         whole = [seed for seed in seeds if all(f"{seed}/{part}" in inputs for part in _PARTS)]
