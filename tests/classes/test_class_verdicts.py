@@ -273,6 +273,19 @@ def test_classes_are_checked_on_held_out_rows_where_a_split_marks_them():
     assert result.records.forget_rows == 100
 
 
+@pytest.mark.parametrize(("own", "verdict"), [(True, "no-leak-found"), (False, "inconclusive")])
+def test_a_cleared_class_does_not_clear_records_of_other_classes(own, verdict):
+    split = np.where((np.arange(len(Y)) < 100) & ((3 if own else 4) == Y), "forget", "test")
+    references = [{"logits": planted.retrained(Y, seed=seed)} for seed in (4, 5, 6)]
+    result = audit(planted.saved(planted.retrained(Y), split=split), references)
+    assert (result.verdict, result.records.verdict) == (verdict, "inconclusive")
+
+
+def test_a_deterministic_retraining_is_told_what_its_result_rests_on():
+    dropped = np.where(IS_FORGOTTEN, -np.inf, planted.retrained(Y))
+    assert audit(dropped, [{"logits": dropped}]).code == "same-as-reference"
+
+
 def test_shuffled_rows_with_ids_give_the_same_audit():
     ids, order = np.array([f"r{n}" for n in range(len(Y))]), np.random.default_rng(0).permutation(len(Y))
     logits, references = planted.hidden(Y), [{**reference, "ids": ids} for reference in REFERENCES]

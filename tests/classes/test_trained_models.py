@@ -94,6 +94,14 @@ def test_a_new_head_is_a_leak_in_the_features():
     assert all(other.change.feature_cka < 0.99 for other in result.references)
 
 
+def test_the_originals_features_are_not_cleared_by_references_that_have_none():
+    frozen = {"features": outputs("original", features=True)["features"]}
+    given = {"references": references(), "original": outputs("original") | frozen}
+    assert (
+        vestige.audit(outputs("retrained-1") | frozen, forgotten=FORGOTTEN, **given).code == "same-features"
+    )
+
+
 def test_features_that_retraining_leaves_alone_accuse_nobody():
     frozen = {"features": outputs("original", features=True)["features"]}
     for others, verdict in (([], "inconclusive"), (references(), "no-leak-found")):

@@ -152,6 +152,39 @@ def test_a_regression_table_gives_squared_errors(tmp_path, names, target):
         np.testing.assert_array_equal(read_evidence(tmp_path / f"b{suffix}").targets, target)
 
 
+@pytest.mark.parametrize("names", [("change", "prediction"), ("y_true", "q10", "q50", "q90")])
+@pytest.mark.parametrize("values", [None, "losses"])
+def test_a_regression_table_of_other_names_is_never_read_as_classes(names, values):
+    columns = {**ROWS, **dict(zip(names, NOISE.T, strict=False))}
+    with pytest.raises(InputError, match="regressor's table"):
+        read_evidence(columns)
+    flags = {"label_column": names[0], "columns": names[1], "values": values}
+    losses = read_evidence(columns, **flags)
+    np.testing.assert_allclose(read_aligned(columns, losses, **flags).loss, (NOISE[:, 0] - NOISE[:, 1]) ** 2)
+
+
+@pytest.mark.parametrize("name", ["mse", "test_loss", "MAE"])
+def test_a_small_loss_is_no_probability(name):
+    assert read_evidence({**ROWS, name: LOSS / 10}).loss.tolist() == (LOSS / 10).tolist()
+
+
+@pytest.mark.parametrize(
+    ("columns", "what"),
+    [({"y": LOSS, "pred": NOISE[:, 0]}, "targets"), ({"loss": LOSS, "split": SPLIT}, "splits")],
+)
+def test_rows_in_another_order_are_not_joined_by_position(columns, what):
+    order = np.random.default_rng(0).permutation(30)
+    with pytest.raises(InputError, match=f"its {what} differ.*give both an id column"):
+        read_aligned(
+            {name: np.array(values)[order] for name, values in columns.items()}, read_evidence(columns)
+        )
+
+
+def test_a_reference_may_call_the_forget_rows_test_rows():
+    unseen = {"loss": LOSS, "split": ["retain", "test", "test"] * 10}
+    assert len(read_aligned(unseen, read_evidence({"loss": LOSS, "split": SPLIT}))) == 30
+
+
 def test_whole_predictions_are_classes_unless_said_otherwise():
     columns = {**ROWS, "y_true": S.labels, "prediction": S.labels + 2}
     with pytest.raises(InputError, match="no logits or probabilities"):

@@ -67,10 +67,16 @@ def test_the_first_picture_shows_claimed_recovered_and_retrained():
     ) in Read(page(result)).first_screen
 
 
+def test_a_cleared_models_first_screen_shows_what_decided_and_no_recovery():
+    first = read("honest").first_screen
+    assert "end left of the dotted one" in first
+    assert "recovered" not in first.lower()
+
+
 def test_a_reference_that_was_set_aside_is_no_yardstick():
     [reference] = result_of("set aside").references
     found = read("set aside")
-    assert "Recovered from a retrained model not measured" in found.first_screen
+    assert "Recovered from a retrained model not measured" in found.text
     assert f"set aside: {reference.set_aside}" in found.text
     assert "There is no retrained model to compare with" in found.text
 

@@ -92,14 +92,17 @@ def audit(
         | {name: str(value) for name, value in reading.items()},
         seed=seed,
     )
-    warnings = [*model.warnings, *(f"{o.source.name}: {w}" for _, o in inputs[1:] for w in o.warnings)]
+    warnings = [*model.warnings, *_warnings_of([other for _, other in inputs[1:]])]
     if isinstance(model, Losses):
         result = _for_losses(model, forgotten, provenance)
     else:
         others, first = cast("list[Outputs]", retrained), cast("Outputs | None", before)
         result = audit_classes(model, others, first, forgotten, settings, provenance)
     if _marks_records(model):
-        result = _with_records(result, audit_records(model, retrained, before, about_records))
+        result = _with_records(result, audit_records(model, retrained, before, about_records), model)
+        warnings += _trained_on_forget_rows(model, retrained)
+    elif model.split is not None and "forget" in model.split and not result.forgotten:
+        warnings.append("Rows are marked forget, but none test, so no records were checked. Add unseen rows.")
     elif about_records != RecordSettings():
         warnings.append("No rows are marked forget and test, so the settings about records had no effect.")
     return Audit.of(result.model_copy(update={"warnings": warnings + result.warnings}))
@@ -122,6 +125,31 @@ def reference_list(references: Any) -> list[Any]:
         is_list and references and isinstance(references[0], list | tuple) and np.ndim(references[0]) == 1
     )
     return list(references) if is_list and not is_matrix else [references]
+
+
+def _warnings_of(others: Sequence[Outputs | Losses]) -> list[str]:
+    """Each once, after the names of all that have it."""
+    names: dict[str, list[str]] = {}
+    for other in others:
+        for warning in other.warnings:
+            names.setdefault(warning, []).append(other.source.name)
+    return [f"{', '.join(own)}: {warning}" for warning, own in names.items()]
+
+
+def _trained_on_forget_rows(model: Outputs | Losses, references: Sequence[Outputs | Losses]) -> list[str]:
+    return [
+        f"{other.source.name}: marks the forget rows as retained. A reference must not have seen them."
+        for other in references
+        if other.split is not None and (other.split[model.split == "forget"] == "retain").any()
+    ]
+
+
+def _beyond_classes(model: Outputs | Losses, result: AuditResult) -> bool:
+    """Whether some forget rows are of retained classes, of which a verdict on classes says nothing."""
+    if isinstance(model, Losses) or model.labels is None:
+        return True
+    own = np.array(model.label_names)[model.labels[model.split == "forget"]]
+    return not np.isin(own, result.forgotten).all()
 
 
 def _labels_file(labels: Any) -> list[InputFile]:
@@ -150,8 +178,8 @@ def _marks_records(model: Outputs | Losses) -> bool:
     return model.split is not None and all((model.split == role).any() for role in ("forget", "test"))
 
 
-def _with_records(result: AuditResult, records: RecordsFinding) -> AuditResult:
-    """The records check decides where no class was forgotten, or where it alone finds a leak."""
+def _with_records(result: AuditResult, records: RecordsFinding, model: Outputs | Losses) -> AuditResult:
+    """The records check decides where no class was forgotten, or where its verdict is the worse one."""
     added = {
         "records": records,
         "warnings": result.warnings + records.warnings,
@@ -159,7 +187,8 @@ def _with_records(result: AuditResult, records: RecordsFinding) -> AuditResult:
     }
     # Without labels, the rows of a forgotten class cannot be set against test rows of the same class.
     only_leak = records.verdict == "leak" and result.verdict != "leak" and result.forget_rows is not None
-    if result.verdict == "nothing-forgotten" or only_leak:
+    unsettled = (result.verdict, records.verdict) == ("no-leak-found", "inconclusive")
+    if result.verdict == "nothing-forgotten" or only_leak or (unsettled and _beyond_classes(model, result)):
         ruled = {name: getattr(records, name) for name in ("verdict", "code", "reason", "advice")}
-        result = result.model_copy(update=ruled | {"effect": None})
+        result = result.model_copy(update=ruled | {"effect": None, "covers": []})
     return result.model_copy(update=added)

@@ -80,6 +80,8 @@ def _damage(case: ClassComparison) -> Ruling | None:
 def _obstacle(case: ClassComparison) -> Ruling | None:
     """A reason why finding nothing would mean nothing."""
     rows, least = case.model.rows, case.limits.rows_to_clear
+    if case.objections and set(case.objections) <= {"audited-model"}:
+        return inconclusive("same-as-reference")
     if lost := _lost_column(case):
         return lost
     if rows is None:

@@ -20,6 +20,9 @@ def differences(model: Model, references: Sequence[Model], limits: ClassLimits) 
         usual = min((change for change in theirs if change is not None), default=0)
         if ours is not None and usual > 2 * limits.unchanged_below and ours < limits.least_change * usual:
             yield inconclusive("close-to-original", what=what)
+    ours, *theirs = changes["features"]
+    if ours is not None and ours < limits.unchanged_below and set(theirs) == {None}:
+        yield inconclusive("same-features")
     for position, name in enumerate(model.names):
         if name in model.faults:
             continue

@@ -45,7 +45,11 @@ _SUMMARY = re.compile(
     r"|(\w+ )?(time|timestamp|latency|duration|elapsed)( \w+)?|(\w+ )?(ms|seconds)"
     r"|epoch|step|seed|fold|batch|date|run|version"
 )
-_LOSS = re.compile(r"((avg|mean|(per )?(row|sample|example|record)) )?(loss|losses|nll|squared error)")
+_LOSS = re.compile(
+    r"((avg|mean|(per )?(row|sample|example|record)|train|test|val|eval|ce|log) )?"
+    r"(loss|losses|nll|mse|mae|(squared|absolute|abs) error)"
+)
+_AMOUNT = re.compile(r"(y )?(preds?|predicted|predictions?|hat)|y true|ground truth|actual")
 _PERSON = re.compile(
     r"(.* )?(customer|cust|client|user|patient|subject|account|person|member|participant|author|speaker|owner"
     r"|household|tenant|employee|student|group)s? ?(ids?|uu?id|no|number|key|name|hash)?|e ?mail"
@@ -139,6 +143,11 @@ def is_loss(name: str) -> bool:
     return bool(_LOSS.fullmatch(plainly(name)))
 
 
+def is_amount(name: str) -> bool:
+    """Whether the name is that of a regressor's target or prediction, which no class has."""
+    return bool(_AMOUNT.fullmatch(plainly(name)))
+
+
 def is_person(name: str) -> bool:
     """Whether the name is that of a column which says whose row it is."""
     return bool(_PERSON.fullmatch(plainly(name)))
@@ -150,7 +159,7 @@ def is_predicted_class(name: str) -> bool:
 
 def is_summary(name: str) -> bool:
     """Whether the name is that of a figure about a row. A class can have such a name too."""
-    return bool(_SUMMARY.fullmatch(plainly(name)))
+    return bool(_SUMMARY.fullmatch(plainly(name))) or is_loss(name)
 
 
 def is_not_outputs(name: str) -> bool:

@@ -11,11 +11,12 @@ from vestige.outputs.evidence import Losses, Outputs, SameKind
 from vestige.outputs.language_logs import check_same_texts
 from vestige.outputs.parts import NAME_THE_COLUMNS
 from vestige.outputs.rows import rows_by_id
-from vestige.stats.arrays import Ints, Mask, Texts, row_blocks
+from vestige.stats.arrays import Floats, Ints, Mask, Texts, row_blocks
 from vestige.tables.messages import blaming, some
 from vestige.tables.names import as_text, locate, whole_numbers
 
 _KINDS: dict[type, str] = {Outputs: "class outputs", Losses: "one loss a row"}
+_ROUNDING = 0.05  # of the targets' deviation
 
 
 def find_classes(outputs: Outputs, names: Iterable[object] | str | int) -> Ints:
@@ -51,6 +52,10 @@ def align(other: Outputs | Losses, to: SameKind) -> SameKind:
         by_id = other.ids is not None and to.ids is not None
         if other.groups is not None and to.groups is not None:
             _refuse_differences("groups", other.groups != to.groups, other.groups, to.groups, to, by_id)
+        if isinstance(other, Losses) and isinstance(to, Losses):
+            _check_targets(other, to, by_id)
+        if not by_id:
+            _check_order(other, to)
     if isinstance(other, Outputs) and isinstance(to, Outputs):
         other = _match_classes(other, to)
     split = to.split if other.split is None else other.split
@@ -146,15 +151,32 @@ def _check_labels(other: Outputs, names: tuple[str, ...], to: Outputs) -> None:
         _refuse_differences("labels", differs, here, there, to, other.ids is not None and to.ids is not None)
 
 
+def _check_targets(other: Losses, to: Losses, by_id: bool) -> None:
+    if other.targets is not None and to.targets is not None:
+        differs = np.abs(other.targets - to.targets) > _ROUNDING * to.targets.std()
+        _refuse_differences("targets", differs, other.targets, to.targets, to, by_id)
+
+
+def _check_order(other: Outputs | Losses, to: Outputs | Losses) -> None:
+    """Parts may be renamed or joined, as forget rows are test rows to a reference, but never mixed."""
+
+    def strays(split: Texts, within: Texts) -> Mask:
+        _, firsts, parts = np.unique(within, return_index=True, return_inverse=True)
+        return np.asarray(split != split[firsts][parts])
+
+    if other.split is not None and to.split is not None and strays(to.split, other.split).any():
+        _refuse_differences("splits", strays(other.split, to.split), other.split, to.split, to, by_id=False)
+
+
 def _refuse_differences(
-    what: str, differs: Mask, here: Texts, there: Texts, to: Outputs | Losses, by_id: bool
+    what: str, differs: Mask, here: Texts | Floats, there: Texts | Floats, to: Outputs | Losses, by_id: bool
 ) -> None:
     if differs.any():
         row = int(differs.argmax())
         place = f"id {some([to.row_ids()[row]])}" if by_id else f"row {row + 1}"
         raise InputError(
             f"its {what} differ from those of {to.source.name} on {np.count_nonzero(differs):,} rows: "
-            f"{place} is {some([here[row]])} here and {some([there[row]])} there."
+            f"{place} is {some([str(here[row])])} here and {some([str(there[row])])} there."
             + ("" if by_id else " If the rows are in another order, give both an id column.")
         )
 

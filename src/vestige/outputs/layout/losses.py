@@ -35,7 +35,7 @@ def find_losses(table: Table, name: str, options: Options, *, likely: bool | Non
     free = [column for column in free if column not in keys.columns]
     scores = [c for c in free if c.name.casefold().startswith(SCORE_PREFIX) and not c.is_list]
     said = options.losses or table.metadata.get("format") == LOSSES_FORMAT
-    loss = _loss_column(table, free, options)
+    loss = _loss_column(table, free, chosen.get("label"), options)
     if loss is not None:
         labelled = bool(chosen.get("label") or roles.label_candidates(free) or options.class_names)
         likely = not labelled and (keys.split is not None or len(scores) == 1) if likely is None else likely
@@ -90,18 +90,20 @@ def _is_id(column: Column) -> bool:
     return not column.is_fractional and column.is_unique
 
 
-def _loss_column(table: Table, free: list[Column], options: Options) -> Column | None:
+def _loss_column(table: Table, free: list[Column], target: Column | None, options: Options) -> Column | None:
+    """Beside a target that is named, a column of no telling name is the prediction."""
+    any_name = options.losses and not (target is not None and target.is_number)
     if options.columns:
         column = roles.named_column(table, options.columns[0]) if len(options.columns) == 1 else None
         if column is not None:
-            return column if options.losses or headers.is_loss(column.name) else None
+            return column if any_name or headers.is_loss(column.name) else None
         if options.losses and "columns" in options.required:
             raise unknown_name("loss column", ",".join(options.columns), [c.name for c in table.columns])
         if not options.losses:
             return None
     found = [column for column in free if headers.is_loss(column.name)]
     found = [column for column in found if column.name.casefold() == "loss"] or found
-    if not found and options.losses:
+    if not found and any_name:
         found = [column for column in free if column.is_fractional and len(free) == 1]
     if len(found) > 1 and not marked_scores(table, free):
         raise InputError(f"the loss could be any of {some([c.name for c in found])}. Choose with --columns.")
@@ -148,7 +150,8 @@ def _regression(
         words = headers.plainly(column.name)
         subject = by_name.get(_ESTIMATE.sub("", words).strip()) if _ESTIMATE.search(words) else None
         is_named = headers.is_predicted_class(words) or _ESTIMATE.fullmatch(words.removesuffix(" value"))
-        is_output = _OUTPUT.fullmatch(words) and target is not None and target.is_fractional
+        is_chosen = options.columns and (options.losses or (target is not None and target.is_fractional))
+        is_output = is_chosen or (_OUTPUT.fullmatch(words) and target is not None and target.is_fractional)
         own = subject if subject is not None and subject.name else target if is_named or is_output else None
         if options.columns and column is not roles.named_column(table, options.columns[0]):
             continue

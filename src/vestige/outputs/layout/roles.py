@@ -41,9 +41,8 @@ def flagged_roles(table: Table, options: Options) -> dict[Role, Column | None]:
         column = named_column(table, name) if name else None
         if name and column is None and f"{role}_column" in options.required:
             raise unknown_name(flag(f"{role}_column"), name, [column.name for column in table.columns])
-        if not name or (
-            column is not None and (f"{role}_column" in options.required or _suits(role, column))
-        ):
+        is_meant = f"{role}_column" in options.required or (role == "label" and whole_number(name) is None)
+        if not name or (column is not None and (is_meant or _suits(role, column))):
             settled[role] = column
     return settled
 

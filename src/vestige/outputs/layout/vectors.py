@@ -30,6 +30,12 @@ def refuse_vectors(columns: list[Column], free: list[Column], options: Options) 
                 )
     if len(columns) == 1:
         _refuse_top_score(columns[0], options)
+    amounts = [column.name for column in columns if headers.is_amount(column.name)]
+    if len(columns) > 1 and amounts:
+        raise InputError(
+            f"{amounts[0]!r} is no class's name, so this looks like a regressor's table. Name the target "
+            "with --label-column and the prediction with --columns."
+        )
     if len(columns) > 1 and all(_UNNAMED.fullmatch(c.name) for c in columns) and not sum_to_one(columns):
         raise InputError(
             f"has unnamed vectors ({some([column.name for column in columns])}), not a matrix with each "

@@ -45,10 +45,11 @@ def _effect_charts(effects: list[Effect]) -> Iterator[Chart]:
             yield effect_chart(found, name=measure)
 
 
-def effect_chart(effects: list[Effect], name: str) -> Chart:
-    """Effects of one measure, with the limits of the first."""
+def effect_chart(effects: list[Effect], name: str, *, plain: bool = False) -> Chart:
+    """Effects of one measure, with the limits of the first. A `plain` caption leaves out its definition."""
     drawn, first = effects[:_MOST_DRAWN], effects[0]
-    marks, caption = [], f"{MEASURES[first.measure].definition}."
+    meaning = MEASURES[first.measure]
+    marks, caption = [], meaning.scale if plain else f"{meaning.definition}."
     if first.leak_above is not None:
         marks.append(Mark(f"leak above {first.leak_above:.2f}", first.leak_above))
         caption += " An interval wholly to the right of the dashed line is a leak."

@@ -21,8 +21,7 @@ from vestige.report.measures import MEASURES, recovery_at_equal_cost
 from vestige.report.rulings.classes import covered
 from vestige.results.audit import AuditResult, Effect, OtherModel
 
-_PLAIN_RECOVERY = 0.5
-_ALIKE_RECOVERY = 0.1
+_PLAIN_EXCESS = 0.25  # of recovery over the references', and what they are taken to leave if there are none
 
 
 def usable_references(result: AuditResult) -> list[OtherModel]:
@@ -32,7 +31,8 @@ def usable_references(result: AuditResult) -> list[OtherModel]:
 def audit_summary(result: AuditResult) -> Summary:
     records = result.records
     if records is not None and (
-        not result.forgotten or (result.effect is None and result.verdict == records.verdict == "leak")
+        not result.forgotten
+        or (result.effect is None and (result.verdict, result.code) == (records.verdict, records.code))
     ):
         return records_summary(records, result.advice)
     if not result.forgotten:
@@ -70,23 +70,27 @@ def _chart(result: AuditResult) -> Chart | None:
     """The picture of what decided. Recovery decides nothing, and is drawn only where it cannot mislead."""
     if result.code == "resemblance" and result.fingerprint is not None:
         return fingerprint_chart(result.fingerprint)
-    if result.code in ("only-column-changed", "only-head-changed"):
+    if result.code == "only-head-changed" or (
+        result.code == "only-column-changed" and not _shows_recovery(result)
+    ):
         return change_chart(result, of_features=result.code == "only-head-changed")
     if result.before.forget_accuracy is None or _shows_recovery(result):
         return recovery_chart(result)
     return (
-        effect_chart([result.effect], name="deciding") if result.effect and result.rests_on_effect else None
+        effect_chart([result.effect], name="deciding", plain=True)
+        if result.effect and result.rests_on_effect
+        else None
     )
 
 
 def _shows_recovery(result: AuditResult) -> bool:
-    """Whether the default attack's figures point the same way as the verdict."""
+    """Whether the default attack's figures show a leak by themselves. Retraining leaves some recovery too."""
     ours, theirs = recovery_at_equal_cost(result)
-    if ours is None or result.code in ("no-column", "no-column-no-original", "column-fault", "guessing"):
+    if ours is None or result.verdict != "leak":
         return False
-    if result.verdict == "leak":
-        return ours > (_PLAIN_RECOVERY if theirs is None else theirs) or _still_recognised(result) is not None
-    return result.verdict != "no-leak-found" or ours < (theirs or 0) + _ALIKE_RECOVERY
+    return ours - (_PLAIN_EXCESS if theirs is None else theirs) > _PLAIN_EXCESS or bool(
+        _still_recognised(result)
+    )
 
 
 def _key_figures(result: AuditResult) -> Iterator[KeyFigure]:

@@ -65,7 +65,7 @@ SENTENCES = {
         "The features still keep a direction of their own for {named}, which the references' do not.", _REMOVE
     ),
     "only-column-changed": Sentences(
-        "But for the output of {named}, the model answers exactly as the original does: the class was "
+        "Apart from the output of {named}, the model answers exactly as the original does: the class was "
         "covered up, not removed.",
         _REMOVE,
     ),
@@ -117,6 +117,13 @@ SENTENCES = {
         "Pass references that were trained from scratch without the class, by the original's recipe and with "
         "other seeds, and saved like the audited model.",
     ),
+    "same-as-reference": Sentences(
+        "The model given as retrained has practically the same outputs, so comparing them shows nothing. "
+        "Deterministic retraining does that honestly, but the result then rests on your training record "
+        "alone.",
+        "If the audited model is itself the retrained one, keep the record of its training rows. To have it "
+        "tested, retrain with other seeds, and pass those with --reference.",
+    ),
     "no-references": Sentences(
         "The tests that need no retrained model found no leak, but they cannot clear a model.", "{first_step}"
     ),
@@ -134,6 +141,12 @@ SENTENCES = {
     ),
     "stray-recall": _unlike("The model still gets {value:.0%} of the forgotten rows right"),
     "close-to-original": _unlike("The {what} are far closer to the original's than any reference's are"),
+    "same-features": Sentences(
+        "The features are exactly the original's, so only the last layer is new. That is enough only if the "
+        "layers below it were never trained on the class.",
+        "Save the references' features too (vestige predict --features): if retraining leaves them as they "
+        "are, the model can be cleared.",
+    ),
     "muted-output": _unlike("The output for {named} varies too little, as if it were shrunk or fixed"),
     "faint-signal": _unlike("The output for {named} holds a faint signal that the references' lacks"),
     "reset-output": _unlike("The output for {named} looks reset or replaced, unlike the references'"),
