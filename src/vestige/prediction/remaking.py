@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 from safetensors import SafetensorError
 from safetensors.torch import save_file
@@ -45,7 +46,7 @@ def factory_of(model: TorchModel, base: str | None) -> Callable[[], nn.Module] |
 
             settings = copy.deepcopy(adapter)
             fresh.name_or_path = settings.base_model_name_or_path  # which the saved adapter will name
-            fresh = peft.get_peft_model(fresh, settings)
+            fresh = cast(nn.Module, peft.get_peft_model(fresh, settings))
         if _shapes(fresh) != _shapes(source.model):
             raise InputError(
                 f"{start}: has other layers than the {model.description}, so it is not its base."

@@ -4,7 +4,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from vestige.report.text import with_interval
-from vestige.results.audit import AuditResult, Effect, MeasureName, Theory
+from vestige.results.audit import AuditResult, Effect, MeasureName, OtherModel, Theory
 
 
 class Meaning(NamedTuple):
@@ -82,7 +82,8 @@ def describe_effect(effect: Effect) -> str:
 def recovery_at_equal_cost(result: AuditResult) -> tuple[float | None, float | None]:
     """What the default attack recovers for 2 points of retain accuracy: here, and from the references."""
     usable = [other for other in result.references if other.set_aside is None]
-    found = (model.attacks.get(result.attack) for model in (result, *usable))
+    models: list[AuditResult | OtherModel] = [result, *usable]
+    found = (model.attacks.get(result.attack) for model in models)
     ours, *theirs = (attack and attack.at_equal_cost for attack in found)
     known = [each for each in theirs if each is not None]
     return ours, fmean(known) if known else None

@@ -10,7 +10,8 @@ from vestige.results.column import ColumnResult
 
 
 def column_view(result: ColumnResult, *, details: bool = False) -> RenderableType:
-    return Group(*([*map(plain, _details(result)), ""] if details else []), *_brief(result))
+    before: list[RenderableType] = [*map(plain, _details(result)), ""] if details else []
+    return Group(*before, *_brief(result))
 
 
 def _brief(result: ColumnResult) -> Iterator[RenderableType]:

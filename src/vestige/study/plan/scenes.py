@@ -94,7 +94,8 @@ class Planner:
                 searches[method, scope] = Search(entrant, request.trials(entrant, forgetting.searched), scope)
             model = request.model(searches[method, scope])
             models[method][scene] = self._models[forgetting, request.seed, method] = model
-        cells, exports = [], []
+        cells = []
+        exports: list[Export] = []
         for scene in scenes:
             forgetting, seed = scene.forgetting, scene.request.seed
             folder, shown = f"{forgetting.folder}/seed-{seed}", forgetting.shown

@@ -56,7 +56,9 @@ class OwnMetric(Judging):
             metric = self.metric.load()
             with seeded(self.seed, device_of(model)):
                 value = (metric() if isinstance(metric, type) else metric)(model, given)
-        value = value.detach() if isinstance(value, Tensor) else value
-        if value is not None and not math.isfinite(value := float(value)):
-            raise InputError(f"it gave {value}. Return None where it is undefined.")
-        return Judgement(figures={} if value is None else {self.name: value}).product()
+        if value is None:
+            return Judgement(figures={}).product()
+        figure = float(value.detach() if isinstance(value, Tensor) else value)
+        if not math.isfinite(figure):
+            raise InputError(f"it gave {figure}. Return None where it is undefined.")
+        return Judgement(figures={self.name: figure}).product()

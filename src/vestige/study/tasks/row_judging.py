@@ -9,7 +9,7 @@ from vestige.api.audit import audit
 from vestige.outputs.evidence import Outputs
 from vestige.records import familiarity
 from vestige.records.attacks.svm import mia_efficacy
-from vestige.records.scores import labels_of, scores_of
+from vestige.records.scores import classifier_scores, labels_of
 from vestige.report.rulings.requests import familiarity_reason
 from vestige.results.base import Verdict
 from vestige.stats.arrays import Ints, Mask, Texts
@@ -72,7 +72,7 @@ class JudgeRows(Judging):
         return self._among(test=np.setdiff1d(self.rows.test, alike))
 
     def _familiarities(self, models: list[Outputs]) -> list[familiarity.Familiarity]:
-        scores, labels = [scores_of(model) for model in models], labels_of(models[0])
+        scores, labels = [classifier_scores(model) for model in models], labels_of(models[0])
         found: list[familiarity.Familiarity] = []
         for request in self.requests:
             for unseen, own in (
