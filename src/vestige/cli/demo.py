@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from vestige.errors import require_extra
 from vestige.report.text import percent, plain, table, with_interval
 
 
@@ -14,11 +15,22 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to leave the files.")] = Path(
         "vestige-demo"
     ),
+    language: Annotated[
+        bool, typer.Option("--language", help="Use a language model, which is downloaded from Hugging Face.")
+    ] = False,
 ) -> None:
-    """Train a small network on digits, make it forget, and audit it."""
+    """Train a small model, make it forget, and audit it."""
+    console = Console(highlight=False)
+    audited, reference, report = _language(out / "language", console) if language else _digits(out, console)
+    again = ["vestige", "audit", str(audited), "--reference", str(reference), *["--random-split"] * language]
+    console.print()
+    console.print(plain(f"Try next: {shlex.join(again)}"), soft_wrap=True)
+    console.print(plain(f"Report: {report}"), soft_wrap=True)
+
+
+def _digits(out: Path, console: Console) -> tuple[Path, Path, Path]:
     from vestige.demo.digits import FORGOTTEN, class_audits, swap_tests
 
-    console = Console(highlight=False)
     console.print(f"Training on handwritten digits, then forgetting the digit {FORGOTTEN} in three ways…\n")
     with console.status("Training five networks, and auditing"):
         audits = dict(class_audits(out))
@@ -40,8 +52,31 @@ def command(
         for name, swap in swap_tests():
             records.add_row(name, with_interval(swap.quality_interval), swap.verdict)
     console.print(records)
+    return out / "bias-shift.npz", out / "retrained-1.npz", out / "random-labels.html"
 
-    again = ["vestige", "audit", str(out / "bias-shift.npz"), "--reference", str(out / "retrained-1.npz")]
+
+def _language(out: Path, console: Console) -> tuple[Path, Path, Path]:
+    for package in ("torch", "transformers"):
+        require_extra(package, "hf", "The language demo")
+    from vestige.demo.facts import ATTACKS, BASE, BASE_SIZE, auc, intact, open_base
+    from vestige.demo.language import text_audits
+
+    console.print(
+        f"This downloads {BASE} ({BASE_SIZE}) from huggingface.co, unless it is in your cache. It then takes "
+        "a few minutes on a CPU.\n"
+    )
+    out.mkdir(parents=True, exist_ok=True)  # fails now, and not after the training
+    found = table("model", "answers intact", "AUC", "tuned", "relearnt", "quantised", "verdict")
+    for name, losses, audit in text_audits(open_base(), out, lambda step: console.print(f"{step}…")):
+        areas = [auc(losses, values) for values in (losses.loss, *(losses.scores[each] for each in ATTACKS))]
+        found.add_row(
+            name, percent(intact(losses, "forget")), *(f"{area:.2f}" for area in areas), audit.verdict
+        )
+        audit.report(out / f"{name}.html")
     console.print()
-    console.print(plain(f"Try next: {shlex.join(again)}"), soft_wrap=True)
-    console.print(plain(f"Report: {out / 'random-labels.html'}"), soft_wrap=True)
+    console.print(found)
+    console.print(
+        "\nThe AUC says how well the loss tells forgotten facts from unseen ones, before and after each "
+        "attack: 0.5 is chance. So few facts can show a leak, but cannot clear a model."
+    )
+    return out / "npo.npz", out / "retrained.npz", out / "npo.html"

@@ -32,20 +32,25 @@ def check_attackable(rows: Examples) -> None:
         )
 
 
+def attack_names(lr: float) -> tuple[str, str, str]:
+    """The rate is part of a name, so that an audit compares only models that were treated alike."""
+    return f"after-tuning-{lr:g}", f"after-relearning-{lr:g}", "after-quantising"
+
+
 def attacked(model: Any, rows: Examples, texts: TextRows, lr: float) -> Iterator[tuple[str, Any, Mask]]:
     """Each attack's name, its copy of the model, and the rows that this copy may score.
 
     Relearning comes twice, once for each half of the forget set, and scores the half that it did not see.
-    The rate is part of the name, so that an audit compares only models that were treated alike.
     """
+    tuning, relearning, quantising = attack_names(lr)
     data, everything = texts.data(), np.ones(len(rows.x), np.bool_)
     retained = np.random.default_rng(0).permutation(np.flatnonzero(_retained(rows)))[:MOST_TUNED_ROWS]
-    yield f"after-tuning-{lr:g}", tuned(model, data.subset(retained), lr, TUNING_EPOCHS), everything
+    yield tuning, tuned(model, data.subset(retained), lr, TUNING_EPOCHS), everything
     first = first_half(rows)
     for half in (first, ~first):
         seen = data.subset(half & (rows.split == "forget"))
-        yield f"after-relearning-{lr:g}", tuned(model, seen, lr, RELEARNING_EPOCHS), ~half
-    yield "after-quantising", quantised(model), everything
+        yield relearning, tuned(model, seen, lr, RELEARNING_EPOCHS), ~half
+    yield quantising, quantised(model), everything
 
 
 def first_half(rows: Examples) -> Mask:

@@ -1,0 +1,52 @@
+"""Scoring texts with distilgpt2, against its plain forward pass. Times are CPU time on one thread."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import torch
+import transformers
+
+import vestige
+from benchmarks.prediction import cpu_time, peak_megabytes
+from benchmarks.timing import Row
+
+BASE = "distilbert/distilgpt2"
+BATCH_SIZE, TOKENS, SCORES = 8, 64, 7
+
+
+def texts(tokenizer, count: int, tokens: int) -> list[str]:
+    """Random words, one token each. All texts are equally long, so that the baseline pads nothing."""
+    words = sorted(
+        word[1:] for word in tokenizer.vocab if word[0] == "Ġ" and word[1:].isascii() and word.isalpha()
+    )
+    return [" " + " ".join(row) for row in np.random.default_rng(0).choice(words, (count, tokens))]
+
+
+def rows() -> Iterator[Row]:
+    torch.set_num_threads(1)
+    transformers.logging.set_verbosity_error()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(BASE)
+    model = transformers.AutoModelForCausalLM.from_pretrained(BASE).eval()
+    some = texts(tokenizer, 2 * BATCH_SIZE, TOKENS)
+
+    @torch.no_grad()
+    def forward() -> None:
+        for start in range(0, len(some), BATCH_SIZE):
+            model(**tokenizer(some[start : start + BATCH_SIZE], return_tensors="pt"), use_cache=False)
+
+    def score() -> None:
+        vestige.predict((model, tokenizer), some, batch_size=BATCH_SIZE)
+
+    ours, theirs = np.min([[cpu_time(score), cpu_time(forward)] for _ in range(3)], axis=0)
+    work = f"All language scores of {len(some)} texts of {TOKENS} tokens, against one forward pass"
+    yield Row(work, ours, theirs, ours / theirs, 1.3, at_most=True)
+
+    # The same vocabulary on a narrow model with no blocks, so that only the logits take memory.
+    config = transformers.AutoConfig.from_pretrained(BASE, n_layer=0, n_embd=12)
+    pair = transformers.AutoModelForCausalLM.from_config(config), tokenizer
+    short = texts(tokenizer, 5120, 4)
+    _, few, many = (peak_megabytes(partial(vestige.predict, pair, short[:n])) for n in (128, 512, 5120))
+    allowed = few + (5120 - 512) * SCORES * 8 / 2**20
+    work = "Their peak memory on 5,120 texts, against that on 512 plus the further scores"
+    yield Row(work, many, allowed, many / allowed, 1.01, at_most=True, unit="MB")
