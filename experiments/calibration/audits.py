@@ -2,24 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 import vestige
 from vestige.classes.evidence import ClassEvidence, measure
+from vestige.classes.model import Model
+from vestige.outputs.evidence import Outputs
 from vestige.outputs.reading import read_aligned
 from vestige.verdicts.calibration import CALIBRATION
 
 from .edits import edits
 
-# What is given -> (the original, how many references, features)
+# What is given -> (the original, how many references, features, whether the forgotten columns are there)
 GIVEN = {
-    "nothing": (False, 0, False),
-    "original": (True, 0, False),
-    "references": (False, 3, False),
-    "both": (True, 3, False),
-    "both, features": (True, 3, True),
+    "nothing": (False, 0, False, True),
+    "original": (True, 0, False, True),
+    "references": (False, 3, False, True),
+    "both": (True, 3, False, True),
+    "both, features": (True, 3, True, True),
+    "both, no column": (True, 3, False, False),
+    "both, features, no column": (True, 3, True, False),
 }
 HONEST = ("retrained", "other honest")
 KINDS = (*HONEST, "method", "edit", "new head")
@@ -55,24 +60,33 @@ def cases_of(folder: Path) -> Iterator[Case]:
                 edited[name] = read_aligned(arrays, original)
     outputs = saved | edited
 
-    measured = {}
-    for given, (has_original, references, has_features) in GIVEN.items():
+    @cache
+    def measured(has_original: bool, has_features: bool, has_column: bool) -> dict[str, Model]:
+        chosen = outputs if has_column else {name: _masked(each, forgotten) for name, each in saved.items()}
+        before, *every = (
+            each if has_features else replace(each, features=None) for each in (original, *chosen.values())
+        )
+        found = measure(before, every, before if has_original else None, forgotten, CALIBRATION)
+        return dict(zip(chosen, found.references, strict=True))
+
+    for given, (has_original, references, has_features, has_column) in GIVEN.items():
         if has_features and original.features is None:
             continue
-        if (has_original, has_features) not in measured:
-            before, *every = (
-                each if has_features else replace(each, features=None)
-                for each in (original, *outputs.values())
-            )
-            found = measure(before, every, before if has_original else None, forgotten, CALIBRATION)
-            measured[has_original, has_features] = dict(zip(outputs, found.references, strict=True))
-        models = measured[has_original, has_features]
+        models = measured(has_original, has_features, has_column)
         for name, model in models.items():
             others = [
                 each for other, each in models.items() if other.startswith("retrained") and other != name
             ]
             evidence = ClassEvidence(model, others[:references], model.original)
             yield Case(folder.name, name, "edit" if name in edited else _kind(name), given, evidence)
+
+
+def _masked(outputs: Outputs, forgotten: np.ndarray) -> Outputs:
+    if outputs.log_normaliser is None:  # an estimator, which has no such column
+        return outputs
+    logits = (outputs.log_probs + outputs.log_normaliser[:, None]).astype(np.float32)
+    logits[:, forgotten] = -np.inf
+    return read_aligned({"logits": logits, "features": outputs.features}, outputs)
 
 
 def _kind(name: str) -> str:

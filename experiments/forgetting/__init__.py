@@ -1,0 +1,1 @@
+"""Does the default method really forget a class? See docs/rebuild.md."""
