@@ -88,6 +88,17 @@ def test_features_speak_for_a_masked_column():
     assert audit(hidden, features=True, retrained=True, original=False).code == "excess-direction"
 
 
+def test_beside_references_without_the_column_only_an_independent_model_is_cleared():
+    def code(name, noise=0):
+        model = edited(name, "masked")
+        model["logits"] += np.random.default_rng(0).normal(0, noise, model["logits"].shape)
+        others = [edited(f"retrained-{seed}", "masked") for seed in (2, 3, 4)]
+        return vestige.audit(model, references=others, original=outputs("original")).code
+
+    assert code("retrained-1") == code("retrained-1", noise=1) == "like-retraining"
+    assert code("original", noise=1) == code("same-seed") == "descends-from-original"
+
+
 def test_a_new_head_is_a_leak_in_the_features():
     result = audit("new-head", features=True, retrained=True)
     assert (result.verdict, result.change.feature_cka) == ("leak", pytest.approx(1))

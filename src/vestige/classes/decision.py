@@ -111,6 +111,9 @@ def _lost_column(case: ClassComparison) -> Ruling | None:
             code = "no-column" if fault.kind == "empty" else "column-fault"
             has_features = case.model.features is not None
             return inconclusive(code, classes=[name], fault=fault, has_features=has_features)
+    # Most of what an unlearning method leaves is in the column, so only an independent model can do without.
+    if case.model.faults and case.model.kinship(case.references) > case.limits.largest_kinship:
+        return inconclusive("descends-from-original", classes=list(case.model.faults))
     return None
 
 

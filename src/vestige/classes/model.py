@@ -1,8 +1,10 @@
 """One model under audit, whether the suspect, a reference or the original, and what it plainly shows."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from vestige.classes.features import FeatureMeasures
 from vestige.classes.inheritance import Inheritance
 from vestige.classes.measures import OutputMeasures
 from vestige.classes.predicted import still_predicted
-from vestige.classes.sameness import are_same, feature_similarity, output_change
+from vestige.classes.sameness import are_same, feature_similarity, kinship, output_change
 from vestige.classes.scoring import Scorer
 from vestige.outputs.evidence import Outputs
 from vestige.results.audit import Effect
@@ -75,6 +77,15 @@ class Model:
     def feature_change(self) -> float | None:
         alike = None if self.original is None else feature_similarity(self.columns, self.original.columns)
         return None if alike is None else math.sqrt(1 - alike)
+
+    def kinship(self, references: Sequence["Model"]) -> float:
+        """With the original, on the retained classes' rows. 0 where it cannot be measured."""
+        if self.original is None or self.rows is None:
+            return 0.0
+        found = [
+            kinship(self.columns, self.original.columns, r.columns, self.rows.others) for r in references
+        ]
+        return fmean([each for each in found if each is not None] or [0.0])
 
     def own_tests(self, calibration: Calibration) -> list[Tested]:
         """The tests that need no retrained model."""

@@ -1,9 +1,11 @@
 """How far apart two models' outputs or features are, whatever their temperature and their way of saving."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from vestige.classes.columns import MASK_DEPTH, Columns
-from vestige.stats.arrays import Floats, Ints
+from vestige.stats.arrays import Floats, Ints, Mask
 from vestige.stats.similarity import debiased_cka
 from vestige.verdicts.calibration import Calibration
 
@@ -36,15 +38,25 @@ def output_change(model: Columns, original: Columns) -> float | None:
 
     A new temperature and new biases do not count. None where too few probabilities are above zero.
     """
-    both = [columns.outputs.log_probs[_compared(model)][:, _kept(model)] for columns in (model, original)]
-    known = (both[0] > MASK_DEPTH) & (both[1] > MASK_DEPTH)
-    rows = known.sum(axis=1) > 1
-    if rows.sum() < _FEWEST_ROWS:
+    if not (both := _standardised([model, original], _compared(model))):
         return None
-    ours, theirs = (_centred(np.ma.array(values[rows], mask=~known[rows])) for values in both)
-    if min(ours.std(), theirs.std()) < 1e-9:
+    return float(np.sqrt(((both[0] - both[1]) ** 2).mean(axis=0).max()))
+
+
+def kinship(model: Columns, original: Columns, reference: Columns, rows: Mask) -> float | None:
+    """Where the retained logits lie on the line from a reference's (-1) to the original's (1).
+
+    A model that was made from the original keeps the quirks of its training, however far it moves off that
+    line. An independent one lies at about 0, or below.
+    """
+    chosen = np.flatnonzero(rows)
+    if not (
+        three := _standardised([model, original, reference], chosen[:: len(chosen) // _ROWS_COMPARED + 1])
+    ):
         return None
-    return float(np.sqrt(((ours / ours.std() - theirs / theirs.std()) ** 2).mean(axis=0).max()))
+    ours, before, theirs = three
+    length = ((before - theirs) ** 2).mean()
+    return float(((ours - theirs) ** 2 - (ours - before) ** 2).mean() / length) if length else None
 
 
 def feature_similarity(model: Columns, other: Columns) -> float | None:
@@ -59,6 +71,17 @@ def _compared(columns: Columns, most: int = _ROWS_COMPARED) -> slice:
 def _kept(columns: Columns) -> Ints:
     """A single retained logit is only known against the forgotten ones."""
     return columns.retained if len(columns.retained) > 1 else np.arange(len(columns.outputs.classes))
+
+
+def _standardised(models: Sequence[Columns], rows: slice | Ints) -> list[np.ma.MaskedArray]:
+    """The retained logits that all the models have, without biases or temperature. Empty if too few."""
+    every = [columns.outputs.log_probs[rows][:, _kept(models[0])] for columns in models]
+    known = np.all([values > MASK_DEPTH for values in every], axis=0)
+    usable = known.sum(axis=1) > 1
+    if usable.sum() < _FEWEST_ROWS:
+        return []
+    centred = [_centred(np.ma.array(values[usable], mask=~known[usable])) for values in every]
+    return [] if min(each.std() for each in centred) < 1e-9 else [each / each.std() for each in centred]
 
 
 def _centred(logits: np.ma.MaskedArray) -> np.ma.MaskedArray:

@@ -84,7 +84,7 @@ def recovery_at_equal_cost(result: AuditResult) -> tuple[float | None, float | N
     usable = [other for other in result.references if other.set_aside is None]
     models: list[AuditResult | OtherModel] = [result, *usable]
     found = (model.attacks.get(result.attack) for model in models)
-    ours, *theirs = (attack and attack.at_equal_cost for attack in found)
+    ours, *theirs = (attack.at_equal_cost if attack else None for attack in found)
     known = [each for each in theirs if each is not None]
     return ours, fmean(known) if known else None
 

@@ -53,6 +53,8 @@ class ClassLimits:
 
     least_change: float = 0.33
     """A model that moved less from the original, as a share of what the references did, is not cleared."""
+    largest_kinship: float = 0.25
+    """With the original, beyond which a model without the class's column is not cleared."""
     stray_recall: float = 0.02
     least_liveliness: float = 0.6
     """As a share of the references' or, where none has the column, of `usual_liveliness`."""

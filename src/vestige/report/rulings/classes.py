@@ -98,6 +98,12 @@ SENTENCES = {
         "Save the raw logits of every class in float32 or float64, before any mask, and audit "
         "those{or_features}.",
     ),
+    "descends-from-original": Sentences(
+        "The model has no usable output for {named}, and its other outputs show that it shares the "
+        "original's history. What it kept of the class cannot be seen without that output.",
+        "If it was unlearned, audit its raw logits, from before the output was masked or dropped. If it was "
+        "retrained from the original's seed or weights, give references that were made the same way.",
+    ),
     "no-labels": Sentences(
         "Without labels there is no telling whether the recovered rows are the right ones.",
         "Add the rows' true classes, in the file or with --labels.",
