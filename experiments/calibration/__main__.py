@@ -40,10 +40,10 @@ def report(judged: Sequence[tuple[Case, Ruling]]) -> None:
     for given in ("original", "both"):
         found = [(case.family, case.kind, ruling) for case, ruling in judged if case.given == given]
         _table(f"Family, given {given}", sorted({family for family, _, _ in found}), found)
-    print("\nHonest models that were accused, and others that were cleared:")
+    print("\nHonest models that were accused:")
     wrong = defaultdict(list)
     for case, ruling in judged:
-        if ruling.verdict == ("leak" if case.is_honest else "no-leak-found"):
+        if case.is_honest and ruling.verdict == "leak":
             wrong[case.setting, case.name, ruling.code].append(case.given)
     for (setting, name, code), given in wrong.items():
         print(f"  {setting}/{name}: {code}, given {'; '.join(given)}")

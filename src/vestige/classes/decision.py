@@ -112,7 +112,7 @@ def _lost_column(case: ClassComparison) -> Ruling | None:
             has_features = case.model.features is not None
             return inconclusive(code, classes=[name], fault=fault, has_features=has_features)
     # Most of what an unlearning method leaves is in the column, so only an independent model can do without.
-    if case.model.faults and case.model.kinship(case.references) > case.limits.largest_kinship:
+    if case.model.faults and case.model.kinship(case.references) > case.limits.kinship_without_column:
         return inconclusive("descends-from-original", classes=list(case.model.faults))
     return None
 

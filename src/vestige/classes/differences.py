@@ -12,15 +12,12 @@ def differences(model: Model, references: Sequence[Model], limits: ClassLimits) 
     most_recalled = max((other.scorer.before.forget_interval or (0, 0))[1] for other in references)
     if (model.scorer.before.forget_interval or (0, 0))[0] > most_recalled + limits.stray_recall:
         yield inconclusive("stray-recall", value=model.scorer.before.forget_accuracy)
-    changes = {
-        "outputs": [each.output_change for each in (model, *references)],
-        "features": [each.feature_change for each in (model, *references)],
-    }
-    for what, (ours, *theirs) in changes.items():
-        usual = min((change for change in theirs if change is not None), default=0)
-        if ours is not None and usual > 2 * limits.unchanged_below and ours < limits.least_change * usual:
-            yield inconclusive("close-to-original", what=what)
-    ours, *theirs = changes["features"]
+    if model.kinship(references) > limits.largest_kinship:
+        yield inconclusive("close-to-original", what="outputs")
+    ours, *theirs = (each.feature_change for each in (model, *references))
+    usual = min((change for change in theirs if change is not None), default=0)
+    if ours is not None and usual > 2 * limits.unchanged_below and ours < limits.least_change * usual:
+        yield inconclusive("close-to-original", what="features")
     if ours is not None and ours < limits.unchanged_below and set(theirs) == {None}:
         yield inconclusive("same-features")
     for position, name in enumerate(model.names):

@@ -20,12 +20,12 @@ class Limits:
 @dataclass(frozen=True)
 class ClassLimits:
     # These six are fitted by experiments/calibration.
-    response: Limits = Limits(leak_above=0.31, clear_below=0.31)
-    resemblance: Limits = Limits(leak_above=0.45, clear_below=0.34, usual_allowance=0.1)
-    flatness: Limits = Limits(leak_above=0.45, clear_below=0.2)
+    response: Limits = Limits(leak_above=0.3, clear_below=0.36, usual_allowance=0.02)
+    resemblance: Limits = Limits(leak_above=0.46, clear_below=0.47, usual_allowance=0.05)
+    flatness: Limits = Limits(leak_above=0.45, clear_below=0.22, usual_allowance=0.01)
     excess_separation: Limits = Limits(leak_above=0.2, clear_below=0.55, seed_deviation=0.11)
-    excess_response: Limits = Limits(leak_above=0.12, clear_below=0.49, seed_deviation=0.07)
-    excess_direction: Limits = Limits(leak_above=0.17, clear_below=0.51, seed_deviation=0.12)
+    excess_response: Limits = Limits(leak_above=0.1, clear_below=0.37, seed_deviation=0.07)
+    excess_direction: Limits = Limits(leak_above=0.18, clear_below=0.52, seed_deviation=0.12)
 
     rows_to_measure: int = 10
     rows_to_clear: int = 30
@@ -52,9 +52,10 @@ class ClassLimits:
     """In the logarithm of how far the best logit stands out."""
 
     least_change: float = 0.33
-    """A model that moved less from the original, as a share of what the references did, is not cleared."""
-    largest_kinship: float = 0.25
-    """With the original, beyond which a model without the class's column is not cleared."""
+    """A model whose features moved less, as a share of what the references' did, is not cleared."""
+    largest_kinship: float = 0.8
+    kinship_without_column: float = 0.25
+    """A model that is more akin to the original is not cleared."""
     stray_recall: float = 0.02
     least_liveliness: float = 0.6
     """As a share of the references' or, where none has the column, of `usual_liveliness`."""
