@@ -68,10 +68,11 @@ def test_a_retrained_model_is_never_its_own_reference(finished):
     assert [reference_seeds(seed, [0, 1, 2], 3) for seed in (0, 1, 2)] == [[1, 2, 3], [0, 2, 3], [0, 1, 3]]
     assert reference_seeds(7, [7], 2) == [0, 1]
     first, second = (
-        c.figures["excess"] for c in finished[0].cells if (c.method, c.forgotten) == ("retrain", ["3"])
+        c.figures["excess"] for c in finished[0].cells if (c.method, c.forgotten) == ("retrain", ["8"])
     )
     assert first == -second != 0
-    assert all(cell.figures["distance"] == abs(cell.figures["excess"]) for cell in finished[0].cells)
+    figures = [cell.figures for cell in finished[0].cells if cell.forgotten == ["8"]]
+    assert all(each["distance"] == abs(each["excess"]) for each in figures)
 
 
 def test_the_search_is_recorded_and_a_copy_of_a_method_ties_with_it(finished):

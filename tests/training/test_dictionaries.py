@@ -105,7 +105,7 @@ def test_every_method_runs_on_dictionaries(name):
     [
         (COLUMNS, "needs a label"),
         ((COLUMNS, LABELS[1:]), "23 labels"),
-        ({"text": ["a", "b"], "label": [0, 1]}, "Tokenise"),
+        ({"text": ["a", "b"], "label": [0, 1]}, "holds numbers"),
         ({"x": [[0.0], [float("nan")]], "label": [0, 1]}, "row 1"),
         ({"x": [[0.0], [1.0, 2.0]], "label": [0, 1]}, "differ in shape"),
     ],
