@@ -365,4 +365,5 @@ def test_without_references_their_usual_allowance_is_assumed():
     found = by_measure(audit(planted.retrained(Y), [], original=original))["resemblance"]
     assert found.leak_above == pytest.approx(limits.leak_above + limits.usual_allowance)
     measured = by_measure(audit(planted.retrained(Y), original=original))["resemblance"]
-    assert limits.leak_above <= measured.leak_above != found.leak_above
+    theirs = [by_measure(audit(each, [], original=original))["resemblance"].size.value for each in REFERENCES]
+    assert measured.leak_above == pytest.approx(limits.leak_above + np.mean(theirs))
