@@ -170,5 +170,5 @@ def limitation(precision: Precision, cells: int) -> str | None:
         return None
     return (
         f"Precision limits what Vestige can see: {'; '.join(causes)}. "
-        "Traces of forgotten data show in very small probabilities, so save float32 logits if you can."
+        "Traces of forgotten data show in very small probabilities, so save float32 logits, before any mask."
     )
