@@ -1,7 +1,6 @@
 """The claims of "The Illusion of Forgetting", and ours. Each gives its answers and its tables."""
 
 from collections import Counter
-from math import isnan
 from statistics import fmean
 
 from vestige.classes.attacks.registry import OOD_BASELINES
@@ -65,9 +64,7 @@ def baselines() -> str:
 
     def claim(name: str, metric: str) -> str:
         ours = figure(name, PAPER, metric)
-        return (
-            "–" if isnan(ours) else answer(all(ours > figure(name, each, metric) for each in OOD_BASELINES))
-        )
+        return answer(all(ours > figure(name, each, metric) for each in OOD_BASELINES))
 
     rows = [
         [
@@ -145,8 +142,7 @@ def membership() -> str:
 
 def leaks() -> str:
     rows = []
-    ran = {cell.method for cell in study("mnist").cells}
-    for method in (each for each in ("retrain", "rebuild", "bias-shift", *METHODS) if each in ran):
+    for method in ("retrain", "rebuild", "bias-shift", *METHODS):
         counts = [Counter(cell.verdict for cell in cells(name, [method])) for name in DATA_SETS]
         rows.append(
             [f"`{method}`", *(f"{n['leak']} / {n['inconclusive']} / {n['no-leak-found']}" for n in counts)]

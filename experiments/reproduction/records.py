@@ -52,7 +52,7 @@ def claims() -> str:
 def by_method(name: str) -> str:
     groups, rows = study(name).groups, []
     for method, found in qualities(name).items():
-        row, published = [f"`{method}`"], PUBLISHED["quality"][name].get(method)
+        row, published = [f"`{method}`"], PUBLISHED["quality"].get(name, {}).get(method)
         for position, group in enumerate(groups):
             own = cells(name, [method], group.name)
             theirs = f" ({published[position]:.2f})" if published else ""

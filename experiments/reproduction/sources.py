@@ -28,9 +28,8 @@ def study(name: str) -> StudyResult:
 
 
 def cells(name: str, methods: Sequence[str] = METHODS, group: str | None = None) -> list[Cell]:
-    """The finished cells, by default of the paper's 12 methods, with its own SCRUB if that was run."""
-    if any(cell.method == "scrub-as-run" for cell in study(name).cells):
-        methods = ["scrub-as-run" if method == "scrub" else method for method in methods]
+    """The finished cells, by default of the paper's 12 methods, with SCRUB as the paper ran it."""
+    methods = ["scrub-as-run" if method == "scrub" else method for method in methods]
     chosen = (cell for cell in study(name).cells if cell.method in methods and group in (None, cell.group))
     return [cell for cell in chosen if cell.verdict is not None]
 
