@@ -47,7 +47,7 @@ def units_of(groups: Texts | None, keys: Sequence[Floats], strata: Ints) -> Ints
 
 def repeated_rows(units: Ints) -> int:
     """How many rows are copies of others, or 0 if too few to speak of."""
-    copies = len(units) - len(np.unique(units))
+    copies = len(units) - int(np.count_nonzero(np.bincount(units)))
     return copies if copies > _WARN_FROM * len(units) else 0
 
 
