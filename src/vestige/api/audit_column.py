@@ -12,15 +12,16 @@ from vestige.api.results import ColumnAudit
 from vestige.errors import InputError
 from vestige.outputs.evidence import Losses
 from vestige.outputs.reading import check_reading, read_aligned, read_evidence
-from vestige.outputs.rows import checked_keys
+from vestige.outputs.rows import one_per_row
 from vestige.records.column import decide, measure
+from vestige.records.cuts import cut_column
 from vestige.records.rules import with_tolerance
 from vestige.records.scores import labels_of
 from vestige.report.rulings.column import describe_column
 from vestige.report.rulings.records import Given
 from vestige.results.base import InputFile, Provenance
-from vestige.stats.arrays import Mask, Texts
-from vestige.tables.messages import Places, blaming
+from vestige.tables.messages import blaming
+from vestige.tables.names import Array, as_texts
 from vestige.verdicts.record_limits import TOLERANCE
 
 
@@ -62,12 +63,14 @@ def audit_column(
         for number, source in enumerate(reference_list(references), 1)
     ]
     with blaming("column"):
-        high, cut = _cut(checked_keys(np.asarray(column), "value", len(model), Places()))
+        cut = cut_column(as_texts(one_per_row(_as_array(column), "values", len(model))))
 
-    evidence = measure(model, mixed, retrained, high, seed)
+    evidence = measure(model, mixed, retrained, cut, seed)
     ruling, excess = decide(evidence, with_tolerance(tolerance))
     inputs = [("outputs", model), ("shuffled", mixed), *(("reference", other) for other in retrained)]
     warnings = [f"{read.source.name}: {warning}" for _, read in inputs for warning in read.warnings]
+    if not cut.known.all():
+        warnings.append(f"Rows that were left out as the column is empty there: {(~cut.known).sum():,}.")
     if excess is not None and excess.value + excess.half_width < -tolerance:
         warnings.append(
             "The references give the column away much more than the model does. Check that they were "
@@ -90,7 +93,7 @@ def audit_column(
         tolerance=tolerance,
         changed=evidence.changed,
         harm=evidence.harm.estimate,
-        cut=cut,
+        cut=cut.question,
         advantage=evidence.model.sample.contrast(evidence.calls[0], cross_fitted=True).estimate,
         excess=None if excess is None else excess.estimate,
         **describe_column(
@@ -99,17 +102,8 @@ def audit_column(
     )
 
 
-def _cut(values: Texts) -> tuple[Mask, str]:
-    """Numbers are cut as evenly as their ties allow. Of names, the commonest is set against the rest."""
-    names, index, counts = np.unique(values, return_inverse=True, return_counts=True)
+def _as_array(column: Any) -> Array:
     try:
-        numbers = np.strings.replace(names, ",", ".").astype(np.float64)[index]
-    except ValueError:
-        high, cut = index == counts.argmax(), f"“{names[counts.argmax()]}”"
-    else:
-        levels, counts = np.unique(numbers, return_counts=True)
-        middle = levels[np.abs(counts.cumsum() - len(numbers) / 2).argmin()]
-        high, cut = numbers > middle, f"above {middle:g}"
-    if high.all() or not high.any():
-        raise InputError("has one value in every row, so shuffling it shows nothing.")
-    return high, cut
+        return np.asarray(column)
+    except ValueError as error:
+        raise InputError("must hold one value a row, but holds lists of different lengths.") from error

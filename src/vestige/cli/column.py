@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
 from vestige.api.audit_column import audit_column
@@ -12,11 +11,8 @@ from vestige.cli.filing import MethodOption, ModelVersionOption, OperatorOption,
 from vestige.cli.policy import DetailsOption, FailOnOption, SeedOption, ToleranceOption, exit_as_asked
 from vestige.cli.reading import with_reading_options
 from vestige.errors import InputError
-from vestige.outputs.reading import read_evidence
-from vestige.outputs.rows import rows_by_id
-from vestige.records.swap.plan_files import read_roster
+from vestige.outputs.reading import read_column, read_evidence
 from vestige.report.terminal.column import column_view
-from vestige.tables.messages import blaming
 from vestige.verdicts.record_limits import TOLERANCE
 
 
@@ -48,13 +44,8 @@ def command(
     check_destinations(json, report, [outputs, shuffled, data, labels, *(reference or [])])
     if outputs.resolve() == shuffled.resolve():
         raise InputError(f"{shuffled}: is given twice. Run the model again, with the column shuffled.")
-    model, table = read_evidence(outputs, labels=labels, **reading), read_roster(data, name)
-    values: Any = table.groups
-    if model.ids is not None and not np.array_equal(table.ids, np.arange(len(values)).astype(np.str_)):
-        with blaming(str(data)):
-            values = values[rows_by_id(table.ids, model.ids, model.source.name)]
-    elif model.ids is not None and np.isin(model.ids, table.ids).all():
-        values = values[model.ids.astype(np.intp)]
+    model = read_evidence(outputs, labels=labels, **reading)
+    values = read_column(data, name, outputs, model, **reading)
     result = audit_column(
         model, shuffled, values, name=name, references=reference, tolerance=tolerance, seed=seed, **reading
     ).filed(request=request, model_version=model_version, method=method, operator=operator)

@@ -127,6 +127,7 @@ class Losses(RowEvidence):
         scores: Further named figures for each row, where lower also means more familiar.
         targets: A regressor's true values, where `loss` is its squared error.
         logged: What else the source said, if it was a benchmark's log. It is not saved.
+        estimates: A regressor's predictions of its `targets`.
     """
 
     loss: Floats
@@ -138,6 +139,7 @@ class Losses(RowEvidence):
     warnings: tuple[str, ...] = ()
     targets: Floats | None = None
     logged: Logged | None = None
+    estimates: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.loss)

@@ -7,9 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vestige.errors import InputError
+import numpy as np
+
+from vestige.errors import InputError, unknown_name
+from vestige.files import PathLike
 from vestige.outputs.assembly import assemble, renamed, with_labels
-from vestige.outputs.evidence import Losses, Outputs, SameKind, Source
+from vestige.outputs.evidence import Losses, Outputs, RowEvidence, SameKind, Source
 from vestige.outputs.layout.arrange import arrange
 from vestige.outputs.layout.label_table import (
     Labels,
@@ -29,7 +32,7 @@ from vestige.outputs.rows import RowKeys
 from vestige.outputs.settings import Names, checked_options
 from vestige.outputs.sources import source_table, without_label_batches
 from vestige.tables.messages import blaming
-from vestige.tables.names import whole_numbers
+from vestige.tables.names import Array, whole_numbers
 
 _ABOUT_ONE_FILE = frozenset(
     {"columns", "id_column", "label_column", "split_column", "group_column", "header", "sheet"}
@@ -119,6 +122,27 @@ def read_aligned(source: Any, to: SameKind, *, name: str = "the other outputs", 
     known = to.label_names if isinstance(to, Outputs) else ()
     options = checked_options(**reading)
     return align(_read(source, None, options, name, losses_likely=isinstance(to, Losses), known=known), to)
+
+
+def read_column(path: PathLike, name: str, source: Any, to: RowEvidence, **reading: Any) -> Array:
+    """A table's column in the order of `to`, which was read from `source`. It is joined as labels are."""
+    options = checked_options(**reading)
+    with blaming(os.fspath(path)):
+        table = source_table(path, Options(label_column=name))
+        if table.named(name) is None:
+            raise unknown_name("column", name, [column.name for column in table.columns])
+        column = find_labels(table, Options(label_column=name, id_column=options.id_column))
+        if options.id_column is None:
+            column = by_shared_column(column, source_table(source, options))
+        column, how, _ = in_order_of(column, to, Options(header=False))
+        # Wrong labels show in the accuracy. A column in the wrong order would just pass.
+        counts_rows = to.ids is None or (np.diff(whole_numbers(to.ids) or [0, 0]) == 1).all()
+        if how == "by position" and not counts_rows:
+            raise InputError(
+                f"has no column with the ids of {to.source.name}. Add one, or match rows by position "
+                "with --id-column ''."
+            )
+    return column.values
 
 
 def check_reading(reading: Iterable[str], function: str) -> None:

@@ -37,7 +37,8 @@ def write_outputs(outputs: "Outputs", path: PathLike) -> None:
 
 
 def write_losses(losses: "Losses", path: PathLike) -> None:
-    rows = {"split": losses.split, "groups": losses.groups, "target": losses.targets, "loss": losses.loss}
+    rows = {"split": losses.split, "groups": losses.groups, "target": losses.targets}
+    rows |= {"prediction": losses.estimates, "loss": losses.loss}
     rows |= {SCORE_PREFIX + name: values for name, values in losses.scores.items()}
     if _is_archive(path):
         _write({FORMAT_KEY: np.array(LOSSES_FORMAT), "ids": losses.ids, **rows}, path)

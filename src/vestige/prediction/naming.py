@@ -63,7 +63,9 @@ def as_losses(scored: Scored, rows: Examples, chosen: Ints) -> Losses:
     loss = np.square(scored.scores - rows.targets[chosen]).mean(axis=1)
     losses = read_evidence(_with_columns({"loss": loss}, scored, rows, chosen))
     assert isinstance(losses, Losses)
-    return replace(losses, targets=rows.targets[chosen, 0]) if rows.targets.shape[1] == 1 else losses
+    if rows.targets.shape[1] > 1:
+        return losses
+    return replace(losses, targets=rows.targets[chosen, 0], estimates=scored.scores[:, 0].astype(np.float64))
 
 
 def row_keys(rows: Examples, chosen: Ints) -> dict[str, Any]:

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vestige.outputs.evidence import Losses
+from vestige.outputs.precision import is_coarse
 from vestige.records.advantage import Advantage, side_by_side
+from vestige.records.cuts import Cut
 from vestige.records.model import RecordModel
 from vestige.records.sample import Sample, sample_of
 from vestige.records.scores import AnyOutputs, lead_of
@@ -18,6 +20,7 @@ from vestige.verdicts.calibration import Calibration
 from vestige.verdicts.ruling import Ruling, cleared, inconclusive, leak
 
 _MOST_TAUGHT = 20_000
+_BEYOND_ROUNDING = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,23 +35,26 @@ class ColumnEvidence:
 
     model: RecordModel
     references: Sequence[RecordModel]
+    cut: Cut
     changed: float
     harm: Advantage
     calls: Sequence[Floats]
 
 
 def measure(
-    outputs: AnyOutputs, shuffled: AnyOutputs, references: Sequence[AnyOutputs], high: Mask, seed: int
+    outputs: AnyOutputs, shuffled: AnyOutputs, references: Sequence[AnyOutputs], cut: Cut, seed: int
 ) -> ColumnEvidence:
-    """All hold the same held-out rows in the same order. `high` marks those above the cut."""
-    halves = replace(outputs, split=np.where(high, "forget", "test"))
-    sample = sample_of([halves, *references], np.ones(len(high), dtype=np.bool_))
-    moved = side_by_side(lead_of(outputs), lead_of(shuffled))[sample.rows]
-    changed = ~np.isclose(_seen(outputs), _seen(shuffled), rtol=1e-4, atol=1e-5 * _seen(outputs).std())
-    held_out = np.full(len(high), "test")
+    """All hold the same held-out rows in the same order."""
+    halves = replace(outputs, split=np.where(cut.high, "forget", "test"))
+    sample = sample_of([halves, *references], cut.known)
+    before, after = _seen([outputs, shuffled])
+    changed = ~np.isclose(before, after, rtol=1e-4, atol=1e-5 * np.median(np.abs(before - np.median(before))))
+    moved = side_by_side(lead_of(outputs), lead_of(shuffled)) * _beyond_saving(outputs, shuffled)
+    held_out = np.full(len(outputs), "test")
     model, *others = (RecordModel(replace(each, split=held_out), sample) for each in (outputs, *references))
-    calls = [_guesses(_seen(each.outputs)[sample.rows], sample, seed) for each in (model, *others)]
-    return ColumnEvidence(model, others, float(changed.any(axis=1).mean()), _mean(moved, sample), calls)
+    calls = [_guesses(seen[sample.rows], sample, seed) for seen in _seen([outputs, *references])]
+    harm = _mean(moved[sample.rows], sample)
+    return ColumnEvidence(model, others, cut, float(changed.any(axis=1).mean()), harm, calls)
 
 
 def decide(evidence: ColumnEvidence, calibration: Calibration) -> tuple[Ruling, Advantage | None]:
@@ -62,16 +68,17 @@ def decide(evidence: ColumnEvidence, calibration: Calibration) -> tuple[Ruling, 
         theirs = [sample.measure(calls).value for _, calls in usable]
         excess = replace(
             sample.contrast(evidence.calls[0], [calls for _, calls in usable], cross_fitted=True),
-            drift=math.sqrt(seed_variance(theirs, limits.seed_deviation, limits.assumed_runs)),
+            drift=math.sqrt(seed_variance(theirs, limits.column_deviation, limits.assumed_runs)),
         )
-    if min(sample.sizes) < limits.least_rows:
-        return inconclusive("few-records", count=round(min(sample.sizes))), excess
+    count = max(sample.sizes) if evidence.cut.is_narrow else min(sample.sizes)
+    if count < limits.least_rows:
+        return inconclusive("few-records", count=round(count)), excess
     if evidence.harm.value > 0 and evidence.harm.beyond_chance(level):
         return leak("uses-column"), excess
     if excess and excess.value > 0 and excess.beyond_drift(level):
         return leak("reveals-column"), excess
-    if evidence.changed:
-        return inconclusive("follows-column"), excess
+    if obstacle := _obstacle(evidence):
+        return obstacle, excess
     if excess is None:
         return inconclusive("same-as-reference" if evidence.references else "no-references"), excess
     if damaged := damage([evidence.model.outputs], [other.outputs for other, _ in usable], KEPT, calibration):
@@ -83,9 +90,44 @@ def decide(evidence: ColumnEvidence, calibration: Calibration) -> tuple[Ruling, 
     return cleared("within-tolerance"), excess
 
 
-def _seen(outputs: AnyOutputs) -> Floats:
-    """What an attacker sees of each row, as (rows, figures)."""
-    return outputs.loss[:, None] if isinstance(outputs, Losses) else np.maximum(outputs.log_probs, -100.0)
+def _obstacle(evidence: ColumnEvidence) -> Ruling | None:
+    """A reason why an attacker who finds nothing would prove nothing."""
+    if evidence.changed:
+        return inconclusive("follows-column")
+    if evidence.cut.is_narrow:
+        return inconclusive("many-names")
+    models = [each.outputs for each in (evidence.model, *evidence.references)]
+    return inconclusive("only-losses") if _only_losses(models) else None
+
+
+def _only_losses(models: Sequence[AnyOutputs]) -> bool:
+    return any(isinstance(each, Losses) and each.estimates is None for each in models)
+
+
+def _seen(models: Sequence[AnyOutputs]) -> list[Floats]:
+    """What all the models show of each row, as (rows, figures)."""
+
+    def seen(outputs: AnyOutputs) -> Floats:
+        if not isinstance(outputs, Losses):
+            return np.maximum(outputs.log_probs, -100.0)
+        return (outputs.loss if outputs.estimates is None or _only_losses(models) else outputs.estimates)[
+            :, None
+        ]
+
+    return [*map(seen, models)]
+
+
+def _beyond_saving(first: AnyOutputs, second: AnyOutputs) -> Mask | bool:
+    """Rounding one run alone takes its small probabilities away, which would pass for better answers."""
+    if isinstance(first, Losses) or isinstance(second, Losses):
+        return True
+    ours, theirs = (
+        replace(run.precision, zeros=0, floored=bool(run.precision.floored)) for run in (first, second)
+    )
+    if ours == theirs or not (is_coarse(ours) or is_coarse(theirs)):
+        return True
+    gaps: Floats = np.abs(np.exp(first.log_probs) - np.exp(second.log_probs)).max(axis=1)
+    return gaps > _BEYOND_ROUNDING
 
 
 def _mean(values: Floats, sample: Sample) -> Advantage:

@@ -17,6 +17,7 @@ MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "<n
 LIST_START = re.compile(r"[\[{]|tensor\(|array\(|\w+\(\[")
 
 _GROUPED = r"^[+-]?[1-9][0-9]{0,2}(MARK[0-9]{3})+$"  # 1,234: a decimal, or a thousand and more
+THOUSANDS = _GROUPED.replace("MARK", ",")
 _FRACTION = r"^[+\-−]?[0-9]*MARK[0-9]+([eE][+-]?[0-9]+)?\s?%?$"
 
 

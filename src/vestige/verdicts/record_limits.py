@@ -27,6 +27,8 @@ class RecordLimits:
     seed_deviation: float = 0.04
     shift_deviation: float = 0.07
     """How far a chosen set's advantages, and its side-by-side figure, are assumed to move between seeds."""
+    column_deviation: float = 0.15
+    """The same for the advantage in guessing an input column, which a seed may weigh its proxies for."""
     assumed_runs: int = 2
     """How many references' worth of weight those assumptions have."""
     disagreement_level: float = 0.005

@@ -6,7 +6,7 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.outputs import headers
-from vestige.outputs.evidence import Outputs
+from vestige.outputs.evidence import Outputs, RowEvidence
 from vestige.outputs.layout import roles
 from vestige.outputs.layout.totals import as_shares
 from vestige.outputs.options import Options
@@ -144,7 +144,7 @@ def _is_real_id(column: Column | None) -> bool:
     return column.numbers is None or not (np.diff(column.numbers.astype(np.float64)) == 1).all()
 
 
-def in_order_of(labels: Labels, outputs: Outputs, options: Options) -> tuple[Labels, str, str | None]:
+def in_order_of(labels: Labels, outputs: RowEvidence, options: Options) -> tuple[Labels, str, str | None]:
     """The labels in the outputs' order, how they were joined, and a warning if that is in doubt."""
     if labels.joined_by is not None:
         return labels, f"by {labels.joined_by}", None
@@ -154,7 +154,8 @@ def in_order_of(labels: Labels, outputs: Outputs, options: Options) -> tuple[Lab
         # A data frame's index may have nothing to do with the outputs' ids.
         if not headers.is_index(labels.ids.name) or count != len(outputs) or np.isin(outputs.ids, ids).all():
             return _taken(labels, rows_by_id(ids, outputs.ids, outputs.source.name)), "by id", None
-    if count == len(outputs) + 1 and _starts_with_header(labels, outputs, options):
+    has_one_more = count == len(outputs) + 1
+    if has_one_more and isinstance(outputs, Outputs) and _starts_with_header(labels, outputs, options):
         return _taken(labels, np.arange(1, count)), "by position, under a header", None
     warning = None
     if labels.ids is not None and outputs.ids is None and not headers.is_index(labels.ids.name):

@@ -46,8 +46,9 @@ def find_losses(table: Table, name: str, options: Options, *, likely: bool | Non
             return None
         used, values, origin = [loss, *scores], _finite(loss, table, loss), f"loss from {title(loss, table)}"
         # Another tool's loss need not be the squared error of its targets.
-        target = table.named("target") if table.metadata.get("format") == LOSSES_FORMAT else None
-        used += [target] if target else []
+        is_ours = table.metadata.get("format") == LOSSES_FORMAT
+        target, prediction = (table.named(each) if is_ours else None for each in ("target", "prediction"))
+        used += filter(None, [target, prediction])
     elif pair := _regression(table, free, chosen.get("label"), options):
         target, prediction = used = list(pair)
         scores, values = [], np.square(_finite(target, table, target) - _finite(prediction, table, target))
@@ -74,13 +75,14 @@ def find_losses(table: Table, name: str, options: Options, *, likely: bool | Non
     warnings = [*table.warnings, *group_hints(keys, ignored, options.group_column)]
     rows = keys.stored().checked(len(values), table.places, warnings)
     source = Source(name, table.sha256, reading)
-    targets = None if target is None else _finite(target, table, used[0])
+    targets, estimates = (None if c is None else _finite(c, table, used[0]) for c in (target, prediction))
     return Losses(
         values,
         named,
         source=source,
         warnings=tuple(warnings),
         targets=targets,
+        estimates=estimates,
         logged=table.metadata.get("logged"),
         **rows,
     )

@@ -19,11 +19,19 @@ SENTENCES = {
     ),
     "follows-column": Sentences(
         "Shuffling the column changes the model's answers, but not for the worse beyond chance.",
-        "Make sure that two runs of the model on the same rows agree. If they do, it still reads the column: "
-        "take it out of the inputs.",
+        "Save both runs alike, and make sure that two runs on the same rows agree. If they do, the model "
+        "still reads the column: take it out of the inputs.",
     ),
     "few-records": Sentences(
         "Too few {who} have a high value of the column, or too few a low one: about {count}.", _MORE
+    ),
+    "many-names": Sentences(
+        _UNUSED + ", but it holds many different names, and guessing one of them says little.",
+        "Give the column as a few groups of names, as numbers, or as dates like 1982-01-31.",
+    ),
+    "only-losses": Sentences(
+        _UNUSED + ", but losses alone cannot show what the outputs give away.",
+        "Give every model's outputs: its class scores, or a regressor's target and prediction.",
     ),
     "no-references": Sentences(
         _UNUSED + ", but only a retrained model shows how much the other columns give it away.",
@@ -39,7 +47,7 @@ SENTENCES = {
         _RETRAIN,
     ),
     "may-be-seeds": Sentences(
-        _UNUSED + ". They give it away a little more than the references' do, as another seed's might.",
+        _UNUSED + ". They give it away more than the references' do, as another seed's might.",
         "Add references that were retrained with other seeds.",
     ),
     "more-records": Sentences(
