@@ -171,6 +171,24 @@ def test_grey_images_of_several_sizes_need_a_size_and_train_may_be_a_class(tmp_p
     np.testing.assert_array_equal(data.x_train[:, 0, 0, 0], 200 * data.y_train)
 
 
+@pytest.mark.parametrize(
+    ("tops", "named"),
+    [("train test unlabeled", "'unlabeled'"), ("Training Testing", "'Testing', 'Training'")],
+)
+def test_folders_that_are_no_parts_are_named(tmp_path, tops, named):
+    for top in tops.split():
+        save(tmp_path, f"{top}/cat/a.png", PIXELS[0])
+    with pytest.raises(InputError, match=f"{named} cannot be one. Name the parts train and test"):
+        read_rows(tmp_path)
+
+
+def test_classes_may_hold_folders_and_images_with_any_of_their_endings(tmp_path):
+    for name in ("train/day/a.jfif", "festival/day/b.jpe"):
+        save(tmp_path, name, PIXELS[0])
+    rows = read_rows(tmp_path)
+    assert (rows.class_names, rows.x[np.arange(2)].shape) == (("festival", "train"), (2, 6, 5, 3))
+
+
 def test_bad_images_are_named(tmp_path):
     save(tmp_path, "a/1.png", PIXELS[0])
     save(tmp_path, "b/2.png", np.full((6, 5), 40_000, np.uint16))

@@ -10,9 +10,11 @@ import pytest
 import torch
 import transformers as hf
 from PIL import Image
+from tiny_models import Rows, identical
 from tiny_pretrained import INTENTS, LABELS, WORDS, bert, logits, own_logits, saved, sentences, tokenizer, vit
+from torch.utils.data import ConcatDataset, DataLoader, Subset
 
-from vestige import InputError, predict, read_outputs, swap_test
+from vestige import InputError, predict, read_outputs, swap_test, unlearn
 
 TEXTS, NAMES = sentences(24)
 MODEL, TOKENIZER = bert(), tokenizer()
@@ -73,7 +75,7 @@ class Dictionaries(torch.utils.data.Dataset):
         pd.DataFrame({"question": TEXTS, "label": NAMES}),
         [{"text": text, "label": name, "source": "chat"} for text, name in zip(TEXTS, NAMES, strict=True)],
         list(zip(TEXTS, NAMES, strict=True)),
-        torch.utils.data.Subset(Dictionaries(lambda text: {"text": text}), range(24)),
+        Subset(Dictionaries(lambda text: {"text": text}), range(24)),
         (TOKENIZER(TEXTS), NAMES),
         (TOKENIZER(TEXTS, padding=True, return_tensors="pt"), NAMES),
         (TOKENIZER(TEXTS, padding=True, return_tensors="np")["input_ids"], NAMES),
@@ -164,6 +166,124 @@ def test_images_of_any_size_go_through_the_models_processor(tmp_path):
         predict((model, processor), images, mean=0.5)
     with pytest.raises(InputError, match="holds images"):
         predict((MODEL, TOKENIZER), tmp_path / "images")
+
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (24, 9, 12, 3), np.uint8)
+PREPARED = vit()[1](list(PIXELS), return_tensors="pt")["pixel_values"]
+POSITIONS = [INTENTS.index(name) for name in NAMES]
+ALPHABETICAL = sorted(INTENTS)
+
+
+def image_folder(classes=ALPHABETICAL):
+    """Like torchvision's with a transform: tensors, and labels that are positions among `classes`."""
+    rows = Rows(PREPARED, [classes.index(name) for name in NAMES])
+    rows.classes = [name.title() for name in classes]
+    return rows
+
+
+def renumbered(rows):
+    rows.target_transform = lambda label: INTENTS.index(sorted(INTENTS)[label])
+    rows.y = [*map(rows.target_transform, rows.y)]
+    return rows
+
+
+def wrapped(rows):
+    outer = Rows(rows.x, rows.y)
+    outer.dataset = rows
+    return outer
+
+
+HOLDERS = {
+    "itself": lambda rows: rows,
+    "loader": lambda rows: DataLoader(Subset(rows, range(24)), 5, shuffle=True),
+    "joined": lambda rows: ConcatDataset([Subset(rows, range(10)), Subset(rows, range(10, 24))]),
+    "wrapped": wrapped,
+}
+
+
+@pytest.mark.parametrize("held", [*HOLDERS.values(), renumbered], ids=[*HOLDERS, "renumbered"])
+def test_a_datasets_classes_are_matched_by_name(held):
+    data, pair = held(image_folder()), vit()
+    for model in (pair, pair[0]):
+        assert label_names(predict(model, data)) == NAMES
+    assert label_names(predict(lambda x: x[:, 0, 0, :4], data, class_names=INTENTS)) == NAMES
+    ours, expected = (unlearn(pair, "finetune", retain=each).model for each in (data, (PREPARED, POSITIONS)))
+    assert identical(ours, expected)
+
+
+@pytest.mark.parametrize("held", HOLDERS.values(), ids=HOLDERS)
+def test_a_bare_model_is_not_trained_on_another_numbering(held):
+    with pytest.raises(InputError, match="'Alarm' is class 0 in one set of rows, but class 2 in the model"):
+        unlearn(vit()[0], "finetune", retain=held(image_folder()))
+
+
+def test_a_datasets_classes_that_cannot_be_matched():
+    rows = image_folder()
+    with pytest.raises(InputError, match="parts number their classes differently"):
+        predict(vit(), ConcatDataset([rows, image_folder(INTENTS)]))
+    for names in (None, "0..3"):  # columns without the Dataset's names keep its positions
+        outputs = predict(lambda x: x[:, 0, 0, :4], rows, class_names=names)
+        assert (outputs.classes, outputs.labels.tolist()) == (tuple("0123"), rows.y)
+    rows.classes = ["a", "b", "c", "d"]
+    with pytest.raises(InputError, match="none of the labels"):
+        predict(vit(), rows)
+
+
+PLANES = torch.from_numpy(PIXELS).permute(0, 3, 1, 2)
+IMAGES = [*map(Image.fromarray, PIXELS)]
+MASK = Image.new("1", (12, 9))
+IMAGE_FORMS = {
+    "array": PLANES.numpy(),
+    "tensor": PLANES,
+    "tensors": list(PLANES),
+    "dataset": Rows(PLANES, POSITIONS),
+    "column": {"pixel_values": PLANES},
+    "pixel_values": [{"pixel_values": image} for image in IMAGES],
+    "mask first": [{"mask": MASK, "image": image} for image in IMAGES],
+    "mask and array": [{"mask": MASK, "image": pixels} for pixels in PIXELS],
+    "mask and floats": [{"mask": MASK, "image": pixels} for pixels in PREPARED],
+}
+
+
+@pytest.mark.parametrize("data", IMAGE_FORMS.values(), ids=IMAGE_FORMS)
+def test_every_form_of_image(data):
+    assert_right(predict(vit(), data), own_logits(*vit(), IMAGES))
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ([{"mask": MASK, "photo": IMAGES[0]}], "'mask', 'photo' all hold images"),
+        ([Image.new("I;16", (8, 8), 40_000)], "more than 8 bits"),
+        ([PREPARED[0], PLANES[0, :, :8, :8]], "others are not"),
+        (PLANES[None], r"a row has shape \(24, 3, 9, 12\)"),
+        (PLANES[:, :, :8, :8].long(), "images are torch.int64"),
+    ],
+)
+def test_refused_images(data, message):
+    with pytest.raises(InputError, match=message):
+        predict(vit(), data)
+
+
+def test_a_bare_model_is_not_trained_on_raw_pixels():
+    with pytest.raises(InputError, match=r"images are torch\.uint8"):
+        unlearn(vit()[0], retain=Rows(PLANES[:, :, :8, :8], POSITIONS))
+
+
+def test_a_palette_image_gives_its_colours():
+    images, model = [image.convert("P") for image in IMAGES], torch.nn.Flatten()
+    expected = predict(model, [image.convert("RGB") for image in images], values="logits")
+    assert_right(predict(model, images, values="logits"), logits(expected))
+
+
+def test_folders_that_count_from_one_get_advice_that_predict_can_follow(cli, tmp_path):
+    for number in range(4):
+        (folder := tmp_path / "images" / str(number + 1)).mkdir(parents=True)
+        IMAGES[number].save(folder / "a.png")
+    words = ["predict", saved(tmp_path / "model", *vit()), tmp_path / "images", "-o", tmp_path / "o.npz"]
+    assert "give --class-names 1..4" in " ".join(cli(*words).err.split())
+    assert cli(*words, "--class-names", "1..4").status == 0
+    assert read_outputs(tmp_path / "o.npz").labels.tolist() == [0, 1, 2, 3]
 
 
 def test_an_adapter_over_a_base_without_a_head(tmp_path):

@@ -1,5 +1,6 @@
 """Image folders, and resizing. Files are decoded only when their rows are asked for."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from vestige.datasets.rows import Examples
 from vestige.errors import InputError, require_extra
 from vestige.stats.arrays import Ints
+from vestige.tables.messages import some
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -19,8 +21,9 @@ if TYPE_CHECKING:
 Pixels = NDArray[np.uint8]
 
 _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")  # Pillow hands some others to programs
-_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 _TEST_FOLDERS = ("test", "val", "valid", "validation")
+_LIKE_TRAIN = re.compile(r"(?<![a-z])train(ing|set)?(?![a-z])")
+_LIKE_TEST = re.compile(r"(?<![a-z])(test(ing|set)?|e?val(id(ation)?)?|dev)(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -116,23 +119,32 @@ def _opened(path: Path) -> Iterator["Image"]:
         raise InputError(f"{path}: cannot be read as an image ({error}).") from error
 
 
+def check_depth(mode: str, source: str) -> None:
+    if mode.startswith(("I", "F")):  # converting these would clip every bright pixel to 255
+        raise InputError(
+            f"{source}: has more than 8 bits a pixel. Scale such images and give them as arrays."
+        )
+
+
 def _is_grey(path: Path) -> bool:
     with _opened(path) as image:
         mode = image.mode
-    if mode.startswith(("I", "F")):  # converting these would clip every bright pixel to 255
-        raise InputError(f"{path}: has more than 8 bits a pixel. Scale such images and save them as arrays.")
+    check_depth(mode, str(path))
     return mode in ("1", "L", "LA")
 
 
 def read_image_folder(root: Path) -> Examples:
     """Read ROOT/CLASS/…, ROOT/train/CLASS/… with ROOT/test/CLASS/…, or unlabelled images in ROOT."""
     require_extra("PIL", "train", "Reading images")
+    from PIL import Image
+
     files = _visible_files(root)
-    images = [path for path in files if path.suffix.lower() in _SUFFIXES]
+    suffixes = {suffix for suffix, kind in Image.registered_extensions().items() if kind in _FORMATS}
+    images = [path for path in files if path.suffix.lower() in suffixes]
     if not images:
-        raise InputError(f"{root}: holds no images ({', '.join(sorted(_SUFFIXES))}).")
+        raise InputError(f"{root}: holds no images ({', '.join(_FORMATS)}).")
     notes = [f"files that are not images were left out: {n:,}"] if (n := len(files) - len(images)) else []
-    parts = _parts(images)
+    parts = _parts(root, images)
     if parts:
         notes += [f"the folder {top} was left out" for top in sorted({p.parts[0] for p in images} - {*parts})]
         images = [path for path in images if path.parts[0] in parts]
@@ -174,10 +186,17 @@ def _visible_files(root: Path) -> list[Path]:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}.") from error
 
 
-def _parts(images: list[Path]) -> dict[str, str]:
+def _parts(root: Path, images: list[Path]) -> dict[str, str]:
     """The top folders that are the training and test parts; none where the top folders are classes."""
     tops = {path.parts[0].lower(): path.parts[0] for path in images}
-    if not set(tops) <= {"train", *_TEST_FOLDERS}:
+    if others := [top for name, top in tops.items() if name not in ("train", *_TEST_FOLDERS)]:
+        # A class may be named train, but would hardly hold folders and have a neighbour named test.
+        nested = {path.parts[0].lower() for path in images if len(path.parts) > 2}
+        if any(map(_LIKE_TRAIN.search, nested)) and any(map(_LIKE_TEST.search, tops)):
+            raise InputError(
+                f"{root}: seems to hold a training and a test part, but {some(others)} cannot be one. Name "
+                "the parts train and test (or val), and move any other images out."
+            )
         return {}
     parts = {tops["train"]: "train"} if "train" in tops else {}
     tests = [tops[name] for name in _TEST_FOLDERS if name in tops]

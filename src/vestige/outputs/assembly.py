@@ -125,7 +125,7 @@ def with_labels(outputs: Outputs, labels: Array, places: Places, origin: str, op
         )
         if outputs.named:
             raise InputError(f"the labels' {doubt} Give the labels' order with --class-names.")
-        warnings.append(f"The labels' {doubt} Check --one-based, and --class-names with --dropped.")
+        warnings.append(f"The labels' {doubt} Check --class-names, --dropped and, in an audit, --one-based.")
     if outputs.absent and outputs.precision.top_k is not None:
         outputs = _with_empty_columns(outputs, outputs.absent)
     reading = f"{outputs.source.reading}; labels ({how}){origin}"

@@ -182,5 +182,6 @@ def _outside_columns(numbers: list[int], count: int, *, named: bool) -> str:
     every = "NAME,NAME,…" if named else f"{min(low, 1)}..{high}"
     removed = f"If an output was removed, say which: --class-names {every} --dropped CLASS."
     if low >= 1 and high == count:
-        return f"{start} If labels count from 1, use --one-based. {removed.replace('1..', '0..')}"
+        shifted = f"If labels count from 1, give --class-names 1..{count}, or in an audit --one-based."
+        return f"{start} {shifted} {removed.replace('1..', '0..')}"
     return f"{start} {removed}"

@@ -7,8 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from vestige.datasets.arrays import channels_last
+from vestige.datasets.images import check_depth
 from vestige.errors import InputError
+from vestige.prediction.fields import is_raw_image
 from vestige.prediction.pretrained import Pretrained
+from vestige.prediction.runner import as_numpy
 from vestige.stats.arrays import Ints
 from vestige.training.calling import MASK, Inputs
 from vestige.training.collating import collated
@@ -64,9 +68,10 @@ def encode(source: Pretrained, batch: Sequence[Any], limit: int | None) -> Input
     if _is_text(first):
         cut = {"truncation": limit is not None, "max_length": limit}
         return dict(_tokenised(source, batch, padding=len(batch) > 1, return_tensors="pt", **cut))
-    if hasattr(first, "convert") or (getattr(first, "dtype", None) == np.uint8 and first.ndim > 1):
+    pixels = [row.get("pixel_values") if isinstance(row, Mapping) else row for row in batch]
+    if any(map(is_raw_image, pixels)):
         mode = "L" if getattr(source.model.config, "num_channels", 3) == 1 else "RGB"
-        images = [_picture(image).convert(mode) for image in batch]
+        images = [_picture(image).convert(mode) for image in pixels]
         return dict(_preprocessor(source, images=True)(images=images, return_tensors="pt"))
     return _with_mask(source, collated(batch))
 
@@ -88,9 +93,18 @@ def _tokenised(source: Pretrained, batch: Sequence[Any], **options: Any) -> Any:
 def _picture(image: Any) -> Any:
     from PIL import Image, ImageOps
 
+    if not is_raw_image(image):
+        raise InputError("data: some rows are images from 0 to 255, and others are not. Give them one form.")
     if hasattr(image, "convert"):
+        check_depth(image.mode, "an image of the data")
         return ImageOps.exif_transpose(image)  # as pipelines and the datasets library do
-    return Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image)
+    pixels = channels_last(as_numpy(image)[None])[0]
+    if pixels.ndim != 3 or pixels.shape[2] > 4:
+        raise InputError(
+            f"data: a row has shape {tuple(image.shape)}. An image has a height and a width, with its "
+            "channels before or after them."
+        )
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
 def _preprocessor(source: Pretrained, *, images: bool) -> Any:

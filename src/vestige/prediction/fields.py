@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from vestige.datasets.names import names_in
 from vestige.datasets.rows import ColumnChoice, Examples, are_numbers, index_labels
 from vestige.errors import InputError
 from vestige.tables.cells import object_column
 from vestige.tables.columns import Table
-from vestige.tables.messages import Places, blaming
+from vestige.tables.messages import Places, blaming, some
 from vestige.tables.objects import object_table
 
 
@@ -65,12 +66,31 @@ def examples_with_fields(data: Any, choice: ColumnChoice, *, pairs: bool) -> Exa
         for name, column in zip(single, zip(*cells, strict=True), strict=True)
     ]
     others = [name for name in first if name not in single]
-    pictures = [name for name in others if hasattr(first[name], "convert")]
     x = None
     if others and not choice.text and ("input_ids" in first or not choice.texts):
-        x = FieldRows(data, pictures[0] if pictures and "pixel_values" not in first else None)
+        x = FieldRows(data, _image_field(first, prepared=pairs))
     examples = examples_of(Table(columns, "fields"), choice, "data", x)
-    return _with_class_names(examples, _class_names(data, choice.label))
+    return with_class_names(examples, names_in(data, choice.label, unwrap=True))
+
+
+def is_raw_image(value: Any) -> bool:
+    """A PIL image, or an array or tensor of pixels from 0 to 255."""
+    is_bytes = str(getattr(value, "dtype", "")).removeprefix("torch.") == "uint8"
+    return hasattr(value, "convert") or (is_bytes and value.ndim > 1)
+
+
+def _image_field(row: Mapping[str, Any], *, prepared: bool) -> str | None:
+    """The field that is the input, or None if all go by name. Arrays do, unless the model prepares them."""
+    raw = [
+        name for name, each in row.items() if hasattr(each, "convert") or (prepared and is_raw_image(each))
+    ]
+    if not raw or "pixel_values" in row:
+        return None
+    found = [name for name, each in row.items() if name in raw or getattr(each, "ndim", 0) > 1]
+    found = [name for name in found if name in ("image", "img")] or found
+    if len(found) > 1:
+        raise InputError(f"data: the fields {some(found)} all hold images. Name the model's input 'image'.")
+    return found[0]
 
 
 def _columns(data: Mapping[str, Any]) -> dict[str, Any]:
@@ -94,16 +114,8 @@ def _is_single(value: Any) -> bool:
     return value is None or np.isscalar(value) or getattr(value, "ndim", None) == 0
 
 
-def _class_names(data: Any, label: str | None) -> Sequence[str]:
-    """The datasets library and an ImageFolder store a label as its position among these."""
-    if hasattr(data, "dataset"):  # a Subset
-        return _class_names(data.dataset, label)
-    features = getattr(data, "features", None)
-    column = features.get(label or "label", features.get("labels")) if isinstance(features, Mapping) else None
-    return getattr(column, "names", getattr(data, "classes", ()))
-
-
-def _with_class_names(examples: Examples, names: Sequence[str]) -> Examples:
+def with_class_names(examples: Examples, names: Sequence[str]) -> Examples:
+    """The rows, with labels that are numbers taken as positions among these names."""
     if not len(names) or examples.labels is None or not are_numbers(examples.class_names):
         return examples
     labels, names = index_labels(np.array(examples.class_names, np.intp)[examples.labels], names, "data")

@@ -11,11 +11,12 @@ import numpy as np
 
 from vestige.datasets.arrays import rows_of_arrays
 from vestige.datasets.loading import is_named, load_dataset, locate_dataset
+from vestige.datasets.names import names_in
 from vestige.datasets.own import read_rows
 from vestige.datasets.rows import ColumnChoice, Examples, as_targets, index_labels
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
-from vestige.prediction.fields import FieldRows, examples_with_fields
+from vestige.prediction.fields import FieldRows, examples_with_fields, with_class_names
 from vestige.prediction.runner import Runner, as_numpy
 from vestige.stats.arrays import Ints
 from vestige.tables.names import as_texts, locate
@@ -28,7 +29,9 @@ def gather(
     data_dir: PathLike | None = None,
     *,
     progress: bool = True,
+    class_names: Sequence[str] = (),
 ) -> Examples:
+    """`class_names` are those that the caller gave to the model's columns."""
     choice = replace(choice, features=runner.columns, texts=runner.texts, regression=runner.regression)
     if is_named(data):
         whole = load_dataset(data, data_dir, label_column=choice.label, progress=progress)
@@ -51,7 +54,13 @@ def gather(
         raise InputError("label_column and the like are for tables. For other rows in memory, give labels=.")
     if isinstance(data, Mapping):
         raise InputError("a mapping of data needs the key x, or x_train and x_test, as an .npz file does.")
-    return _in_memory(data, choice)
+    rows = _in_memory(data, choice)
+    # Labels stay positions among the model's columns unless those have names to be matched with.
+    if _is_torch_data(data) and (class_names or runner.classes()):
+        names = names_in(data, unwrap=True)
+        if not class_names or any(place is not None for place in locate(names, class_names)):
+            return with_class_names(rows, names)
+    return rows
 
 
 def _in_memory(data: Any, choice: ColumnChoice) -> Examples:

@@ -13,6 +13,7 @@ from vestige.errors import InputError, require_extra
 from vestige.files import PathLike
 from vestige.outputs.evidence import Losses, Outputs, SameKind, Source
 from vestige.outputs.options import Values
+from vestige.outputs.settings import checked_options
 from vestige.prediction.feeding import Feed
 from vestige.prediction.inputs import choose_part, gather, with_columns, without_labels
 from vestige.prediction.language.options import LanguageOptions
@@ -101,7 +102,9 @@ def predict(
     if regression or _are_measurements(labels):
         runner = replace(runner, regression=True)
     texts = (text_column,) if isinstance(text_column, str) else tuple(text_column or ())
-    rows = gather(data, ColumnChoice(label_column, texts, group_column), runner, data_dir, progress=progress)
+    choice = ColumnChoice(label_column, texts, group_column)
+    listed = checked_options(class_names=class_names).class_names or ()
+    rows = gather(data, choice, runner, data_dir, progress=progress, class_names=listed)
     rows = with_columns(
         rows, labels=labels, ids=ids, split=split, groups=groups, regression=runner.regression
     )

@@ -13,6 +13,7 @@ from vestige.errors import InputError
 from vestige.prediction.runner import Runner, as_numpy
 
 Numbers = float | Sequence[float]
+_NOT_RGB = ("P", "PA", "CMYK", "YCbCr", "HSV")
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,8 @@ class Preprocessing:
 
 
 def _numbers(batch: Any) -> NDArray[Any]:
+    if isinstance(batch, list):  # as an array, a palette image would give its colours' numbers
+        batch = [row.convert("RGB") if getattr(row, "mode", None) in _NOT_RGB else row for row in batch]
     try:
         x = as_numpy(batch)
     except ValueError as error:

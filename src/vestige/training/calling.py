@@ -31,8 +31,11 @@ def leading(x: Inputs) -> Tensor:
 
 def call(model: nn.Module, x: Inputs) -> Any:
     """The model's output, whether it returns it alone, first in a tuple, or under the name `logits`."""
-    if getattr(model, "main_input_name", None) == "input_ids":  # a text model of Transformers
+    takes = getattr(model, "main_input_name", None)  # a model of Transformers has one
+    if takes == "input_ids":
         x = _with_mask(model, {"input_ids": x} if isinstance(x, Tensor) else x)
+    if takes == "pixel_values":
+        _refuse_unprepared(x if isinstance(x, Tensor) else x.get(takes))
     output = model(x) if isinstance(x, Tensor) else _call_by_name(model, x)
     if isinstance(output, Mapping):
         output = output.get("logits", output)
@@ -52,6 +55,15 @@ def forward(model: nn.Module, x: Inputs) -> Tensor:
         found = f"shape {tuple(output.shape)}" if isinstance(output, Tensor) else type(output).__name__
         raise InputError(f"the model must return one row of logits for each of {rows} inputs, not {found}.")
     return output
+
+
+def _refuse_unprepared(pixels: Tensor | None) -> None:
+    """Some models would make floats of whole numbers, unscaled, and say nothing."""
+    if pixels is not None and not pixels.is_floating_point():
+        raise InputError(
+            f"the images are {pixels.dtype}, but the model takes its processor's floats. Give those, or give "
+            "(model, processor) and images of 8 bits."
+        )
 
 
 def _pad_token(model: nn.Module) -> int | None:

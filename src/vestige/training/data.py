@@ -18,13 +18,14 @@ from torch.utils.data import (
     default_collate,
 )
 
+from vestige.datasets.names import names_in
 from vestige.errors import InputError, unknown_name
 from vestige.stats.arrays import Ints
 from vestige.training.augment import Augment
 from vestige.training.calling import Inputs, leading, mapped
 from vestige.training.collating import UNPREPARED, as_labels, as_tensor, collated, rows_of, split_label
 from vestige.training.devices import device_of, dtype_of
-from vestige.training.names import Names, names_in
+from vestige.training.names import Names
 from vestige.training.storage import CPU, Computed, Joined, Lazy, Pixels, Resident, Storage, first_not_finite
 
 _SAMPLE = 16

@@ -1,31 +1,16 @@
 """Classes by name: the model's own labels, or else the data's."""
 
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from torch import nn
-from torch.utils.data import DataLoader, Subset
 
+from vestige.datasets.names import names_in
 from vestige.errors import InputError, unknown_name
+from vestige.tables.names import locate
 
 Names = tuple[str, ...]
-
-
-def names_in(data: Any) -> Names:
-    """The classes of a `Data`, of an ImageFolder or of a Hugging Face Dataset. No row is read."""
-    if isinstance(data, Subset | DataLoader):
-        return names_in(data.dataset)
-    columns = getattr(data, "features", None)
-    column = columns.get("label", columns.get("labels")) if isinstance(columns, Mapping) else None
-    for names in (
-        getattr(data, "class_names", ()),
-        getattr(data, "classes", ()),
-        getattr(column, "names", ()),
-    ):
-        if isinstance(names, list | tuple) and names:
-            return tuple(map(str, names))
-    return ()
 
 
 def class_names(model: nn.Module, *data: Any) -> Names:
@@ -33,12 +18,13 @@ def class_names(model: nn.Module, *data: Any) -> Names:
     labels = getattr(getattr(model, "config", None), "id2label", None) or {}
     own = tuple(str(labels[key]) for key in sorted(labels, key=int))
     placeholders = own == tuple(f"LABEL_{index}" for index in range(len(own)))
-    found = [names for names in (() if placeholders else own, *map(names_in, data)) if names]
+    theirs = [names_in(each, unwrap=not placeholders) for each in data]
+    found = [names for names in (() if placeholders else own, *theirs) if names]
     for other in found[1:]:
-        for index, name in enumerate(other):
-            if name in found[0] and found[0][index : index + 1] != (name,):
+        for index, (name, place) in enumerate(zip(other, locate(other, found[0]), strict=True)):
+            if place is not None and found[0][index : index + 1] != (found[0][place],):
                 raise InputError(
-                    f"{name!r} is class {index} in one set of rows, but class {found[0].index(name)} in the "
+                    f"{name!r} is class {index} in one set of rows, but class {place} in the "
                     "model or the other set. Number the labels as the model's outputs are."
                 )
     return found[0] if found else own
