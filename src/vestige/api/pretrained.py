@@ -14,8 +14,8 @@ from vestige.files import PathLike
 from vestige.prediction.folders import new_folder
 from vestige.prediction.labelled import as_training_data
 from vestige.prediction.models import torch_model
-from vestige.prediction.pretrained import Pretrained, is_pretrained, save_pretrained
-from vestige.prediction.remaking import factory_of
+from vestige.prediction.pretrained import Pretrained, is_pretrained
+from vestige.prediction.remaking import factory_of, save_whole
 from vestige.training.loop import trainable
 from vestige.unlearning.unlearn import Unlearned
 from vestige.unlearning.unlearn import unlearn as unlearn_module
@@ -34,7 +34,7 @@ class UnlearnedPretrained(Unlearned):
     def save(self, folder: PathLike) -> None:
         """Write a new Hugging Face folder: the model, or its adapter, and the preprocessor."""
         with new_folder(Path(folder)) as staged:
-            save_pretrained(Pretrained(self.model, self.preprocessor, self._opened_from), staged)
+            save_whole(Pretrained(self.model, self.preprocessor, self._opened_from), staged)
 
 
 def taking_pretrained(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:

@@ -1,6 +1,7 @@
 """Other models of a given model's form: an untrained one, and a saved one."""
 
 import copy
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import cast
@@ -10,7 +11,13 @@ from safetensors.torch import save_file
 from torch import nn
 
 from vestige.errors import InputError, VestigeError
-from vestige.prediction.pretrained import load_base, load_pretrained, refuse_as_base, save_pretrained
+from vestige.prediction.pretrained import (
+    Pretrained,
+    load_base,
+    load_pretrained,
+    refuse_as_base,
+    save_pretrained,
+)
 from vestige.prediction.torch_models import TorchModel, open_torch_model
 from vestige.training.answers import is_language_model
 from vestige.training.data import Data
@@ -18,6 +25,11 @@ from vestige.training.devices import device_of
 from vestige.training.inference import first_outputs
 
 WEIGHTS_FILE = "weights.safetensors"
+_NOT_HELD = (
+    "the new model differs in something that its files would not hold, such as the base under an adapter, so "
+    "nothing was saved. Merge the adapter into its base, and save that model or start from it."
+)
+_HALF_PRECISION = 2**-8  # a base may have been opened in bfloat16
 
 
 def factory_of(model: TorchModel, base: str | None) -> Callable[[], nn.Module] | None:
@@ -67,11 +79,27 @@ def saved_and_reopened(model: TorchModel, folder: Path, rows: Data) -> TorchMode
     except (InputError, AttributeError, SafetensorError) as error:
         raise VestigeError(f"the new model could not be saved in the old one's form: {error}") from error
     if not first_outputs(reopened.module, rows).allclose(first_outputs(model.module, rows), atol=1e-4):
-        raise VestigeError(
-            "the method changed something that the model's files do not hold, such as the base under an "
-            "adapter. Choose another method, or merge the adapter into its base first."
-        )
+        raise VestigeError(_NOT_HELD)
     return reopened
+
+
+def save_whole(source: Pretrained, folder: Path) -> None:
+    """`save_pretrained`, which refuses an adapter whose base is no longer the one that it names."""
+    save_pretrained(source, folder)
+    if not hasattr(source.model, "peft_config"):
+        return
+    try:
+        reopened = load_pretrained(folder).model
+    except InputError as error:  # such as a base that exists only in memory
+        cause = str(error).removeprefix(f"{folder}: ")
+        warnings.warn(f"The adapter was saved, but not compared with its base: {cause}", stacklevel=3)
+        return
+    ours = source.model.get_base_model().state_dict()
+    for name, theirs in reopened.get_base_model().state_dict().items():
+        if name in ours and theirs.is_floating_point() and ".original_module." not in name:  # never run
+            here = ours[name].to(theirs)
+            if here.shape != theirs.shape or not here.allclose(theirs, rtol=_HALF_PRECISION, atol=1e-5):
+                raise VestigeError(f"{name}: {_NOT_HELD}")
 
 
 def _saved(model: TorchModel, folder: Path) -> TorchModel:

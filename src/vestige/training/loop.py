@@ -39,6 +39,12 @@ def trainable(model: nn.Module) -> list[nn.Parameter]:
     return [parameter for parameter in model.parameters() if parameter.requires_grad]
 
 
+def norms_under_adapter(model: nn.Module) -> list[nn.Module]:
+    """The BatchNorm layers of a PEFT model's base. Their statistics must stay, as no adapter holds them."""
+    layers = model.named_modules() if hasattr(model, "peft_config") else ()
+    return [each for name, each in layers if isinstance(each, _BatchNorm) and ".modules_to_save." not in name]
+
+
 def gradients(value: Tensor, tensors: Sequence[Tensor], *, keep_graph: bool = False) -> tuple[Tensor, ...]:
     """The value's gradient for each tensor; zeros for one that it does not depend on."""
     return torch.autograd.grad(value, tensors, retain_graph=keep_graph, materialize_grads=True)
@@ -80,7 +86,7 @@ class Trainer:
         self.epoch, self.rate_factor = 0, 1.0
         self._steps = 0
         self._before_step, self._after_step, self._rate_setting = before_step, after_step, rate_setting
-        self._frozen = list(frozen)
+        self._frozen = [*frozen, *norms_under_adapter(model)]
         if batch_norm == "eval":
             self._frozen += [module for module in model.modules() if isinstance(module, _BatchNorm)]
         self._parameters = trainable(model) if parameters is None else list(parameters)

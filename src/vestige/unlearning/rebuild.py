@@ -13,7 +13,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from vestige.errors import InputError
 from vestige.training.frozen import LowerPart, fit_upper, trace
-from vestige.training.loop import Trainer, trainable
+from vestige.training.loop import Trainer, norms_under_adapter, trainable
 from vestige.training.recipe import Recipe
 from vestige.training.settings import Amount, Checked, Count, Share, Size
 from vestige.unlearning.parts import fresh_model, reset_copy
@@ -68,11 +68,15 @@ class Rebuild(Checked):
         trainer = Trainer(model, recipe, parameters=above, frozen=[*lower_part.finished, *norms])
         fit_upper(trainer, lower_part, request.retain)
         account = _account(len(matrices) - count, pretrained, request.has("factory"))
-        frozen = [each for each in model.parameters() if not each.requires_grad]
+        # PEFT keeps a layer that it has replaced by a trained copy, such as the head, but never runs it.
+        used = (each for name, each in model.named_parameters() if ".original_module." not in name)
+        frozen = [each for each in used if not each.requires_grad]
         if request.has("factory") and (tuned := sum(not each.equal(start[each].to(each)) for each in frozen)):
             account += (
                 f" {tuned} frozen tensors are not the factory's, and were kept with all that they learnt."
             )
+        if norms_under_adapter(model) and not request.has("factory"):
+            account += " The BatchNorm statistics under the adapter were taken for its base's, and kept."
         request.notes.append(
             f"Trained the upper {count} of {len(matrices)} trainable layers anew, for {recipe.epochs} "
             f"epoch{'s' * (recipe.epochs != 1)} at the rate {recipe.lr:.2g}. {account}".strip()
@@ -119,7 +123,10 @@ def _starting_values(model: nn.Module, request: Request) -> dict[Tensor, Tensor]
     for name, tensor in own.items():
         if name not in fresh or fresh[name].shape != tensor.shape:
             raise InputError(f"the factory's model is built otherwise: it has no {name} like the original's.")
-    return {own[name]: fresh[name] for name in own}
+    start = {own[name]: fresh[name] for name in own}
+    if not request.has("factory"):  # a reset would lose the base's own statistics
+        start |= {each: each for norm in norms_under_adapter(model) for each in norm.buffers()}
+    return start
 
 
 def _was_finetuned(model: nn.Module, lower: list[nn.Parameter], start: dict[Tensor, Tensor]) -> bool:
