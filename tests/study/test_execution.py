@@ -1,9 +1,11 @@
 """Where jobs run, and with what."""
 
+import os
 from concurrent.futures import Future
 from dataclasses import dataclass
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 
@@ -103,3 +105,18 @@ def test_a_job_that_reserved_a_gpu_does_not_fall_back_to_the_cpu(monkeypatch):
     monkeypatch.setattr(execution, "require_extra", lambda *_: None)
     monkeypatch.setattr(execution, "ray_executor", lambda bench, *_: bench.device)
     assert [Execution(ray="head:1", gpus=gpus).start(Workbench(None)) for gpus in (1, 0)] == ["cuda", "cpu"]
+
+
+def test_rays_workers_keep_the_users_caches_in_their_private_home(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(home := tmp_path / "user"))
+    for name in ("XDG_CACHE_HOME", "TORCH_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HF_HOME", "~/models")
+    before, seen = dict(os.environ), {}
+    ray = SimpleNamespace(init=lambda **_: seen.update(os.environ, torch=torch.hub.get_dir()))
+    bench = Workbench(SimpleNamespace(x_train=np.zeros(1), x_test=np.zeros(1)))
+    on_ray._start_local(ray, tmp_path, bench, 1, 0)
+    expected = [tmp_path, home / "models", home / ".cache" / "torch" / "hub"]
+    assert [seen[name] for name in ("HOME", "HF_HOME", "torch")] == [*map(str, expected)]
+    assert dict(os.environ) == before

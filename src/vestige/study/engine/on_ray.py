@@ -22,6 +22,7 @@ from vestige.study.engine.store import StoreEntry
 
 # Left alone, Ray finds its own address by way of a public one, and reports usage.
 _NO_OUTSIDE_CONTACT = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+_CACHES = ("XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "TORCH_HOME")
 _OBJECT_STORE_BYTES = 200 << 20  # beside the data; Ray spills to disk when it needs more
 
 
@@ -142,9 +143,8 @@ def _start_local(ray: Any, folder: Path, bench: Workbench, workers: int, gpus: f
     # Unless this file is in the home folder, Ray asks cloud metadata addresses where it is running.
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
     sizes = [bench.data.x_train.nbytes, bench.data.x_test.nbytes, *map(len, bench.files.values())]
-    # Windows reads USERPROFILE instead. Packages from `pip install --user` must still be found.
-    home = {"HOME": str(folder), "USERPROFILE": str(folder), "PYTHONUSERBASE": site.getuserbase()}
-    with _environment({**home, **thread_limits(bench.threads)}):
+    home = {"HOME": str(folder), "USERPROFILE": str(folder)}  # Windows reads the second
+    with _environment({**home, **_users_folders(), **thread_limits(bench.threads)}):
         ray.init(
             address="local",
             _node_ip_address="127.0.0.1",
@@ -157,6 +157,15 @@ def _start_local(ray: Any, folder: Path, bench: Workbench, workers: int, gpus: f
             logging_level=logging.ERROR,
             log_to_driver=False,
         )
+
+
+def _users_folders() -> dict[str, str]:
+    """Where the user's packages and downloaded models are, in paths that hold when HOME has moved."""
+    caches = {name: os.environ[name] for name in _CACHES if os.environ.get(name)}
+    # Hugging Face and PyTorch keep theirs under this one by default, on every system.
+    caches.setdefault("XDG_CACHE_HOME", "~/.cache")
+    folders = {name: str(Path(path).expanduser()) for name, path in caches.items()}
+    return folders | {"PYTHONUSERBASE": site.getuserbase()}
 
 
 def _stop(ray: Any) -> None:
