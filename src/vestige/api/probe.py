@@ -1,8 +1,8 @@
 """`vestige.probe`: an audit of some models' outputs and features, and both probes of their weights."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from datetime import date
 from typing import Any
 
@@ -15,29 +15,29 @@ from vestige.api.audit import audit
 from vestige.api.pretrained import taking_pretrained
 from vestige.api.results import Probe
 from vestige.errors import InputError
-from vestige.outputs.evidence import Outputs, Source
-from vestige.outputs.reading import read_outputs
 from vestige.results.audit import AuditResult
 from vestige.results.base import Provenance
 from vestige.results.probe import Probed
 from vestige.stats.arrays import Mask
 from vestige.stats.intervals import Estimate
-from vestige.training.data import Data, as_data
-from vestige.training.head import features, find_head
-from vestige.training.inference import logits
-from vestige.training.names import class_indices, class_names
+from vestige.training.data import as_data
+from vestige.training.devices import seeded
+from vestige.training.names import class_indices
 from vestige.training.progress import showing_progress, tracked
-from vestige.weights.linear import linear_probe
-from vestige.weights.relearning import LR, MAX_STEPS, anamnesis_index, relearning_steps, relearning_target
+from vestige.weights.columns import Classes, label_names
+from vestige.weights.reading import output_count, read_model, with_relearning
+from vestige.weights.relearning import LR, MAX_STEPS, Relearning, anamnesis_index, relearning_target
+from vestige.weights.rows import forgotten_rows
 
 _DAMAGE = 0.1  # retained accuracy lost, beyond which a model's features count as damaged
+_TAKES_MODELS = "In place of outputs, probe takes the models themselves, as original= and references=."
 
 
 @taking_pretrained
 def probe(
     model: nn.Module,
     *,
-    references: Sequence[nn.Module] = (),
+    references: Sequence[nn.Module] | None = (),
     train: Any,
     test: Any,
     classes: Sequence[int | str],
@@ -59,76 +59,71 @@ def probe(
         head: The name of the last linear layer, if it cannot be found by running the model.
         lr, max_steps: The learning rate for relearning, and when to give up.
     """
-    references = [references] if isinstance(references, nn.Module) else list(references)
+    settings = Relearning(lr, max_steps)
+    references = _listed(references)
     models = {"unlearned": model, **{f"retrained {n}": each for n, each in enumerate(references, 1)}}
     if original is not None:
         models["original"] = original
     for name, each in models.items():
         if not isinstance(each, nn.Module):
             raise InputError(f"the {name} model must be an nn.Module, not {type(each).__name__}.")
-    names = class_names(original or model, train, test)
-    train, test, classes = as_data(train, names), as_data(test, names), class_indices(classes, names)
-    target = None if original is None else relearning_target(original, train, test, classes)
-    probed, found, outputs = [], [], []
-    with showing_progress("Probing", progress):
-        for name, each in tracked(models.items(), len(models)):
-            linear, steps = linear_probe(each, train, test, classes, head=head, seed=seed), None
-            if target is not None:
-                steps = relearning_steps(
-                    each, train, test, classes, target=target, lr=lr, max_steps=max_steps, seed=seed
-                )
-            found.append(linear.found)
-            outputs.append(_outputs(each, name, test, head, names, classes))
-            probed.append(
-                Probed(
-                    name=name,
-                    forget_accuracy=linear.forget_accuracy,
-                    retain_accuracy=linear.retain_accuracy,
-                    relearning_steps=steps,
-                )
-            )
-    retrained = slice(1, 1 + len(references))
-    audited = audit(
-        outputs[0],
-        forgotten=[names[index] if names else str(index) for index in classes],
-        references=outputs[retrained],
-        original=None if original is None else outputs[-1],
-    )
+    names = label_names(model, original, references, train, test)
+    train, test, forgotten = as_data(train, names), as_data(test, names), class_indices(classes, names)
+    with seeded(seed), showing_progress("Probing", progress):
+        forgotten_rows(train, test, forgotten)
+        widths = {name: output_count(each, name, train, test) for name, each in models.items()}
+        known = Classes.of(names, forgotten, np.append(train.labels, test.labels), widths.get("original"))
+        readings = [
+            read_model(each, name, train, test, known, head, seed)
+            for name, each in tracked(models.items(), len(models))
+        ]
+        retrained = slice(1, 1 + len(references))
+        audited = audit(
+            readings[0].outputs,
+            forgotten=[known.names[label] for label in forgotten],
+            references=[each.outputs for each in readings[retrained]],
+            original=None if original is None else readings[-1].outputs,
+        )
+        target = None if original is None else relearning_target(readings[-1].model, train, test, forgotten)
+        probed = [
+            with_relearning(each, train, test, forgotten, target, settings, seed)
+            for each in tracked(readings, len(readings))
+        ]
+    used = [n for n, each in enumerate(audited.references, 1) if not each.set_aside]
+    if audited.verdict == "inconclusive" and (original is None or not used):
+        audited = audited.model_copy(update={"advice": f"{audited.advice} {_TAKES_MODELS}"})
+    found = [each.linear.found for each in readings]
     result = Probe(
         verdict=audited.verdict,
         code=audited.code,
         reason=audited.reason,
         audit=AuditResult.model_construct(**dict(audited)),
         provenance=Provenance(
-            version=__version__, date=date.today(), settings={"head": head, "lr": lr}, seed=seed
+            version=__version__,
+            date=date.today(),
+            settings={"head": head, **asdict(settings)},
+            seed=int(seed),
         ),
-        forgotten=list(classes),
+        forgotten=list(forgotten),
         model=probed[0],
         references=probed[retrained],
         original=None if original is None else probed[-1],
-        excess=probe_excess(found[0], np.stack(found[retrained])) if references else None,
+        excess=probe_excess(found[0], np.stack(found)[used]) if used else None,
         target=target,
-        max_steps=max_steps,
+        max_steps=settings.max_steps,
         anamnesis_index=anamnesis_index(
-            probed[0].relearning_steps, [each.relearning_steps for each in probed[retrained]]
+            probed[0].relearning_steps, [probed[n].relearning_steps for n in used]
         ),
     )
-    return result.model_copy(update={"warnings": [*audited.warnings, *_warnings(result)]})
+    warnings = _warnings(result, [probed[n] for n in used])
+    return result.model_copy(update={"warnings": [*audited.warnings, *warnings]})
 
 
-def _outputs(
-    model: nn.Module, name: str, test: Data, head: str | None, names: Sequence[str], classes: Sequence[int]
-) -> Outputs:
-    scores = logits(model, test)
-    names = list(names or map(str, range(max(test.labels.max() + 1, scores.shape[1]))))
-    kept = [each for index, each in enumerate(names) if index not in classes]
-    arrays = {
-        "logits": scores,
-        "features": features(model, test, find_head(model, test, head)).cpu().float().numpy(),
-        "labels": np.array(names)[test.labels],
-        "class_names": kept if scores.shape[1] == len(kept) else names,  # a head may lack the forgotten rows
-    }
-    return replace(read_outputs(arrays), source=Source(name))
+def _listed(references: Any) -> list[Any]:
+    if references is None:
+        return []
+    is_several = isinstance(references, Iterable) and not isinstance(references, nn.Module)
+    return list(references) if is_several else [references]
 
 
 def probe_excess(found: Mask, references: Mask) -> Estimate:
@@ -147,14 +142,13 @@ def probe_excess(found: Mask, references: Mask) -> Estimate:
     return Estimate(value, max(-1.0, value - half), min(1.0, value + half))
 
 
-def _warnings(result: Probe) -> Iterator[str]:
-    references = result.references
+def _warnings(result: Probe, references: Sequence[Probed]) -> Iterator[str]:
+    """`references` are those that the audit used."""
     if len(references) == 1:
         yield "one retrained model does not show how much retraining varies, so there is no interval."
-    if (
-        references
-        and result.model.retain_accuracy < np.mean([each.retain_accuracy for each in references]) - _DAMAGE
-    ):
+    # A damaged model can be the very reason why all references were set aside.
+    sound = [each.retain_accuracy for each in references or result.references]
+    if sound and result.model.retain_accuracy < np.mean(sound) - _DAMAGE:
         yield "the features of the retained classes are damaged too, so a low probe proves nothing."
     if result.original is None:
         yield "relearning was not measured, because it needs the original model."
@@ -163,5 +157,10 @@ def _warnings(result: Probe) -> Iterator[str]:
         lead = result.original.forget_accuracy - np.mean([each.forget_accuracy for each in references])
         if lead <= result.excess.high - result.excess.value:
             yield "the linear probe cannot tell even the original from retraining, so it says nothing."
-    if any(each.relearning_steps is None for each in (result.model, *references)):
+    for each in result.models:
+        if each.relearning_skipped:
+            yield f"relearning was not measured for {each.name}: {each.relearning_skipped}"
+    if any(
+        each.relearning_steps is None and not each.relearning_skipped for each in (result.model, *references)
+    ):
         yield f"a model did not relearn within {result.max_steps} steps. Raise max_steps, or change lr."

@@ -17,6 +17,8 @@ class Probed(Record):
     """The linear probe's, on the other classes. Higher is good."""
     relearning_steps: int | None
     """None where `max_steps` were not enough, or relearning was not measured."""
+    relearning_skipped: str | None = None
+    """Why this model could not be fine-tuned, where the original was given."""
 
 
 class ProbeResult(Result):
@@ -28,7 +30,7 @@ class ProbeResult(Result):
     excess: Estimate | None
     """The probe's forget accuracy less the references' mean. Above zero means that more is left.
 
-    None without references.
+    References that the audit set aside count neither here nor in `anamnesis_index`. None without others.
     """
     target: float | None
     """The accuracy on the forgotten classes that counts as relearnt; None without the original."""
@@ -46,7 +48,11 @@ class ProbeResult(Result):
     def models(self) -> list[Probed]:
         return [self.model, *self.references, *([self.original] if self.original else [])]
 
+    def name_of(self, probed: Probed) -> str:
+        aside = [each.name for each in self.audit.references if each.set_aside] if self.audit else []
+        return f"{probed.name} (not used)" if probed.name in aside else probed.name
+
     def steps_of(self, probed: Probed) -> str:
         if probed.relearning_steps is None:
-            return "–" if self.target is None else f"over {self.max_steps}"
+            return "–" if self.target is None or probed.relearning_skipped else f"over {self.max_steps}"
         return str(probed.relearning_steps)

@@ -3,16 +3,17 @@
 import copy
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from torch import nn
 
-from vestige.errors import InputError
 from vestige.training.data import Data
 from vestige.training.devices import device_of, seeded
 from vestige.training.inference import accuracy, check_fit
 from vestige.training.loop import Trainer, cross_entropy
 from vestige.training.recipe import Recipe
+from vestige.training.settings import Amount, Checked, Size
 from vestige.weights.rows import forgotten_rows, some_of_each_class
 
 LR = 0.01
@@ -21,6 +22,14 @@ MAX_STEPS = 300
 _TARGET_SHARE = 0.95  # of the original's accuracy on the forgotten classes
 _BATCH_SIZE = 64
 _SCORED_ROWS = 300
+
+
+@dataclass(frozen=True)
+class Relearning(Checked):
+    """The settings of `relearning_steps`, checked before any model is run."""
+
+    lr: Amount
+    max_steps: Size
 
 
 def relearning_target(original: nn.Module, train: Data, test: Data, classes: Sequence[int]) -> float:
@@ -44,8 +53,6 @@ def relearning_steps(
     None if `max_steps` are not enough. A copy is trained. Accuracy is measured after each of the first
     20 steps and then whenever their number has grown by a tenth, since measuring costs more than a step.
     """
-    if max_steps < 1:
-        raise InputError(f"max_steps must be at least 1, not {max_steps}.")
     scored = _scored(train, test, classes)
     model = copy.deepcopy(model).requires_grad_()  # a method may have left layers frozen
     check_fit(model, train, "training data")

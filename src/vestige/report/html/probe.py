@@ -13,7 +13,12 @@ def probe_document(result: ProbeResult) -> Document:
     if result.audit is None:
         raise InputError("this probe was saved without a verdict, so it has no report. Run it again.")
     rows = [
-        [each.name, share(each.forget_accuracy), share(each.retain_accuracy), result.steps_of(each)]
+        [
+            result.name_of(each),
+            share(each.forget_accuracy),
+            share(each.retain_accuracy),
+            result.steps_of(each),
+        ]
         for each in result.models
     ]
     note = (
@@ -22,7 +27,11 @@ def probe_document(result: ProbeResult) -> Document:
         "so read the first row against theirs. Neither figure decides the verdict."
     )
     table = TableBlock("", ["Model", "Probe, forgotten", "Probe, retained", "Steps to relearn"], rows, note)
-    document = audit_document(result.audit)
+    ours, audited = result.provenance, result.audit.provenance
+    provenance = ours.model_copy(
+        update={"inputs": audited.inputs, "settings": ours.settings | audited.settings}
+    )
+    document = audit_document(result.audit.model_copy(update={"provenance": provenance}))
     first, *rest = document.sections
     sections = [first, Section("Probes of the weights", [table]), *rest]
     return replace(document, title="Probe of the weights", warnings=result.warnings, sections=sections)

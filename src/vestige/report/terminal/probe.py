@@ -14,7 +14,7 @@ def probe_view(result: ProbeResult) -> RenderableType:
     models = table("Model", *figures, title=f"Forgotten classes: {', '.join(names)}")
     for each in result.models:
         cells = [percent(each.forget_accuracy), percent(each.retain_accuracy), result.steps_of(each)]
-        models.add_row(each.name, *cells[: len(figures)])
+        models.add_row(result.name_of(each), *cells[: len(figures)])
     lines = []
     if result.excess is not None:
         lines.append(f"Probe excess over retraining: {with_interval(result.excess, '+.1f', 100)} points.")

@@ -1,0 +1,87 @@
+"""Both probes of one model, and its outputs and features for the audit. Errors name the model."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import NamedTuple
+
+import numpy as np
+from torch import nn
+
+from vestige.errors import InputError
+from vestige.outputs.evidence import Outputs, Source
+from vestige.outputs.reading import read_outputs
+from vestige.results.probe import Probed
+from vestige.tables.messages import blaming, some
+from vestige.training.data import Data
+from vestige.training.head import features, find_head
+from vestige.training.inference import first_outputs, logits
+from vestige.training.loop import Diverged
+from vestige.weights.columns import Classes, InLabelOrder
+from vestige.weights.linear import ProbeAccuracy, linear_probe
+from vestige.weights.relearning import (
+    Relearning,
+    relearning_steps,
+)
+
+
+def output_count(model: nn.Module, name: str, train: Data, test: Data) -> int:
+    """The number of outputs, once the model is known to run on both sets."""
+    with blaming(name):
+        first_outputs(model, train, "training rows")
+        return first_outputs(model, test, "test rows").shape[1]
+
+
+class Reading(NamedTuple):
+    """What is read from one model without training it. `model` has its outputs in the labels' order."""
+
+    model: nn.Module
+    outputs: Outputs
+    linear: ProbeAccuracy
+    dropped: list[str]
+
+
+def read_model(
+    model: nn.Module, name: str, train: Data, test: Data, known: Classes, head: str | None, seed: int
+) -> Reading:
+    with blaming(name):
+        linear = linear_probe(model, train, test, known.forgotten, head=head, seed=seed)
+        scores = logits(model, test)
+        labels = known.of_outputs(model, scores, test.labels)
+        names = [*known.names, *map(str, range(len(known.names), len(labels)))]  # outputs may be to spare
+        arrays = {
+            "logits": scores[:, np.argsort(labels)],
+            "features": features(model, test, find_head(model, test, head)).cpu().float().numpy(),
+            "labels": np.array(names)[test.labels],
+        }
+        dropped = [names[label] for label in sorted(set(range(len(names))) - set(labels))]
+        outputs = replace(read_outputs(arrays, class_names=names, dropped=dropped), source=Source(name))
+    return Reading(InLabelOrder(model, labels), outputs, linear, dropped)
+
+
+def with_relearning(
+    reading: Reading,
+    train: Data,
+    test: Data,
+    classes: Sequence[int],
+    target: float | None,
+    settings: Relearning,
+    seed: int,
+) -> Probed:
+    """The model's figures. Relearning decides nothing, so a model that cannot be trained is only noted."""
+    steps = skipped = None
+    if target is not None and reading.dropped:
+        skipped = f"it has no output for {some(reading.dropped)}."
+    elif target is not None:
+        try:
+            steps = relearning_steps(
+                reading.model, train, test, classes, target=target, seed=seed, **asdict(settings)
+            )
+        except (InputError, Diverged) as error:
+            skipped = str(error)
+    return Probed(
+        name=reading.outputs.source.name,
+        forget_accuracy=reading.linear.forget_accuracy,
+        retain_accuracy=reading.linear.retain_accuracy,
+        relearning_steps=steps,
+        relearning_skipped=skipped,
+    )
