@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from digit_models import FORGOTTEN, outputs, references
+from scipy.special import softmax
 from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -97,6 +98,20 @@ def test_beside_references_without_the_column_only_an_independent_model_is_clear
 
     assert code("retrained-1") == code("retrained-1", noise=1) == "like-retraining"
     assert code("original", noise=1) == code("same-seed") == "descends-from-original"
+
+
+@pytest.mark.parametrize("flatten", [lambda p: p.clip(1e-4), lambda p: p.clip(0.01), lambda p: p + 0.01])
+def test_a_floor_under_its_probabilities_does_not_make_the_original_independent(flatten):
+    def verdict(name):
+        model = edited(name, "masked")
+        probs = softmax(model.pop("logits"), axis=1)
+        probs = flatten(probs) * probs.any(axis=0)
+        model["probs"] = probs / probs.sum(axis=1, keepdims=True)
+        others = [edited(f"retrained-{seed}", "masked") for seed in (2, 3, 4)]
+        return vestige.audit(model, references=others, original=outputs("original"))
+
+    assert verdict("original").code in ("descends-from-original", "only-column-changed")
+    assert verdict("retrained-1").verdict != "leak"
 
 
 def test_a_new_head_is_a_leak_in_the_features():

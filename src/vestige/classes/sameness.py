@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vestige.classes.columns import MASK_DEPTH, Columns
-from vestige.stats.arrays import Floats, Ints, Mask
+from vestige.stats.arrays import Floats, Ints, Mask, logsumexp
 from vestige.stats.similarity import debiased_cka
 from vestige.verdicts.calibration import Calibration
 
@@ -49,14 +49,16 @@ def kinship(model: Columns, original: Columns, reference: Columns, rows: Mask) -
     A model that was made from the original keeps the quirks of its training, however far it moves off that
     line. An independent one lies at about 0, or below.
     """
-    chosen = np.flatnonzero(rows)
-    if not (
-        three := _standardised([model, original, reference], chosen[:: len(chosen) // _ROWS_COMPARED + 1])
-    ):
-        return None
-    ours, before, theirs = three
-    length = ((before - theirs) ** 2).mean()
-    return float(((ours - theirs) ** 2 - (ours - before) ** 2).mean() / length) if length else None
+    chosen, models = np.flatnonzero(rows), [model, original, reference]
+    chosen = chosen[:: len(chosen) // _ROWS_COMPARED + 1]
+    # The first form sees through a new temperature or bias, the second through a floor or smoothing.
+    forms = _standardised(models, chosen), _on_one_scale(models, chosen)
+    return max((place for form in forms if form and (place := _place(*form)) is not None), default=None)
+
+
+def _place(ours: Floats, original: Floats, reference: Floats) -> float | None:
+    length = ((original - reference) ** 2).mean()
+    return float(((ours - reference) ** 2 - (ours - original) ** 2).mean() / length) if length else None
 
 
 def feature_similarity(model: Columns, other: Columns) -> float | None:
@@ -82,6 +84,16 @@ def _standardised(models: Sequence[Columns], rows: slice | Ints) -> list[np.ma.M
         return []
     centred = [_centred(np.ma.array(values[usable], mask=~known[usable])) for values in every]
     return [] if min(each.std() for each in centred) < 1e-9 else [each / each.std() for each in centred]
+
+
+def _on_one_scale(models: Sequence[Columns], rows: Ints) -> list[Floats]:
+    """The first model's retained log-probabilities, with each column put in every model's own order."""
+    if not len(rows):
+        return []
+    kept = (np.maximum(each.outputs.log_probs[rows][:, _kept(models[0])], 2 * MASK_DEPTH) for each in models)
+    every = [values - logsumexp(values)[:, None] for values in kept]
+    scale = np.sort(np.maximum(every[0], every[0][every[0] > MASK_DEPTH].min() - 1), axis=0)
+    return [np.take_along_axis(scale, each.argsort(0, stable=True).argsort(0), 0) for each in every]
 
 
 def _centred(logits: np.ma.MaskedArray) -> np.ma.MaskedArray:
