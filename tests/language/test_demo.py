@@ -37,3 +37,9 @@ def test_the_demo_exposes_npo_and_not_retraining(cli, tmp_path):
     rows = {words[0]: words for words in map(str.split, done.out.splitlines()) if len(words) == 7}
     assert [rows[name][-1] for name in ("original", "npo", "retrained")] == ["leak", "leak", "inconclusive"]
     assert rows["npo"][1] == "0.0%" and float(rows["npo"][4]) > float(rows["npo"][2])
+    reason = vestige.audit(
+        tmp_path / "language" / "npo.npz",
+        references=[tmp_path / "language" / "retrained.npz"],
+        random_split=True,
+    ).reason
+    assert f"npo: {reason}" in " ".join(done.out.split())

@@ -67,16 +67,21 @@ def _language(out: Path, console: Console) -> tuple[Path, Path, Path]:
     )
     out.mkdir(parents=True, exist_ok=True)  # fails now, and not after the training
     found = table("model", "answers intact", "AUC", "tuned", "relearnt", "quantised", "verdict")
+    reasons = []
     for name, losses, audit in text_audits(open_base(), out, lambda step: console.print(f"{step}…")):
         areas = [auc(losses, values) for values in (losses.loss, *(losses.scores[each] for each in ATTACKS))]
         found.add_row(
             name, percent(intact(losses, "forget")), *(f"{area:.2f}" for area in areas), audit.verdict
         )
+        reasons.append(f"{name}: {audit.reason}")
         audit.report(out / f"{name}.html")
     console.print()
     console.print(found)
+    console.print(plain("\n".join(["", *reasons])))
     console.print(
         "\nThe AUC says how well the loss tells forgotten facts from unseen ones, before and after each "
-        "attack: 0.5 is chance. So few facts can show a leak, but cannot clear a model."
+        "attack: 0.5 is chance. A verdict rests on the strongest attack on any score, not only the loss. The "
+        "two-sided one also finds facts that were forgotten too hard. So few facts can show a leak, but "
+        "cannot clear a model."
     )
     return out / "npo.npz", out / "retrained.npz", out / "npo.html"
