@@ -121,9 +121,7 @@ def _opened(path: Path) -> Iterator["Image"]:
 
 def check_depth(mode: str, source: str) -> None:
     if mode.startswith(("I", "F")):  # converting these would clip every bright pixel to 255
-        raise InputError(
-            f"{source}: has more than 8 bits a pixel. Scale such images and give them as arrays."
-        )
+        raise InputError(f"{source}: has more than 8 bits a pixel. Scale such images to 8 bits first.")
 
 
 def _is_grey(path: Path) -> bool:
