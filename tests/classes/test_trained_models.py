@@ -1,6 +1,6 @@
 """Verdicts on models that were really trained."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -11,6 +11,9 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 
 import vestige
+from vestige.datasets.loading import load_dataset
+from vestige.methods import Data, build_network, train
+from vestige.training.inference import logits
 
 pytestmark = pytest.mark.xdist_group("digit-models")
 
@@ -191,3 +194,17 @@ def test_a_model_with_one_part_a_class_may_drop_one():
         assert (
             vestige.audit(dropped(original), references=others, original=original).verdict == "inconclusive"
         )
+
+
+def test_a_narrow_network_that_is_flat_on_the_unseen_class_by_its_seed_is_not_accused():
+    data = load_dataset("digits")
+    rows, test = Data.from_arrays(data.x_train, data.y_train), Data.from_arrays(data.x_test, data.y_test)
+
+    def trained(part, seed):
+        network = partial(build_network, "mlp", (1, 8, 8), 10, width=32)
+        model = train(network, part, vestige.Recipe(epochs=15, lr=0.2), seed=seed, progress=False)
+        return {"logits": logits(model, test), "labels": test.labels}
+
+    result = vestige.audit(trained(rows.subset(rows.labels != 3), 1), original=trained(rows, 0))
+    (flatness,) = (effect.size for effect in result.effects if effect.measure == "flatness")
+    assert (flatness.value > 0.4, result.verdict) == (True, "inconclusive")

@@ -27,17 +27,14 @@ RETAINED = [0, 1, 2, 4, 5, 6, 7, 8, 9]
 
 @pytest.fixture(scope="module")
 def digits():
-    """Arguments for `probe`, and the original with its bias for class 3 lowered.
-
-    The references' seeds are ones that the audit accepts, since others would enter no figure.
-    """
+    """Arguments for `probe`, and the original with its bias for class 3 lowered."""
     data = load_dataset("digits")
     rows, test = Data.from_arrays(data.x_train, data.y_train), Data.from_arrays(data.x_test, data.y_test)
     original, *references = (
         train(
             lambda: build_network("mlp", (1, 8, 8), 10, width=32), part, Recipe(epochs=15, lr=0.2), seed=seed
         )
-        for seed, part in [(0, rows), (2, without(rows, 3)), (3, without(rows, 3))]
+        for seed, part in enumerate([rows, without(rows, 3), without(rows, 3)])
     )
     hidden = copy.deepcopy(original)
     hidden.head.bias.data[3] -= 10

@@ -22,7 +22,7 @@ class ClassLimits:
     # These six are fitted by experiments/calibration.
     response: Limits = Limits(leak_above=0.3, clear_below=0.36, usual_allowance=0.02)
     resemblance: Limits = Limits(leak_above=0.46, clear_below=0.47, usual_allowance=0.05)
-    flatness: Limits = Limits(leak_above=0.45, clear_below=0.22, usual_allowance=0.01)
+    flatness: Limits = Limits(leak_above=0.7, clear_below=0.22, usual_allowance=0.01)
     excess_separation: Limits = Limits(leak_above=0.2, clear_below=0.55, seed_deviation=0.11)
     excess_response: Limits = Limits(leak_above=0.1, clear_below=0.37, seed_deviation=0.07)
     excess_direction: Limits = Limits(leak_above=0.18, clear_below=0.52, seed_deviation=0.12)
