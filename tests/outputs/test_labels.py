@@ -153,6 +153,12 @@ def test_a_misspelt_label_is_pointed_out():
     assert "'feline' has no column, so it is its own class. Is it 'cat'?" in outputs.warnings[0]
 
 
+def test_a_class_that_is_said_to_be_dropped_is_not_taken_for_a_misspelling():
+    given = {"logits": [[2.5, -1.0], [-1.0, 2.5]], "labels": ["car", "cars"]}
+    assert read_outputs(given, class_names=["car", "bus"]).warnings
+    assert not read_outputs(given, class_names=["car", "bus", "cars"], dropped="cars").warnings
+
+
 def test_a_files_own_class_names_give_the_order_however_wrong_the_model():
     outputs = read_outputs({"logits": S.logits[:, ::-1], "labels": S.labels, "class_names": S.classes})
     assert label_names(outputs) == S.names

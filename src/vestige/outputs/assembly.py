@@ -117,7 +117,7 @@ def with_labels(outputs: Outputs, labels: Array, places: Places, origin: str, op
             hint = " If their first line is a header, say so with --header."
         raise InputError(f"there are {count:,} labels for {len(outputs):,} rows of outputs.{hint}")
     outputs, how = attach_labels(outputs, labels, places, options.one_based)
-    warnings = label_warnings(outputs)
+    warnings = label_warnings(outputs, options.dropped)
     if how.startswith(("indices", "one-hot")) and not outputs.indexed and looks_reordered(outputs):
         doubt = (
             f"indices do not seem to follow the order of the columns ({some(outputs.classes)}): whole "

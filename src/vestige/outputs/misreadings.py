@@ -33,11 +33,11 @@ def check_guesses(outputs: Outputs, guesses: Guesses) -> list[str]:
     return [f"No label matches the column {doubt} but was read as one. {NAME_THE_COLUMNS}"]
 
 
-def label_warnings(outputs: Outputs) -> list[str]:
-    return [*_respelled(outputs), *_predicted(outputs)]
+def label_warnings(outputs: Outputs, dropped: tuple[str, ...]) -> list[str]:
+    return [*_respelled(outputs, dropped), *_predicted(outputs)]
 
 
-def _respelled(outputs: Outputs) -> list[str]:
+def _respelled(outputs: Outputs, dropped: tuple[str, ...]) -> list[str]:
     """A label without a column is normal, unless it looks like another spelling or name of a class."""
     labels = np.asarray(outputs.labels)
     warnings = []
@@ -46,7 +46,7 @@ def _respelled(outputs: Outputs) -> list[str]:
         usual = np.bincount(outputs.predictions[labels == index], minlength=1).argmax()
         if not nearest and outputs.precision.top_k is None and usual not in labels:
             nearest = [outputs.classes[usual]]
-        if nearest:
+        if nearest and name not in dropped:
             warnings.append(
                 f"The label {some([name])} has no column, so it is its own class. Is it {some(nearest)}?"
             )
