@@ -154,8 +154,8 @@ def test_a_misspelt_label_is_pointed_out():
 
 
 def test_a_class_that_is_said_to_be_dropped_is_not_taken_for_a_misspelling():
-    given = {"logits": [[2.5, -1.0], [-1.0, 2.5]], "labels": ["car", "cars"]}
-    assert read_outputs(given, class_names=["car", "bus"]).warnings
+    given = {"logits": S.logits[:2, :2], "labels": ["car", "cars"]}
+    assert "Is it 'car'?" in read_outputs(given, class_names=["car", "bus"]).warnings[0]
     assert not read_outputs(given, class_names=["car", "bus", "cars"], dropped="cars").warnings
 
 
