@@ -23,7 +23,7 @@ def _pair(residue=0.0, *, rows=1100, alpha=0.1, before=None, ruined=False, **giv
     return score_pairs([pair], originals=[] if before is None else [world.pair(before)], **given)
 
 
-def _column(uses=0.0, proxy=0.0, *, rows=2000, noise=0.2, skill=2.0, reference="other", jitter=0.0):
+def _column(uses=0, proxy=0, *, rows=2000, noise=0.2, skill=2, reference="other", jitter=0, towns=False):
     random = np.random.default_rng(0)
     age, other, stand_in, chance, *runs = random.normal(size=(7, rows))
     keys = {"labels": (2 * other + age + chance > 0).astype(int), "groups": np.arange(rows) // 2}
@@ -34,7 +34,8 @@ def _column(uses=0.0, proxy=0.0, *, rows=2000, noise=0.2, skill=2.0, reference="
     rest = skill * other + proxy * (age + 0.5 * stand_in) + noise * runs[0]
     shuffled = outputs(rest + uses * random.permutation(age) + jitter * runs[2])
     references = {"other": outputs(2 * other + noise * runs[1]), "same": outputs(rest)}.get(reference)
-    return audit_column(outputs(rest + uses * age), shuffled, age, name="age", references=references)
+    column = [f"town {value:.1f}" for value in age] if towns else age
+    return audit_column(outputs(rest + uses * age), shuffled, column, name="age", references=references)
 
 
 RECORD_CASES = {
@@ -64,7 +65,9 @@ RECORD_CASES = {
     "swap more-records": lambda: _pair(before=3),
     "swap within-tolerance": lambda: _pair(noise=0, before=3),
     "column uses-column": lambda: _column(uses=1),
-    "column reveals-column": lambda: _column(proxy=2),
+    "column reveals-column": lambda: _column(proxy=9),
+    "column may-be-seeds": lambda: _column(proxy=2),
+    "column many-names": lambda: _column(towns=True),
     "column follows-column": lambda: _column(jitter=0.1),
     "column few-records": lambda: _column(rows=20),
     "column no-references": lambda: _column(reference=None),
