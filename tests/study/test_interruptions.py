@@ -116,6 +116,7 @@ def test_ray_agrees_with_a_local_run_though_a_worker_is_killed(study, start, tmp
     gate.mkdir()
     driver = start("--ray", "local", "--workers", "1")
     worker = waiting_worker(gate)
+    assert os.getpriority(os.PRIO_PROCESS, worker) == os.getpriority(os.PRIO_PROCESS, driver.pid)
     gate.rmdir()
     os.kill(worker, signal.SIGKILL)
     message = driver.communicate()[1]

@@ -144,7 +144,8 @@ def _start_local(ray: Any, folder: Path, bench: Workbench, workers: int, gpus: f
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
     sizes = [bench.data.x_train.nbytes, bench.data.x_test.nbytes, *map(len, bench.files.values())]
     home = {"HOME": str(folder), "USERPROFILE": str(folder)}  # Windows reads the second
-    with _environment({**home, **_users_folders(), **thread_limits(bench.threads)}):
+    priority = {"RAY_worker_niceness": "0"}  # at Ray's lower default, workers starve on a busy machine
+    with _environment({**home, **priority, **_users_folders(), **thread_limits(bench.threads)}):
         ray.init(
             address="local",
             _node_ip_address="127.0.0.1",
