@@ -106,15 +106,15 @@ def _only_losses(models: Sequence[AnyOutputs]) -> bool:
 
 def _seen(models: Sequence[AnyOutputs]) -> list[Floats]:
     """What all the models show of each row, as (rows, figures)."""
-
-    def seen(outputs: AnyOutputs) -> Floats:
+    only_losses, seen = _only_losses(models), []
+    for outputs in models:
         if not isinstance(outputs, Losses):
-            return np.maximum(outputs.log_probs, -100.0)
-        return (outputs.loss if outputs.estimates is None or _only_losses(models) else outputs.estimates)[
-            :, None
-        ]
-
-    return [*map(seen, models)]
+            seen.append(np.maximum(outputs.log_probs, -100.0))
+        elif only_losses or outputs.estimates is None:
+            seen.append(outputs.loss[:, None])
+        else:
+            seen.append(outputs.estimates[:, None])
+    return seen
 
 
 def _beyond_saving(first: AnyOutputs, second: AnyOutputs) -> Mask | bool:
