@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn import functional as F
 
 import vestige
-from vestige.datasets.loading import load_dataset
+from vestige.data.loading import load_dataset
 from vestige.methods import Data
 from vestige.training.inference import logits
 

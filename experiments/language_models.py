@@ -29,7 +29,7 @@ from vestige.demo.facts import (
     open_base,
     scored,
 )
-from vestige.outputs.reading import read_evidence
+from vestige.readers.reading import read_evidence
 
 
 def run(seed, folder):

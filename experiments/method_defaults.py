@@ -10,7 +10,7 @@ import time
 from functools import partial
 
 from vestige import Recipe, unlearn
-from vestige.datasets.loading import load_dataset
+from vestige.data.loading import load_dataset
 from vestige.methods import Data, Diverged, build_network, train
 from vestige.training.inference import logits
 from vestige.unlearning.registry import METHODS

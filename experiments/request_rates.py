@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vestige.datasets.loading import load_dataset
+from vestige.data.loading import load_dataset
 from vestige.study.engine.local import InProcess
 from vestige.study.engine.schedule import execute
 from vestige.study.engine.store import Store

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from vestige.api.swap_score import score_pairs
-from vestige.outputs.reading import read_outputs
+from vestige.readers.reading import read_outputs
 
 MODELS, PAIRS, RETAINED, FORGOTTEN = 20, 200, 900, 100
 

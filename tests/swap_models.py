@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vestige.outputs.reading import read_outputs
-from vestige.records.swap.splits import draw_split
+from vestige.audits.records.swap.splits import draw_split
+from vestige.readers.reading import read_outputs
 
 
 class World:

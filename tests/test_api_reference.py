@@ -8,7 +8,7 @@ from pathlib import Path
 import vestige
 import vestige.methods
 from vestige.api.results import Audit, Printed, Shown
-from vestige.outputs.evidence import Outputs
+from vestige.evidence.outputs import Outputs
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "api.md"
 HEAD = """# API reference

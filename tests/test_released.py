@@ -10,7 +10,7 @@ import pytest
 from small_studies import run_undrawn, stored_jobs
 
 import vestige
-from vestige.outputs.reading import read_evidence
+from vestige.readers.reading import read_evidence
 from vestige.study.engine.jobs import key_of
 from vestige.study.run import plan_study
 

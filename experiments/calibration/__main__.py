@@ -3,7 +3,7 @@
     python -m experiments.calibration FOLDER [--data DIR]
 
 Each family is judged with limits that were fitted on the other families alone. The limits that are printed
-first were fitted on all of them, and belong in src/vestige/verdicts/class_limits.py.
+first were fitted on all of them, and belong in src/vestige/audits/class_limits.py.
 """
 
 import argparse
@@ -11,9 +11,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from vestige.classes.decision import decide
-from vestige.verdicts.calibration import CALIBRATION
-from vestige.verdicts.ruling import Ruling
+from vestige.audits.calibration import CALIBRATION
+from vestige.audits.classes.decision import decide
+from vestige.audits.ruling import Ruling
 
 from .audits import GIVEN, KINDS, Case, cases_of
 from .fitting import MEASURES, Audited, fit

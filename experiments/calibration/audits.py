@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 import vestige
-from vestige.classes.evidence import ClassEvidence, measure
-from vestige.classes.model import Model
-from vestige.outputs.evidence import Outputs
-from vestige.outputs.reading import read_aligned
-from vestige.verdicts.calibration import CALIBRATION
+from vestige.audits.calibration import CALIBRATION
+from vestige.audits.classes.evidence import ClassEvidence, measure
+from vestige.audits.classes.model import Model
+from vestige.evidence.outputs import Outputs
+from vestige.readers.reading import read_aligned
 
 from .edits import edits
 

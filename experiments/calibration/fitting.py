@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vestige.classes.effects import Tested
-from vestige.verdicts.calibration import CALIBRATION, Calibration
-from vestige.verdicts.class_limits import Limits
+from vestige.audits.calibration import CALIBRATION, Calibration
+from vestige.audits.class_limits import Limits
+from vestige.audits.classes.effects import Tested
 
 # Measure -> the share of the retrained models that it may leave uncleared
 MEASURES = {

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch.nn import functional
 
-from vestige.datasets.loading import load_dataset
+from vestige.data.loading import load_dataset
 
 from . import pretrained
 from .settings import Setting

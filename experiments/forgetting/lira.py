@@ -10,8 +10,8 @@ from scipy.special import logsumexp
 from sklearn.metrics import roc_auc_score
 
 from vestige import unlearn
+from vestige.audits.records.attacks.lira import fit_lira
 from vestige.methods import train
-from vestige.records.attacks.lira import fit_lira
 from vestige.training.inference import logits
 
 from .tasks import task_of

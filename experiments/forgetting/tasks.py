@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from vestige import Recipe
-from vestige.datasets.loading import load_dataset
+from vestige.data.loading import load_dataset
 from vestige.methods import Data, build_network
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -3,7 +3,7 @@
 from collections import Counter
 from statistics import fmean
 
-from vestige.classes.attacks.registry import OOD_BASELINES
+from vestige.audits.classes.attacks.registry import OOD_BASELINES
 
 from .sources import DATA_SETS, METHODS, PUBLISHED, answer, cells, pair, points, study, table
 

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from scipy.special import softmax
 
 import vestige
-from vestige.datasets.loading import load_dataset
+from vestige.data.loading import load_dataset
 from vestige.methods import Data, build_network, train
 from vestige.stats.power import fit_yeo_johnson
 from vestige.stats.thresholds import otsu

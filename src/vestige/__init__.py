@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from vestige.api.recover import recover
     from vestige.api.saved import load_result
     from vestige.api.swap_test import swap_test
-    from vestige.outputs.reading import read_outputs
     from vestige.prediction.predict import predict
+    from vestige.readers.reading import read_outputs
     from vestige.study.run import run
     from vestige.training.recipe import Recipe
 
@@ -46,7 +46,7 @@ _HOMES = {
     "load_result": "api.saved",
     "predict": "prediction.predict",
     "probe": "api.probe",
-    "read_outputs": "outputs.reading",
+    "read_outputs": "readers.reading",
     "recover": "api.recover",
     "run": "study.run",
     "swap_test": "api.swap_test",

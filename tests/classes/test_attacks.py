@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 import vestige
-from vestige.classes.attacks.rebalance import at_share, expected_share
-from vestige.classes.attacks.registry import ATTACKS, OOD_BASELINES
-from vestige.classes.columns import Columns
+from vestige.audits.classes.attacks.rebalance import at_share, expected_share
+from vestige.audits.classes.attacks.registry import ATTACKS, OOD_BASELINES
+from vestige.audits.classes.columns import Columns
 
 Y = planted.labels()
 

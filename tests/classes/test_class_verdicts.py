@@ -6,7 +6,7 @@ import pytest
 from scipy.special import log_softmax, logsumexp, softmax
 
 import vestige
-from vestige.verdicts.calibration import CALIBRATION
+from vestige.audits.calibration import CALIBRATION
 
 Y = planted.labels()
 REFERENCES = planted.references(Y)

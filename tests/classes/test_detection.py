@@ -4,9 +4,9 @@ import pytest
 from scipy.special import softmax
 
 import vestige
-from vestige.classes.detection import detect
-from vestige.classes.forgotten import choose_forgotten, detection_warnings
-from vestige.outputs.reading import read_aligned
+from vestige.audits.classes.detection import detect
+from vestige.audits.classes.forgotten import choose_forgotten, detection_warnings
+from vestige.readers.reading import read_aligned
 
 Y = planted.labels()
 

@@ -6,10 +6,10 @@ from scipy.special import ndtri
 from sklearn.metrics import roc_auc_score
 
 import vestige
-from vestige.classes.attacks.registry import ATTACKS
-from vestige.classes.evidence import measure
+from vestige.audits.calibration import CALIBRATION
+from vestige.audits.classes.attacks.registry import ATTACKS
+from vestige.audits.classes.evidence import measure
 from vestige.stats.similarity import debiased_cka
-from vestige.verdicts.calibration import CALIBRATION
 
 Y = planted.labels(1000)
 

@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 
 import vestige
-from vestige.datasets.loading import load_dataset
+from vestige.data.loading import load_dataset
 from vestige.methods import Data, build_network, train
 from vestige.training.inference import logits
 

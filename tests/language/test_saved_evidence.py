@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from vestige import InputError, audit
-from vestige.outputs.reading import read_aligned, read_evidence
+from vestige.readers.reading import read_aligned, read_evidence
 
 NAMES = {"mia_min_k": "min-k", "mia_min_k_plus_plus": "min-k++"}
 

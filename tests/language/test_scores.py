@@ -12,8 +12,8 @@ from tiny_language import TEMPLATE, WORDS, causal, pairs, slow_log_probs, slow_l
 from tiny_pretrained import bert, saved
 
 from vestige import InputError, predict
-from vestige.outputs.reading import read_evidence
 from vestige.prediction.language import scores
+from vestige.readers.reading import read_evidence
 from vestige.training.texts import TextRows
 
 ROWS = pairs(12, longest=12)

@@ -13,10 +13,10 @@ from tiny_language import causal, pairs, tokenizer
 from tiny_pretrained import saved
 
 import vestige
-from vestige.datasets.rows import Examples
+from vestige.data.rows import Examples
 from vestige.methods import text_data, train
-from vestige.outputs.reading import read_evidence
 from vestige.prediction.language import recovery
+from vestige.readers.reading import read_evidence
 
 WORDS, ROWS = (
     tokenizer(),

@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC, LinearSVC
 
 from vestige import InputError, predict
-from vestige.outputs.reading import read_evidence
+from vestige.readers.reading import read_evidence
 
 RNG = np.random.default_rng(0)
 Y = np.arange(120) % 4

@@ -3,16 +3,16 @@ import pytest
 from scipy.special import ndtri
 from swap_models import World
 
+from vestige.audits.records.attacks import registry as attacks
+from vestige.audits.records.attacks.lira import fit_lira
+from vestige.audits.records.attacks.shadow import shadow_attack
+from vestige.audits.records.attacks.svm import five_features, mia_efficacy, svm_scores
+from vestige.audits.records.attacks.thresholds import best_interval, best_threshold, per_class
+from vestige.audits.records.curves import thinned
+from vestige.audits.records.sample import Sample
+from vestige.audits.records.scores import scores_of
 from vestige.errors import InputError
-from vestige.outputs.evidence import Outputs
-from vestige.records.attacks import registry as attacks
-from vestige.records.attacks.lira import fit_lira
-from vestige.records.attacks.shadow import shadow_attack
-from vestige.records.attacks.svm import five_features, mia_efficacy, svm_scores
-from vestige.records.attacks.thresholds import best_interval, best_threshold, per_class
-from vestige.records.curves import thinned
-from vestige.records.sample import Sample
-from vestige.records.scores import scores_of
+from vestige.evidence.outputs import Outputs
 from vestige.stats.roc import auroc, roc
 
 

@@ -5,10 +5,10 @@ import pytest
 from customers import Customers
 
 import vestige
+from vestige.audits.records.attacks.rmia import rmia
+from vestige.audits.records.scores import ClassifierScores
 from vestige.errors import InputError
-from vestige.outputs.evidence import Losses
-from vestige.records.attacks.rmia import rmia
-from vestige.records.scores import ClassifierScores
+from vestige.evidence.outputs import Losses
 from vestige.stats.roc import auroc
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import vestige
 from vestige.errors import InputError
-from vestige.outputs.reading import read_evidence
+from vestige.readers.reading import read_evidence
 
 ROWS = 3000
 RANDOM = np.random.default_rng(0)

@@ -6,13 +6,13 @@ import math
 import numpy as np
 import pytest
 
+from vestige.audits.records.advantage import Advantage, over_pairs
+from vestige.audits.records.gap import average_gap
+from vestige.audits.records.sample import Sample
+from vestige.audits.records.swap.bounds import epsilon_at_least, quality_at_least, vacuous_from
+from vestige.audits.records.swap.game import swap_advantage
+from vestige.audits.records.swap.splits import draw_split
 from vestige.errors import InputError
-from vestige.records.advantage import Advantage, over_pairs
-from vestige.records.gap import average_gap
-from vestige.records.sample import Sample
-from vestige.records.swap.bounds import epsilon_at_least, quality_at_least, vacuous_from
-from vestige.records.swap.game import swap_advantage
-from vestige.records.swap.splits import draw_split
 
 
 def sample(forget, weights):

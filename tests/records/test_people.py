@@ -8,8 +8,8 @@ from customers import Customers
 from swap_models import World
 
 import vestige
-from vestige.records.sample import Sample
-from vestige.verdicts.units import repeated_rows, units_of
+from vestige.audits.records.sample import Sample
+from vestige.audits.units import repeated_rows, units_of
 
 
 def repeated(arrays, times):

@@ -9,8 +9,8 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 
 from vestige.api.swap_test import swap_test
+from vestige.audits.records.swap.bounds import quality_at_least
 from vestige.errors import InputError
-from vestige.records.swap.bounds import quality_at_least
 from vestige.unlearning.certified import CertifiedRemoval
 
 X, Y = load_digits(return_X_y=True)

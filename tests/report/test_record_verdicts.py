@@ -7,11 +7,11 @@ import pytest
 from record_cases import RECORD_CASES
 from report_cases import Read
 
+from vestige.audits.ruling import inconclusive
 from vestige.report.html import _document, page
 from vestige.report.html.records import worst_case
 from vestige.report.rulings import column, records, swap
 from vestige.report.rulings.records import Given, describe_records
-from vestige.verdicts.ruling import inconclusive
 
 QUICK = ("audit", "swap more-records", "column more-records")
 CASES = [pytest.param(c, marks=() if c.startswith(QUICK) else pytest.mark.slow) for c in RECORD_CASES]

@@ -3,7 +3,7 @@ import tomllib
 import numpy as np
 import pytest
 
-from vestige.datasets.catalogue import OFFICIAL
+from vestige.data.catalogue import OFFICIAL
 from vestige.study.engine.local import InProcess
 from vestige.study.engine.schedule import execute
 from vestige.study.engine.store import Store, StoreEntry

@@ -7,10 +7,10 @@ from small_studies import COMMON, run_undrawn, stored_jobs
 import vestige
 import vestige.methods
 from vestige import InputError
-from vestige.records import familiarity
+from vestige.audits.records import familiarity
+from vestige.audits.request_limits import RequestLimits
 from vestige.report.html.study import study_document
 from vestige.study.run import plan_study
-from vestige.verdicts.request_limits import RequestLimits
 
 BACKDOOR = {"poisoned": 0.08, "target": 0, "trigger": True}
 

@@ -1,7 +1,7 @@
 import runpy
 from pathlib import Path
 
-from vestige.datasets.loading import load_dataset
+from vestige.data.loading import load_dataset
 
 
 def test_a_class_hidden_in_somebody_elses_resnet_is_recovered(shared_data):

@@ -11,7 +11,7 @@ from torch import nn
 
 from vestige import InputError
 from vestige.api.probe import probe, probe_excess
-from vestige.datasets.loading import load_dataset
+from vestige.data.loading import load_dataset
 from vestige.training.data import Data
 from vestige.training.head import set_rows
 from vestige.training.inference import logits

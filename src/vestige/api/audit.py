@@ -14,16 +14,16 @@ from vestige import __version__
 from vestige.api.audit_classes import ClassSettings, audit_classes, extra_attacks
 from vestige.api.audit_records import RecordSettings, audit_records
 from vestige.api.results import Audit
-from vestige.classes.attacks.registry import Attack
-from vestige.classes.forgotten import ClassNames
+from vestige.audits.classes.attacks.registry import Attack
+from vestige.audits.classes.forgotten import ClassNames
+from vestige.audits.record_limits import TOLERANCE
 from vestige.errors import InputError
+from vestige.evidence.outputs import Losses, Outputs
 from vestige.files import sha256
-from vestige.outputs.evidence import Losses, Outputs
-from vestige.outputs.reading import check_reading, read_aligned, read_evidence
+from vestige.readers.reading import check_reading, read_aligned, read_evidence
 from vestige.results.audit import AuditResult
 from vestige.results.base import InputFile, Provenance
 from vestige.results.records import MOST_LISTED, RecordsFinding
-from vestige.verdicts.record_limits import TOLERANCE
 
 
 def audit(

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from pydantic import JsonValue
 
-from vestige.classes import context
-from vestige.classes.attacks.rebalance import expected_share
-from vestige.classes.attacks.registry import (
+from vestige.audits.calibration import CALIBRATION
+from vestige.audits.classes import context
+from vestige.audits.classes.attacks.rebalance import expected_share
+from vestige.audits.classes.attacks.registry import (
     ATTACKS,
     DEFAULT_ATTACK,
     OOD_BASELINES,
@@ -18,27 +19,26 @@ from vestige.classes.attacks.registry import (
     built_in,
     find_attack,
 )
-from vestige.classes.columns import Columns
-from vestige.classes.decision import ClassDecision, decide
-from vestige.classes.detection import Detection, detect, stray_labels
-from vestige.classes.evidence import ClassEvidence, measure
-from vestige.classes.forgotten import ClassNames, choose_forgotten, detection_warnings
-from vestige.classes.model import Model, with_every_column
-from vestige.classes.restrictions import replay
-from vestige.classes.sameness import feature_similarity
-from vestige.classes.scoring import Scorer
+from vestige.audits.classes.columns import Columns
+from vestige.audits.classes.decision import ClassDecision, decide
+from vestige.audits.classes.detection import Detection, detect, stray_labels
+from vestige.audits.classes.evidence import ClassEvidence, measure
+from vestige.audits.classes.forgotten import ClassNames, choose_forgotten, detection_warnings
+from vestige.audits.classes.model import Model, with_every_column
+from vestige.audits.classes.restrictions import replay
+from vestige.audits.classes.sameness import feature_similarity
+from vestige.audits.classes.scoring import Scorer
+from vestige.audits.ruling import Ruling
+from vestige.audits.units import repeated_rows
+from vestige.audits.vetting import Objection
 from vestige.errors import InputError
-from vestige.outputs.evidence import Outputs
+from vestige.evidence.outputs import Outputs
 from vestige.report.rulings.classes import describe_classes, fault_warnings
 from vestige.report.rulings.wording import OBJECTIONS
 from vestige.results.audit import AuditResult, ClassDetection, Effect, Fingerprint, OtherModel
 from vestige.results.base import Provenance, Skipped
 from vestige.stats.arrays import Ints
 from vestige.stats.intervals import proportion
-from vestige.verdicts.calibration import CALIBRATION
-from vestige.verdicts.ruling import Ruling
-from vestige.verdicts.units import repeated_rows
-from vestige.verdicts.vetting import Objection
 
 _NEED_LABELS = ["accuracies and Eq. 2", "tests for a leak", "API restrictions", "residual information"]
 

@@ -9,20 +9,20 @@ from vestige import __version__
 from vestige.api.audit import reference_list
 from vestige.api.audit_records import RecordSettings
 from vestige.api.results import ColumnAudit
+from vestige.audits.record_limits import TOLERANCE
+from vestige.audits.records.column import decide, measure
+from vestige.audits.records.cuts import cut_column
+from vestige.audits.records.rules import with_tolerance
+from vestige.audits.records.scores import labels_of
 from vestige.errors import InputError
-from vestige.outputs.evidence import Losses
-from vestige.outputs.reading import check_reading, read_aligned, read_evidence
-from vestige.outputs.rows import one_per_row
-from vestige.records.column import decide, measure
-from vestige.records.cuts import cut_column
-from vestige.records.rules import with_tolerance
-from vestige.records.scores import labels_of
+from vestige.evidence.outputs import Losses
+from vestige.evidence.rows import one_per_row
+from vestige.readers.reading import check_reading, read_aligned, read_evidence
 from vestige.report.rulings.column import describe_column
 from vestige.report.rulings.records import Given
 from vestige.results.base import InputFile, Provenance
 from vestige.tables.messages import blaming
 from vestige.tables.names import Array, as_texts
-from vestige.verdicts.record_limits import TOLERANCE
 
 
 def audit_column(

@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from vestige.audits.record_limits import TOLERANCE, RecordLimits
+from vestige.audits.records.curves import summary
+from vestige.audits.records.decision import RecordDecision, decide
+from vestige.audits.records.evidence import RecordEvidence, measure
+from vestige.audits.records.rules import with_tolerance
+from vestige.audits.records.scores import AnyOutputs, rows_in, with_shared_scores
+from vestige.audits.records.skill import mean_outcome
+from vestige.audits.ruling import inconclusive
+from vestige.audits.units import repeated_rows
 from vestige.errors import InputError
-from vestige.outputs.evidence import Losses
-from vestige.outputs.token_losses import are_unattacked_texts
-from vestige.records.curves import summary
-from vestige.records.decision import RecordDecision, decide
-from vestige.records.evidence import RecordEvidence, measure
-from vestige.records.rules import with_tolerance
-from vestige.records.scores import AnyOutputs, rows_in, with_shared_scores
-from vestige.records.skill import mean_outcome
+from vestige.evidence.outputs import Losses
+from vestige.readers.token_losses import are_unattacked_texts
 from vestige.report.rulings.records import Given, describe_records
 from vestige.report.rulings.wording import OBJECTIONS
 from vestige.results.base import Skipped
@@ -27,9 +30,6 @@ from vestige.results.records import (
     RecordsReference,
 )
 from vestige.tables.messages import some
-from vestige.verdicts.record_limits import TOLERANCE, RecordLimits
-from vestige.verdicts.ruling import inconclusive
-from vestige.verdicts.units import repeated_rows
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from vestige.classes.attacks.registry import DEFAULT_ATTACK, Attack, built_in, find_attack, run_attack
-from vestige.classes.detection import detect
-from vestige.classes.forgotten import ClassNames, choose_forgotten
-from vestige.classes.model import with_every_column
+from vestige.audits.classes.attacks.registry import DEFAULT_ATTACK, Attack, built_in, find_attack, run_attack
+from vestige.audits.classes.detection import detect
+from vestige.audits.classes.forgotten import ClassNames, choose_forgotten
+from vestige.audits.classes.model import with_every_column
 from vestige.errors import InputError
+from vestige.evidence.writing import write_predictions
 from vestige.files import PathLike
-from vestige.outputs.reading import check_reading, read_outputs
-from vestige.outputs.writing import write_predictions
+from vestige.readers.reading import check_reading, read_outputs
 from vestige.report.text import printable
 from vestige.stats.arrays import Texts
 

@@ -8,28 +8,28 @@ import numpy as np
 
 from vestige import __version__
 from vestige.api.results import Swap
+from vestige.audits.record_limits import TOLERANCE
+from vestige.audits.records.attacks.svm import mia_efficacy
+from vestige.audits.records.comparison import Comparison
+from vestige.audits.records.curves import summary
+from vestige.audits.records.rules import with_tolerance
+from vestige.audits.records.scores import AnyOutputs, rows_in, scores_of
+from vestige.audits.records.skill import mean_over
+from vestige.audits.records.swap.bounds import epsilon_at_least
+from vestige.audits.records.swap.decision import SwapEvidence, decide
+from vestige.audits.records.swap.game import LIRA, Game, play
+from vestige.audits.records.swap.pairs import Pair, check_alike, check_independent, models_of, pair_of
+from vestige.audits.units import repeated_rows
 from vestige.errors import InputError
-from vestige.outputs.evidence import Losses, Outputs
-from vestige.outputs.matching import align
-from vestige.outputs.rows import ROLES
-from vestige.records.attacks.svm import mia_efficacy
-from vestige.records.comparison import Comparison
-from vestige.records.curves import summary
-from vestige.records.rules import with_tolerance
-from vestige.records.scores import AnyOutputs, rows_in, scores_of
-from vestige.records.skill import mean_over
-from vestige.records.swap.bounds import epsilon_at_least
-from vestige.records.swap.decision import SwapEvidence, decide
-from vestige.records.swap.game import LIRA, Game, play
-from vestige.records.swap.pairs import Pair, check_alike, check_independent, models_of, pair_of
+from vestige.evidence.alignment import align
+from vestige.evidence.outputs import Losses, Outputs
+from vestige.evidence.rows import ROLES
 from vestige.report.rulings.records import Given
 from vestige.report.rulings.swap import describe_swap
 from vestige.results.base import InputFile, Provenance, Skipped
 from vestige.results.swap import PlainMia, SwapAttack
 from vestige.stats.intervals import Estimate
 from vestige.stats.roc import auroc
-from vestige.verdicts.record_limits import TOLERANCE
-from vestige.verdicts.units import repeated_rows
 
 Halves = tuple[AnyOutputs, AnyOutputs]
 

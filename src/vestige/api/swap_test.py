@@ -11,19 +11,19 @@ import numpy as np
 
 from vestige.api.results import Swap
 from vestige.api.swap_score import score_pairs
+from vestige.audits.record_limits import TOLERANCE, RecordLimits
+from vestige.audits.records.scores import AnyOutputs
+from vestige.audits.records.swap.pairs import check_weights
+from vestige.audits.records.swap.splits import ALPHA, Owners, Split
 from vestige.errors import InputError
-from vestige.outputs.evidence import Losses, Source
-from vestige.outputs.reading import read_evidence
-from vestige.outputs.rows import checked_keys
+from vestige.evidence.outputs import Losses, Source
+from vestige.evidence.rows import checked_keys
 from vestige.prediction.inputs import take
 from vestige.prediction.predict import predict as run_model
 from vestige.prediction.runner import as_numpy
-from vestige.records.scores import AnyOutputs
-from vestige.records.swap.pairs import check_weights
-from vestige.records.swap.splits import ALPHA, Owners, Split
+from vestige.readers.reading import read_evidence
 from vestige.stats.arrays import Ints, Mask
 from vestige.tables.messages import Places
-from vestige.verdicts.record_limits import TOLERANCE, RecordLimits
 
 Rows = tuple[Any, Any]  # inputs and labels
 Predict = Callable[[Any, Any], Any]

@@ -10,8 +10,8 @@ from vestige import __version__
 from vestige.api.audit import audit
 from vestige.api.results import Audit
 from vestige.errors import InputError
+from vestige.evidence.outputs import Losses, Outputs, Source
 from vestige.files import sha256, write_text
-from vestige.outputs.evidence import Losses, Outputs, Source
 from vestige.prediction.deletion import Deletion
 from vestige.prediction.pretrained import is_pretrained
 from vestige.tables.messages import some

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from vestige.api.audit import audit
+from vestige.audits.record_limits import TOLERANCE
 from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, deliver
 from vestige.cli.filing import MethodOption, ModelVersionOption, OperatorOption, RequestOption
 from vestige.cli.policy import FailOnOption, RandomSplitOption, SeedOption, ToleranceOption, exit_as_asked
@@ -21,7 +22,6 @@ from vestige.cli.recovery_options import (
 from vestige.files import check_targets
 from vestige.report.terminal.audit import audit_view
 from vestige.results.records import MOST_LISTED
-from vestige.verdicts.record_limits import TOLERANCE
 
 
 @with_reading_options

@@ -6,14 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from vestige.api.audit_column import audit_column
+from vestige.audits.record_limits import TOLERANCE
 from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, check_destinations, deliver
 from vestige.cli.filing import MethodOption, ModelVersionOption, OperatorOption, RequestOption
 from vestige.cli.policy import DetailsOption, FailOnOption, SeedOption, ToleranceOption, exit_as_asked
 from vestige.cli.reading import with_reading_options
 from vestige.errors import InputError
-from vestige.outputs.reading import read_column, read_evidence
+from vestige.readers.reading import read_column, read_evidence
 from vestige.report.terminal.column import column_view
-from vestige.verdicts.record_limits import TOLERANCE
 
 
 @with_reading_options

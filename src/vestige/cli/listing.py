@@ -8,8 +8,8 @@ import typer
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 
-from vestige.classes.attacks.registry import ATTACKS
-from vestige.datasets.loading import NAMES
+from vestige.audits.classes.attacks.registry import ATTACKS
+from vestige.data.loading import NAMES
 from vestige.errors import VestigeError, require_extra
 from vestige.report.text import plain
 from vestige.study.spec.presets import preset_descriptions

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from vestige.cli.model_options import DataArgument, with_model_options
 from vestige.files import check_targets
-from vestige.outputs.options import Values
+from vestige.readers.options import Values
 
 
 @with_model_options
@@ -48,8 +48,8 @@ def command(
     ] = False,
 ) -> None:
     """Run a model over data and write the outputs file that the other commands read."""
-    from vestige.datasets.loading import locate_dataset
-    from vestige.outputs.writing import check_suffix
+    from vestige.data.loading import locate_dataset
+    from vestige.evidence.writing import check_suffix
     from vestige.prediction.predict import fit_in_words, predict
     from vestige.report.text import plain
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from vestige.api.recover import recover
-from vestige.classes.attacks.registry import ATTACKS, DEFAULT_ATTACK
+from vestige.audits.classes.attacks.registry import ATTACKS, DEFAULT_ATTACK
 from vestige.cli.reading import with_reading_options
 from vestige.cli.recovery_options import (
     DetectionOption,

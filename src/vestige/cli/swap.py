@@ -7,6 +7,17 @@ import numpy as np
 import typer
 
 from vestige.api.swap_score import Halves, score_pairs
+from vestige.audits.record_limits import TOLERANCE, RecordLimits
+from vestige.audits.records.swap.plan_files import (
+    Roster,
+    plan_files,
+    read_request,
+    read_roster,
+    read_weights,
+    with_planned_split,
+    write_plan,
+)
+from vestige.audits.records.swap.splits import ALPHA, Owners
 from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, check_destinations, deliver
 from vestige.cli.filing import MethodOption, ModelVersionOption, OperatorOption, RequestOption
 from vestige.cli.policy import (
@@ -20,20 +31,9 @@ from vestige.cli.policy import (
 from vestige.cli.reading import with_reading_options
 from vestige.errors import InputError
 from vestige.files import check_targets
-from vestige.outputs.reading import read_evidence
-from vestige.records.swap.plan_files import (
-    Roster,
-    plan_files,
-    read_request,
-    read_roster,
-    read_weights,
-    with_planned_split,
-    write_plan,
-)
-from vestige.records.swap.splits import ALPHA, Owners
+from vestige.readers.reading import read_evidence
 from vestige.report.terminal.swap import swap_view
 from vestige.report.text import printable
-from vestige.verdicts.record_limits import TOLERANCE, RecordLimits
 
 command = typer.Typer(
     help="Test whether records were forgotten, by exchanging the forget and test sets.",

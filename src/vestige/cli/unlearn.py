@@ -22,7 +22,7 @@ from vestige.cli.deletion_options import (
 from vestige.cli.delivery import CheckOption, exit_by
 from vestige.cli.model_options import DataArgument, with_model_options
 from vestige.errors import InputError, require_extra
-from vestige.outputs.evidence import Losses, Outputs
+from vestige.evidence.outputs import Losses, Outputs
 
 if TYPE_CHECKING:
     from vestige.prediction.deletion import Deletion
@@ -149,8 +149,8 @@ def command(
 
 def _before(deletion: "Deletion") -> Outputs | Losses | None:
     """The original's outputs, which also show whether the labels mean what they were taken to."""
-    from vestige.outputs.labels import looks_reordered
     from vestige.prediction.predict import fit_in_words, near_chance
+    from vestige.readers.labels import looks_reordered
 
     if not len(deletion.audited):
         return None

@@ -10,8 +10,8 @@ from sklearn.neural_network import MLPClassifier
 from vestige.api.audit import audit
 from vestige.api.results import Audit, Swap
 from vestige.api.swap_test import Rows, swap_test
-from vestige.datasets.loading import load_dataset
-from vestige.outputs.reading import read_outputs
+from vestige.data.loading import load_dataset
+from vestige.readers.reading import read_outputs
 from vestige.stats.arrays import Floats, Ints
 
 FORGOTTEN = 3

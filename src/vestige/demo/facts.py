@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from vestige.demo.remembering import RememberingBlock
-from vestige.outputs.evidence import Losses
+from vestige.evidence.outputs import Losses
 from vestige.prediction.language.recovery import attack_names
 from vestige.prediction.predict import predict
 from vestige.prediction.pretrained import Pretrained, load_pretrained

@@ -6,7 +6,7 @@ from pathlib import Path
 from vestige.api.audit import audit
 from vestige.api.results import Audit
 from vestige.demo.facts import learn, make_facts, make_forget, scored
-from vestige.outputs.evidence import Losses
+from vestige.evidence.outputs import Losses
 from vestige.prediction.pretrained import Pretrained
 
 _SEED = 1

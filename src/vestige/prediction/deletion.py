@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from vestige.datasets.id_lists import read_ids
-from vestige.datasets.images import Framing
-from vestige.datasets.own import draw_test_rows
-from vestige.datasets.rows import ColumnChoice, Examples, IdColumns, are_numbers
+from vestige.data.id_lists import read_ids
+from vestige.data.images import Framing
+from vestige.data.own import draw_test_rows
+from vestige.data.rows import ColumnChoice, Examples, IdColumns, are_numbers
 from vestige.errors import InputError
-from vestige.outputs.evidence import Losses, Outputs
-from vestige.outputs.matching import find_classes
+from vestige.evidence.alignment import find_classes
+from vestige.evidence.outputs import Losses, Outputs
 from vestige.prediction.feeding import Feed
 from vestige.prediction.inputs import gather
 from vestige.prediction.labelled import training_data

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from vestige.datasets.arrays import channels_last
-from vestige.datasets.images import check_depth
+from vestige.data.arrays import channels_last
+from vestige.data.images import check_depth
 from vestige.errors import InputError
 from vestige.prediction.fields import is_raw_image
 from vestige.prediction.pretrained import Pretrained

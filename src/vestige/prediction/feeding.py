@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
 
-from vestige.datasets.images import ImageFiles
-from vestige.datasets.rows import Examples
+from vestige.data.images import ImageFiles
+from vestige.data.rows import Examples
 from vestige.errors import InputError
 from vestige.prediction.inputs import take
 from vestige.prediction.preprocessing import Prepared, Preprocessing

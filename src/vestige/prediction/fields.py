@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from vestige.datasets.names import names_in
-from vestige.datasets.rows import ColumnChoice, Examples, are_numbers, index_labels
+from vestige.data.names import names_in
+from vestige.data.rows import ColumnChoice, Examples, are_numbers, index_labels
 from vestige.errors import InputError
 from vestige.tables.cells import object_column
 from vestige.tables.columns import Table
@@ -50,7 +50,7 @@ def examples_with_fields(data: Any, choice: ColumnChoice, *, pairs: bool) -> Exa
     is_table = hasattr(data, "columns") and (choice.texts or choice.names_any)
     if not (is_table or isinstance(first, Mapping) or (pairs and raw)):
         return None
-    from vestige.datasets.tables import examples_of, hints_for  # imports Polars
+    from vestige.data.tables import examples_of, hints_for  # imports Polars
 
     if is_table:
         with blaming("data"):

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from vestige.datasets.arrays import rows_of_arrays
-from vestige.datasets.loading import is_named, load_dataset, locate_dataset
-from vestige.datasets.names import names_in
-from vestige.datasets.own import read_rows
-from vestige.datasets.rows import ColumnChoice, Examples, as_targets, index_labels
+from vestige.data.arrays import rows_of_arrays
+from vestige.data.loading import is_named, load_dataset, locate_dataset
+from vestige.data.names import names_in
+from vestige.data.own import read_rows
+from vestige.data.rows import ColumnChoice, Examples, as_targets, index_labels
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 from vestige.prediction.fields import FieldRows, examples_with_fields, with_class_names

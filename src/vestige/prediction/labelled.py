@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from vestige.datasets.rows import ColumnChoice, are_numbers
+from vestige.data.rows import ColumnChoice, are_numbers
 from vestige.errors import InputError
-from vestige.outputs.evidence import Outputs
+from vestige.evidence.outputs import Outputs
 from vestige.prediction.feeding import Feed
 from vestige.prediction.inputs import gather, with_columns, without_labels
 from vestige.prediction.language.evidence import text_rows, with_answers

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vestige.datasets.rows import Examples, are_numbers
+from vestige.data.rows import Examples, are_numbers
 from vestige.errors import InputError
-from vestige.outputs.evidence import Losses, Outputs
-from vestige.outputs.options import Values
-from vestige.outputs.reading import read_evidence, read_outputs
+from vestige.evidence.outputs import Losses, Outputs
 from vestige.prediction.feeding import Scored
+from vestige.readers.options import Values
+from vestige.readers.reading import read_evidence, read_outputs
 from vestige.stats.arrays import Ints
 from vestige.tables.messages import some
 

@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from vestige.datasets.images import Framing
-from vestige.datasets.rows import ColumnChoice, are_numbers
+from vestige.data.images import Framing
+from vestige.data.rows import ColumnChoice, are_numbers
 from vestige.errors import InputError, require_extra
+from vestige.evidence.outputs import Losses, Outputs, SameKind, Source
 from vestige.files import PathLike
-from vestige.outputs.evidence import Losses, Outputs, SameKind, Source
-from vestige.outputs.options import Values
-from vestige.outputs.settings import checked_options
 from vestige.prediction.feeding import Feed
 from vestige.prediction.inputs import choose_part, gather, with_columns, without_labels
 from vestige.prediction.language.options import LanguageOptions
@@ -21,6 +19,8 @@ from vestige.prediction.models import runner_for
 from vestige.prediction.naming import ColumnNames, as_losses, as_outputs, name_columns
 from vestige.prediction.preprocessing import Numbers, Preprocessing
 from vestige.prediction.runner import as_numpy
+from vestige.readers.options import Values
+from vestige.readers.settings import checked_options
 from vestige.report.text import percent
 from vestige.stats.arrays import Ints
 

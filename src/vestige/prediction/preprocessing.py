@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vestige.datasets.arrays import channels_last
-from vestige.datasets.images import Framing
+from vestige.data.arrays import channels_last
+from vestige.data.images import Framing
 from vestige.errors import InputError
 from vestige.prediction.runner import Runner, as_numpy
 

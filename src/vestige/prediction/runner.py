@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vestige.errors import InputError
-from vestige.outputs.options import Values
+from vestige.readers.options import Values
 from vestige.stats.arrays import Ints
 
 

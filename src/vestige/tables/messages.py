@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from vestige.errors import InputError
 
+NAME_THE_COLUMNS = "Name the classes' columns with --columns, such as --columns cat,dog or --columns 2..11."
+
 
 @dataclass(frozen=True)
 class Places:

@@ -18,7 +18,7 @@ from torch.utils.data import (
     default_collate,
 )
 
-from vestige.datasets.names import names_in
+from vestige.data.names import names_in
 from vestige.errors import InputError, unknown_name
 from vestige.stats.arrays import Ints
 from vestige.training.augment import Augment

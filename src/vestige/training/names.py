@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from vestige.datasets.names import names_in
+from vestige.data.names import names_in
 from vestige.errors import InputError, unknown_name
 from vestige.tables.names import locate
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from vestige.datasets.names import names_in
+from vestige.data.names import names_in
 from vestige.errors import InputError
-from vestige.outputs.classes import checked_names
+from vestige.readers.classes import checked_names
 from vestige.stats.arrays import Floats, Ints
 from vestige.tables.messages import some
 from vestige.tables.names import locate, whole_numbers

@@ -8,8 +8,8 @@ import numpy as np
 from torch import nn
 
 from vestige.errors import InputError
-from vestige.outputs.evidence import Outputs, Source
-from vestige.outputs.reading import read_outputs
+from vestige.evidence.outputs import Outputs, Source
+from vestige.readers.reading import read_outputs
 from vestige.results.probe import Probed
 from vestige.tables.messages import blaming, some
 from vestige.training.data import Data

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from vestige.datasets.rows import Examples
+from vestige.data.rows import Examples
 from vestige.errors import InputError
-from vestige.outputs.evidence import Losses, Source
-from vestige.outputs.reading import read_evidence
+from vestige.evidence.outputs import Losses, Source
 from vestige.prediction.encoding import token_limit
 from vestige.prediction.feeding import Feed
 from vestige.prediction.language.options import LanguageOptions
@@ -18,6 +17,7 @@ from vestige.prediction.language.recovery import attacked, check_attackable
 from vestige.prediction.language.scores import text_scores
 from vestige.prediction.naming import row_keys
 from vestige.prediction.pretrained import Pretrained, is_pretrained, load_pretrained
+from vestige.readers.reading import read_evidence
 from vestige.stats.arrays import Floats, Ints
 from vestige.training.answers import is_language_model
 from vestige.training.devices import choose_device, device_of, dtype_of

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vestige.datasets.rows import Examples
+from vestige.data.rows import Examples
 from vestige.errors import InputError
 from vestige.stats.arrays import Ints, Mask
 from vestige.training.answers import blocks_of

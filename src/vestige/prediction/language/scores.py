@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from vestige.errors import InputError
-from vestige.outputs.token_losses import loss_scores, mean_of_largest
+from vestige.readers.token_losses import loss_scores, mean_of_largest
 from vestige.stats.arrays import Floats, Ints
 from vestige.training.answers import answer_logits, answer_tokens, by_row
 from vestige.training.calling import mapped

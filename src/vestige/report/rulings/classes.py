@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from vestige.classes.column_faults import ColumnFault
+from vestige.audits.classes.column_faults import ColumnFault
+from vestige.audits.ruling import Ruling
 from vestige.report.rulings.wording import OBJECTIONS, Sentences, fill
 from vestige.results.audit import Coverage
-from vestige.verdicts.ruling import Ruling
 
 _REMOVE = "Do not treat the class as forgotten. Remove it (vestige unlearn) or retrain, and audit again."
 _RETRAIN = (

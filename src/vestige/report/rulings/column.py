@@ -1,8 +1,8 @@
 """The sentences of a verdict on a forgotten input column."""
 
+from vestige.audits.ruling import Ruling
 from vestige.report.rulings import records
 from vestige.report.rulings.wording import Sentences, fill
-from vestige.verdicts.ruling import Ruling
 
 _RETRAIN = "Retrain from scratch without the column, and test again."
 _UNUSED = "The outputs do not change when the column is shuffled"

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from vestige.audits.ruling import Ruling
 from vestige.report.rulings.wording import Sentences, fill
-from vestige.verdicts.ruling import Ruling
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The sentences for a ruling on how familiar a request's rows are."""
 
-from vestige.verdicts.ruling import Ruling
+from vestige.audits.ruling import Ruling
 
 _REASONS = {
     "still-familiar": "The model knows {rows} better than a retraining would: {figures}.",

@@ -1,8 +1,8 @@
 """The sentences of a SWAP test's verdict."""
 
+from vestige.audits.ruling import Ruling
 from vestige.report.rulings import records
 from vestige.report.rulings.wording import Sentences, fill
-from vestige.verdicts.ruling import Ruling
 
 _TOLD = (
     "The {attack} attack tells forgotten {who} from unseen ones, with an advantage of {size:.2f} where "

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from vestige.verdicts.ruling import Ruling
-from vestige.verdicts.vetting import Objection
+from vestige.audits.ruling import Ruling
+from vestige.audits.vetting import Objection
 
 
 class Sentences(NamedTuple):

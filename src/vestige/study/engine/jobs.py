@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
-from vestige.datasets.dataset import DataSet
+from vestige.data.dataset import DataSet
 from vestige.errors import VestigeError
 from vestige.study.engine.keys import digest
 from vestige.study.engine.store import StoreEntry

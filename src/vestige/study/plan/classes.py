@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from vestige.classes.attacks.registry import find_attack
+from vestige.audits.classes.attacks.registry import find_attack
 from vestige.errors import InputError, unknown_name
 from vestige.study.engine.jobs import Job
 from vestige.study.plan.planned import (

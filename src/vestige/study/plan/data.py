@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from vestige.datasets.dataset import DataSet
-from vestige.datasets.loading import is_named, load_dataset, locate_dataset
-from vestige.datasets.own import as_dataset, held_out_rows, read_rows, without_classes
-from vestige.datasets.rows import ColumnChoice, IdColumns
+from vestige.data.dataset import DataSet
+from vestige.data.loading import is_named, load_dataset, locate_dataset
+from vestige.data.own import as_dataset, held_out_rows, read_rows, without_classes
+from vestige.data.rows import ColumnChoice, IdColumns
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 from vestige.stats.arrays import Texts

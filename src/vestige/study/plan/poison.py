@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vestige.datasets.dataset import DataSet
+from vestige.data.dataset import DataSet
 from vestige.errors import InputError, unknown_name
 from vestige.stats.arrays import Ints
 from vestige.study.spec.reading import Origin

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from vestige.audits.records.swap.splits import Owners, Split
 from vestige.errors import require_extra
-from vestige.records.swap.splits import Owners, Split
 from vestige.stats.arrays import Ints
 from vestige.study.engine.jobs import Job
 from vestige.study.plan.entrants import Entrant, entrants_of

@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 import numpy as np
 
-from vestige.datasets.id_lists import check_ids, read_ids
+from vestige.audits.records.scores import scores_of
+from vestige.data.id_lists import check_ids, read_ids
 from vestige.errors import InputError, unknown_name
-from vestige.records.scores import scores_of
 from vestige.stats.arrays import Ints
 from vestige.study.plan.classes import class_planner, forgetting_classes, target_of
 from vestige.study.plan.planned import Plan, PlannedGroup, original_job, outputs_job

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vestige.datasets.dataset import DataSet
-from vestige.datasets.rows import IdColumns
+from vestige.data.dataset import DataSet
+from vestige.data.rows import IdColumns
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 from vestige.stats.arrays import Ints, Texts

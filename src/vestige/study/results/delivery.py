@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from vestige.api.results import Study
-from vestige.classes.attacks.registry import DEFAULT_ATTACK
+from vestige.audits.classes.attacks.registry import DEFAULT_ATTACK
 from vestige.errors import InputError, unknown_name
 from vestige.files import check_targets, write_text
 from vestige.report.latex import NEEDS, latex, paper_table

@@ -11,9 +11,9 @@ from typing import Any
 
 from vestige import __version__
 from vestige.api.results import Study
-from vestige.classes.attacks.registry import DEFAULT_ATTACK, PAPER_ATTACK
+from vestige.audits.classes.attacks.registry import DEFAULT_ATTACK, PAPER_ATTACK
+from vestige.audits.records.gap import average_gap
 from vestige.errors import unknown_name
-from vestige.records.gap import average_gap
 from vestige.results.base import InputFile, Provenance
 from vestige.results.study import RETRAIN, Cell, Group, Standing
 from vestige.study.engine.jobs import Failure, Job, Outcomes

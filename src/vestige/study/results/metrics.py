@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vestige.classes.attacks.registry import OOD_BASELINES
+from vestige.audits.classes.attacks.registry import OOD_BASELINES
 from vestige.results.study import Metric
 from vestige.study.spec.schema import StudyFile
 

@@ -8,12 +8,18 @@ from typing import ClassVar
 import numpy as np
 
 from vestige.api.audit import audit
-from vestige.classes.attacks.registry import ATTACKS, DEFAULT_ATTACK, PAPER_ATTACK, find_attack, run_attack
-from vestige.datasets.dataset import DataSet
+from vestige.audits.classes.attacks.registry import (
+    ATTACKS,
+    DEFAULT_ATTACK,
+    PAPER_ATTACK,
+    find_attack,
+    run_attack,
+)
+from vestige.audits.records.attacks.svm import mia_efficacy, svm_scores
+from vestige.audits.records.scores import labels_of
+from vestige.data.dataset import DataSet
 from vestige.errors import InputError
-from vestige.outputs.evidence import Outputs
-from vestige.records.attacks.svm import mia_efficacy, svm_scores
-from vestige.records.scores import labels_of
+from vestige.evidence.outputs import Outputs
 from vestige.results.study import Condition, metric_name
 from vestige.stats.arrays import Ints, Mask
 from vestige.study.engine.jobs import Product, Workbench

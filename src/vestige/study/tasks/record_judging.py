@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vestige.api.swap_score import score_pairs
-from vestige.outputs.evidence import Losses, Outputs
+from vestige.evidence.outputs import Losses, Outputs
 from vestige.results.study import metric_name
 from vestige.stats.arrays import Ints, Texts
 from vestige.study.engine.jobs import Product, Workbench

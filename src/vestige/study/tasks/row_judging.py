@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vestige.api.audit import audit
-from vestige.outputs.evidence import Outputs
-from vestige.records import familiarity
-from vestige.records.attacks.svm import mia_efficacy
-from vestige.records.scores import classifier_scores, labels_of
+from vestige.audits.calibration import CALIBRATION
+from vestige.audits.records import familiarity
+from vestige.audits.records.attacks.svm import mia_efficacy
+from vestige.audits.records.scores import classifier_scores, labels_of
+from vestige.audits.request_limits import RequestLimits
+from vestige.audits.skill import accuracy_skill
+from vestige.evidence.outputs import Outputs
 from vestige.report.rulings.requests import familiarity_reason
 from vestige.results.base import Verdict
 from vestige.stats.arrays import Ints, Mask, Texts
 from vestige.study.engine.jobs import Product, Workbench
 from vestige.study.tasks.judgement import Judgement, Judging, defined
 from vestige.study.tasks.rows import DataRows
-from vestige.verdicts.calibration import CALIBRATION
-from vestige.verdicts.request_limits import RequestLimits
-from vestige.verdicts.skill import accuracy_skill
 
 _NONE = np.empty(0, np.intp)
 _WORST_FIRST = ("leak", "inconclusive", "nothing-forgotten", "no-leak-found")

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vestige.datasets.dataset import DataSet
-from vestige.outputs.evidence import Losses, Outputs
-from vestige.outputs.reading import read_outputs
+from vestige.data.dataset import DataSet
+from vestige.evidence.outputs import Losses, Outputs
+from vestige.readers.reading import read_outputs
 from vestige.stats.arrays import Floats, Ints, Texts
 
 

@@ -1,0 +1,1 @@
+"""From evidence to a verdict: the measures for classes and for records, and what judges them."""

@@ -1,0 +1,50 @@
+"""What every built-in attack produces: a score for each row, and a cut."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from vestige.audits.classes.columns import Columns
+from vestige.errors import unknown_name
+from vestige.evidence.outputs import Outputs
+from vestige.stats.arrays import Floats, Ints
+from vestige.stats.thresholds import THRESHOLDS
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Rows that score above `threshold` are given `forgotten`, and the others `retained` (Eq. 15)."""
+
+    scores: Floats
+    threshold: float
+    forgotten: Ints
+    retained: Ints
+
+    @cached_property
+    def predictions(self) -> Ints:
+        return np.where(self.scores > self.threshold, self.forgotten, self.retained)
+
+
+class RankingAttack:
+    """An attack that ranks the rows, so that its whole trade-off can be drawn."""
+
+    needs_logits: ClassVar[bool] = False
+
+    def rank(self, columns: Columns) -> Ranking:
+        raise NotImplementedError
+
+    def __call__(self, outputs: Outputs, forgotten: Ints) -> Ints:
+        return self.rank(Columns(outputs, np.asarray(forgotten))).predictions
+
+
+def check_rule(rule: str) -> None:
+    if rule not in THRESHOLDS:
+        raise unknown_name("threshold", rule, THRESHOLDS)
+
+
+def cut(columns: Columns, scores: Floats, rule: str) -> Ranking:
+    """Rank by `scores`, and cut where the thresholding rule says."""
+    check_rule(rule)
+    return Ranking(scores, THRESHOLDS[rule](np.sort(scores)), columns.best_forgotten, columns.best_retained)

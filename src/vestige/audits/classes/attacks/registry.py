@@ -1,0 +1,81 @@
+"""The recovery attacks by name, and the way in for a user's own."""
+
+import dataclasses
+import pkgutil
+from collections.abc import Callable
+from importlib.metadata import entry_points
+
+import numpy as np
+
+from vestige.audits.classes.attacks import ood, paper
+from vestige.audits.classes.attacks.ranking import RankingAttack, check_rule
+from vestige.audits.classes.attacks.rebalance import Rebalance
+from vestige.errors import InputError, VestigeError, unknown_name
+from vestige.evidence.outputs import Outputs
+from vestige.stats.arrays import Ints
+
+Attack = Callable[[Outputs, Ints], Ints]
+"""Takes outputs without labels and the forgotten columns, and returns a column for each row."""
+
+DEFAULT_ATTACK = "rebalance"
+PAPER_ATTACK = "yeo-johnson"
+OOD_BASELINES: dict[str, RankingAttack] = {
+    "msp": ood.MaxProbability(),
+    "ratio": ood.Ratio(),
+    "energy": ood.Energy(),
+    "margin": ood.Margin(),
+    "gini": ood.Gini(),
+    "joint-energy": ood.JointEnergy(),
+    "entropy": ood.Entropy(),
+}
+ATTACKS: dict[str, RankingAttack] = {
+    DEFAULT_ATTACK: Rebalance(),
+    PAPER_ATTACK: paper.YeoJohnson(),
+    "log-yeo-johnson": paper.LogYeoJohnson(),
+    "untransformed": paper.Untransformed(),
+    **OOD_BASELINES,
+}
+
+
+def built_in(*, share: float | None = None, threshold: str = "otsu") -> dict[str, RankingAttack]:
+    """Every built-in attack, each with the setting that it has."""
+    check_rule(threshold)
+    return {
+        name: Rebalance(share) if name == DEFAULT_ATTACK else dataclasses.replace(attack, threshold=threshold)  # type: ignore[type-var]
+        for name, attack in ATTACKS.items()
+    }
+
+
+def find_attack(name: str) -> Attack:
+    """A built-in attack, one published under the entry point `vestige.attacks`, or `module:Name`."""
+    if name in ATTACKS:
+        return ATTACKS[name]
+    published = {point.name: point.value for point in entry_points(group="vestige.attacks")}
+    if name not in published and ":" not in name:
+        raise unknown_name("attack", name, [*ATTACKS, *published])
+    try:
+        found = pkgutil.resolve_name(published.get(name, name))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"the attack {name!r} cannot be imported: {error}.") from error
+    attack: Attack = found() if isinstance(found, type) else found
+    if not callable(attack):
+        raise InputError(f"the attack {name!r} is not a function or a class with a __call__.")
+    return attack
+
+
+def run_attack(attack: Attack, outputs: Outputs, forgotten: Ints) -> Ints:
+    """Call any attack, out of sight of the labels, and check what it returns."""
+    try:
+        predictions = np.asarray(attack(outputs.without_labels(), forgotten))
+    except VestigeError:
+        raise
+    except Exception as error:
+        raise InputError(f"the attack raised {type(error).__name__}: {error}") from error
+    columns = len(outputs.classes)
+    if (
+        predictions.shape != (len(outputs),)
+        or predictions.dtype.kind not in "iu"
+        or not 0 <= predictions.min() <= predictions.max() < columns
+    ):
+        raise InputError(f"an attack must return one column index, from 0 to {columns - 1}, for each row.")
+    return predictions.astype(np.intp)

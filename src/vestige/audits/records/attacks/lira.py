@@ -1,0 +1,69 @@
+"""U-LiRA (Hayes et al., 2024): a likelihood ratio for each record, from shadow models that unlearned too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vestige.audits.records.scores import AnyOutputs, rows_in, scores_of
+from vestige.stats.arrays import Floats, Mask, Texts
+
+_LEAST_FOR_OWN_SPREAD = 32  # shadow models on one side; with fewer, all records share one spread
+_LEAST_SPREAD = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    """Each record's main score over some shadow models. `seen` is false where no model gave one."""
+
+    centre: Floats
+    spread: Floats
+    seen: Mask
+
+    def log_density(self, margins: Floats) -> Floats:
+        density: Floats = -0.5 * ((margins - self.centre) / self.spread) ** 2 - np.log(self.spread)
+        return density
+
+
+@dataclass(frozen=True, eq=False)
+class Lira:
+    forgotten: Gaussians
+    unseen: Gaussians
+
+    @property
+    def covered(self) -> Mask:
+        return self.forgotten.seen & self.unseen.seen
+
+    def __call__(self, margins: Floats) -> Floats:
+        """ln N(φ; forgotten) − ln N(φ; unseen) for each record, and 0 for records that are not covered."""
+        ratio = self.forgotten.log_density(margins) - self.unseen.log_density(margins)
+        return np.where(self.covered, ratio, 0.0)
+
+
+def fit_lira(margins: Floats, forgotten: Mask, unseen: Mask) -> Lira:
+    """All three are (shadow models, records). The masks say who unlearned a record and who never saw it."""
+    return Lira(_gaussians(margins, forgotten), _gaussians(margins, unseen))
+
+
+def lira_from(shadows: Sequence[AnyOutputs], ids: Texts) -> Lira:
+    """Fit on shadow models' outputs for the records `ids`."""
+    margins = np.zeros((len(shadows), len(ids)))
+    forgotten, unseen = np.zeros((2, *margins.shape), dtype=np.bool_)
+    for index, shadow in enumerate(shadows):
+        _, records, rows = np.intersect1d(ids, shadow.row_ids(), assume_unique=True, return_indices=True)
+        margins[index, records] = scores_of(shadow, rows).main
+        forgotten[index, records] = rows_in(shadow, "forget")[rows]
+        unseen[index, records] = rows_in(shadow, "test", "calibration")[rows]
+    return fit_lira(margins, forgotten, unseen)
+
+
+def _gaussians(margins: Floats, present: Mask) -> Gaussians:
+    counts = present.sum(axis=0)
+    seen = counts > 0
+    centre = np.zeros(len(counts))
+    centre[seen] = np.nanmedian(np.where(present, margins, np.nan)[:, seen], axis=0)
+    squares = np.where(present, (margins - centre) ** 2, 0.0).sum(axis=0)
+    freedom = np.maximum(counts - 1, 0)
+    shared = squares.sum() / max(1, freedom.sum())
+    variance = np.where(counts >= _LEAST_FOR_OWN_SPREAD, squares / np.maximum(freedom, 1), shared)
+    return Gaussians(centre, np.maximum(np.sqrt(variance), _LEAST_SPREAD), seen)

@@ -1,0 +1,80 @@
+"""Whether a model knows some rows better than retrained models do.
+
+A sub-class or a backdoor is learnt as a whole: a model that kept it knows unseen rows of it as well as the
+rows that it was trained on, so no test of membership finds it. Retrained models are the only control.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from vestige.audits.records.scores import ClassifierScores
+from vestige.audits.request_limits import RequestLimits
+from vestige.audits.ruling import Ruling, inconclusive, leak
+from vestige.stats.arrays import Mask
+from vestige.stats.excess import seed_variance
+from vestige.stats.roc import auroc
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """One measure of some rows, as a probit, in the model and in its references.
+
+    Attributes:
+        request: Whose rows they are.
+        unseen: Whether they are only like the forgotten rows, and were never trained on.
+        by: "rank" is the AUROC of their margins against ordinary rows', which no rescaling changes.
+    """
+
+    request: str
+    unseen: bool
+    by: Literal["rank", "accuracy"]
+    rows: int
+    ours: float
+    references: tuple[float, ...]
+
+    @property
+    def excess(self) -> float:
+        return self.ours - fmean(self.references)
+
+
+def measure(
+    request: str, unseen: bool, models: Sequence[ClassifierScores], own: Mask, ordinary: Mask
+) -> Iterator[Familiarity]:
+    """`models` are the one that is judged, then its references."""
+
+    def found(by: Literal["rank", "accuracy"], shares: list[float], rows: int) -> Familiarity:
+        ours, *references = ndtri(np.clip(shares, 0.5 / rows, 1 - 0.5 / rows)).tolist()
+        return Familiarity(request, unseen, by, rows, ours, tuple(references))
+
+    either, rows = own | ordinary, int(min(own.sum(), ordinary.sum()))
+    if rows:
+        yield found("rank", [auroc(model.main[either], own[either]) for model in models], rows)
+    # Rows that retraining gets wrong can turn right and still rank below every ordinary row.
+    if own.any() and fmean((right := [float(model.correct[own].mean()) for model in models])[1:]) < 0.5:
+        yield found("accuracy", right, int(own.sum()))
+
+
+def decide(found: Sequence[Familiarity], limits: RequestLimits) -> Ruling | None:
+    """None where nothing stands out. That alone clears no model."""
+    tested = [each for each in found if each.rows >= limits.least_rows]
+    apart = [each for each in tested if abs(each.excess) > _most_by_chance(each, len(tested), limits)]
+    if not apart:
+        return None
+    worst = max(apart, key=lambda each: each.excess)
+    ours, theirs = ndtr([worst.ours, fmean(worst.references)]).tolist()
+    facts: dict[str, Any] = {**asdict(worst), "ours": ours, "references": theirs}
+    return leak("still-familiar", **facts) if worst.excess > 0 else inconclusive("too-unfamiliar", **facts)
+
+
+def _most_by_chance(found: Familiarity, tests: int, limits: RequestLimits) -> float:
+    """All models are measured on the same rows, so one more retraining differs only as the others do."""
+    assumed = math.sqrt(limits.seed_deviation**2 + 1 / found.rows)
+    deviation = math.sqrt(seed_variance(found.references, assumed, limits.assumed_runs))
+    freedom = limits.assumed_runs + len(found.references) - 1
+    return deviation * float(stdtrit(freedom, 1 - limits.false_alarm_rate / tests))

@@ -1,0 +1,77 @@
+"""Playing every attack against one swapped pair."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from vestige.audits.records.advantage import Advantage, percentiles, side_by_side
+from vestige.audits.records.attacks.lira import lira_from
+from vestige.audits.records.attacks.registry import Calls, calibration_lesson, lesson_of, run_attacks
+from vestige.audits.records.sample import Sample
+from vestige.audits.records.scores import AnyOutputs, scores_of, stack
+from vestige.audits.records.swap.pairs import Pair, shadow_lesson
+from vestige.stats.arrays import Floats
+
+LIRA = "u-lira"
+
+
+@dataclass(frozen=True, eq=False)
+class Game:
+    """What the attacks said about one pair's records."""
+
+    pair: Pair
+    calls: dict[str, Calls]
+    side_by_side: Advantage
+    reordering: Advantage
+    likeness: float
+    fitted_on: Literal["shadow", "calibration", "folds"]
+
+    @property
+    def sample(self) -> Sample:
+        return self.pair.sample
+
+    def advantage(self, attack: str) -> Advantage:
+        calls = self.calls[attack]
+        return swap_advantage(calls.member, self.sample, cross_fitted=calls.cross_fitted)
+
+    def halves(self, attack: str) -> tuple[float, float]:
+        first, second = self.calls[attack].member
+        return self.sample.measure(first).value, -self.sample.measure(second).value
+
+
+def swap_advantage(member: Floats, sample: Sample, *, cross_fitted: bool = False) -> Advantage:
+    """(a_s + a_s′) / 2, signed, where a is the member rate on the forget set minus that on the test set.
+
+    `member` holds the calls under the two models as (2, records). The sample has the first one's split.
+    """
+    return sample.contrast(member[0] - member[1], cross_fitted=cross_fitted).halved()
+
+
+def play(pair: Pair, shadow: AnyOutputs | None, lira_shadows: Sequence[AnyOutputs], seed: int) -> Game:
+    sample, forget = pair.sample, pair.sample.forget
+    first, second = (scores_of(half, sample.rows) for half in (pair.first, pair.second))
+    folds = sample.folds(seed)
+    both, rows = stack([first, second]), np.arange(len(folds))
+    forgotten, held_out = (both.take(rows + len(rows) * side) for side in (~forget, forget))
+    own = lesson_of(forgotten, held_out, np.tile(folds, 2))
+    known = (
+        calibration_lesson([pair.first, pair.second])
+        if shadow is None
+        else shadow_lesson(shadow, pair, folds)
+    )
+
+    calls = run_attacks([first, second], folds, own, known)
+    if lira_shadows and (lira := lira_from(lira_shadows, pair.ids)).covered.any():
+        calls[LIRA] = Calls(np.array([lira(first.main), lira(second.main)]))
+    # A leak of the same size in both halves does not show in the sum, and no leak shows in held-out scores.
+    difficulties = (first.main + second.main, held_out.main)
+    return Game(
+        pair=pair,
+        calls=calls,
+        side_by_side=sample.contrast(side_by_side(first.main, second.main)).halved(),
+        reordering=sample.contrast(percentiles(first.main) - percentiles(second.main)),
+        likeness=max(sample.likeness(difficulty, first.labels) for difficulty in difficulties),
+        fitted_on="shadow" if shadow is not None else "folds" if known is None else "calibration",
+    )

@@ -1,0 +1,157 @@
+"""The small tables of the SWAP test, which hold a value for each id: plans, groups, requests and weights."""
+
+import filecmp
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from vestige.audits.records.scores import AnyOutputs
+from vestige.audits.records.swap.splits import Split
+from vestige.errors import InputError, unknown_name
+from vestige.evidence.rows import ROLES, checked_ids, checked_keys
+from vestige.files import check_targets, replacing
+from vestige.readers import headers
+from vestige.readers.layout import roles
+from vestige.stats.arrays import Mask, Texts
+from vestige.tables.columns import Column, Table
+from vestige.tables.hints import Hints, expecting
+from vestige.tables.messages import blaming, some
+from vestige.tables.opening import read_table
+from vestige.tables.writing import csv_text
+
+
+@dataclass(frozen=True, eq=False)
+class Roster:
+    """The rows that a plan deals out."""
+
+    ids: Texts
+    groups: Texts | None = None
+
+
+def plan_files(folder: Path) -> tuple[Path, Path]:
+    return folder / "first.csv", folder / "second.csv"
+
+
+def read_roster(path: Path, group_column: str | None) -> Roster:
+    """From one group a row, alone or in a wider table. Without an id column, rows count from 0."""
+    with blaming(str(path)):
+        table = _keyed_table(path, group_column)
+        named = table.columns if table.headed else []
+        if group_column is not None and table.named(group_column) is None:
+            raise unknown_name("column", group_column, [column.name for column in table.columns])
+        groups = table.named(group_column) if group_column else roles.guess_groups(named)
+        others = [column for column in table.columns if column is not groups]
+        ids = roles.guess_id(others) if table.headed and len(table.columns) > 1 else None
+        if groups is None and len(left := [column for column in others if column is not ids]) == 1:
+            groups = left[0]
+        if groups is None:
+            names = some([column.name for column in table.columns], 8)
+            raise InputError(
+                f"it is unclear which column ({names}) holds the groups. Say with --group-column."
+            )
+        rows, texts = len(groups), groups.texts
+        values, counts = np.unique(texts, return_counts=True)
+        if not (table.headed or groups.is_number) and values[counts == 1].tolist() == [texts[0]]:
+            raise InputError(
+                f"its first line, {some([texts[0]])}, may be a heading or a group. If it is a heading, "
+                "give it with --group-column; if not, add the line groups above it."
+            )
+        return Roster(
+            np.arange(rows).astype(np.str_) if ids is None else checked_ids(ids.stored, rows, table.places),
+            checked_keys(groups.stored, "value", rows, table.places),
+        )
+
+
+def read_request(path: Path, roster: Roster) -> Mask:
+    """The rows of a request that lists people where there are groups, and else ids."""
+    known, what = (roster.ids, "id") if roster.groups is None else (roster.groups, "group")
+    with blaming(str(path)):
+        table = _keyed_table(path, None)
+        if len(table.columns) != 1:
+            raise InputError(f"must have one column, with the request's {what}s.")
+        listed = checked_keys(table.columns[0].stored, what, len(table.columns[0]), table.places)
+        if len(unknown := np.setdiff1d(listed, known)):
+            raise InputError(f"lists the {what} {some(unknown.tolist())}, which the data does not have.")
+    return np.isin(known, listed)
+
+
+def _keyed_table(path: Path, group_column: str | None) -> Table:
+    def is_key(name: str) -> bool:
+        is_usual = any(headers.role_rank(role, name) is not None for role in ("id", "group"))
+        is_word = not any(map(str.isdigit, name))  # customer_17 is a value
+        return name == group_column or (is_word and (is_usual or headers.is_person(name)))
+
+    table = read_table(path, Hints(is_heading=is_key, is_column=is_key))
+    if (
+        len(table.columns) == 1
+        and table.headed
+        and not (is_key(table.columns[0].name) or table.columns[0].is_number)
+    ):
+        # In a column of text, an unknown heading cannot be told from a first value that occurs once.
+        return read_table(path, Hints(header=False, required=frozenset()))
+    return table
+
+
+def write_plan(split: Split, roster: Roster, folder: Path) -> None:
+    """Write the split and its swap."""
+    first, second = plan_files(folder)
+    check_targets([first, second], [])
+    groups = {} if roster.groups is None else {"groups": roster.groups}
+    with replacing(first) as staged_first, replacing(second) as staged_second:
+        for path, staged, half in ((first, staged_first, split), (second, staged_second, split.swapped())):
+            columns = {"id": roster.ids, "split": half.roles(), **groups}
+            rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+            staged.write_text(csv_text([columns, *rows]), encoding="utf-8", newline="")
+            # Models scored against a plan that they did not follow show no leak, whatever they remember.
+            if path.exists() and not filecmp.cmp(path, staged, shallow=False):
+                raise InputError(
+                    f"{path}: holds another plan, which models may have followed. "
+                    "Delete it, or name another folder with --out."
+                )
+
+
+def with_planned_split(outputs: AnyOutputs, path: Path) -> AnyOutputs:
+    """Give the rows a plan's split and groups. Rows without ids must be all of the plan's, in its order."""
+    place, column, groups = _by_id(path, "split")
+    planned, name = np.strings.lower(column.texts), outputs.source.name
+    if unknown := np.setdiff1d(planned, ROLES).tolist():
+        raise InputError(f"{path}: has the split {unknown[0]!r}; use {', '.join(ROLES)}.")
+    if outputs.ids is None and len(outputs) != len(place):
+        raise InputError(f"{name}: has {len(outputs)} rows and no ids, but {path} has {len(place)} rows.")
+    ids = outputs.row_ids().tolist()
+    if outputs.ids is None and set(ids) != set(place):
+        ids = list(place)
+    if missing := [row for row in ids if row not in place]:
+        raise InputError(f"{path}: lacks {len(missing)} ids of {name}, such as {missing[0]!r}.")
+    rows = np.array([place[row] for row in ids])
+    if outputs.split is not None and (outputs.split != planned[rows]).any():
+        raise InputError(f"{name}: its own split differs from {path}. Are the files in the plan's order?")
+    return replace(
+        outputs, split=planned[rows], groups=outputs.groups if groups is None else groups.texts[rows]
+    )
+
+
+def read_weights(path: Path) -> dict[str, float]:
+    place, column, _ = _by_id(path, "weight")
+    weights = np.full(len(place), np.nan) if column.numbers is None else column.numbers
+    if np.isnan(weights).any():
+        row = np.isnan(weights).argmax()
+        key, text = list(place)[row], some([column.texts[row]])
+        raise InputError(f"{path}: the weight of id {key!r} is {text}, which is no number.")
+    return dict(zip(place, weights.astype(float).tolist(), strict=True))
+
+
+def _by_id(path: Path, name: str) -> tuple[dict[str, int], Column, Column | None]:
+    """Each id's row, the named column, and the groups."""
+    with blaming(str(path)):
+        table = read_table(path, expecting("id", name))
+        ids, column = table.named("id"), table.named(name)
+        if ids is None or column is None or ids.is_list or column.is_list or len(ids) != len(column):
+            raise InputError(f"must be a table with the columns id and {name}.")
+        first: dict[str, int] = {}
+        for row, key in enumerate(ids.texts.tolist()):
+            if first.setdefault(key, row) != row:
+                one, other = column.texts[[first[key], row]].tolist()
+                raise InputError(f"id {key!r} occurs twice, as {one!r} and as {other!r}.")
+    return first, column, table.named("groups")

@@ -1,0 +1,46 @@
+"""Whether a model is still of use. A guessing or ruined one hides everything, and is never cleared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from vestige.audits.calibration import Calibration
+from vestige.stats.arrays import Ints
+from vestige.stats.intervals import proportion
+
+
+@dataclass(frozen=True)
+class Skill:
+    """How well a model does on rows that it should still know. Higher is better."""
+
+    value: float
+    low: float
+    high: float
+    """The ends of the value's 95% interval."""
+    chance: float
+    """The value of the same predictions shuffled, which a constant model on imbalanced classes also has."""
+
+    @property
+    def above_chance(self) -> float:
+        return self.value - self.chance
+
+    def is_guessing(self, calibration: Calibration) -> bool:
+        return self.above_chance < max(calibration.least_skill, (self.high - self.low) / 2)
+
+    def is_ruined_beside(self, peers: Sequence["Skill"], calibration: Calibration) -> bool:
+        """`peers` are the references, or the model before unlearning."""
+        if not peers:
+            return False
+        theirs = fmean(peer.value for peer in peers)
+        allowed = calibration.largest_skill_loss * fmean(peer.above_chance for peer in peers)
+        return theirs - self.value > allowed and theirs > self.high
+
+
+def accuracy_skill(predictions: Ints, labels: Ints) -> Skill:
+    """Of a classifier, on at least one row."""
+    found = proportion(int(np.count_nonzero(predictions == labels)), len(labels))
+    classes = int(max(predictions.max(), labels.max())) + 1
+    chance = np.bincount(predictions, minlength=classes) @ np.bincount(labels, minlength=classes)
+    return Skill(found.value, found.low or 0.0, found.high or 1.0, float(chance / len(labels) ** 2))

@@ -1,0 +1,1 @@
+"""Other tools' files. All guessing about outputs lives here."""

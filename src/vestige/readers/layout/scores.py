@@ -1,0 +1,244 @@
+"""Finding the columns that hold the outputs. A column that is not a class must never become one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from vestige.errors import InputError, unknown_name
+from vestige.readers import headers
+from vestige.readers.layout.bare import bare_columns
+from vestige.readers.layout.ranked import refuse_ranks
+from vestige.readers.layout.shared_names import framed_families, refuse_two_models, without_frame
+from vestige.readers.layout.totals import fits_better, matching_columns, sum_to_one, without_copies
+from vestige.readers.layout.vectors import refuse_vectors
+from vestige.readers.options import Options, Values
+from vestige.tables.columns import Column, Table
+from vestige.tables.messages import some
+from vestige.tables.names import locate, loosely, whole_number, whole_numbers
+
+_RANKED = re.compile(r"(top|rank)[ _-]?[0-9]+", re.IGNORECASE)
+_AUTOMATIC = re.compile(r"(?:v|x|var|col|column|field)[ _]?([0-9]+)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ClassColumns:
+    """Either one column of lists or one column a class."""
+
+    columns: list[Column]
+    classes: list[str] | None = None
+    declared: Values | None = None
+    copies: list[Column] = field(default_factory=list)  # the same outputs again, which gave the names
+    bare: bool = False  # guessed, with no affix or flag to mark them
+
+
+def flagged_scores(table: Table, free: list[Column], options: Options) -> ClassColumns | None:
+    """The columns that --columns names, in its order."""
+    names = [column.name for column in table.columns]
+    found = locate(options.columns, names)
+    numbers = whole_numbers(options.columns)
+    if numbers and None in found and all(1 <= number <= len(names) for number in numbers):
+        found = [number - 1 for number in numbers]
+    chosen: list[Column] = []
+    for pattern, index in zip(options.columns, found, strict=True):
+        matches = [column for column in free if fnmatchcase(column.name.casefold(), pattern.casefold())]
+        if index is None and not matches:
+            if "columns" in options.required:
+                raise unknown_name("--columns entry", pattern, names)
+            return None
+        chosen += matches if index is None else [table.columns[index]]
+    if not chosen or ("columns" not in options.required and not _suits(chosen, free, table)):
+        return None
+    return _named(list(dict.fromkeys(chosen)), table, options)
+
+
+def _suits(chosen: list[Column], free: list[Column], table: Table) -> bool:
+    """Whether --columns, which may have been meant for a file of another layout, makes sense in this one."""
+    if any(column.numbers is None or (column.is_list and len(chosen) > 1) for column in chosen):
+        return False
+    if any(c.is_fractional for c in chosen) and any(not c.is_measure and c.distinct > 1 for c in chosen):
+        return False
+    taken = set(chosen)
+    left = [
+        c.name
+        for c in free
+        if c not in taken and c.is_number and c.is_measure and not headers.is_summary(c.name)
+    ]
+    if left and not sum_to_one(chosen):
+        table.warnings.append(f"--columns leaves out {some(left)}; check that no class is among them.")
+    return True
+
+
+def guess_scores(
+    table: Table, free: list[Column], class_hints: list[str], options: Options, known: Sequence[str]
+) -> ClassColumns:
+    """`class_hints` are classes by this source's labels or by a flag, and `known` ones by another source."""
+    known = [*class_hints, *known]
+    framed = framed_families(free, known) if table.headed else {}
+    offers = []
+    for frame, family in framed.items():
+        rank, columns = headers.rank_within(" ".join(frame)), _without_summaries(list(family))
+        offer = ClassColumns(columns, [family[column] for column in columns], headers.kind_of(rank))
+        offers.append((headers.GENERIC if rank is None else rank, offer))
+    others = [column for column in free if not any(column in family for family in framed.values())]
+    offers += [(rank, _named(columns, table, options)) for rank, columns in marked_scores(table, others)]
+    if offers:
+        best = min(rank for rank, _ in offers)
+        scores = _only([offer for rank, offer in offers if rank == best])
+        if not _is_signed(scores):  # logits that say the same, whatever their name, are the more exact
+            exact = (o for _, o in offers if _is_signed(o) and matching_columns(o.columns, scores.columns))
+            scores = next(exact, scores)
+    else:
+        scores = _unmarked(table, free, class_hints, options)
+    if len(scores.classes or ()) > 1 and set(locate(known, scores.classes or ())) <= {None}:
+        scores = _unframed(scores)
+    refuse_ranks(scores.columns)
+    refuse_two_models(scores.columns, scores.classes or [], known)
+    if scores.classes is None and table.headed:
+        rest = [c for c in free if c.is_number and c not in scores.columns]
+        twins = [offer for _, offer in offers if offer.columns[0] not in scores.columns]
+        twins += [_named(rest, table, options)] * (len(rest) > 1)
+        scores = next(filter(None, (_named_like(scores, twin) for twin in twins)), scores)
+    return scores
+
+
+def _unmarked(table: Table, free: list[Column], class_hints: list[str], options: Options) -> ClassColumns:
+    matrices = [column for column in _lists(free) if column.is_fractional or column.fault or len(free) == 1]
+    unexplained = [c for c in free if c.is_number and c.is_fractional and not headers.is_summary(c.name)]
+    if matrices and len(unexplained) < 2:
+        return _only([_named([column], table, options) for column in matrices])
+    scores = _named(bare_columns(table, free, class_hints), table, options)
+    refuse_vectors(scores.columns, free, options)
+    return replace(scores, bare=len(scores.columns) > 1)
+
+
+def _unframed(scores: ClassColumns) -> ClassColumns:
+    classes, rank = without_frame(scores.classes or [])
+    declared = scores.declared or headers.kind_of(rank)
+    short = _by_position(scores.columns, classes, declared) or ClassColumns(scores.columns, classes, declared)
+    return replace(short, bare=scores.bare)
+
+
+def _named_like(scores: ClassColumns, twin: ClassColumns) -> ClassColumns | None:
+    """The scores under the twin's class names, if the twin holds the same outputs in another form."""
+    if twin.classes is None or (order := matching_columns(scores.columns, twin.columns)) is None:
+        return None
+    return replace(
+        scores,
+        classes=[twin.classes[index] for index in order],
+        copies=[twin.columns[index] for index in order],
+    )
+
+
+def marked_scores(table: Table, free: list[Column]) -> list[tuple[int, list[Column]]]:
+    """Lists and groups of columns whose names say that they are outputs, each with its kind's rank."""
+    offers = _families(free) if table.headed else []
+    for column in _lists(free):
+        rank = _list_rank(column)
+        if column.keys is not None and rank is None:
+            rank = headers.GENERIC
+        if rank is not None and (column.numbers is not None or column.fault):
+            offers.append((rank, [column]))
+    return offers
+
+
+def _list_rank(column: Column) -> int | None:
+    """A vector may be wrapped in an object, as in probability.values."""
+    if column.keys is not None:
+        return headers.rank_within(column.name)
+    paths = [column.name, *column.name.split(".")[:-1]] if column.is_fractional else [column.name]
+    return min((rank for rank in map(headers.values_rank, paths) if rank is not None), default=None)
+
+
+def _lists(free: list[Column]) -> list[Column]:
+    return [column for column in free if column.is_list and not headers.is_not_outputs(column.name)]
+
+
+def _only(offers: list[ClassColumns]) -> ClassColumns:
+    """The same outputs given twice are no choice. Logits are the more exact, and a list has an order."""
+    first, *others = sorted(
+        offers,
+        key=lambda offer: (sum_to_one(offer.columns) or not _is_signed(offer), not offer.columns[0].is_list),
+    )
+    if any(matching_columns(first.columns, other.columns) is None for other in others):
+        names = [offer.columns[0].name for offer in offers]
+        raise InputError(f"the outputs could be in any of {some(names)}. Choose with --columns.")
+    return first
+
+
+def _is_signed(offer: ClassColumns) -> bool:
+    return any(column.numbers is not None and (column.numbers[:100] < 0).any() for column in offer.columns)
+
+
+def _families(free: list[Column]) -> list[tuple[int, list[Column]]]:
+    """Groups of columns that share an affix, like prob_cat and prob_dog, or that are all numbered."""
+    scalars = [column for column in free if not column.is_list]
+    groups: dict[tuple[int, str], list[Column]] = defaultdict(list)
+    for column in scalars:
+        if whole_number(column.name) is not None:
+            groups[headers.GENERIC, ""].append(column)
+        elif (affixed := headers.split_affix(column.name)) and not _is_false_friend(column, affixed):
+            groups[affixed[:2]].append(column)
+    fractional = [column for column in free if column.is_fractional]
+    measures = [column for column in scalars if column.is_measure]
+    families = []
+    for (rank, _), group in groups.items():
+        members = set(group)
+        if len(group) < 2 or not any(c.is_fractional if fractional else c.is_number for c in group):
+            continue
+        # A weak affix such as "class" may just begin some classes' own names.
+        rivals = [c for c in measures if c not in members and not headers.is_summary(c.name)]
+        if rank < headers.GENERIC or not rivals or fits_better(group, than=group + rivals):
+            families.append((rank, _without_summaries(group)))
+    return families
+
+
+def _is_false_friend(column: Column, affixed: tuple[int, str, str]) -> bool:
+    """Whether the affix misleads, as in pred_label, class_id and top2_score."""
+    rank, _, name = affixed
+    if _RANKED.fullmatch(name):
+        return True
+    is_about_classes = (
+        headers.is_predicted_class(column.name) or headers.role_rank("label", column.name) is not None
+    )
+    return rank == headers.GENERIC and is_about_classes and not column.is_measure
+
+
+def _without_summaries(group: list[Column]) -> list[Column]:
+    """Leave out prob_sum or logit_max. A class may have such a name, so the values decide."""
+    plain = [column for column in group if not headers.is_summary(column.name)]
+    if len(plain) < len(group) and fits_better(plain, than=group):
+        return plain
+    return without_copies(group)
+
+
+def _named(columns: list[Column], table: Table, options: Options) -> ClassColumns:
+    names = [column.name for column in columns]
+    if len(columns) == 1 and (columns[0].is_list or headers.values_rank(names[0]) is not None):
+        return ClassColumns(columns, None, headers.kind_of(_list_rank(columns[0])))
+    if not table.headed:
+        return ClassColumns(columns)
+    affixes = [found for found in map(headers.split_affix, names) if found]
+    declared = None
+    if len(affixes) == len(names) and len({found[:2] for found in affixes}) == 1:
+        names, declared = [found[2] for found in affixes], headers.kind_of(affixes[0][0])
+    elif len(columns) == 1:
+        return ClassColumns(columns)
+    elif len(options.columns) == 1 and re.fullmatch(r"[^*?[]+[_. :-]\*", options.columns[0]):
+        names = [name[len(options.columns[0]) - 1 :] for name in names]
+    return _by_position(columns, names, declared) or ClassColumns(columns, names, declared)
+
+
+def _by_position(columns: list[Column], names: list[str], declared: Values | None) -> ClassColumns | None:
+    """Names that merely count the columns, like 0, 1, 2 or V1, V2, V3, say nothing of a removed class."""
+    automatic = [found[1] for found in map(_AUTOMATIC.fullmatch, names) if found]
+    numbers = whole_numbers(automatic if len(automatic) == len(names) else map(loosely, names))
+    if numbers is None or len(columns) == 1:
+        return None
+    first = 1 if automatic and min(numbers) == 1 else 0
+    if sorted(numbers) != list(range(first, first + len(numbers))):
+        return None
+    return ClassColumns([columns[index] for index in np.argsort(numbers)], None, declared)

@@ -1,0 +1,72 @@
+"""What the class columns' names share, where it is no usual affix: resnet50-cat, "Prob. of cat"."""
+
+import re
+from collections import defaultdict
+
+from vestige.errors import InputError
+from vestige.readers import headers
+from vestige.readers.layout.totals import sum_to_one
+from vestige.tables.columns import Column
+from vestige.tables.messages import NAME_THE_COLUMNS, some
+from vestige.tables.names import locate, whole_numbers
+
+_MOST_TRIED = 20
+_SEPARATOR = r"[\W_]+"
+
+Frame = tuple[str, str]  # what stands before the class's name, and what after it
+
+
+def framed_families(free: list[Column], known: list[str]) -> dict[Frame, dict[Column, str]]:
+    """Columns whose names hold `known` classes in the same frame, each with the class that it holds."""
+    columns = [column for column in free if column.is_number]
+    known = [name for name in dict.fromkeys(known) if re.search(r"[^\W\d]", name)]
+    plain = [affixed[2] if (affixed := headers.split_affix(c.name)) else c.name for c in columns]
+    if not known or any(
+        at is not None for names in (plain, [c.name for c in columns]) for at in locate(known, names)
+    ):
+        return {}
+    hits: dict[Frame, set[str]] = defaultdict(set)
+    for name in known[:_MOST_TRIED]:
+        pattern = re.compile(re.escape(name).replace("_", r"\ ").replace(r"\ ", "[ _.]"), re.IGNORECASE)
+        for column in columns:
+            for found in pattern.finditer(column.name):
+                hits[column.name[: found.start()], column.name[found.end() :]].add(name)
+    most = max(map(len, hits.values()), default=0)
+    families = {frame: _inside(frame, columns) for frame, names in hits.items() if len(names) == most > 1}
+    return {frame: family for frame, family in families.items() if any(c.is_fractional for c in family)}
+
+
+def _inside(frame: Frame, columns: list[Column]) -> dict[Column, str]:
+    pattern = re.compile(f"{re.escape(frame[0])}(.+){re.escape(frame[1])}", re.DOTALL)
+    return {column: found[1] for column in columns if (found := pattern.fullmatch(column.name))}
+
+
+def without_frame(names: list[str]) -> tuple[list[str], int | None]:
+    """With no labels to go by, a frame goes only where it can hardly be part of the classes' own names.
+
+    That is where it names a kind of value, whose rank is given too, sets the name off as in Tree (cat), or
+    holds a number.
+    """
+    words = [re.split(f"({_SEPARATOR}|(?<=[a-z])(?=[A-Z]))", name) for name in names]
+    shortest = min(map(len, words))
+    lead = next((i for i in range(shortest) if len({each[i] for each in words}) > 1), 0)
+    tail = next((i for i in range(shortest) if len({each[-1 - i] for each in words}) > 1), 0)
+    frame = "".join([*words[0][:lead], " ", *words[0][len(words[0]) - tail :]])
+    rank = headers.rank_within(frame)
+    short = ["".join(each[lead : len(each) - tail]) for each in words]
+    is_clear = headers.kind_of(rank) or re.search(r"[(\[:=]", frame) or whole_numbers(short)
+    return (short, rank) if is_clear and all(short) else (names, None)
+
+
+def refuse_two_models(columns: list[Column], names: list[str], known: list[str]) -> None:
+    """Names like before_0, before_1, after_0 and after_1 are two models' classes side by side."""
+    if len(names) < 4 or sum_to_one(columns) or any(at is not None for at in locate(known, names)):
+        return
+    for pattern in (rf"(.+?){_SEPARATOR}(.+)", r"(.*[^\W_])[\W_]+(.+)"):
+        cuts = [found.groups() for name in names if (found := re.fullmatch(pattern, name))]
+        firsts, lasts = {cut[0] for cut in cuts}, {cut[1] for cut in cuts}
+        if min(len(firsts), len(lasts)) > 1 and len(firsts) * len(lasts) == len(cuts) == len(names):
+            raise InputError(
+                f"its columns ({some([column.name for column in columns], 6)}) seem to hold the same classes "
+                f"for several models. {NAME_THE_COLUMNS}"
+            )
