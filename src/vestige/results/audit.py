@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from vestige.results.base import Record, Result, Skipped, Verdict
+from vestige.results.base import Judged, Record, Result, Skipped, Verdict
 from vestige.results.records import RecordsFinding
 from vestige.stats.intervals import Estimate
 
@@ -153,7 +153,7 @@ class Theory(Record):
     """Whether the information is beyond chance. If not, the bounds mean nothing and are not shown."""
 
 
-class AuditResult(Result):
+class AuditResult(Result, Judged):
     kind: Literal["audit"] = "audit"
     verdict: Verdict
     code: str | None = None

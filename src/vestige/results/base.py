@@ -5,7 +5,11 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from vestige.stats.intervals import Estimate
+
 Verdict = Literal["leak", "no-leak-found", "inconclusive", "nothing-forgotten"]
+Basis = Literal["replay", "plain-sight", "statistics"]
+"""The kinds of evidence that a verdict can rest on, the strongest first."""
 
 
 class Record(BaseModel):
@@ -14,6 +18,16 @@ class Record(BaseModel):
     model_config = ConfigDict(
         frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
+
+
+class Judged(Record):
+    """What every result with a verdict leads with."""
+
+    remaining: Estimate | None = None
+    """The share of the trace that remains, where retraining is 0 and the original is 1. None without the
+    original, or where it shows no trace."""
+    basis: Basis | None = None
+    """The kind of evidence that the verdict rests on. None where nothing could be measured."""
 
 
 class InputFile(Record):

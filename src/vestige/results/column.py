@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from vestige.results.base import Result, Verdict
+from vestige.results.base import Judged, Result, Verdict
 from vestige.stats.intervals import Estimate
 
 
-class ColumnResult(Result):
+class ColumnResult(Result, Judged):
     kind: Literal["column"] = "column"
     verdict: Verdict
     code: str

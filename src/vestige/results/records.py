@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from vestige.results.base import Record, Skipped, Verdict
+from vestige.results.base import Judged, Record, Skipped, Verdict
 from vestige.results.swap import Curve
 from vestige.stats.intervals import Estimate
 
@@ -60,7 +60,7 @@ class Exposure(Record):
     """Whether the HTML report may list them."""
 
 
-class RecordsFinding(Record):
+class RecordsFinding(Judged):
     verdict: Verdict
     code: str | None = None
     """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from vestige.results.base import Record, Result, Skipped, Verdict
+from vestige.results.base import Judged, Record, Result, Skipped, Verdict
 from vestige.stats.intervals import Estimate
 
 
@@ -37,7 +37,7 @@ class PlainMia(Record):
     """The share of forget rows that an SVM on confidence calls unseen. None without retain rows."""
 
 
-class SwapResult(Result):
+class SwapResult(Result, Judged):
     kind: Literal["swap"] = "swap"
     verdict: Verdict
     code: str | None = None
