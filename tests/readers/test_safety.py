@@ -7,10 +7,11 @@ import polars as pl
 import pytest
 import safetensors.numpy
 import xlsxwriter
-from saved_outputs import sample, save
+from saved_outputs import label_names, sample, save
 from scipy.special import logsumexp
 
 from vestige import InputError, read_outputs
+from vestige.readers.reading import read_aligned
 from vestige.tables import limits
 
 S = sample(12)
@@ -80,6 +81,23 @@ def test_memory_stays_near_the_two_matrices(tmp_path, shape):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 3 * logits.nbytes + 64 * len(logits) + 4e6  # a few numbers a row, and a few blocks
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet", ".xlsx"])
+def test_a_long_cell_costs_only_its_own_size(tmp_path, suffix):
+    many, long = sample(2000), "word, " * 5000 + "end"  # 240 MB a column, if every row had its room
+    texts = {"id": [f"a rather long id {key}" for key in many.ids], "label": many.names}
+    texts = {name: [long, *cells[1:]] for name, cells in (texts | {"groups": many.ids}).items()}
+    path = save({**texts, "note": texts["groups"], **many.by_class()}, tmp_path / f"a{suffix}")
+    tracemalloc.start()
+    outputs = read_outputs(path)
+    outputs.take(np.arange(2000)[::-1]).save(saved := tmp_path / "b.npz")
+    again = read_aligned(saved, outputs)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 20e6 and saved.stat().st_size < 1e6
+    assert [outputs.ids.tolist(), label_names(outputs), outputs.groups.tolist()] == list(texts.values())
+    np.testing.assert_allclose(again.log_probs, many.log_probs, atol=1e-12)
 
 
 def test_what_is_not_outputs_is_refused(tmp_path):

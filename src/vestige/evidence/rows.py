@@ -9,7 +9,7 @@ import numpy as np
 from vestige.errors import InputError
 from vestige.stats.arrays import Ints, Texts
 from vestige.tables.messages import Places, some
-from vestige.tables.names import Array, as_texts
+from vestige.tables.names import Array, as_texts, text_array
 
 ROLES = ("retain", "forget", "test", "calibration")
 _NO_GROUP = ("", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "<NA>")
@@ -29,7 +29,7 @@ def checked_keys(stored: Array, what: str, rows: int, places: Places) -> Texts:
     """Ids or groups as text. `what` says which."""
     ids = as_texts(one_per_row(stored, f"{what}s", rows))
     if _FLOATED.fullmatch(ids[0]) and all(map(_FLOATED.fullmatch, ids.tolist())):
-        ids = np.array([text[:-2] for text in ids.tolist()])
+        ids = text_array([text[:-2] for text in ids.tolist()])
     if (empty := np.isin(ids, ("",) if what == "id" else _NO_GROUP)).any():
         raise InputError(f"{places(empty.argmax())}: the {what} is missing.")
     return ids
@@ -88,9 +88,9 @@ def rows_by_id(ids: Texts, wanted: Texts, owner: str) -> Ints:
     """Where each of `owner`'s ids is among `ids`."""
     if np.array_equal(ids, wanted):
         return np.arange(len(ids))
-    order = np.argsort(ids)
-    rows: Ints = order[np.searchsorted(ids[order], wanted).clip(max=len(ids) - 1)]
-    if (missing := ids[rows] != wanted).any():
+    place = {key: row for row, key in enumerate(ids.tolist())}
+    rows = np.array([place.get(key, -1) for key in wanted.tolist()], np.intp)
+    if (missing := rows < 0).any():
         raise InputError(
             f"lacks {np.count_nonzero(missing):,} of the {len(wanted):,} ids of {owner}: "
             f"{some(wanted[missing].tolist())}. To match rows by position instead, use --id-column ''."

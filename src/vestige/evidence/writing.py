@@ -1,5 +1,6 @@
 """Saving evidence and predictions, whole or not at all."""
 
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,8 @@ from vestige.errors import InputError
 from vestige.evidence.precision import is_coarse, to_record
 from vestige.files import PathLike, replacing, write_text
 from vestige.stats.arrays import Texts, row_blocks
-from vestige.tables.names import Array, positions
+from vestige.tables.json_text import parse_json
+from vestige.tables.names import Array, as_texts, positions, text_array
 from vestige.tables.writing import as_cell, csv_text
 
 if TYPE_CHECKING:
@@ -68,7 +70,8 @@ def _values(outputs: "Outputs") -> Array:
 
 
 def _label_names(outputs: "Outputs") -> Texts | None:
-    return None if outputs.labels is None else np.array(outputs.label_names)[outputs.labels]
+    names = outputs.label_names
+    return None if outputs.labels is None else text_array([names[at] for at in outputs.labels.tolist()])
 
 
 def _arrays(outputs: "Outputs") -> Entries:
@@ -108,7 +111,7 @@ def _write(entries: Entries, path: PathLike) -> None:
     arrays = {key: array for key, array in entries.items() if array is not None}
     with replacing(path) as staged, staged.open("wb") as file:
         if _is_archive(path):
-            np.savez(file, allow_pickle=False, **arrays)
+            np.savez(file, allow_pickle=False, **{key: _packed(array) for key, array in arrays.items()})
             return
         import polars as pl
 
@@ -116,6 +119,17 @@ def _write(entries: Entries, path: PathLike) -> None:
             pl.DataFrame(arrays).write_parquet(file)
         else:
             pl.DataFrame({as_cell(key): _cells(array) for key, array in arrays.items()}).write_csv(file)
+
+
+def _packed(array: Array) -> Array:
+    """An archive pads every text to the longest, so texts of very uneven length go in as one JSON list."""
+    return np.array([json.dumps(array.tolist()).encode()]) if array.dtype.kind == "T" else array
+
+
+def unpacked(array: Array) -> Array:
+    if array.dtype.kind == "S" and array.shape == (1,) and array[0].startswith(b'["'):
+        return as_texts(np.array(parse_json(array[0].decode(errors="replace")), object))
+    return array
 
 
 def _cells(array: Array) -> Array | list[str]:

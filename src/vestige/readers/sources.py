@@ -11,7 +11,7 @@ import numpy as np
 from vestige.errors import InputError
 from vestige.evidence.language_logs import is_log, read_log
 from vestige.evidence.precision import HALVES, storage
-from vestige.evidence.writing import FORMAT_KEY, LOSSES_FORMAT, OUTPUTS_FORMAT, PRECISION_KEY
+from vestige.evidence.writing import FORMAT_KEY, LOSSES_FORMAT, OUTPUTS_FORMAT, PRECISION_KEY, unpacked
 from vestige.readers import headers
 from vestige.readers.classes import listed_names
 from vestige.readers.options import Options
@@ -123,6 +123,8 @@ def _take_metadata(entries: dict[str, Any]) -> dict[str, Any]:
         entries.update(columns)
         return {"format": LOSSES_FORMAT, "logged": logged}
     metadata = {"format": _checked_format(entries.pop(FORMAT_KEY))} if FORMAT_KEY in entries else {}
+    if metadata:
+        entries |= {key: unpacked(value) for key, value in entries.items() if isinstance(value, np.ndarray)}
     if any(map(_is_layer, entries.items())) and all(headers.values_rank(key) is None for key in entries):
         raise InputError("holds a model's weights, not its outputs. Make those with `vestige predict`.")
     if len(sets := [key for key, value in entries.items() if _holds_outputs(value)]) > 1:

@@ -13,7 +13,7 @@ from vestige.errors import InputError
 from vestige.tables.columns import Column, text_column
 from vestige.tables.limits import check_cells
 from vestige.tables.messages import Places, some
-from vestige.tables.names import as_text, numbering, spellings
+from vestige.tables.names import as_text, as_texts, numbering, spellings
 
 Pairs = list[tuple[Any, Any]]
 
@@ -83,7 +83,7 @@ def _list_column(name: str, cells: list[Any], places: Places) -> Column:
         numbers = np.array(cells, dtype=np.float64)
     except (ValueError, TypeError, OverflowError):
         if all(isinstance(value, str) and _number(value) is None for value in first):
-            return text_column(name, np.array([[as_text(value) for value in cell] for cell in cells]))
+            return text_column(name, as_texts(np.array(cells, object)))
         row, value = next((row, v) for row, cell in enumerate(cells) for v in cell if _number(v) is None)
         raise InputError(f"{places(row)}: {some([value])} is not a number.") from None
     return Column(name, numbers)

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vestige.stats.arrays import Texts
-from vestige.tables.limits import check_bytes
 
 Array = NDArray[Any]
 
@@ -39,19 +38,27 @@ def as_text(value: Any) -> str:
     )
 
 
+def text_array(texts: Sequence[str]) -> Texts:
+    """Texts in which a long one costs only its own size.
+
+    They have a fixed width where that wastes little, as NumPy's `StringDType` is poorly served: on it
+    `searchsorted` is wrong, `isin` takes quadratic time, and `astype(str)` and `savez` fail.
+    """
+    longest = max(map(len, texts), default=0)
+    is_even = longest <= 64 or longest * len(texts) <= 4 * sum(map(len, texts))
+    return np.array(texts, np.str_ if is_even else np.dtypes.StringDType())
+
+
 def as_texts(values: Array) -> Texts:
-    if (
-        values.dtype.kind == "U" and np.ascontiguousarray(values).view(np.uint32).max(initial=0) < 0x300
-    ):  # no accents to join
-        return np.strings.strip(values)
+    """`as_text` of each value."""
+    if values.dtype.kind == "U" and np.ascontiguousarray(values).view(np.uint32).max(initial=0) < 0x300:
+        return np.strings.strip(values)  # there are no accents to join
     if values.dtype.kind == "M":
         return values.astype(np.str_)
     if values.dtype.kind in "iu" and values.size:
         width = max(len(str(values.min())), len(str(values.max())))
         return values.astype(f"U{width}")
-    texts = [as_text(value) for value in values.tolist()]
-    check_bytes(4 * len(texts) * max(map(len, texts), default=0))  # every cell gets the longest one's room
-    return np.array(texts, dtype=np.str_)
+    return text_array([as_text(value) for value in values.ravel().tolist()]).reshape(values.shape)
 
 
 def whole_number(text: str) -> int | None:

@@ -8,10 +8,9 @@ import polars as pl
 
 from vestige.stats.arrays import Floats
 from vestige.tables.columns import Column
-from vestige.tables.limits import check_bytes
 from vestige.tables.lists import list_column, parse_list
 from vestige.tables.messages import Places
-from vestige.tables.names import Array
+from vestige.tables.names import Array, text_array
 
 MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "<na>", "-", "?"})
 LIST_START = re.compile(r"[\[{]|tensor\(|array\(|\w+\(\[")
@@ -72,8 +71,7 @@ def cell_column(name: str, cells: pl.Series, numbers: Floats, places: Places) ->
             return column
 
     def spelling() -> Array:
-        check_bytes(4 * len(cells) * int(cells.str.len_chars().to_numpy().max(initial=0)))
-        return np.array(cells.to_list(), dtype=np.str_)
+        return text_array(cells.to_list())
 
     count = np.count_nonzero(~np.isnan(numbers))
     if count < len(cells):

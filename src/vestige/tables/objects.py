@@ -54,7 +54,7 @@ def _from_array(source: Any, hints: Hints) -> Table:
         raise InputError("has no rows.")
     if array.dtype.names:
         return Table([array_column(name, array[name]) for name in array.dtype.names], "array")
-    if array.dtype.kind == "O" or (array.dtype.kind in "SU" and array.ndim == 2):
+    if array.dtype.kind == "O" or (array.dtype.kind in "SUT" and array.ndim == 2):
         return replace(_from_rows(array.tolist(), hints, _ROWS), description="array")
     column = array_column("1", array[0] if array.ndim == 3 and len(array) == 1 else array)
     column.dtype = dtype

@@ -100,7 +100,7 @@ def by_shared_column(labels: Labels, table: Table) -> Labels:
         own = table.columns[at]
         if any(column.is_fractional or not column.is_unique for column in (key, own)):
             continue
-        if (_is_real_id(key) or _is_real_id(own)) and np.isin(own.texts, key.texts).all():
+        if (_is_real_id(key) or _is_real_id(own)) and set(own.texts.tolist()) <= set(key.texts.tolist()):
             rows = rows_by_id(key.texts, own.texts, "the outputs")
             return replace(_taken(labels, rows), joined_by="id" if key is labels.ids else some([key.name]))
     return labels
@@ -135,7 +135,7 @@ def _agreement(labels: Array, best: Array) -> float:
 
 def label_names(labels: Labels) -> list[str]:
     values = labels.values if labels.names is None else labels.names
-    return np.unique(values[:10_000]).tolist() if values.dtype.kind == "U" and values.ndim == 1 else []
+    return np.unique(values[:10_000]).tolist() if values.dtype.kind in "UT" and values.ndim == 1 else []
 
 
 def _is_real_id(column: Column | None) -> bool:
