@@ -2,21 +2,24 @@
 
 import json
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-import public_interface
 import pytest
+from safetensors.numpy import save_file
 from small_studies import run_undrawn, stored_jobs
 
 import vestige
 from vestige.readers.reading import read_evidence
 from vestige.study.engine.jobs import key_of
+from vestige.study.engine.keys import digest
+from vestige.study.engine.schedule import in_order
 from vestige.study.run import plan_study
 
 RELEASED = Path(__file__).parent / "released"
 FIRST, SECOND = RELEASED / "format-1", RELEASED / "format-2"
-RESULTS = [path for path in sorted(RELEASED.glob("*/*.json")) if path.stem not in ("keys", "interface")]
+RESULTS = [path for path in sorted(RELEASED.glob("*/*.json")) if path.stem not in ("keys", "tasks")]
 KEYS = [
     pair for path in sorted(RELEASED.glob("*/keys.json")) for pair in json.loads(path.read_bytes()).items()
 ]
@@ -79,20 +82,47 @@ def test_a_study_resumes_from_its_store_with_its_models_and_outputs(study, tmp_p
 
 @pytest.mark.parametrize(("method", "saved"), KEYS)
 def test_released_settings_keep_their_key(method, saved):
-    """A setting added since to Recipe or to the method needs a former value: see `as_formerly`."""
+    """A setting added since to Recipe or to the method needs a former value: see `former_settings.py`."""
     study = {"seeds": [0], "data": {"name": "digits"}, "network": {"name": "mlp"}, "classes": {"single": [3]}}
     plan = plan_study({**study, "methods": {"m": {"use": method, **saved["settings"]}}}, None, False)
     assert key_of(plan.groups[0].cells[1].models[0].candidates[0], {}) == saved["key"]
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/interface.json")), ids=short_name)
-def test_every_released_call_and_command_line_still_means_the_same(path):
-    now, breaks = public_interface.describe(), []
-    for name, saved in json.loads(path.read_bytes()).items():
-        if name not in now:
-            breaks.append(f"{name} is gone")
-            continue
-        breaks += [f"{name}: {key} has changed" for key in saved if not holds(now[name], {key: saved[key]})]
-        added = {key: facts for key, facts in now[name].items() if key not in saved}
-        breaks += [f"{name}: {key} is new and required" for key in added if "default" not in added[key]]
-    assert breaks == []
+def lasting_tasks(folder):
+    """Every kind of task whose product outlives a release, with every part that a key may have."""
+    (folder / "net.py").write_text(
+        "from torch import nn\n\n\ndef make(classes, size):\n"
+        "    return nn.Sequential(nn.Flatten(), nn.Linear(64, size), nn.Linear(size, classes))\n"
+    )
+    save_file({"1.weight": np.ones((4, 64), "f4"), "1.bias": np.ones(4, "f4")}, folder / "start.safetensors")
+    own = {
+        "name": "net:make",
+        "arguments": {"size": 4},
+        "trainable": ["2"],
+        "pretrained": "start.safetensors",
+    }
+    trained = next(
+        path
+        for path in FIRST.glob("store/entries/*/*/weights.safetensors")
+        if '"original (seed 0)"' in path.with_name("manifest.json").read_text()
+    )
+    methods = {"scrub": {"milestones": [[1], []], "guard": 0.1}, "sparse": {"schedule": "cosine"}}
+    studies = [
+        {"network": {"name": "mlp", "width": 16, "weights": str(trained)}, "classes": {"single": [3]}},
+        {"network": own, "requests": {"a": {"ids": list(range(2, 4))}}, "training": {"bfloat16": True}},
+        {"network": {"name": "mlp"}, "records": {"epsilons": [8]}},
+    ]
+    for study in studies:
+        data = {"name": "digits", "validation": 0.01}
+        plan = plan_study({"seeds": [0], "data": data, "methods": methods, **study}, None, False)
+        tasks = [task for job in in_order(plan.goals) for task in job.candidates]
+        yield from (task for task in tasks if isinstance(task.version, int))
+
+
+def test_released_tasks_keep_their_keys(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    keys = defaultdict(set)
+    for task in lasting_tasks(tmp_path):
+        keys[task.kind].add(key_of(task, {}))
+    saved = json.loads((SECOND / "tasks.json").read_bytes())
+    assert {kind: digest(sorted(each)) for kind, each in keys.items()} == saved

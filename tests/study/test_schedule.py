@@ -14,6 +14,9 @@ class Add:
     amount: int
     version: int = 1
 
+    def key(self):
+        return {"amount": self.amount}
+
     def run(self, inputs, bench):
         if self.amount == -1:
             raise MemoryError("no room")

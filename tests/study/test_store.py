@@ -2,7 +2,7 @@ import errno
 import json
 import os
 import shutil
-from dataclasses import field, make_dataclass
+from dataclasses import make_dataclass
 from pathlib import Path
 
 import numpy as np
@@ -96,14 +96,9 @@ def test_keys_follow_values_and_not_their_layout():
     assert digest(np.array([1, 2])) != digest(np.array([1, 3]))
 
 
-def test_a_new_setting_changes_a_key_only_when_it_leaves_its_former_value():
-    def recipe(default):
-        fused = ("fused", bool, field(default=default, metadata={"formerly": False}))
-        return make_dataclass("Recipe", [("epochs", int), fused])
-
-    released = digest(make_dataclass("Recipe", [("epochs", int)])(5))
-    assert digest(recipe(False)(5)) == digest(recipe(True)(5, fused=False)) == released
-    assert digest(recipe(True)(5)) == digest(recipe(False)(5, fused=True)) != released
+def test_a_key_is_never_made_from_the_names_of_fields():
+    with pytest.raises(TypeError, match="cannot be part of a key"):
+        digest(make_dataclass("Recipe", [("epochs", int)])(5))
 
 
 def test_the_digest_of_code_sees_any_edit_and_refuses_a_missing_folder(tmp_path):

@@ -1,7 +1,7 @@
 """How a model is trained."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -32,8 +32,8 @@ class Recipe(Checked):
     schedule: Schedule = "cosine"
     milestones: tuple[Size, ...] = ()
     mixed_precision: bool = False
-    warmup: Annotated[float, Field(ge=0, lt=1)] = field(default=0.0, metadata={"formerly": 0.0})
-    bfloat16: bool = field(default=False, metadata={"formerly": False})
+    warmup: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    bfloat16: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,6 +1,6 @@
 """SCRUB: a student that disobeys the original on the forget set and obeys it on the retain set."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -35,7 +35,7 @@ class SCRUB(Stepping):
     forget_batch_size: Size = 128
     momentum: Momentum = 0.9
     weight_decay: Amount = 5e-4
-    milestones: tuple[Size, ...] = field(default=(), metadata={"formerly": ()})
+    milestones: tuple[Size, ...] = ()
 
     needs = ("forget", "retain")
     source = "Kurmanji et al. 2023"

@@ -1,6 +1,6 @@
 """Sparse unlearning: fine-tuning that forgets more because few weights are left to remember with."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import torch
@@ -35,7 +35,7 @@ class Sparse(Stepping):
     batch_size: Size = 128
     momentum: Momentum = 0.9
     weight_decay: Amount = 5e-4
-    schedule: Literal["constant", "cosine"] = field(default="constant", metadata={"formerly": "constant"})
+    schedule: Literal["constant", "cosine"] = "constant"
 
     needs = ("retain",)
     source = "Jia et al. 2023"

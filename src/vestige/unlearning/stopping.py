@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor, nn
@@ -29,8 +29,8 @@ _SLOW = 0.8  # an epoch that leaves this share of the forget accuracy raises the
 class Stoppable(Checked):
     """The stop rule's settings: the forget accuracy to reach, and the retain accuracy that may be lost."""
 
-    stop_at: Share | None = field(default=None, metadata={"formerly": None})
-    guard: Share | None = field(default=None, metadata={"formerly": None})
+    stop_at: Share | None = None
+    guard: Share | None = None
 
     def trainer(
         self, model: nn.Module, request: Request, recipe: Recipe | None = None, **options: Any

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol
 
 from vestige.data.dataset import DataSet
 from vestige.errors import VestigeError
-from vestige.study.engine.keys import digest
+from vestige.study.engine.keys import Keyed, digest
 from vestige.study.engine.store import StoreEntry
 
 
@@ -35,8 +35,8 @@ class Failure:
     reason: str
 
 
-class Task(Protocol):
-    """A frozen dataclass. Its fields, its version and its inputs are all that decide what it makes."""
+class Task(Keyed, Protocol):
+    """Its key, its version and its inputs are all that decide what it makes."""
 
     kind: ClassVar[str]
     file: ClassVar[str]

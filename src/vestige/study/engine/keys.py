@@ -1,39 +1,37 @@
 """Digests that are the same in every process, and on every machine."""
 
-import dataclasses
 import hashlib
 import json
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 import numpy as np
-from pydantic import BaseModel
 
 _SOURCES = (".py", ".html", ".css")
+Key = Mapping[str, object]
+
+
+@runtime_checkable
+class Keyed(Protocol):
+    def key(self) -> Key:
+        """All that decides what a task makes. Its names are in users' stores, so they never change."""
+
+
+def if_set(**added: object) -> Key:
+    """For a part of a key that earlier releases lacked: it is left out while it is empty."""
+    return {name: value for name, value in added.items() if value}
 
 
 def digest(value: object) -> str:
-    """The SHA-256 of a value made of JSON types, bytes, integer arrays, dataclasses and models."""
+    """The SHA-256 of a value made of JSON types, bytes, integer arrays and `Keyed` objects."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=_as_json).encode()).hexdigest()
 
 
-def as_formerly(value: object) -> set[str]:
-    """The fields that keys leave out, so that adding a setting orphans no store.
-
-    A field added after a release says which value gives the behaviour from before it, as in
-    `field(default=False, metadata={"formerly": False})`. That value never changes, even if the default does.
-    """
-    fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
-    added = {field.name: field.metadata["formerly"] for field in fields if "formerly" in field.metadata}
-    return {name for name, formerly in added.items() if getattr(value, name) == formerly}
-
-
 def _as_json(value: object) -> object:
-    if dataclasses.is_dataclass(value):
-        names = {field.name for field in dataclasses.fields(value) if field.compare}
-        return {name: getattr(value, name) for name in names - as_formerly(value)}
-    if isinstance(value, BaseModel):
-        return dict(value)
+    if isinstance(value, Keyed):
+        return value.key()
     if isinstance(value, np.ndarray):
         return hashlib.sha256(value.astype("<i8", casting="safe").tobytes()).hexdigest()
     if isinstance(value, bytes):

@@ -9,9 +9,10 @@ from typing import Any
 
 from vestige.errors import InputError
 from vestige.results.study import RETRAIN
-from vestige.study.engine.keys import as_formerly, digest
+from vestige.study.engine.keys import digest
 from vestige.study.spec.reading import Origin
 from vestige.study.spec.schema import StudyFile
+from vestige.study.tasks.former_settings import keyed_settings
 from vestige.study.tasks.models import MethodCall
 from vestige.study.tasks.sources import Code, code_of, importable
 from vestige.unlearning.registry import (
@@ -92,8 +93,7 @@ def _call(file: StudyFile, origin: Origin, label: str, code: Code, given: dict[s
     resolved = {key: value for key, value in settings_of(method).items() if _is_json(value)}
     written = {key: value if _is_json(value) else str(value) for key, value in given.items()}
     shown = json.loads(json.dumps({**written, **resolved}))
-    keyed = {key: value for key, value in shown.items() if key not in as_formerly(method)}
-    return MethodCall(code, version_of(method), keyed, given, shown)
+    return MethodCall(code, version_of(method), keyed_settings(method, shown), given, shown)
 
 
 def _is_json(value: object) -> bool:

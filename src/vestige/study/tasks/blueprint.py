@@ -4,7 +4,7 @@ import copy
 import inspect
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,8 @@ from vestige.prediction.encoding import encode, token_limit
 from vestige.prediction.pretrained import Pretrained, load_base, load_pretrained
 from vestige.stats.arrays import Ints
 from vestige.study.engine.jobs import Workbench
-from vestige.study.engine.keys import digest
+from vestige.study.engine.keys import Key, digest, if_set
+from vestige.study.tasks.former_settings import keyed_settings
 from vestige.study.tasks.rows import DataRows
 from vestige.study.tasks.sources import Code, Sources, importable
 from vestige.training.augment import Augment
@@ -45,11 +46,21 @@ class Architecture:
     name: str
     width: int | None = None
     norm: Norm = "batch"
-    code: Code | None = field(default=None, metadata={"formerly": None})
-    arguments: Mapping[str, Any] = field(default_factory=dict, metadata={"formerly": {}})
-    folder: Mapping[str, str] = field(default_factory=dict, metadata={"formerly": {}})
-    start: str = field(default="", metadata={"formerly": ""})
-    trainable: tuple[str, ...] = field(default=(), metadata={"formerly": ()})
+    code: Code | None = None
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    folder: Mapping[str, str] = field(default_factory=dict)
+    start: str = ""
+    trainable: tuple[str, ...] = ()
+
+    def key(self) -> Key:
+        added = if_set(
+            code=self.code,
+            arguments=self.arguments,
+            folder=self.folder,
+            start=self.start,
+            trainable=self.trainable,
+        )
+        return {"name": self.name, "width": self.width, "norm": self.norm, **added}
 
     @property
     def sources(self) -> Sources:
@@ -136,6 +147,15 @@ class Blueprint:
     augment: Augment
     network: Architecture
     recipe: Recipe
+
+    def key(self) -> Key:
+        recipe = keyed_settings(self.recipe, asdict(self.recipe))
+        return {
+            "data_digest": self.data_digest,
+            "augment": self.augment,
+            "network": self.network,
+            "recipe": recipe,
+        }
 
     def factory(self, bench: Workbench) -> Callable[[], nn.Module]:
         return lambda: self.network.build(bench)

@@ -10,6 +10,7 @@ import numpy as np
 from vestige.errors import InputError
 from vestige.prediction.language.scores import text_scores
 from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.engine.keys import Key
 from vestige.study.tasks.blueprint import Blueprint
 from vestige.study.tasks.rows import DataRows
 from vestige.training.head import features
@@ -17,15 +18,21 @@ from vestige.training.inference import BATCH_SIZE, logits
 
 
 @dataclass(frozen=True, eq=False)
-class Predict:
-    """Outputs are stored apart from weights, so that a new attack runs no model."""
-
-    kind: ClassVar[str] = "outputs"
+class _Inference:
     runs_model: ClassVar[bool] = True
-    file: ClassVar[str] = "logits.npz"
     version: ClassVar[int] = 1
     blueprint: Blueprint
     rows: DataRows
+
+    def key(self) -> Key:
+        return {"blueprint": self.blueprint, "rows": self.rows}
+
+
+class Predict(_Inference):
+    """Outputs are stored apart from weights, so that a new attack runs no model."""
+
+    kind: ClassVar[str] = "outputs"
+    file: ClassVar[str] = "logits.npz"
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         model = self.blueprint.model(inputs["model"], bench)
@@ -35,16 +42,11 @@ class Predict:
         return _stored(logits=values.astype(np.float32))  # exact: the networks compute in float32
 
 
-@dataclass(frozen=True, eq=False)
-class ScoreTexts:
+class ScoreTexts(_Inference):
     """What `Predict` is to a classifier: a language model's loss, and its other scores, for each row."""
 
     kind: ClassVar[str] = "outputs"
-    runs_model: ClassVar[bool] = True
     file: ClassVar[str] = "scores.npz"
-    version: ClassVar[int] = 1
-    blueprint: Blueprint
-    rows: DataRows
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         model = self.blueprint.model(inputs["model"], bench)
@@ -52,16 +54,11 @@ class ScoreTexts:
         return _stored(**text_scores(model, texts, np.arange(len(texts.rows)), BATCH_SIZE))
 
 
-@dataclass(frozen=True, eq=False)
-class Features:
+class Features(_Inference):
     """The head's input. The file is empty for a network without a linear head, or with huge values."""
 
     kind: ClassVar[str] = "features"
-    runs_model: ClassVar[bool] = True
     file: ClassVar[str] = "features.npz"
-    version: ClassVar[int] = 1
-    blueprint: Blueprint
-    rows: DataRows
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         model = self.blueprint.model(inputs["model"], bench)

@@ -6,7 +6,7 @@ from typing import ClassVar
 from vestige.results.base import Record, Verdict
 from vestige.stats.intervals import Estimate
 from vestige.study.engine.jobs import Product
-from vestige.study.engine.keys import code_digest
+from vestige.study.engine.keys import Key, code_digest
 
 _DIGITS = 4
 
@@ -38,3 +38,7 @@ class Judging:
     @property
     def version(self) -> str:
         return code_digest()
+
+    def key(self) -> Key:
+        """The fields' own names will do, since any edit changes the version."""
+        return vars(self)

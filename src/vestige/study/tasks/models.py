@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
@@ -13,6 +13,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from vestige.errors import InputError
 from vestige.stats.arrays import Ints
 from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.engine.keys import Key
 from vestige.study.tasks.blueprint import Blueprint
 from vestige.study.tasks.sources import Code, importable
 from vestige.training.data import Data
@@ -30,6 +31,9 @@ class Privacy:
     delta: float
     clip: float
 
+    def key(self) -> Key:
+        return {"epsilon": self.epsilon, "delta": self.delta, "clip": self.clip}
+
 
 @dataclass(frozen=True, eq=False)
 class Train:
@@ -43,6 +47,9 @@ class Train:
     rows: Ints
     seed: int
     privacy: Privacy | None = None
+
+    def key(self) -> Key:
+        return {"blueprint": self.blueprint, "rows": self.rows, "seed": self.seed, "privacy": self.privacy}
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         data = self.blueprint.training_part(bench).subset(self.rows)
@@ -94,6 +101,9 @@ class Given:
     version: ClassVar[int] = 1
     digest: str
 
+    def key(self) -> Key:
+        return {"digest": self.digest}
+
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         return Product(bench.files[self.digest])
 
@@ -105,8 +115,11 @@ class MethodCall:
     code: Code
     version: int
     settings: dict[str, Any]
-    given: dict[str, Any] = field(compare=False)
-    shown: dict[str, Any] = field(compare=False)  # all settings, even those that the key leaves out
+    given: dict[str, Any]
+    shown: dict[str, Any]  # all settings, even those that the key leaves out
+
+    def key(self) -> Key:
+        return {"code": self.code, "version": self.version, "settings": self.settings}
 
     def build(self) -> Method:
         return build_method(self.code.load(str), self.given)
@@ -124,6 +137,16 @@ class Unlearn:
     forget: Ints
     classes: tuple[int, ...]
     seed: int
+
+    def key(self) -> Key:
+        return {
+            "blueprint": self.blueprint,
+            "method": self.method,
+            "retain": self.retain,
+            "forget": self.forget,
+            "classes": self.classes,
+            "seed": self.seed,
+        }
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         data = self.blueprint.training_part(bench)

@@ -10,6 +10,7 @@ from vestige.evidence.outputs import Losses, Outputs
 from vestige.results.study import metric_name
 from vestige.stats.arrays import Ints, Texts
 from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.engine.keys import Key
 from vestige.study.tasks.judgement import Judgement, Judging, defined
 from vestige.study.tasks.rows import DataRows, hits
 
@@ -25,6 +26,9 @@ class Marked:
     forget: Ints
     test: Ints
     people: Ints | None = None
+
+    def key(self) -> Key:
+        return vars(self)
 
     def split(self) -> Texts:
         marked = [np.isin(self.rows.train, self.forget), np.isin(self.rows.train, self.test)]

@@ -17,6 +17,7 @@ from vestige.report.rulings.requests import familiarity_reason
 from vestige.results.base import Verdict
 from vestige.stats.arrays import Ints, Mask, Texts
 from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.engine.keys import Key
 from vestige.study.tasks.judgement import Judgement, Judging, defined
 from vestige.study.tasks.rows import DataRows
 
@@ -32,6 +33,9 @@ class Chosen:
     forget: Ints
     alike: Ints
     poisoned: bool
+
+    def key(self) -> Key:
+        return vars(self)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from vestige.data.dataset import DataSet
 from vestige.evidence.outputs import Losses, Outputs
 from vestige.readers.reading import read_outputs
 from vestige.stats.arrays import Floats, Ints, Texts
+from vestige.study.engine.keys import Key
 
 
 def _none() -> Ints:
@@ -23,6 +24,9 @@ class DataRows:
 
     train: Ints = field(default_factory=_none)
     test: Ints = field(default_factory=_none)
+
+    def key(self) -> Key:
+        return {"train": self.train, "test": self.test}
 
     def inputs(self, data: DataSet) -> NDArray[Any]:
         return np.concatenate([data.x_train[self.train], data.x_test[self.test]])

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from modulefinder import ModuleFinder
 from pathlib import Path
 from pkgutil import resolve_name
@@ -18,7 +18,7 @@ import cloudpickle
 
 from vestige.errors import InputError
 from vestige.files import sha256
-from vestige.study.engine.keys import digest
+from vestige.study.engine.keys import Key, digest, if_set
 from vestige.unlearning.registry import definition_of
 
 Sources = Mapping[str, bytes]  # by path within the study's folder
@@ -38,8 +38,16 @@ class Code:
     name: str
     sources: Sources
     installed: str = ""
-    fingerprint: str = field(default="", metadata={"formerly": ""})
-    pickled: bytes = field(default=b"", compare=False)
+    fingerprint: str = ""
+    pickled: bytes = b""
+
+    def key(self) -> Key:
+        return {
+            "name": self.name,
+            "sources": self.sources,
+            "installed": self.installed,
+            **if_set(fingerprint=self.fingerprint),
+        }
 
     def load(self, find: Callable[[str], Any] = resolve_name) -> Any:
         """Call this where the sources are `importable`."""

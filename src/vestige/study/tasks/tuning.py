@@ -1,13 +1,14 @@
 """The one score by which every method's search is decided."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from vestige.stats.arrays import Floats, Ints
 from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.engine.keys import Key, if_set
 from vestige.study.tasks.rows import DataRows, hits
 
 _DAMAGE_WEIGHT = 2  # at 1, ruining a model would score as well as leaving it alone
@@ -36,7 +37,10 @@ class ScoreTrial:
     version: ClassVar[int] = 1
     validation: DataRows
     forget: Ints
-    retained: tuple[int, ...] = field(default=(), metadata={"formerly": ()})
+    retained: tuple[int, ...] = ()
+
+    def key(self) -> Key:
+        return {"validation": self.validation, "forget": self.forget, **if_set(retained=self.retained)}
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         forget, retained = (np.isin(self.validation.train, rows) for rows in (self.forget, self.retained))

@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 
 from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.engine.keys import Key
 from vestige.study.tasks.blueprint import Blueprint
 from vestige.study.tasks.judgement import Judgement, Judging, defined
 from vestige.study.tasks.rows import DataRows
@@ -30,6 +31,9 @@ class Distances:
     version: ClassVar[int] = 1
     MOST_OTHERS: ClassVar[int] = 9
     blueprint: Blueprint
+
+    def key(self) -> Key:
+        return {"blueprint": self.blueprint}
 
     def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
         if "model" not in inputs:
