@@ -1,4 +1,4 @@
-"""What people cost a large record audit. `--against SOURCE` takes the baseline from another checkout."""
+"""What people cost a large record audit."""
 
 import os
 import subprocess
@@ -21,10 +21,10 @@ USAGE = (
 )
 
 
-def rows(against: str | None = None) -> Iterator[Row]:
+def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
-        ours = _cost(_saved(Path(name), grouped=True), None)
-        theirs = _cost(_saved(Path(name), grouped=False), against)
+        ours = _cost(_saved(Path(name), grouped=True))
+        theirs = _cost(_saved(Path(name), grouped=False))
     work = f"Record audit of {ROWS:,} rows with a reference, by person against by row"
     for what, unit, own, other in zip(("CPU time", "peak memory"), ("s", "MB"), ours, theirs, strict=True):
         yield Row(f"{work}: {what}", own, other, own / other, 1.5, at_most=True, unit=unit)
@@ -43,13 +43,12 @@ def _saved(folder: Path, *, grouped: bool) -> list[Path]:
     return paths
 
 
-def _cost(paths: list[Path], source: str | None) -> tuple[float, float]:
+def _cost(paths: list[Path]) -> tuple[float, float]:
     command = [sys.executable, "-c", USAGE, sys.executable, "-c", AUDIT, *map(os.fspath, paths)]
-    environment = os.environ | ({} if source is None else {"PYTHONPATH": source})
-    seconds, peak = subprocess.run(command, check=True, capture_output=True, env=environment).stdout.split()
+    seconds, peak = subprocess.run(command, check=True, capture_output=True).stdout.split()
     return float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 if __name__ == "__main__":
-    for row in rows(sys.argv[2] if sys.argv[1:2] == ["--against"] else None):
+    for row in rows():
         print(f"{row.work}: {row.ours:.1f} against {row.baseline:.1f} {row.unit}, {row.ratio:.2f} times")
