@@ -195,7 +195,8 @@ def texts(tmp_path_factory):
         for topic, own in topics.items()
         for word in own * 40
     ]
-    (folder / "texts.csv").write_text("\n".join(["text,label", *rows]))
+    rows = [f"{row},{'train' if number % 5 else 'test'}" for number, row in enumerate(rows)]
+    (folder / "texts.csv").write_text("\n".join(["text,label,split", *rows]))
     return {
         "seeds": [0],
         "data": {"name": str(folder / "texts.csv"), "text_column": "text"},
@@ -215,7 +216,8 @@ def test_a_hugging_face_base_learns_texts_and_a_backdoor_in_them(texts, tmp_path
 def test_a_tuned_folder_is_the_original_whatever_its_order_of_classes(texts, tmp_path):
     from vestige.prediction.pretrained import load_base, save_pretrained
 
-    lines = [line.split(",") for line in Path(texts["data"]["name"]).read_text().splitlines()[1:]]
+    rows = Path(texts["data"]["name"]).read_text().splitlines()
+    lines = [row.split(",")[:2] for row in rows if row.endswith(",train")]
     order = ["sky", "pets", "food", "cars"]
     with torch.random.fork_rng():
         torch.manual_seed(0)

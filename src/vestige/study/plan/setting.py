@@ -62,6 +62,7 @@ def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download
         "pretrained": bool(network.folder),
         "texts": reads_texts(network),
         "causal": is_causal(network, files),
+        "trained": file.network.weights is not None,
     }
     found = study_data(file.data, origin, data_dir, download, **kind)
     if not found.data.has_classes:
