@@ -13,10 +13,19 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
+def writing(path: PathLike, advice: str = "") -> Iterator[None]:
+    """Report a full disk, a missing permission or the like as a failure to write `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}. {advice}".strip()) from error
+
+
+@contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path, with the same suffix, that becomes `path` if the block succeeds."""
     target = Path(path)
-    try:
+    with writing(path):
         if target.is_char_device() or target.is_fifo():  # such as /dev/null, which must stay a device
             yield target
             return
@@ -25,11 +34,18 @@ def replacing(path: PathLike) -> Iterator[Path]:
         staged = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
         try:
             yield staged
-            staged.replace(target)
+            publish(staged, target)
         finally:
             staged.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from error
+
+
+def publish(staged: Path, target: Path) -> None:
+    """Give a finished file or folder its name. It is on the disk first, so a crash never leaves half."""
+    for path in (staged, *staged.rglob("*")):
+        if path.is_file():
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
+    staged.replace(target)
 
 
 def write_text(path: PathLike, text: str) -> None:

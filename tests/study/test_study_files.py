@@ -27,7 +27,11 @@ def plan(study):
         ("shift = 25", f"shift = {list(range(9))}", "9 combinations, but each method may try 1 to 8"),
         ("bias-shift", "bias-shfit", r"line 21, .*Did you mean 'bias-shift'"),
         ("methods.bias-shift", "methods.retrain", r"follows \[training\]"),
-        ("methods.bias-shift", 'methods."nowhere:Name"', "'nowhere:Name'.* a file module.py in"),
+        (
+            "methods.bias-shift",
+            'methods."nowhere:Name"',
+            "nowhere:Name cannot be imported.* a file module.py in",
+        ),
         ("methods.bias-shift", "methods.mine:Name", r'line 21.*quotes: \[methods."mine:Name"\]'),
         ("shift = 25", "[methods.bias-shift.multi-class]\nshfit = 1", "Did you mean 'shift'"),
         ("references = 1", "random_groups = { cuont = 1, size = 2 }", r"line 19, .*Did you mean 'count'"),

@@ -99,7 +99,7 @@ def test_a_diverged_run_raises(method, settings, message):
     ("method", "changes", "message"),
     [
         ("finetun", {}, "Did you mean 'finetune'"),
-        ("no.such:Thing", {}, "cannot load"),
+        ("no.such:Thing", {}, "cannot be imported"),
         (7, {}, "must be a name"),
         (lambda model: model, {}, r"\(model, request\)"),
         (lambda model, request: 1, {}, "must return a model"),

@@ -15,6 +15,7 @@ from vestige.api.audit import audit
 from vestige.api.pretrained import taking_pretrained
 from vestige.api.results import Probe
 from vestige.errors import InputError
+from vestige.progress import showing_progress, tracked
 from vestige.results.audit import AuditResult
 from vestige.results.base import Provenance
 from vestige.results.probe import Probed
@@ -23,7 +24,6 @@ from vestige.stats.intervals import Estimate
 from vestige.training.data import as_data
 from vestige.training.devices import seeded
 from vestige.training.names import class_indices
-from vestige.training.progress import showing_progress, tracked
 from vestige.weights.columns import Classes, label_names
 from vestige.weights.reading import output_count, read_model, with_relearning
 from vestige.weights.relearning import LR, MAX_STEPS, Relearning, anamnesis_index, relearning_target

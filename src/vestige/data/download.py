@@ -1,14 +1,16 @@
 """Downloading an official data set, with checksums."""
 
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 import pooch
 from rich import filesize
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
 from vestige.data.catalogue import Official
 from vestige.errors import InputError
+from vestige.progress import progress_bar
 
 TIMEOUT = 30  # seconds without an answer; a slow download that keeps going is never cut off
 
@@ -20,12 +22,11 @@ def cache_folder() -> Path:
 
 def download(official: Official, folder: Path, *, progress: bool) -> None:
     """Fetch the files that the folder lacks. A file takes its name only once its checksum matches."""
-    console = Console(stderr=True, quiet=not progress, force_jupyter=False, markup=False, highlight=False)
     logger = pooch.get_logger()
     was_disabled, logger.disabled = logger.disabled, True  # it prints a line for every file
     try:
         for name, md5 in official.downloads.items():
-            _fetch(official.url + name, md5, folder / name, console)
+            _fetch(official.url + name, md5, folder / name, progress)
     finally:
         logger.disabled = was_disabled
 
@@ -35,15 +36,16 @@ class _Meter:
 
     total = 0
 
-    def __init__(self, bar: Progress, url: str, folder: Path) -> None:
-        self._bar, self._url, self._folder = bar, url, folder
+    def __init__(self, url: str, target: Path, stack: ExitStack) -> None:
+        self._url, self._target, self._stack = url, target, stack
+        self._advance: Callable[[int, str], None] | None = None
 
     def update(self, count: int) -> None:
-        if not self._bar.task_ids:
+        if self._advance is None:
             size = filesize.decimal(self.total) if self.total else "size unknown"
-            self._bar.console.print(f"Downloading {self._url} ({size}) to {self._folder}", soft_wrap=True)
-            self._bar.add_task("", total=self.total or None)
-        self._bar.advance(self._bar.task_ids[0], count)
+            sys.stderr.write(f"Downloading {self._url} ({size}) to {self._target.parent}\n")
+            self._advance = self._stack.enter_context(progress_bar(self.total or None, True))
+        self._advance(count, self._target.name)
 
     def reset(self) -> None:
         """The bar is cleared as soon as the file is whole."""
@@ -51,12 +53,11 @@ class _Meter:
     close = reset
 
 
-def _fetch(url: str, md5: str, target: Path, console: Console) -> None:
+def _fetch(url: str, md5: str, target: Path, progress: bool) -> None:
     advice = f"Try again, or fetch it yourself and put it in {target.parent}."
-    columns = BarColumn(), DownloadColumn(), TimeRemainingColumn()
     try:
-        with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-            meter = _Meter(bar, url, target.parent)
+        with ExitStack() as stack:
+            meter = _Meter(url, target, stack) if progress else False
             downloader = pooch.HTTPDownloader(progressbar=meter, chunk_size=1 << 16, timeout=TIMEOUT)
             pooch.retrieve(url, f"md5:{md5}", fname=target.name, path=target.parent, downloader=downloader)
     except OSError as error:  # which includes every error of Requests

@@ -1,14 +1,11 @@
 """Feeding rows to a model, a batch at a time, and gathering its scores in the rows' order."""
 
-import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from rich.console import Console
-from rich.progress import track
 
 from vestige.data.images import ImageFiles
 from vestige.data.rows import Examples
@@ -16,6 +13,7 @@ from vestige.errors import InputError
 from vestige.prediction.inputs import take
 from vestige.prediction.preprocessing import Prepared, Preprocessing
 from vestige.prediction.runner import Runner, as_numpy
+from vestige.progress import showing_progress, tracked
 from vestige.stats.arrays import Ints
 from vestige.tables.limits import check_cells
 from vestige.tables.messages import blaming
@@ -64,19 +62,20 @@ class Feed:
         lengths = self._lengths(chosen)
         batches = list(self._batches(lengths))
         scores = found = None
-        for places in self._with_bar(batches):
-            block, more = self.runner(self.prepared(chosen[places]).batch)
-            if scores is None:
-                check_width(block.shape[1])
-            scores = self._filled(scores, len(chosen), places, block, "scores")
-            if features and more is None:
-                raise InputError(
-                    f"the {self.runner.description} gives no features. --features needs a PyTorch or Hugging "
-                    "Face model, or a function that returns {'logits': ..., 'features': ...}."
-                )
-            if features:
-                block = as_numpy(more).astype(np.float32, copy=False).reshape(len(places), -1)
-                found = self._filled(found, len(chosen), places, block, "features")
+        with showing_progress("Predicting", self.progress):
+            for places in tracked(batches, len(batches)):
+                block, more = self.runner(self.prepared(chosen[places]).batch)
+                if scores is None:
+                    check_width(block.shape[1])
+                scores = self._filled(scores, len(chosen), places, block, "scores")
+                if features and more is None:
+                    raise InputError(
+                        f"the {self.runner.description} gives no features. --features needs a PyTorch or "
+                        "Hugging Face model, or a function that returns {'logits': ..., 'features': ...}."
+                    )
+                if features:
+                    block = as_numpy(more).astype(np.float32, copy=False).reshape(len(places), -1)
+                    found = self._filled(found, len(chosen), places, block, "features")
         assert scores is not None
         longest = self.runner.longest
         cut = 0 if longest is None else int((lengths > longest).sum())
@@ -96,11 +95,6 @@ class Feed:
         size = 1 if self.runner.single_rows else self.batch_size
         for alike in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
             yield from np.split(alike, range(size, len(alike), size))
-
-    def _with_bar(self, batches: list[Ints]) -> Iterable[Ints]:
-        if not (self.progress and sys.stderr.isatty()):
-            return batches
-        return track(batches, "Predicting", console=Console(stderr=True), transient=True)
 
     def _filled(
         self, matrix: NDArray[Any] | None, rows: int, places: Ints, block: NDArray[Any], what: str

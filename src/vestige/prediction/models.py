@@ -1,6 +1,5 @@
 """Telling what kind of model was given."""
 
-import importlib
 import os
 import sys
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from vestige.errors import InputError, require_extra
 from vestige.files import PathLike
+from vestige.importing import import_object
 from vestige.prediction.estimators import estimator_runner, is_estimator, load_booster
 from vestige.prediction.pretrained import is_pretrained
 from vestige.prediction.runner import Runner
@@ -67,7 +67,7 @@ def torch_model(model: Any, weights: PathLike | None, device: str | None) -> "To
     from vestige.prediction.torch_models import open_torch_model
 
     return open_torch_model(
-        _imported(str(model)) if named and not is_pretrained(model) else model, weights, device
+        import_object(str(model)) if named and not is_pretrained(model) else model, weights, device
     )
 
 
@@ -84,23 +84,3 @@ def _check_reference(reference: str) -> None:
             "holds only weights, so name the function that builds the network: "
             "module:function --weights CHECKPOINT."
         )
-
-
-def _imported(reference: str) -> Any:
-    """The object that `module:name` or `path/file.py:name` refers to. The working folder is searched too."""
-    module, _, name = reference.rpartition(":")
-    folder, module = (Path(module).parent, Path(module).stem) if module.endswith(".py") else (Path(), module)
-    entry = str(folder.resolve())
-    sys.path.insert(0, entry)
-    try:
-        importlib.invalidate_caches()
-        found = importlib.import_module(module)
-        if reference.rpartition(":")[0].endswith(".py") and Path(found.__file__ or "").parent != Path(entry):
-            raise ImportError(f"another module named {module} is in the way; rename the file")
-        for part in name.split("."):
-            found = getattr(found, part)
-    except Exception as error:  # importing runs the user's code
-        raise InputError(f"{reference}: cannot be imported: {type(error).__name__}: {error}") from error
-    finally:
-        sys.path.remove(entry)
-    return found

@@ -6,10 +6,11 @@ from typing import Any
 
 from vestige.api.results import Study
 from vestige.errors import InputError
-from vestige.files import PathLike
+from vestige.files import PathLike, writing
+from vestige.progress import progress_bar
+from vestige.report.text import printable
 from vestige.study.engine.execution import Execution
 from vestige.study.engine.jobs import Outcomes
-from vestige.study.engine.progress import showing_progress
 from vestige.study.engine.schedule import execute, survey
 from vestige.study.engine.store import Store
 from vestige.study.plan.classes import plan_classes
@@ -97,10 +98,8 @@ def carry_out(
     command: str | None = None,
 ) -> Study:
     delivery.check_folder(out, plan.setting.data.source)
-    try:
+    with writing(out):
         out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{out}: cannot be written: {error.strerror}.") from error
     store.sweep()
     plan = as_far_as_stored(plan, store)
     outcomes = _execute(plan, store, execution, progress)
@@ -117,5 +116,7 @@ def _execute(plan: Plan, store: Store, execution: Execution, progress: bool) -> 
     needed = survey(plan.goals, store).needed
     if not needed:  # so that a finished study starts no worker, and no Ray
         execution = Execution(workers=1)
-    with execution.start(plan.setting.bench) as executor, showing_progress(needed, progress) as on_done:
-        return execute(plan.goals, store, executor, on_done)
+    with execution.start(plan.setting.bench) as executor, progress_bar(needed.total(), progress) as advance:
+        return execute(
+            plan.goals, store, executor, lambda job, _: advance(1, f"done: {printable(job.label)}")
+        )

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from vestige.progress import tracked
 from vestige.training.calling import Inputs, forward, leading
 from vestige.training.data import Data
 from vestige.training.inference import evaluating
 from vestige.training.loop import Trainer
-from vestige.training.progress import tracked
 
 _BYTES = 2**30
 

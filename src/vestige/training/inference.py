@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from vestige.errors import InputError
+from vestige.progress import tracked
 from vestige.stats.arrays import Floats
 from vestige.training.answers import answer_logits
 from vestige.training.calling import Inputs, forward, is_text
 from vestige.training.data import Data, as_data
 from vestige.training.devices import device_of, dtype_of
-from vestige.training.progress import tracked
 
 BATCH_SIZE = 256
 _TRIED_ROWS, _SURELY_TRAINED = 200, 0.3

@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from vestige.progress import tracked
 from vestige.training.calling import Inputs, forward, leading, mapped
 from vestige.training.data import Data
 from vestige.training.head import Call, recording
 from vestige.training.inference import evaluating
 from vestige.training.loop import gradients, trainable
 from vestige.training.patches import Weighted, patches
-from vestige.training.progress import tracked
 
 Totals = dict[Tensor, Tensor]
 Accumulator = Callable[[Tensor], None]

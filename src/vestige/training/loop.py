@@ -9,13 +9,13 @@ from torch.nn import functional as F
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from vestige.errors import InputError, VestigeError, unknown_name
+from vestige.progress import showing_progress, tracked
 from vestige.training.answers import answer_cross_entropy
 from vestige.training.calling import forward, is_text
 from vestige.training.data import Batch, Data, as_data
 from vestige.training.devices import Device, choose_device, device_of, seeded
 from vestige.training.inference import check_fit, keeping_modes
 from vestige.training.names import class_names
-from vestige.training.progress import showing_progress, tracked
 from vestige.training.recipe import Recipe, check_recipe
 
 Item = TypeVar("Item")

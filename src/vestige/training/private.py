@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vestige.errors import InputError, require_extra
+from vestige.progress import showing_progress
 from vestige.training.calling import forward
 from vestige.training.data import Data, as_data
 from vestige.training.devices import Device, choose_device, seeded
 from vestige.training.inference import check_fit
 from vestige.training.loop import Factory, Trainer, build, trainable
-from vestige.training.progress import showing_progress
 from vestige.training.recipe import Recipe, check_recipe
 
 ACCOUNTANT = "rdp"

@@ -2,15 +2,14 @@
 
 import dataclasses
 import functools
-import importlib
 import inspect
 from collections.abc import Mapping
-from importlib.metadata import entry_points
 from typing import Any, get_args
 
 from torch import nn
 
 from vestige.errors import InputError, unknown_name
+from vestige.importing import find_named, known_names
 from vestige.training.answers import is_language_model
 from vestige.training.settings import checked_value
 from vestige.unlearning.ascent import GradientAscent, NegGradPlus
@@ -79,24 +78,12 @@ _FOR_TEXTS = ("none", "retrain", "finetune", *LANGUAGE_METHODS)
 
 
 def method_names() -> list[str]:
-    """The built-in methods, then those that installed packages publish. A built-in name always wins."""
-    return [*_BUILT_IN, *sorted(entry_points(group=ENTRY_POINT_GROUP).names - set(_BUILT_IN))]
+    return known_names(_BUILT_IN, ENTRY_POINT_GROUP)
 
 
-def find_method(name: str) -> Any:
+def find_method(name: str) -> object:
     """The class, function or instance behind a built-in name, an entry point or `module:Name`."""
-    if name in _BUILT_IN:
-        return _BUILT_IN[name]
-    published = entry_points(group=ENTRY_POINT_GROUP, name=name)
-    if len({entry.value for entry in published}) > 1:
-        raise InputError(f"several installed packages publish a method {name!r}. Name it as module:Name.")
-    module, colon, attribute = (next(iter(published)).value if published else name).partition(":")
-    if not (module and colon):
-        raise unknown_name("method", name, method_names())
-    try:
-        return functools.reduce(getattr, attribute.split("."), importlib.import_module(module))
-    except (ImportError, AttributeError, SyntaxError, TypeError) as error:
-        raise InputError(f"cannot load the method {name!r}: {error}.") from error
+    return find_named("method", name, _BUILT_IN, ENTRY_POINT_GROUP)
 
 
 def build_method(method: Any, settings: Mapping[str, Any] | None = None) -> Method:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from vestige.progress import tracked
 from vestige.training.data import Data
 from vestige.training.loop import trainable
-from vestige.training.progress import tracked
 from vestige.training.settings import Amount, Checked, Size
 from vestige.unlearning.parts import batch_gradients
 from vestige.unlearning.request import Request

@@ -7,10 +7,10 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from vestige.progress import tracked
 from vestige.training.data import Data
 from vestige.training.inference import outputs_of
 from vestige.training.loop import BatchNorm, Trainer, is_finite
-from vestige.training.progress import tracked
 from vestige.training.recipe import Recipe
 from vestige.training.settings import Checked, Share
 from vestige.unlearning.parts import output_count, recipe_of

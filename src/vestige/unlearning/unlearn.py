@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from vestige.errors import InputError
+from vestige.progress import showing_progress
 from vestige.training.answers import is_language_model
 from vestige.training.data import as_data
 from vestige.training.devices import Device, choose_device, device_of, dtype_of, seeded
 from vestige.training.loop import Diverged, Factory, build, is_finite, trainable
 from vestige.training.names import class_indices, class_names
-from vestige.training.progress import showing_progress
 from vestige.training.recipe import Recipe, check_recipe
 from vestige.unlearning.controls import NoUnlearning
 from vestige.unlearning.mistakes import classes_still_predicted, forget_rows_retained, unnamed_classes

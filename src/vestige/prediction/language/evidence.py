@@ -17,11 +17,11 @@ from vestige.prediction.language.recovery import attacked, check_attackable
 from vestige.prediction.language.scores import text_scores
 from vestige.prediction.naming import row_keys
 from vestige.prediction.pretrained import Pretrained, is_pretrained, load_pretrained
+from vestige.progress import showing_progress
 from vestige.readers.reading import read_evidence
 from vestige.stats.arrays import Floats, Ints
 from vestige.training.answers import is_language_model
 from vestige.training.devices import choose_device, device_of, dtype_of
-from vestige.training.progress import showing_progress
 from vestige.training.texts import TextRows
 
 

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from vestige.errors import InputError
+from vestige.progress import tracked
 from vestige.readers.token_losses import loss_scores, mean_of_largest
 from vestige.stats.arrays import Floats, Ints
 from vestige.training.answers import answer_logits, answer_tokens, by_row
 from vestige.training.calling import mapped
 from vestige.training.devices import device_of, dtype_of
 from vestige.training.inference import evaluating
-from vestige.training.progress import tracked
 from vestige.training.texts import TextRows
 
 _MOST_LOGITS = 2**27  # in a batch of several rows: 512 MB

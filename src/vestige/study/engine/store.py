@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 import time
 import uuid
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from vestige.errors import InputError, VestigeError
-from vestige.files import sha256
+from vestige.files import publish, sha256, writing
 from vestige.study.engine.keys import digest
 
 FORMAT = 1
@@ -63,25 +62,20 @@ class Store:
         """Add an entry. If another run got there first, its entry is kept and returned."""
         body = {"key": key, "file": name, "sha256": hashlib.sha256(content).hexdigest(), "facts": facts}
         manifest = json.dumps({"format": FORMAT, "entry": body, "check": digest(body)}, indent=1)
-        staged, folder = self.root / "staging" / uuid.uuid4().hex, self._folder(key)
+        staged = self.root / "staging" / uuid.uuid4().hex
+        advice = "Finished jobs are kept, so the same command resumes once that is put right."
         try:
-            staged.mkdir(parents=True)
-            _write_synced(staged / name, content)
-            _write_synced(staged / _MANIFEST, manifest.encode())
-            if self.get(key) is None:
-                if key in self.damaged:
-                    self._set_aside(folder)
-                _publish(staged, folder)
-        except OSError as error:
-            raise VestigeError(
-                f"{self.root}: cannot be written: {error.strerror or error}. "
-                "Finished jobs are kept, so the same command resumes once that is put right."
-            ) from error
+            with writing(self.root, advice):
+                staged.mkdir(parents=True)
+                (staged / name).write_bytes(content)
+                (staged / _MANIFEST).write_bytes(manifest.encode())
+                if self.get(key) is None:
+                    self._publish(staged, key)
         finally:
             shutil.rmtree(staged, ignore_errors=True)
         entry = self.get(key)
         if entry is None:
-            raise VestigeError(f"{folder}: does not read back as it was written. Check the disk.")
+            raise VestigeError(f"{self._folder(key)}: does not read back as it was written. Check the disk.")
         return entry
 
     def sweep(self) -> None:
@@ -101,14 +95,12 @@ class Store:
 
     def remove_all_but(self, keys: Collection[str]) -> None:
         """An entry leaves by one rename, so that a run beside this one never finds half of it."""
-        try:
+        with writing(self.root):
             for folder in self._all_folders():
                 if folder.name not in keys:
                     (self.root / "staging").mkdir(exist_ok=True)
                     shutil.rmtree(folder.rename(self.root / "staging" / uuid.uuid4().hex))
                     self._checked.pop(folder.name, None)
-        except OSError as error:
-            raise VestigeError(f"{self.root}: cannot be written: {error.strerror or error}.") from error
 
     def _all_folders(self) -> list[Path]:
         key = "[0-9a-f]" * 64
@@ -117,10 +109,18 @@ class Store:
     def _folder(self, key: str) -> Path:
         return self.root / "entries" / key[:2] / key
 
-    def _set_aside(self, folder: Path) -> None:
-        (self.root / "damaged").mkdir(exist_ok=True)
-        with suppress(FileNotFoundError):  # another run has just done so
-            folder.rename(self.root / "damaged" / f"{folder.name}-{uuid.uuid4().hex[:8]}")
+    def _publish(self, staged: Path, key: str) -> None:
+        folder = self._folder(key)
+        if key in self.damaged:
+            (self.root / "damaged").mkdir(exist_ok=True)
+            with suppress(FileNotFoundError):  # another run has just moved it
+                folder.rename(self.root / "damaged" / f"{key}-{uuid.uuid4().hex[:8]}")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            publish(staged, folder)
+        except OSError:
+            if not folder.is_dir():  # otherwise another run was first
+                raise
 
 
 def _checked_entry(folder: Path, key: str) -> StoreEntry:
@@ -136,19 +136,3 @@ def _checked_entry(folder: Path, key: str) -> StoreEntry:
     if sha256(folder / body["file"]) != body["sha256"]:
         raise ValueError("the file has changed")
     return StoreEntry(folder / body["file"], body["sha256"], body["facts"])
-
-
-def _write_synced(path: Path, content: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def _publish(staged: Path, folder: Path) -> None:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        staged.rename(folder)
-    except OSError:
-        if not folder.is_dir():  # otherwise another run was first
-            raise

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from vestige.api.results import Study
 from vestige.audits.classes.attacks.registry import DEFAULT_ATTACK
 from vestige.errors import InputError, unknown_name
-from vestige.files import check_targets, write_text
+from vestige.files import check_targets, write_text, writing
 from vestige.report.latex import NEEDS, latex, paper_table
 from vestige.report.tables import markdown, tidy_csv
 from vestige.results.study import metric_name
@@ -67,12 +67,10 @@ def check_folder(out: Path, data: object) -> None:
 
 def deliver(result: Study, plan: Plan, outcomes: Outcomes, out: Path, store: Store, *, export: bool) -> None:
     """Earlier files go first, so that however this ends, none of them lies beside a new one."""
-    try:
+    with writing(out):
         for name in _FILES:
             (out / name).unlink(missing_ok=True)
         _export_outputs(plan, outcomes, out, export)
-    except OSError as error:
-        raise InputError(f"{out}: cannot be written: {error.strerror}.") from error
     write_results(result, plan.setting.file, out, store)
 
 

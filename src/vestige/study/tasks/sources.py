@@ -1,6 +1,5 @@
 """A user's modules beside the study file. They travel with each task, and are part of its key."""
 
-import importlib
 import inspect
 import pickle
 import re
@@ -11,13 +10,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from modulefinder import ModuleFinder
 from pathlib import Path
-from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
 
 from vestige.errors import InputError
 from vestige.files import sha256
+from vestige.importing import import_object, searching
 from vestige.study.engine.keys import Key, digest, if_set
 from vestige.unlearning.registry import definition_of
 
@@ -49,12 +49,12 @@ class Code:
             **if_set(fingerprint=self.fingerprint),
         }
 
-    def load(self, find: Callable[[str], Any] = resolve_name) -> Any:
+    def load(self, find: Callable[[str], Any] = import_object) -> Any:
         """Call this where the sources are `importable`."""
         return pickle.loads(self.pickled) if self.pickled else find(self.name)
 
 
-def code_of(given: Any, folder: Path, find: Callable[[str], Any] = resolve_name) -> Code:
+def code_of(given: Any, folder: Path, find: Callable[[str], Any] = import_object) -> Code:
     """`given` is a class, function or instance, or else a name that `find` turns into one."""
     if isinstance(given, str):
         return _named(given, folder, find)
@@ -68,7 +68,7 @@ def code_of(given: Any, folder: Path, find: Callable[[str], Any] = resolve_name)
     # What a script or notebook defines is in the pickle itself. Of a module, only its name is.
     module = definition.__module__
     is_module = module != "__main__" and module in sys.modules
-    home = _named(f"{module}:", folder, resolve_name) if is_module else Code("", {})
+    home = _named(f"{module}:", folder, import_object) if is_module else Code("", {})
     fingerprint = digest(_CLASS_ID.sub(b"", pickled))
     return Code(definition.__qualname__, home.sources, home.installed, fingerprint, pickled)
 
@@ -78,11 +78,10 @@ def _named(name: str, folder: Path, find: Callable[[str], Any]) -> Code:
     with importable(sources):
         try:
             found = find(name)
-        except Exception as error:  # importing runs the user's code
-            known = isinstance(error, InputError)
-            cause = str(error) if known else f"{name} cannot be imported: {type(error).__name__}: {error}."
-            advice = f" Write module:Name for a file module.py in {folder}." * (":" in name and not sources)
-            raise InputError(cause + advice) from error
+        except InputError as error:
+            if sources or ":" not in name:
+                raise
+            raise InputError(f"{error} Write module:Name for a file module.py in {folder}.") from error
         module = found if inspect.ismodule(found) else inspect.getmodule(definition_of(found))
         file = getattr(module, "__file__", None)
         if sources or not file or Path(file).is_relative_to(Path(__file__).parents[2]):
@@ -129,7 +128,7 @@ def importable(sources: Sources) -> Iterator[None]:
         return
     tops = {Path(path).parts[0].removesuffix(".py") for path in sources}
 
-    def take_out() -> dict[str, object]:
+    def take_out() -> dict[str, ModuleType]:
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in tops}
 
     with tempfile.TemporaryDirectory() as folder:
@@ -137,14 +136,11 @@ def importable(sources: Sources) -> Iterator[None]:
             Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, path).write_bytes(source)
         before = take_out()
-        sys.path.insert(0, folder)
         _importable.append(sources)
-        importlib.invalidate_caches()
         try:
-            yield
+            with searching(Path(folder)):
+                yield
         finally:
             _importable.pop()
-            sys.path.remove(folder)
-            sys.path_importer_cache.pop(folder, None)
             take_out()
-            sys.modules.update(before)  # type: ignore[arg-type]
+            sys.modules.update(before)

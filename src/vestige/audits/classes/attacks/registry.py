@@ -1,17 +1,17 @@
 """The recovery attacks by name, and the way in for a user's own."""
 
 import dataclasses
-import pkgutil
 from collections.abc import Callable
-from importlib.metadata import entry_points
+from typing import cast
 
 import numpy as np
 
 from vestige.audits.classes.attacks import ood, paper
 from vestige.audits.classes.attacks.ranking import RankingAttack, check_rule
 from vestige.audits.classes.attacks.rebalance import Rebalance
-from vestige.errors import InputError, VestigeError, unknown_name
+from vestige.errors import InputError, VestigeError
 from vestige.evidence.outputs import Outputs
+from vestige.importing import find_named
 from vestige.stats.arrays import Ints
 
 Attack = Callable[[Outputs, Ints], Ints]
@@ -48,19 +48,11 @@ def built_in(*, share: float | None = None, threshold: str = "otsu") -> dict[str
 
 def find_attack(name: str) -> Attack:
     """A built-in attack, one published under the entry point `vestige.attacks`, or `module:Name`."""
-    if name in ATTACKS:
-        return ATTACKS[name]
-    published = {point.name: point.value for point in entry_points(group="vestige.attacks")}
-    if name not in published and ":" not in name:
-        raise unknown_name("attack", name, [*ATTACKS, *published])
-    try:
-        found = pkgutil.resolve_name(published.get(name, name))
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"the attack {name!r} cannot be imported: {error}.") from error
-    attack: Attack = found() if isinstance(found, type) else found
+    found = find_named("attack", name, ATTACKS, "vestige.attacks")
+    attack = found() if isinstance(found, type) else found
     if not callable(attack):
         raise InputError(f"the attack {name!r} is not a function or a class with a __call__.")
-    return attack
+    return cast(Attack, attack)
 
 
 def run_attack(attack: Attack, outputs: Outputs, forgotten: Ints) -> Ints:
