@@ -9,7 +9,6 @@ from swap_models import World
 from vestige.api.audit import audit
 from vestige.api.results import Study
 from vestige.api.swap_score import score_pairs
-from vestige.report.html import page
 from vestige.results.base import InputFile, Provenance
 from vestige.results.study import Cell, Choice, Group, metric_name
 from vestige.study.results.metrics import metric_of
@@ -154,7 +153,7 @@ def result_of(case):
 
 @cache
 def page_of(case):
-    return page(result_of(case))
+    return result_of(case).to_html()
 
 
 class Read(HTMLParser):

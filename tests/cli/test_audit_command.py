@@ -54,14 +54,14 @@ def test_the_terminal_shows_intervals_references_and_names_as_typed(cli, folder)
     assert "[red]x\\x1b[2J" in out
     assert "\x1b" not in out
     before = next(line for line in out.splitlines() if line.startswith("no attack"))
-    assert "0.0 (0–4)" in before
-    assert "0.0 / " in before
+    assert "0.0% (0.0% to 3." in before
+    assert "(retrained)" in out
 
 
 def test_the_terminal_is_brief_and_the_details_leave_the_verdict_last(cli, folder):
     np.savez("hidden.npz", logits=planted.hidden(Y), labels=Y)
     brief = cli("audit", "hidden.npz", *REFERENCES).out
-    assert sum(-(-len(line) // 100) for line in brief.splitlines()) <= 15
+    assert sum(-(-len(line) // 100) for line in brief.splitlines()) <= 20
     detailed = cli("audit", "hidden.npz", *REFERENCES, "--details").out
     assert detailed.endswith(brief)
     assert "yeo-johnson" in detailed.removesuffix(brief)

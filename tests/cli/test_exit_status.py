@@ -61,3 +61,20 @@ def test_a_closed_pipe_is_no_leak(tmp_path, flags):
     done = subprocess.run([*words, *flags], cwd=tmp_path, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+@pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs /dev/full")
+@pytest.mark.parametrize(
+    ("ending", "status", "message"),
+    [
+        (">/dev/full", 2, "error: the output cannot be written: No space left on device.\n"),
+        ("--json - >/dev/full", 2, "error: the output cannot be written: No space left on device.\n"),
+        ("--json - >&-", 2, "error: standard output is closed. Give --json a file's name.\n"),
+        (">&-", 3, ""),
+    ],
+)
+def test_a_full_or_closed_output_is_no_leak_and_no_crash(tmp_path, ending, status, message):
+    np.savez(tmp_path / "o.npz", logits=np.random.default_rng(0).normal(size=(90, 3)))
+    line = f"'{sys.executable}' -c 'from vestige.cli.main import main; main()' audit o.npz --check {ending}"
+    done = subprocess.run(line, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (status, message)

@@ -5,8 +5,6 @@ import pytest
 from swap_models import World
 
 from vestige.api.audit_records import RecordSettings, audit_records
-from vestige.report.terminal.records import records_view
-from vestige.report.text import as_string
 
 
 def large(**settings):
@@ -27,7 +25,7 @@ def test_retraining_is_cleared_with_a_reference_and_never_without():
     assert (alone.verdict, alone.attacks["svm"].excess) == ("inconclusive", None)
     assert "--reference" in alone.advice
     for shown in (finding, alone):
-        assert "may differ for reasons other than training" in as_string(records_view(shown))
+        assert "may differ for reasons other than training" in shown.caveat
 
 
 @pytest.mark.parametrize("references", [0, 1, 3])

@@ -54,7 +54,7 @@ def test_a_plan_gives_its_splits_to_bare_outputs(cli, tmp_path):
         tmp_path, world, lambda s: world.lifted(world.base, s.forget, 30), drop=("ids", "split")
     )
     done = cli("swap", "score", *paths, "--plan", tmp_path, "--check")
-    assert (done.status, done.out[:13]) == (1, "Verdict: leak")
+    assert (done.status, "\nVerdict: leak." in done.out) == (1, True)
 
     with (tmp_path / "first.csv").open("a") as file:
         file.write(f"{world.split.forget[0]},retain\n")

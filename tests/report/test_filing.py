@@ -5,8 +5,7 @@ import numpy as np
 from report_cases import SCRIPT, Read, class_study, model, result_of
 
 import vestige
-from vestige.report.html import page
-from vestige.report.html.folders import short_names
+from vestige.report.folders import short_names
 
 
 def test_a_report_is_dated_and_filed_and_holds_no_folder(cli, tmp_path):
@@ -62,7 +61,7 @@ def test_a_studys_settings_lose_their_folders():
     study = class_study({"retrain": 0.0})
     settings = {"data": {"name": "/srv/private/rows.csv"}, "network": {"weights": "C:\\private\\net.pt"}}
     provenance = study.provenance.model_copy(update={"settings": settings})
-    html = page(study.model_copy(update={"provenance": provenance, "data": "/srv/private/rows.csv"}))
+    html = study.model_copy(update={"provenance": provenance, "data": "/srv/private/rows.csv"}).to_html()
     assert "private" not in html
     assert 'weights = "net.pt"' in Read(html).text
 

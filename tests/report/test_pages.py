@@ -8,10 +8,7 @@ import pytest
 from report_cases import MATHS, SCRIPT, Read, class_study, model, page_of, result_of
 
 from vestige.api.audit import audit
-from vestige.report.html import embedded, page
-from vestige.report.html.audit import audit_document
-from vestige.report.html.study import study_document
-from vestige.report.html.wording import at_least, number, share
+from vestige.report.text import at_least, number, percent
 from vestige.results.base import InputFile
 
 
@@ -22,15 +19,15 @@ def read(case):
 @pytest.mark.parametrize(
     ("case", "words"),
     [
-        ("leak", "Leak The model has not forgotten class “0”"),
+        ("leak", "Leak The model still holds traces of class “0”"),
         ("honest", "No leak found No leak of class “0” was found"),
         ("odd names", "Leak The model"),
-        ("no labels", "Inconclusive This audit cannot tell whether the model forgot class “0”"),
-        ("masked", "Inconclusive This audit cannot tell"),
+        ("no labels", "Inconclusive This test cannot tell whether the model forgot class “0”"),
+        ("masked", "Inconclusive This test cannot tell"),
         ("nothing forgotten", "this is not a pass"),
-        ("records", "Leak The forgotten records can be told from ones the model never saw"),
+        ("records", "Leak The model still holds traces of the 100 records"),
         ("records alone", "a chosen set often differs from the test set anyway"),
-        ("swap", "Leak The forgotten records can be told from ones the model never saw"),
+        ("swap", "Leak The model still holds traces of the removed records"),
         ("class study", "At least 2 of 4 methods left traces of the forgotten classes"),
         ("record study", "1 of 1 method left traces of the forgotten records"),
         ("failed study", "No run of this study finished"),
@@ -39,7 +36,7 @@ def read(case):
 def test_the_first_screen_gives_the_verdict_without_jargon(case, words):
     first = read(case).first_screen
     assert words in first
-    assert "What to do next" in first
+    assert re.search("Rests on .+ Not tested .+ What to do next", first)
     assert not re.search(
         r"AUROC|logit\b|Eq\.|Φ|nats|\bNone\b(?! was)|\bnan\b", first.partition("What to do")[0]
     )
@@ -64,12 +61,13 @@ def test_the_first_picture_shows_claimed_recovered_and_retrained():
     assert (
         f"As the model answers {claimed} Recovered by an attack {recovered} "
         f"Recovered from a retrained model {retrained}"
-    ) in Read(page(result)).first_screen
+    ) in Read(result.to_html()).first_screen
 
 
 def test_a_cleared_models_first_screen_shows_what_decided_and_no_recovery():
     first = read("honest").first_screen
-    assert "end left of the dotted one" in first
+    assert "a pass is below" in first
+    assert "leak is above" not in first
     assert "recovered" not in first.lower()
 
 
@@ -83,7 +81,7 @@ def test_a_reference_that_was_set_aside_is_no_yardstick():
 
 def test_a_class_that_is_still_predicted_needs_no_attack():
     result = audit(model(0, knows=True, shift=0), forgotten="0")
-    summary = audit_document(result).summary
+    summary = result.document().summary
     first = summary.figures[0]
     assert first.value == f"{result.before.forget_accuracy:.1%}"
     assert first.label == "of class “0” recognised with no attack"
@@ -104,7 +102,7 @@ def test_the_expert_gets_every_attack_restriction_effect_and_class():
             f"{name} {found.forget_accuracy:.1%} {low:.1%} to {high:.1%} {found.retain_accuracy:.1%}" in text
         )
     for effect in result.effects:
-        assert f"{effect.measure.replace('-', ' ')} {number(effect.size.value)}" in text
+        assert f"{effect.measure} {number(effect.size.value)}" in text
     assert re.findall(r"(\d) 20\.00% \S+ \S+ (Yes|No)", text)[0] == ("0", "Yes")
     assert len(re.findall(r"\d 20\.00% \S+ \S+ No", text)) == 4
 
@@ -118,7 +116,8 @@ def test_a_long_table_says_what_it_leaves_out():
 def test_the_verdict_on_records_stands_beside_that_on_classes():
     records = result_of("records").records.model_copy(update={"verdict": "inconclusive"})
     both = result_of("honest").model_copy(update={"records": records})
-    assert audit_document(both).summary.lead.endswith("Single records were checked too: inconclusive.")
+    assert "Single records: inconclusive." in str(both)
+    assert "Single records: inconclusive." in Read(both.to_html()).first_screen
 
 
 def test_roc_curves_are_the_results_own_on_log_axes():
@@ -135,16 +134,16 @@ def test_a_study_shows_ranks_ties_and_failures():
     assert "1 cleared in every run “honest”" in found.first_screen
     assert "1 unsettled: no leak shown, but not cleared “broken”" in found.first_screen
     assert "3 of 15 runs failed" in found.first_screen
-    assert "honest ties with retrain 1 0.01 −0.01 to 0.03" in found.text
+    assert "honest 1 0.01 −0.01 to 0.03" in found.text
     assert f"{MATHS} 4 0.51 0.49 to 0.53 0.0% 81.0% 84.9% 3 leak" in found.text
     assert f"{MATHS} Excess of 0.50. Leak in 3 runs. This reason is from seed 0" in found.text
-    assert "broken The loss became <nan>. single-class: seed 0, forgetting “3”; seed 1" in found.text
+    assert "broken The loss became <nan>. 3 runs, first in single-class, seed 0, forgetting “3”" in found.text
 
 
 def test_a_method_with_a_failed_run_is_not_cleared():
     study = class_study({"retrain": 0.0, "honest": 0.0})
     cells = [*study.cells[:-1], study.cells[-1].model_copy(update={"verdict": None, "figures": {}})]
-    summary = study_document(study.model_copy(update={"cells": cells})).summary
+    summary = study.model_copy(update={"cells": cells}).document().summary
     assert summary.headline == "No method was shown to leak, but not all were cleared"
 
 
@@ -179,7 +178,7 @@ def test_quality_is_drawn_against_the_budget_and_the_size():
 
 def test_no_two_methods_differ_in_colour_alone():
     study = class_study({"retrain": 0.0} | {f"method {k}": k / 50 for k in range(22)})
-    [chart] = [chart for chart in study_document(study).charts if chart.name == "group-1-utility"]
+    [chart] = [chart for chart in study.document().charts if chart.name == "group-1-utility"]
     lines = chart.draw().axes[0].lines
     assert len({(line.get_marker(), line.get_markerfacecolor() == "white") for line in lines}) == 23
 
@@ -188,7 +187,7 @@ def test_provenance_is_complete_and_no_record_is_named():
     result = result_of("records")
     inputs = [InputFile(role="outputs", name="a.npz", sha256="5e" * 32)]
     provenance = result.provenance.model_copy(update={"inputs": inputs})
-    text = Read(page(result.model_copy(update={"provenance": provenance}))).text
+    text = Read(result.model_copy(update={"provenance": provenance}).to_html()).text
     for part in (
         "5e" * 32,
         f"version {provenance.version}",
@@ -201,7 +200,7 @@ def test_provenance_is_complete_and_no_record_is_named():
 
 def test_ids_are_unique_even_when_a_notebook_shows_a_result_twice():
     result = result_of("no labels")
-    twice = result._repr_html_() + embedded(result)
+    twice = result._repr_html_() + result._repr_html_()
     assert "<html" not in twice
     for html in (page_of("leak"), twice):
         ids = [attributes["id"] for _, attributes in Read(html).elements if "id" in attributes]
@@ -213,7 +212,7 @@ def test_the_callers_matplotlib_neither_changes_nor_matters():
     expected = page_of("odd names")
     with matplotlib.rc_context({"text.usetex": True, "font.size": 30, "svg.fonttype": "path"}):
         before = dict(matplotlib.rcParams.copy().items())
-        assert page(result_of("odd names")) == expected
+        assert result_of("odd names").to_html() == expected
         assert dict(matplotlib.rcParams.copy().items()) == before
 
 
@@ -234,13 +233,13 @@ def test_a_report_needs_neither_pytorch_nor_pyplot(tmp_path):
 
 
 def test_a_report_on_a_million_rows_is_small():
-    html = page(audit(model(0, knows=True, classes=3, rows=1_000_000)))
+    html = audit(model(0, knows=True, classes=3, rows=1_000_000)).to_html()
     assert "1,000,000 examples" in html
     assert len(html.encode()) < 2_000_000
 
 
 def test_rounding_claims_no_more_than_was_measured():
-    assert [share(value) for value in (0, 1e-5, 0.99999, 1, None)] == [
+    assert [percent(value) for value in (0, 1e-5, 0.99999, 1, None)] == [
         "0.0%",
         "<0.1%",
         ">99.9%",

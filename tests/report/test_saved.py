@@ -1,14 +1,11 @@
 import json
+from pathlib import Path
 
 import pytest
-from report_cases import CASES, page_of, result_of
+from report_cases import CASES, Read, page_of, result_of
 
-from vestige.api.results import Probe
 from vestige.api.saved import load_result
 from vestige.errors import InputError
-from vestige.results.base import Provenance
-from vestige.results.probe import Probed
-from vestige.stats.intervals import Estimate
 
 
 @pytest.fixture
@@ -123,18 +120,29 @@ def test_the_command_refuses_a_bad_target(cli, saved, monkeypatch, words, messag
     assert {path: path.read_bytes() for path in saved.parent.iterdir()} == before
 
 
-def test_a_probe_without_a_verdict_loads_but_has_no_page(cli, tmp_path):
-    probe = Probe(
-        provenance=Provenance(version="0.1.0"),
-        forgotten=[3],
-        model=Probed(name="model", forget_accuracy=0.9, retain_accuracy=0.8, relearning_steps=None),
-        references=[],
-        original=None,
-        excess=Estimate(0.1),
-        target=None,
-        max_steps=300,
-        anamnesis_index=None,
-    )
-    probe.save(tmp_path / "probe.json")
-    assert load_result(tmp_path / "probe.json") == probe
-    assert "saved without a verdict" in cli("report", tmp_path / "probe.json").err
+@pytest.mark.parametrize(
+    ("name", "verdict", "basis", "advice"),
+    [
+        ("format-1/audit", "leak", "Statistics", "Do not treat the class as forgotten"),
+        ("format-1/swap", "leak", "Statistics", "Act on the reason above"),
+        ("format-1/probe", "inconclusive", "No evidence", "Run vestige.probe again"),
+        ("format-1/study", None, "Statistics", "audit it on your own model"),
+        ("format-2/audit", "leak", "Statistics", "Do not treat the class as forgotten"),
+        ("format-2/records", "inconclusive", "Statistics", "Audit about 2,100 forgotten people"),
+        ("format-2/column", "inconclusive", "No evidence", "take it out of the inputs"),
+        ("format-2/study", None, "Statistics", "audit it on your own model"),
+    ],
+)
+def test_a_released_result_is_upgraded_once_and_has_a_first_screen(name, verdict, basis, advice, tmp_path):
+    result = load_result(Path(__file__).parents[1] / "released" / f"{name}.json")
+    first = result.document().summary
+    assert (first.verdict, first.rests_on.startswith(basis), advice in first.advice) == (verdict, True, True)
+    assert result.details().endswith(str(result))
+    result.save(tmp_path / "again.json")
+    assert load_result(tmp_path / "again.json") == result
+
+
+def test_a_released_leak_in_plain_sight_is_known_by_its_code(saved):
+    fields = json.loads(without("basis")(saved.read_bytes()))
+    saved.write_text(json.dumps(fields | {"verdict": "leak", "code": "only-head-changed"}))
+    assert "Rests on Plain sight" in Read(load_result(saved).to_html()).first_screen

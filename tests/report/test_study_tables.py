@@ -7,7 +7,6 @@ import pytest
 from report_cases import class_study, result_of
 from rich.console import Console
 
-from vestige.report.html.study import study_document
 from vestige.report.latex import latex, paper_table
 from vestige.report.tables import markdown, tidy_csv
 from vestige.study.results.metrics import metric_of
@@ -15,22 +14,22 @@ from vestige.study.results.metrics import metric_of
 RUINED = {"retrain": 0.0, "wrecker": -0.5, "gradient-ascent": 0.4}
 
 
-def terminal(result):
-    console = Console(file=io.StringIO(), width=80)
+def terminal(result, width=100):
+    console = Console(file=io.StringIO(), width=width)
     console.print(result.__rich__())
     return [" ".join(line.split()) for line in console.file.getvalue().splitlines()]
 
 
 def test_a_ruined_model_that_ranks_first_is_marked_wherever_its_rank_stands():
     study = class_study(RUINED)
-    assert "wrecker 1* -0.49 ±0.02 0.0% -19.0% 10.0% 3 leak" in terminal(study)
+    assert "wrecker 1* −0.49 (−0.51 to −0.47) 0.0% −19.0% 10.0% 3 leak" in terminal(study)
     assert any(line.startswith("* Damaged: ") for line in terminal(study))
     assert "| wrecker | 1 (damaged) |" in markdown(study)
     assert "wrecker & 1 (damaged) & $-$0.49 ($-$0.51 to $-$0.47) &" in latex(study)
-    document = study_document(study)
+    document = study.document()
     assert "“wrecker”, which damaged the model" in document.summary.advice
     _, table, chart, *_ = document.sections[3].blocks
-    assert [(row[1].text, row[1].small) for row in table.rows] == [("1", ""), ("1", "damaged"), ("3", "")]
+    assert [row[1] for row in table.rows] == ["1", "1*", "3"]
     assert chart.draw.args[0] == ["1. retrain", "1*. wrecker", "3. gradient-ascent"]
     assert all("no win" in text for text in (markdown(study), latex(study), table.note, chart.caption))
 
@@ -40,16 +39,16 @@ def test_nothing_is_said_of_damage_where_there_is_none():
     assert "amaged" not in str(study) + markdown(study) + latex(study)
 
 
-def test_only_a_long_name_wraps_at_80_columns():
-    lines = terminal(class_study({"retrain": 0.0, "a-name-" * 6: 0.4}))
-    assert "retrain 1 0.01 ±0.02 0.0% 31.0% 89.9% 3 no-leak-found" in lines
-    assert any(line.endswith(" 2 0.41 ±0.02 0.0% 71.0% 85.9% 3 leak") for line in lines)
-    assert "retrain 1 1.00 (1.00–1.00) – – – no-leak-found" in terminal(result_of("record study"))
+def test_a_ranking_keeps_every_figure_whole_at_80_columns():
+    lines = terminal(class_study({"retrain": 0.0, "a-name-" * 6: 0.4}), 80)
+    assert any(line.startswith("retrain 1 0.01") and "0.0% 31.0% 89.9% 3" in line for line in lines)
+    assert any(" 2 0.41 " in line and line.endswith("0.0% 71.0% 85.9% 3 leak") for line in lines)
+    assert "retrain 1 1.00 (1.00 to 1.00) – – – no-leak-found" in terminal(result_of("record study"), 80)
 
 
 def test_the_terminal_names_every_method_that_failed_once():
     text = " ".join(terminal(class_study({"retrain": 0.0} | dict.fromkeys(map(str, range(12))))))
-    assert re.findall(r"Failed: .*? \(2 more of (\d+)", text) == list(map(str, range(12)))
+    assert re.findall(r"(\d+): The loss became <nan>. \(3 runs", text) == list(map(str, range(12)))
 
 
 def test_latex_shows_names_as_typed():

@@ -11,8 +11,8 @@ from vestige.study.spec.reading import read_study
 def test_a_report_is_drawn_again_only_for_another_result_or_other_code(tmp_path, monkeypatch):
     drawn = []
 
-    def page(result):
-        drawn.append(result.name)
+    def page(document):
+        drawn.append(document.subject)
         return f"drawing {len(drawn)}: ε"
 
     def report_of(result):

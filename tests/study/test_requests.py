@@ -9,7 +9,6 @@ import vestige.methods
 from vestige import InputError
 from vestige.audits.records import familiarity
 from vestige.audits.request_limits import RequestLimits
-from vestige.report.html.study import study_document
 from vestige.study.run import plan_study
 
 BACKDOOR = {"poisoned": 0.08, "target": 0, "trigger": True}
@@ -45,7 +44,7 @@ def test_a_backdoor_is_caught_and_retraining_closes_it(tmp_path):
     assert retrained.figures["attack_success"] < 0.1 < 0.8 < idle.figures["attack_success"]
     assert min(idle.figures["test_accuracy"], retrained.figures["test_accuracy"]) > 0.85
     assert "Attack" in str(result)
-    assert study_document(result).summary.headline.endswith("left traces of the forgotten rows")
+    assert result.document().summary.headline.endswith("left traces of the forgotten rows")
     assert "Attack success" in (tmp_path / "paper.tex").read_text()
     exported = vestige.read_outputs(tmp_path / "outputs/request-door/seed-0/none.npz")
     assert set(exported.labels[exported.split == "forget"]) == {0}

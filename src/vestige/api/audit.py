@@ -189,6 +189,6 @@ def _with_records(result: AuditResult, records: RecordsFinding, model: Outputs |
     only_leak = records.verdict == "leak" and result.verdict != "leak" and result.forget_rows is not None
     unsettled = (result.verdict, records.verdict) == ("no-leak-found", "inconclusive")
     if result.verdict == "nothing-forgotten" or only_leak or (unsettled and _beyond_classes(model, result)):
-        ruled = {name: getattr(records, name) for name in ("verdict", "code", "reason", "advice")}
+        ruled = {name: getattr(records, name) for name in ("verdict", "code", "basis", "reason", "advice")}
         result = result.model_copy(update=ruled | {"effect": None, "covers": []})
     return result.model_copy(update=added)

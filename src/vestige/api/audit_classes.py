@@ -40,7 +40,12 @@ from vestige.results.base import Provenance, Skipped
 from vestige.stats.arrays import Ints
 from vestige.stats.intervals import proportion
 
-_NEED_LABELS = ["accuracies and Eq. 2", "tests for a leak", "API restrictions", "residual information"]
+_NEED_LABELS = [
+    "whether the class can be recovered",
+    "tests for a leak",
+    "API restrictions",
+    "residual information",
+]
 
 
 @dataclass(frozen=True)

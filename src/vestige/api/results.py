@@ -1,17 +1,19 @@
-"""The results that users get: the data of `results`, joined to the views of `report`."""
+"""The results that users get: the data of `results`, joined to their builders in `report`."""
 
 from typing import TYPE_CHECKING, Self
 
 from rich.console import RenderableType
 
 from vestige.files import PathLike, write_text
-from vestige.report.exposure import exposure_csv
-from vestige.report.terminal.audit import audit_view
-from vestige.report.terminal.column import column_view
-from vestige.report.terminal.probe import probe_view
-from vestige.report.terminal.study import study_view
-from vestige.report.terminal.swap import swap_view
-from vestige.report.text import as_string
+from vestige.report import terminal
+from vestige.report.document import Document
+from vestige.report.folders import without_folders
+from vestige.report.kinds.audit import audit_document
+from vestige.report.kinds.column import column_document
+from vestige.report.kinds.probe import probe_document
+from vestige.report.kinds.records import exposure_csv
+from vestige.report.kinds.study import study_document
+from vestige.report.kinds.swap import swap_document
 from vestige.results.audit import AuditResult
 from vestige.results.base import Filing, Result
 from vestige.results.column import ColumnResult
@@ -23,20 +25,30 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Printed(Result):
-    """A result that prints and saves itself. A subclass supplies `__rich__`, its terminal view."""
+class Shown(Result):
+    """A result that prints, saves and reports itself. A subclass supplies `document`.
+
+    The HTML setter is imported on use, as Matplotlib and Jinja would slow every audit's start.
+    """
 
     @classmethod
     def of(cls, result: Result) -> Self:
         return cls.model_construct(**dict(result))
 
-    def __rich__(self) -> RenderableType:
+    def document(self) -> Document:
         raise NotImplementedError
 
+    def __rich__(self) -> RenderableType:
+        return terminal.view(self.document())
+
     def __repr__(self) -> str:
-        return as_string(self.__rich__())
+        return terminal.as_string(self.__rich__())
 
     __str__ = __repr__
+
+    def details(self) -> str:
+        """All of the report but its pictures, as `--details` prints it."""
+        return terminal.as_string(terminal.view(self.document(), details=True))
 
     def filed(
         self,
@@ -58,37 +70,32 @@ class Printed(Result):
         """Write the result as JSON."""
         write_text(path, self.to_json())
 
-
-class Shown(Printed):
-    """A result that also has an HTML report."""
-
     def report(self, path: PathLike) -> None:
         """Write the result as one HTML file that works offline."""
-        from vestige.report.html import page
+        write_text(path, self.to_html())
 
-        write_text(path, page(self))
+    def to_html(self) -> str:
+        from vestige.report import html
+
+        return html.page(without_folders(self).document())
 
     def figures(self) -> dict[str, "Figure"]:
         """The report's pictures by name, as Matplotlib figures."""
-        from vestige.report.html import figures
+        from vestige.report import html
 
-        return figures(self)
+        return html.figures(without_folders(self).document())
 
     def _repr_html_(self) -> str:
-        from vestige.report.html import embedded
+        from vestige.report import html
 
-        return embedded(self)
+        return html.embedded(without_folders(self).document())
 
 
 class Audit(Shown, AuditResult):
     """What `vestige.audit` returns. Its fields are the keys of the JSON."""
 
-    def __rich__(self) -> RenderableType:
-        return audit_view(self)
-
-    def details(self) -> str:
-        """Every figure, as `vestige audit --details` prints it."""
-        return as_string(audit_view(self, details=True))
+    def document(self) -> Document:
+        return audit_document(self)
 
     def save_exposure(self, path: PathLike) -> None:
         """Write the most exposed people or records as CSV: as many as `most_listed` kept."""
@@ -98,34 +105,26 @@ class Audit(Shown, AuditResult):
 class Swap(Shown, SwapResult):
     """The result of a SWAP test. It prints itself; `save` writes JSON and `report` HTML."""
 
-    def __rich__(self) -> RenderableType:
-        return swap_view(self)
-
-    def details(self) -> str:
-        """Every figure, as `vestige swap score --details` prints it."""
-        return as_string(swap_view(self, details=True))
+    def document(self) -> Document:
+        return swap_document(self)
 
 
 class ColumnAudit(Shown, ColumnResult):
     """What `vestige.audit_column` returns. Its fields are the keys of the JSON."""
 
-    def __rich__(self) -> RenderableType:
-        return column_view(self)
-
-    def details(self) -> str:
-        """Every figure, as `vestige column --details` prints it."""
-        return as_string(column_view(self, details=True))
+    def document(self) -> Document:
+        return column_document(self)
 
 
 class Study(StudyResult, Shown):
     """What `vestige.run` returns."""
 
-    def __rich__(self) -> RenderableType:
-        return study_view(self)
+    def document(self) -> Document:
+        return study_document(self)
 
 
 class Probe(Shown, ProbeResult):
     """What a model's weights hold about the forgotten classes, beside retrained models."""
 
-    def __rich__(self) -> RenderableType:
-        return probe_view(self)
+    def document(self) -> Document:
+        return probe_document(self)

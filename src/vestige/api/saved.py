@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import get_args
 
-from pydantic import ValidationError
+from pydantic import JsonValue, ValidationError
 
 from vestige.api.results import Audit, ColumnAudit, Probe, Study, Swap
 from vestige.errors import InputError
@@ -12,19 +12,14 @@ from vestige.files import PathLike
 from vestige.results.audit import Histogram, TradeOff
 from vestige.results.base import Record, Result
 from vestige.results.swap import Curve
+from vestige.results.upgrade import upgraded
 from vestige.tables.encodings import decode
 from vestige.tables.json_text import parse_json
 from vestige.tables.messages import blaming
 from vestige.tables.opening import opened
 
 Saved = Audit | Swap | Study | Probe | ColumnAudit
-KINDS: dict[str, type[Saved]] = {
-    "audit": Audit,
-    "swap": Swap,
-    "study": Study,
-    "probe": Probe,
-    "column": ColumnAudit,
-}
+KINDS: dict[str, type[Saved]] = {kind.model_fields["kind"].default: kind for kind in get_args(Saved)}
 _FORMAT: int = Result.model_fields["format"].default
 _WRITERS = "Results are written by --json, by vestige run (results.json) and by a result's save()."
 
@@ -46,7 +41,7 @@ def load_result(path: PathLike) -> Saved:
             f"{path}: is a result of the unknown kind {kind!r}. It is damaged, or needs a newer Vestige."
         )
     try:
-        result = KINDS[kind].model_validate_json(json.dumps(fields), strict=True)
+        result = KINDS[kind].model_validate_json(json.dumps(upgraded(fields)), strict=True)
     except ValidationError as error:
         first, others = error.errors()[0], error.error_count() - 1
         where = ".".join(map(str, first["loc"])) or "its text"
@@ -57,14 +52,14 @@ def load_result(path: PathLike) -> Saved:
     return result
 
 
-def schema(kind: str) -> dict[str, Any]:
+def schema(kind: str) -> dict[str, JsonValue]:
     """What docs/schema publishes."""
     made = KINDS[kind].model_json_schema(mode="serialization")
     made["required"] = ["format", "kind", *made["required"]]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **made}
 
 
-def _fields(path: PathLike) -> dict[str, Any]:
+def _fields(path: PathLike) -> dict[str, JsonValue]:
     with blaming(str(path)), opened(path) as file:
         try:
             fields = parse_json(decode(file.read())[0])
@@ -81,9 +76,11 @@ def _uneven(part: object, where: str) -> Iterator[str]:
     """The curves and histograms whose lists disagree, which no schema can express."""
     match part:
         case Curve(fpr=x, tpr=y) | TradeOff(retain_loss=x, forget_accuracy=y):
-            yield from [where] * (len(x) != len(y))
+            if len(x) != len(y):
+                yield where
         case Histogram(edges=edges, rows=rows, forgotten_rows=own):
-            yield from [where] * (not 0 < len(rows) == len(edges) - 1 == len(rows if own is None else own))
+            if not 0 < len(rows) == len(edges) - 1 == len(rows if own is None else own):
+                yield where
         case list():
             for position, item in enumerate(part):
                 yield from _uneven(item, f"{where}.{position}")

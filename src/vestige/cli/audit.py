@@ -20,7 +20,6 @@ from vestige.cli.recovery_options import (
     ThresholdOption,
 )
 from vestige.files import check_targets
-from vestige.report.terminal.audit import audit_view
 from vestige.results.records import MOST_LISTED
 
 
@@ -94,5 +93,5 @@ def command(
     ).filed(request=request, model_version=model_version, method=method, operator=operator)
     if exposure is not None:
         result.save_exposure(exposure)
-    deliver(result, json, report, audit_view(result, details=details))
+    deliver(result, json, report, details)
     exit_as_asked(result.verdict, check, fail_on)

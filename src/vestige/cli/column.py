@@ -13,7 +13,6 @@ from vestige.cli.policy import DetailsOption, FailOnOption, SeedOption, Toleranc
 from vestige.cli.reading import with_reading_options
 from vestige.errors import InputError
 from vestige.readers.reading import read_column, read_evidence
-from vestige.report.terminal.column import column_view
 
 
 @with_reading_options
@@ -49,5 +48,5 @@ def command(
     result = audit_column(
         model, shuffled, values, name=name, references=reference, tolerance=tolerance, seed=seed, **reading
     ).filed(request=request, model_version=model_version, method=method, operator=operator)
-    deliver(result, json, report, column_view(result, details=details))
+    deliver(result, json, report, details)
     exit_as_asked(result.verdict, check, fail_on)

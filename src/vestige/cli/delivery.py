@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console, RenderableType
+from rich.console import Console
 
 from vestige.api.results import Shown
+from vestige.errors import InputError
 from vestige.files import check_targets
+from vestige.report.terminal import view
 from vestige.report.text import plain
 from vestige.results.base import Verdict
 
@@ -32,19 +34,21 @@ def command_line() -> str:
     return shlex.join(["vestige", *sys.argv[1:]])
 
 
-def deliver(result: Shown, json: str | None, report: Path | None, view: RenderableType | None = None) -> None:
-    """Write the files that were asked for, then print the result, or `view` in its place."""
+def deliver(result: Shown, json: str | None, report: Path | None, details: bool = False) -> None:
+    """Write the files that were asked for, then print the result."""
     provenance = result.provenance.model_copy(update={"command": command_line()})
     result = result.model_copy(update={"provenance": provenance})
     if report is not None:
         result.report(report)
     if json == "-":
+        if sys.stdout is None:
+            raise InputError("standard output is closed. Give --json a file's name.")
         sys.stdout.buffer.write(result.to_json().encode())
         return
     if json is not None:
         result.save(json)
     console = Console(highlight=False)
-    console.print(view or result.__rich__())
+    console.print(view(result.document(), details=details))
     if report is not None:
         console.print(plain(f"Report: {report}"), soft_wrap=True)
 

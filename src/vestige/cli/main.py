@@ -1,5 +1,6 @@
 """The entry point. Only the command that is run gets imported, so that an audit starts quickly."""
 
+import errno
 import importlib
 import io
 import re
@@ -17,6 +18,7 @@ _BAD_INPUT = 2
 _CRASHED = 70  # EX_SOFTWARE
 _OUT_OF_MEMORY = 71  # EX_OSERR
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
+_UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 
 # How PyTorch, ONNX Runtime, Polars and the loader of libraries say it, where Python raises MemoryError.
 _NO_MEMORY = re.compile(
@@ -116,6 +118,9 @@ def _status(error: BaseException) -> int:
 
             typer.echo("error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
             return _BAD_INPUT
+        if isinstance(error, OSError) and error.errno in _UNWRITABLE:
+            typer.echo(f"error: the output cannot be written: {error.strerror}.", err=True)
+            return _silenced(_BAD_INPUT)
         traceback.print_exception(error)
     except (OSError, MemoryError):  # not even the message could be written
         return _silenced(_CRASHED)

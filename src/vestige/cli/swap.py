@@ -32,7 +32,6 @@ from vestige.cli.reading import with_reading_options
 from vestige.errors import InputError
 from vestige.files import check_targets
 from vestige.readers.reading import read_evidence
-from vestige.report.terminal.swap import swap_view
 from vestige.report.text import printable
 
 command = typer.Typer(
@@ -170,5 +169,5 @@ def score(
         tolerance=tolerance,
         seed=seed,
     ).filed(request=request, model_version=model_version, method=method, operator=operator)
-    deliver(result, json, report, swap_view(result, details=details))
+    deliver(result, json, report, details)
     exit_as_asked(result.verdict, check, fail_on)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from vestige.plurals import counted
 from vestige.results.study import Group, Standing, StudyResult, metric_name
 
 DAMAGE = (
@@ -15,7 +16,6 @@ DAMAGE = (
 class Headline:
     """The figure that ranks the methods. Retraining aims at `ideal`."""
 
-    heading: str
     axis: str
     ideal: int
     meaning: str
@@ -23,20 +23,17 @@ class Headline:
 
 _HEADLINES = {
     "distance": Headline(
-        "Distance",
         "Distance from retraining",
         0,
         "Distance is how far the outputs on the forgotten data are from retrained models', in either "
         "direction. Lower is better, and retraining scores only the difference between seeds.",
     ),
     "quality": Headline(
-        "Quality",
         "Unlearning Quality",
         1,
         "Quality is 1 minus the best attack's advantage over all SWAP pairs; retraining scores 1.",
     ),
     "excess": Headline(  # in class studies saved by 0.1
-        "Excess",
         "Excess over retraining",
         0,
         "Excess is how much better the outputs pick out a forgotten class than after retraining. "
@@ -66,16 +63,16 @@ def rank_rule(result: StudyResult) -> str:
 
 def ties_of(standing: Standing, group: Group) -> str:
     ties = [each.method for each in group.standings if each.rank == standing.rank and each is not standing]
-    return (
-        "all others" if 2 < len(ties) == len(group.standings) - 1 else ", ".join(ties * bool(standing.rank))
-    )
+    if standing.rank is None:
+        return ""
+    return "all others" if 2 < len(ties) == len(group.standings) - 1 else ", ".join(ties)
 
 
 def verdicts_of(standing: Standing) -> list[str]:
     """The verdict on all SWAP pairs together, or else a count of the cells' verdicts."""
     counts = [f"{count} {verdict}" for verdict, count in sorted(standing.verdicts.items())]
     parts: list[str] = [standing.verdict] if standing.verdict else counts
-    return parts + [f"{standing.failed} failed"] * bool(standing.failed)
+    return [*parts, f"{standing.failed} failed"] if standing.failed else parts
 
 
 def beside_ranks(result: StudyResult, group: Group) -> dict[str, str]:
@@ -101,4 +98,7 @@ def notes_of(result: StudyResult, group: Group) -> Iterator[tuple[str, str]]:
     for standing in group.standings:
         own = [cell for cell in result.cells if (cell.group, cell.method) == (group.name, standing.method)]
         if noted := [cell.notes for cell in own if cell.notes]:
-            yield standing.method, f"{' '.join(noted[0])} (Notes in {len(noted)} of {len(own)} runs.)"
+            yield (
+                standing.method,
+                f"{' '.join(noted[0])} (Notes in {len(noted)} of {counted(len(own), 'run')}.)",
+            )

@@ -65,7 +65,7 @@ def _ranking(result: StudyResult, group: Group) -> TextTable:
         [
             s.method,
             str(s.rank or "–") + " (damaged)" * s.damaged,
-            with_interval(s.headline, "z.2f"),
+            with_interval(s.headline),
             ", ".join(verdicts_of(s)),
             ties_of(s, group),
         ]

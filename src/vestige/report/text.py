@@ -1,18 +1,16 @@
-"""Pieces of terminal output. Anything a user named goes through `plain`, so it is never markup."""
+"""Numbers and names as text. Anything a user named goes through `printable`, or `plain` for Rich."""
 
-import io
+import math
 import re
+from collections.abc import Sequence
 
 from rich import box
-from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from vestige.results.base import Verdict
 from vestige.stats.intervals import Estimate
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_VERDICT_COLOURS = {"leak": "red", "no-leak-found": "green", "inconclusive": "yellow"}
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
@@ -21,25 +19,8 @@ def printable(text: str) -> str:
 
 
 def plain(text: str, style: str = "") -> Text:
+    """Text that Rich will not read as markup."""
     return Text(printable(text), style=style)
-
-
-def percent(value: float | None) -> str:
-    return "–" if value is None else f"{100 * value:.1f}%"
-
-
-def with_interval(estimate: Estimate | None, form: str = ".2f", scale: float = 1) -> str:
-    if estimate is None:
-        return "–"
-    value = format(scale * estimate.value, form)
-    if estimate.low is None or estimate.high is None:
-        return value
-    return f"{value} ({scale * estimate.low:{form}} to {scale * estimate.high:{form}})"
-
-
-def verdict_line(verdict: Verdict, reason: str) -> Text:
-    style = f"bold {_VERDICT_COLOURS.get(verdict, '')}"
-    return Text.assemble("Verdict: ", (verdict, style), ". ", plain(reason))
 
 
 def table(first: str, *figures: str, title: str | None = None) -> Table:
@@ -52,7 +33,42 @@ def table(first: str, *figures: str, title: str | None = None) -> Table:
     return made
 
 
-def as_string(renderable: RenderableType) -> str:
-    buffer = io.StringIO()
-    Console(file=buffer, width=100, color_system=None, force_jupyter=False).print(renderable)
-    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+def quoted(names: Sequence[str], most: int = 8) -> str:
+    shown = ", ".join(f"“{name}”" for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def number(value: float | None, form: str = ".2f") -> str:
+    """With a true minus sign, and never −0."""
+    if value is None:
+        return "–"
+    sign = "+" if form.startswith("+") else ""
+    return format(value, f"{sign}z{form.removeprefix('+')}").replace("-", "−")
+
+
+def percent(value: float | None) -> str:
+    """It reads 0 or 100 only when it is."""
+    if value is not None and 0 < value < 0.0005:
+        return "<0.1%"
+    if value is not None and 0.9995 <= value < 1:
+        return ">99.9%"
+    return number(value, ".1%")
+
+
+def at_least(bound: float, decimals: int) -> str:
+    """A lower bound, rounded down so that it still holds."""
+    return number(math.floor(round(bound * 10**decimals, 9)) / 10**decimals, f".{decimals}f")
+
+
+def span(size: Estimate, form: str = ".2f") -> str:
+    if size.low is None or size.high is None:
+        return ""
+    return f"{number(size.low, form)} to {number(size.high, form)}"
+
+
+def with_interval(size: Estimate | None, form: str = ".2f") -> str:
+    """With hyphens for minus signs, so that it may be copied into a table."""
+    if size is None:
+        return "–"
+    value, ends = number(size.value, form), span(size, form)
+    return (f"{value} ({ends})" if ends else value).replace("−", "-")

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from vestige.results.base import Judged, Record, Result, Skipped, Verdict
+from vestige.results.base import Basis, Judged, Record, Result, Skipped, Verdict
 from vestige.results.records import RecordsFinding
 from vestige.stats.intervals import Estimate
 
@@ -158,6 +158,8 @@ class AuditResult(Result, Judged):
     verdict: Verdict
     code: str | None = None
     """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
+    basis: Basis | None = None
+    """The kind of evidence that the verdict rests on. None where an obstacle kept any from deciding."""
     reason: str
     advice: str
     """What to do next."""
@@ -208,10 +210,3 @@ class AuditResult(Result, Judged):
     records: RecordsFinding | None = None
     """The check of single records, where a split marks forget and test rows."""
     skipped: list[Skipped] = []
-
-    @property
-    def rests_on_effect(self) -> bool:
-        """If not, `effect` is only the size that came nearest to a leak, and says nothing of the verdict."""
-        if self.verdict == "inconclusive":
-            return self.code in ("more-rows", "more-references", "borderline")
-        return self.code not in ("only-column-changed", "only-head-changed")

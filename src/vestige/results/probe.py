@@ -37,11 +37,11 @@ class ProbeResult(Result):
     max_steps: int
     anamnesis_index: float | None
     """Relearning steps as a share of the references' mean. Far below 1 means that knowledge is left."""
-    verdict: Verdict | None = None
-    """That of `audit`, like the next two. None in a result that was saved without one."""
+    verdict: Verdict
+    """That of `audit`, like the next two."""
     code: str | None = None
-    reason: str = ""
-    audit: AuditResult | None = None
+    reason: str
+    audit: AuditResult
     """The audit of all the models' outputs and features on the test rows."""
 
     @property
@@ -49,7 +49,7 @@ class ProbeResult(Result):
         return [self.model, *self.references, *([self.original] if self.original else [])]
 
     def name_of(self, probed: Probed) -> str:
-        aside = [each.name for each in self.audit.references if each.set_aside] if self.audit else []
+        aside = [each.name for each in self.audit.references if each.set_aside]
         return f"{probed.name} (not used)" if probed.name in aside else probed.name
 
     def steps_of(self, probed: Probed) -> str:

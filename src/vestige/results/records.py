@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from vestige.results.base import Judged, Record, Skipped, Verdict
+from vestige.results.base import Basis, Judged, Record, Skipped, Verdict
 from vestige.results.swap import Curve
 from vestige.stats.intervals import Estimate
 
@@ -64,6 +64,8 @@ class RecordsFinding(Judged):
     verdict: Verdict
     code: str | None = None
     """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
+    basis: Basis | None = None
+    """The kind of evidence that the verdict rests on. None where an obstacle kept any from deciding."""
     reason: str
     advice: str = ""
     """What to do next."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from vestige.results.base import Judged, Record, Result, Skipped, Verdict
+from vestige.results.base import Basis, Judged, Record, Result, Skipped, Verdict
 from vestige.stats.intervals import Estimate
 
 
@@ -42,8 +42,10 @@ class SwapResult(Result, Judged):
     verdict: Verdict
     code: str | None = None
     """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
+    basis: Basis | None = None
+    """The kind of evidence that the verdict rests on. None where an obstacle kept any from deciding."""
     reason: str
-    advice: str = ""
+    advice: str
     """What to do next."""
     quality: float
     """Unlearning Quality: 1 minus the largest absolute advantage. Retraining scores 1."""

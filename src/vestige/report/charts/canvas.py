@@ -1,58 +1,28 @@
-"""The look that all charts share. Each is one narrow panel, so that it stays legible on a phone."""
+"""The look that all charts share. Each is one narrow panel, so that it stays legible on a phone.
 
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+Matplotlib is imported only to draw, as the terminal builds the same documents and should start quickly.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from unicodedata import east_asian_width
 
-import matplotlib.style
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.figure import Figure
-from matplotlib.ticker import StrMethodFormatter
-
 from vestige.report.text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
 
 INK, GREY, PALE = "#1d2733", "#66717e", "#d5dae0"
 BLUE, ORANGE, GREEN, RED = "#1f5f99", "#c46a12", "#27734f", "#ad3426"
 _WIDTH = 4.6  # inches, like every height
 _LEGEND_LINE = 0.2
 _LEGEND_LETTERS = 66  # about how many fit across, counting 7 for each entry's symbol
-
-_STYLE = {
-    "axes.axisbelow": True,
-    "axes.edgecolor": GREY,
-    "axes.labelcolor": INK,
-    "axes.linewidth": 0.6,
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "font.size": 9,
-    "grid.color": "#e9ecef",
-    "hatch.linewidth": 0.6,
-    "legend.frameon": False,
-    "lines.linewidth": 1.4,
-    "lines.markersize": 6,
-    "pdf.fonttype": 42,
-    "svg.fonttype": "none",  # text stays text, which a reader can search and copy
-    "svg.hashsalt": "vestige",  # the same result gives the same file
-    "text.color": INK,
-    "text.parse_math": False,  # a class may be named $x_1$
-    "xtick.color": GREY,
-    "xtick.labelcolor": INK,
-    "ytick.color": GREY,
-    "ytick.labelcolor": INK,
-}
-_STYLE_LOCK = threading.RLock()
-
-
-@contextmanager
-def house_style() -> Iterator[None]:
-    """Set the caller's Matplotlib settings aside, and restore them afterwards. Draw and save inside it."""
-    with _STYLE_LOCK, matplotlib.style.context(["default", _STYLE]):
-        yield
 
 
 @dataclass(frozen=True)
@@ -102,7 +72,7 @@ class Scale:
         elif self.percent:
             axis.set_major_formatter(lambda value, _: f"{round(100 * value, 6):zg}%".replace("-", "−"))
         else:
-            axis.set_major_formatter(StrMethodFormatter("{x:z,g}"))
+            axis.set_major_formatter("{x:z,g}")
         if self.limits is not None:
             axes.set(**{f"{side}lim": self.limits})
         if side == "x":  # at the right, a long label may run on under the row names
@@ -112,6 +82,8 @@ class Scale:
 
 
 def blank(height: float) -> tuple[Figure, Axes]:
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(_WIDTH, height), layout="constrained")
     return figure, figure.add_subplot()
 

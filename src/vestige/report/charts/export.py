@@ -1,19 +1,54 @@
-"""Figures as SVG inside a page, and as files."""
+"""The house style, and figures as SVG inside a page or as files."""
 
 import io
 import re
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import matplotlib.style
 from matplotlib.figure import Figure
 
 from vestige.files import replacing
-from vestige.report.charts.canvas import house_style
+from vestige.report.charts.canvas import GREY, INK
 
 # Matplotlib escapes the angle brackets in text, so a tag is never part of a name.
 _TAG = re.compile(r"<[^>]+>")
 _ID = re.compile(r'( id="|href="#|url\(#)')
 _NOT_INLINE = re.compile(r'<g id="[^"]*"|<style.*?</style>|<metadata>.*?</metadata>', re.DOTALL)
+_STYLE = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.6,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.size": 9,
+    "grid.color": "#e9ecef",
+    "hatch.linewidth": 0.6,
+    "legend.frameon": False,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 6,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",  # text stays text, which a reader can search and copy
+    "svg.hashsalt": "vestige",  # the same result gives the same file
+    "text.color": INK,
+    "text.parse_math": False,  # a class may be named $x_1$
+    "xtick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.color": GREY,
+    "ytick.labelcolor": INK,
+}
+_STYLE_LOCK = threading.RLock()
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Set the caller's Matplotlib settings aside, and restore them afterwards. Draw and save inside it."""
+    with _STYLE_LOCK, matplotlib.style.context(["default", _STYLE]):
+        yield
 
 
 def inline_svg(figure: Figure, prefix: str) -> str:

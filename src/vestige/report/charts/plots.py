@@ -1,17 +1,22 @@
 """Charts of one quantity against another."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from vestige.report.charts.canvas import BLUE, GREY, INK, PALE, Look, Scale, add_legend, blank
 from vestige.results.audit import Histogram
 from vestige.results.swap import Curve
 from vestige.stats.intervals import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _MOST_MARKERS = 8  # on one curve
 _DODGE = 0.36  # of the distance between two steps, so that intervals do not hide each other

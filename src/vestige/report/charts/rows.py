@@ -1,24 +1,28 @@
 """Charts with one named row for each class, attack or method."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from vestige.report.charts.canvas import BLUE, GREY, INK, PALE, Look, Scale, add_legend, blank, shortened
+from vestige.report.text import percent
 from vestige.stats.intervals import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
 class Bar:
     label: str
-    size: Estimate | None
-    shown: str
-    """The size in words, or why there is none."""
+    size: float | None
+    """A fraction."""
     is_yardstick: bool = False
 
 
@@ -54,14 +58,13 @@ def bar_chart(bars: Sequence[Bar], scale: Scale) -> Figure:
     for row, bar in enumerate(bars):
         place = axes.get_yaxis_transform()
         axes.text(0, row - 0.27, bar.label, transform=place, size=9.5)
-        axes.text(1, row - 0.27, bar.shown, transform=place, ha="right", size=9.5, weight="bold")
+        shown = "not measured" if bar.size is None else percent(bar.size)
+        axes.text(1, row - 0.27, shown, transform=place, ha="right", size=9.5, weight="bold")
         axes.axhspan(row - 0.17, row + 0.17, color="#f0f2f5", linewidth=0, zorder=0)
         if bar.size is None:
             continue
         fill, edge, hatch = (PALE, GREY, "////") if bar.is_yardstick else ("#6fa3d0", BLUE, None)
-        axes.barh(row, bar.size.value, 0.34, color=fill, edgecolor=edge, hatch=hatch, linewidth=0.7)
-        if bar.size.low is not None and bar.size.high is not None:
-            axes.plot([bar.size.low, bar.size.high], [row, row], "|-", color=INK, linewidth=1)
+        axes.barh(row, bar.size, 0.34, color=fill, edgecolor=edge, hatch=hatch, linewidth=0.7)
     axes.set(yticks=[], ylim=(len(bars) - 0.62, -0.58))
     axes.spines["left"].set_visible(False)
     scale.apply(axes, axes.xaxis)
@@ -110,7 +113,7 @@ def stack_chart(names: Sequence[str], counts: Mapping[Share, Sequence[int]], lab
             entries.append((bars[int(np.argmax(sizes))], share.label))
             start = start + sizes
     _name_rows(axes, names)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.locator_params(axis="x", nbins=6, integer=True)
     Scale(label, limits=(0, 1.02 * start.max(initial=1))).apply(axes, axes.xaxis)
     add_legend(figure, entries)
     return figure

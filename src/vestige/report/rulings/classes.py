@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from vestige.audits.classes.column_faults import ColumnFault
 from vestige.audits.ruling import Ruling
+from vestige.plurals import counted
 from vestige.report.rulings.wording import OBJECTIONS, Sentences, fill
 from vestige.results.audit import Coverage
+from vestige.results.base import Basis
 
 _REMOVE = "Do not treat the class as forgotten. Remove it (vestige unlearn) or retrain, and audit again."
 _RETRAIN = (
@@ -21,11 +23,12 @@ _ROWS_NEEDED = "about {rows_needed:,} rows of each class would do."
 _UNCLEAR = "The difference from retraining for {named} may be chance, or may not be small"
 
 
-def _unlike(sign: str) -> Sentences:
+def _unlike(sign: str, basis: Basis | None = None) -> Sentences:
     return Sentences(
         f"{sign}, which is too little to accuse the model and too much to clear it.",
         "If the model was retrained, add references made by exactly its recipe. If not, remove the class "
         "with vestige unlearn, or retrain.",
+        basis,
     )
 
 
@@ -34,9 +37,13 @@ SENTENCES = {
         "No class was named as forgotten, and none looks suppressed.",
         "If a class should have been forgotten, name it with --forgotten.",
     ),
-    "still-predicted": Sentences("The model still predicts {named} for {value:.0%} of its rows.", _REMOVE),
+    "still-predicted": Sentences(
+        "The model still predicts {named} for {value:.0%} of its rows.", _REMOVE, "plain-sight"
+    ),
     "surely-predicted": Sentences(
-        "The model still predicts {named} for {value:.0%} of all rows, with confidence.", _REMOVE
+        "The model still predicts {named} for {value:.0%} of all rows, with confidence.",
+        _REMOVE,
+        "plain-sight",
     ),
     "response": Sentences(
         "The output for {named} still rises on its own rows, {value:.0%} as much as a retained class's does, "
@@ -68,11 +75,13 @@ SENTENCES = {
         "Apart from the output of {named}, the model answers exactly as the original does: the class was "
         "covered up, not removed.",
         _REMOVE,
+        "plain-sight",
     ),
     "only-head-changed": Sentences(
         "The features are exactly the original's, though retraining changes them: only the last layer is "
         "new, and all that was learnt about {named} below it is still there.",
         _REMOVE,
+        "plain-sight",
     ),
     "guessing": Sentences(
         "On the retained classes the model does little better than guessing, and a ruined model hides "
@@ -137,11 +146,15 @@ SENTENCES = {
         "The tests do not find the class even in the original model, so they have no power here.",
         "Check that --original is the model before unlearning, and use more rows.",
     ),
-    "more-rows": Sentences(f"{_UNCLEAR}; {_ROWS_NEEDED}", _MORE_ROWS),
+    "more-rows": Sentences(f"{_UNCLEAR}; {_ROWS_NEEDED}", _MORE_ROWS, "statistics"),
     "more-references": Sentences(
-        f"{_UNCLEAR}.", "Add more references, trained with other seeds: more rows alone will not settle it."
+        f"{_UNCLEAR}.",
+        "Add more references, trained with other seeds: more rows alone will not settle it.",
+        "statistics",
     ),
-    "borderline": _unlike("For {named}, the {measure} is larger than retraining usually leaves it"),
+    "borderline": _unlike(
+        "For {named}, the {measure} is larger than retraining usually leaves it", "statistics"
+    ),
     "weak-reference": Sentences(
         "A reference cannot tell the retained classes apart.", f"Leave it out, or {_RETRAIN}"
     ),
@@ -212,7 +225,7 @@ def fault_warnings(faults: Mapping[str, ColumnFault]) -> list[str]:
         for name, fault in list(faults.items())[:3]
     ]
     if len(faults) > 3:
-        warnings.append(f"The columns of {len(faults) - 3} more forgotten classes say as little.")
+        warnings.append(f"As little can be recovered for {counted(len(faults) - 3, 'more forgotten class')}.")
     return warnings
 
 

@@ -12,6 +12,7 @@ SENTENCES = {
     "uses-column": Sentences(
         "Shuffling the column makes the model's answers worse, so it still uses it.",
         _RETRAIN,
+        "plain-sight",
     ),
     "reveals-column": Sentences(
         "The outputs give the column away more than those of a model retrained without it, beyond chance.",
@@ -54,6 +55,7 @@ SENTENCES = {
         _UNUSED + ", but there are too few {who} to rule out that they give it away more than a retrained "
         "model's do.",
         _MORE,
+        "statistics",
     ),
     "within-tolerance": Sentences(
         _UNUSED + ", and they give it away no more than the references' do, to within the tolerance.",

@@ -19,7 +19,7 @@ class Given:
     """The sets are a benchmark's own: not drawn at random, and not the user's to change."""
 
     def words(self, ruling: Ruling) -> dict[str, str]:
-        words = {"who": "people" if self.groups else "records"}
+        words = {"who": "people" if self.groups else "records", "one": "person" if self.groups else "record"}
         words["measure"] = ruling.facts.get("measure", "mean loss" if self.losses else "accuracy")
         figures = {name: ruling.facts[name] for name in ("ours", "theirs") if name in ruling.facts}
         return words | {name: format(v, ".3g" if self.losses else ".1%") for name, v in figures.items()}
@@ -36,6 +36,7 @@ SENTENCES = {
         "The outputs are those of the original model on every row, so nothing was unlearned, and they treat "
         "the forgotten {who} differently from unseen ones.",
         "Check that the audited file is from the model after unlearning. If it is, retrain or unlearn again.",
+        "plain-sight",
     ),
     "told-apart": Sentences(_TOLD, _REMOVE),
     "forgotten-too-hard": Sentences(
@@ -105,7 +106,8 @@ SENTENCES = {
         _GENTLY,
     ),
     "some-exposed": Sentences(
-        "The forget set as a whole shows no leak, but {exposed:,} of its {who} stand out from unseen ones.",
+        "The forget set as a whole shows no leak, but {exposed:,} of its {who} {exposed:stands|stand} out "
+        "from unseen ones.",
         "List them with --exposure FILE.csv, unlearn them again, and repeat the audit.",
     ),
     "no-power": Sentences(
@@ -114,7 +116,7 @@ SENTENCES = {
         "forgetting: keep the record of how the rows were removed, or audit more {who} at once.",
     ),
     "untested-rows": Sentences(
-        "No leak shows, but {untested:,} forget rows are of classes without test rows.",
+        "No leak shows, but {untested:,} forget {untested:row is|rows are} of classes without test rows.",
         "Add unseen rows of those classes.",
     ),
     "sets-differ": Sentences(
@@ -134,6 +136,7 @@ SENTENCES = {
         "cannot be ruled out, which is over the tolerance of {tolerance:g}.",
         "Audit about {rows_needed:,} forgotten {who} and as many unseen ones, taking several requests "
         "together if need be. If your policy allows a larger leak, set --tolerance.",
+        "statistics",
     ),
     "within-tolerance": Sentences(
         "Every attack's advantage on the forgotten {who} is within {tolerance:g} of the retrained "

@@ -25,7 +25,9 @@ SENTENCES = {
         "the quality understates this leak.",
         _REMOVE,
     ),
-    "few-records": Sentences("{count} forgotten {who} are too few to tell a leak from chance.", _MORE),
+    "few-records": Sentences(
+        "{count} forgotten {count:{one} is|{who} are} too few to tell a leak from chance.", _MORE
+    ),
     "incomplete-probabilities": records.SENTENCES["incomplete-probabilities"],
     "guessing": Sentences(
         "A model under test predicts little better than guessing, and a ruined model passes every "
@@ -64,6 +66,7 @@ SENTENCES = {
         "No advantage is beyond chance, but with {count:,} forgotten {who} one of up to {at_most:.2f} cannot "
         "be ruled out, which is over the tolerance of {tolerance:g}.",
         _MORE,
+        "statistics",
     ),
     "within-tolerance": Sentences(
         "No attack tells forgotten {who} from unseen ones: every advantage is below {tolerance:g} (at most "

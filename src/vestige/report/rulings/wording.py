@@ -1,16 +1,30 @@
 """From a ruling's code and facts to its sentences."""
 
 from collections.abc import Mapping
+from string import Formatter
 from typing import NamedTuple
 
 from vestige.audits.ruling import Ruling
 from vestige.audits.vetting import Objection
+from vestige.results.base import Basis
 
 
 class Sentences(NamedTuple):
     reason: str
     advice: str = ""
     """A step that this user can take."""
+    basis: Basis | None = None
+    """Where it is left out, a leak or a pass rests on statistics, and any other verdict on nothing."""
+
+
+class _Agreeing(Formatter):
+    """Also chooses words by a count: "{rows} {rows:row is|rows are} left"."""
+
+    def format_field(self, value: object, format_spec: str) -> str:
+        singular, chooses, plural = format_spec.partition("|")
+        if chooses:
+            return singular if value == 1 else plural
+        return format(value, format_spec)
 
 
 OBJECTIONS: dict[Objection, str] = {
@@ -30,4 +44,7 @@ OBJECTIONS: dict[Objection, str] = {
 def fill(templates: Mapping[str, Sentences], ruling: Ruling, **more: object) -> Sentences:
     """The templates of the ruling's code, filled with its facts. A user's names are only ever values."""
     facts = {**ruling.facts, "rows_needed": ruling.rows_needed, **more}
-    return Sentences(*(template.format(**facts) for template in templates[ruling.code]))
+    reason, advice, basis = templates[ruling.code]
+    if basis is None and ruling.verdict in ("leak", "no-leak-found"):
+        basis = "statistics"
+    return Sentences(_Agreeing().format(reason, **facts), _Agreeing().format(advice, **facts), basis)

@@ -91,9 +91,7 @@ def _page(result: Study, store: Store) -> str:
     key = digest(["report", result.to_json(), code_digest(), version("matplotlib")])
     entry = store.get(key)
     if entry is None:
-        from vestige.report.html import page
-
-        entry = store.put(key, "report.html", page(result).encode(), {"job": f"report of {result.name}"})
+        entry = store.put(key, "report.html", result.to_html().encode(), {"job": f"report of {result.name}"})
     return entry.read().decode()
 
 

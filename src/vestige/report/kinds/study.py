@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 
+from vestige.plurals import counted
 from vestige.report.charts.rows import Share, stack_chart
-from vestige.report.html import study_charts
-from vestige.report.html.document import (
+from vestige.report.document import (
+    VERDICTS,
     Block,
     Chart,
     Document,
@@ -14,23 +15,16 @@ from vestige.report.html.document import (
     Facts,
     KeyFigure,
     Paragraph,
+    Row,
     Section,
     Summary,
-    TableBlock,
+    Table,
 )
-from vestige.report.html.provenance import provenance_section, settings_line
-from vestige.report.html.study_charts import methods_of
-from vestige.report.html.wording import VERDICTS, counted, entry, not_tested, number, quoted, share
-from vestige.report.standings import (
-    DAMAGE,
-    beside_ranks,
-    key_to_ranks,
-    notes_of,
-    rank_rule,
-    ties_of,
-    verdicts_of,
-)
-from vestige.results.study import RETRAIN, Cell, Group, StudyResult
+from vestige.report.kinds import frame, study_charts
+from vestige.report.kinds.study_charts import methods_of
+from vestige.report.standings import DAMAGE, beside_ranks, key_to_ranks, notes_of, rank_rule, verdicts_of
+from vestige.report.text import number, percent, quoted
+from vestige.results.study import RETRAIN, Cell, Choice, Group, StudyResult
 
 _OUTCOMES = {
     "leak": Share("leak", "#e2a49c", "xxx"),
@@ -40,21 +34,27 @@ _OUTCOMES = {
     "failed": Share("failed", "white", "///"),
 }
 _CONTROLS = {RETRAIN: "a new model that never saw the forgotten data", "none": "no unlearning at all"}
-_NEVER_TESTED = [
-    ("Other models and data", "A method may do better or worse on another network, data set or settings."),
-    ("Other attacks", "A stronger attack could find more, so no result here is a certificate."),
-]
+_OTHER_MODELS = (
+    "Other models",
+    "A method may do better or worse on another network, or other settings.",
+)
 
 
 def study_document(result: StudyResult) -> Document:
     sections = [
-        Section("What was tested", [Facts("", list(_tested(result))), not_tested([], _NEVER_TESTED)]),
         Section("Failed runs", _failures(result)),
         Section("Across the settings", study_charts.across_groups(result)),
         *(_group_section(result, group, position) for position, group in enumerate(result.groups, 1)),
-        provenance_section(result),
     ]
-    return Document("Study of unlearning methods", result.name, _summary(result), result.warnings, sections)
+    return frame.document(
+        result,
+        "Study of unlearning methods",
+        result.name,
+        _summary(result),
+        tested=_tested(result),
+        untested=[_OTHER_MODELS, frame.OTHER_ATTACKS],
+        sections=sections,
+    )
 
 
 def _outcomes(result: StudyResult) -> dict[str, Counter[str]]:
@@ -78,15 +78,13 @@ def _summary(result: StudyResult) -> Summary:
     unsettled = [method for method in tried if method not in leaking + cleared]
     unit = "setting" if result.forgets == "records" else "run"
     tally = f"{len(leaking)} of {counted(len(tried), 'method')}"
-    headline = f"{'At least ' * bool(unsettled)}{tally} left traces of the forgotten {result.forgets}"
+    headline = f"{'At least ' if unsettled else ''}{tally} left traces of the forgotten {result.forgets}"
     if not leaking:
-        headline = "No method was shown to leak" + ", but not all were cleared" * bool(unsettled)
-    lead = (
-        f"Each method was to make a model forget {result.forgets} of the {result.data} data. Its outputs "
-        "were then judged against the standard of retraining without them."
-    )
+        headline = "No method was shown to leak" + (", but not all were cleared" if unsettled else "")
+    lead = f"Each method was to make {result.network} forget {result.forgets} of the {result.data} data."
+    rests_on = frame.RESTS_ON["statistics"]
     if all(cell.verdict is None for cell in result.cells):
-        headline = "No run of this study finished"
+        headline, rests_on = "No run of this study finished", frame.RESTS_ON[None]
     if result.failed:
         lead += f" {len(result.failed):,} of {counted(len(result.cells), 'run')} failed."
     if outcomes.get(RETRAIN, Counter())["leak"]:
@@ -99,13 +97,18 @@ def _summary(result: StudyResult) -> Summary:
             ("unsettled: no leak shown, but not cleared", unsettled),
         )
     ]
-    advice = "Do not rely on a method that leaked. " * bool(leaking)
-    damaged = dict.fromkeys(s.method for group in result.groups for s in group.standings if s.damaged)
-    if damaged:
-        advice += f"Do not be misled by the rank of {quoted(list(damaged), 4)}, which damaged the model. "
-    advice += "Look at the failed runs below. " * bool(result.failed)
-    advice += "Before using any method, audit it on your own model and data."
-    return Summary(None, headline, lead, figures, _outcomes_chart(outcomes, unit), advice)
+    chart = _outcomes_chart(outcomes, unit)
+    return Summary(None, headline, lead, rests_on, " ".join(_advice(result, leaking)), None, figures, chart)
+
+
+def _advice(result: StudyResult, leaking: list[str]) -> Iterator[str]:
+    if leaking:
+        yield "Do not rely on a method that leaked."
+    if damaged := dict.fromkeys(s.method for group in result.groups for s in group.standings if s.damaged):
+        yield f"Do not be misled by the rank of {quoted(list(damaged), 4)}, which damaged the model."
+    if result.failed:
+        yield "Look at the failed runs."
+    yield "Before using any method, audit it on your own model and data."
 
 
 def _outcomes_chart(outcomes: dict[str, Counter[str]], unit: str) -> Chart:
@@ -137,15 +140,19 @@ def _tested(result: StudyResult) -> Iterator[tuple[str, str]]:
 
 
 def _failures(result: StudyResult) -> list[Block]:
-    alike: dict[tuple[str, str, str], list[Cell]] = defaultdict(list)
+    """Each method's first reason is for the terminal too. Its others are mostly much the same."""
+    alike: dict[tuple[str, str], list[Cell]] = defaultdict(list)
     for cell in result.failed:
-        alike[cell.method, cell.group, cell.reason].append(cell)
-    items = [
-        (method, Entry(reason, f"{group}: " + "; ".join(map(_which, cells))))
-        for (method, group, reason), cells in alike.items()
-    ]
+        alike[cell.method, cell.reason].append(cell)
+    first: dict[str, Entry] = {}
+    others = []
+    for (method, reason), cells in alike.items():
+        entry = Entry(reason, f"{counted(len(cells), 'run')}, first in {cells[0].group}, {_which(cells[0])}")
+        if first.setdefault(method, entry) is not entry:
+            others.append((method, entry))
     text = "These runs have no figures and are left out of every mean, which may flatter their methods."
-    return [Paragraph(text), Facts("", items)] if items else []
+    blocks = [Facts("Why they failed", list(first.items()), terminal=True), Facts("", others)]
+    return [Paragraph(text), *blocks] if alike else []
 
 
 def _which(cell: Cell) -> str:
@@ -153,60 +160,53 @@ def _which(cell: Cell) -> str:
 
 
 def _group_section(result: StudyResult, group: Group, position: int) -> Section:
-    text = f"The original models were trained on {counted(group.training_rows, 'row')}. {rank_rule(result)}"
+    text = f"The original models were trained on {counted(group.training_rows, 'row')}."
     if group.comparisons and all(each.pairs == 1 for each in group.comparisons):
         text += " With one run each, no comparison can be decided, so all tie. Add seeds to rank them."
-    chosen = [
-        (
-            choice.method + (f", forgetting {quoted(choice.forgotten, 3)}" if choice.forgotten else ""),
-            Entry(
-                "Every trial failed." if choice.settings is None else settings_line(choice.settings),
-                f"The best of {counted(len(choice.trials), 'trial')}."
-                + f" On the edge of its list: {', '.join(choice.at_edge)}." * bool(choice.at_edge)
-                if choice.trials and choice.settings
-                else "",
-            ),
-        )
-        for choice in group.choices
-        if choice.settings != {}
-    ]
+    chosen = [_chosen(choice) for choice in group.choices if choice.settings != {}]
     blocks: list[Block] = [Paragraph(text), _ranking(result, group)]
     blocks += study_charts.within_group(result, group, f"group-{position}")
     blocks.append(Facts("Reasons for the verdicts", list(_reasons(result, group))))
-    if notes := list(notes_of(result, group)):
-        blocks.append(Facts("Notes from the methods", notes))
-    blocks += [Facts("Settings that the methods ran with", chosen)] if chosen else []
+    blocks.append(Facts("Notes from the methods", list(notes_of(result, group))))
+    blocks.append(Facts("Settings that the methods ran with", chosen))
     return Section(f"Results: {group.name}", blocks)
+
+
+def _chosen(choice: Choice) -> tuple[str, Entry]:
+    name = choice.method + (f", forgetting {quoted(choice.forgotten, 3)}" if choice.forgotten else "")
+    if choice.settings is None:
+        return name, Entry("Every trial failed.")
+    search = f"The best of {counted(len(choice.trials), 'trial')}." if choice.trials else ""
+    if choice.at_edge:
+        search += f" On the edge of its list: {', '.join(choice.at_edge)}."
+    return name, Entry(frame.settings_line(choice.settings), search)
 
 
 def _reasons(result: StudyResult, group: Group) -> Iterator[tuple[str, Entry]]:
     """The reason for each verdict on pooled pairs; else that of a method's first run with each verdict."""
     for standing in group.standings:
         if standing.verdict is not None:
-            yield standing.method, Entry(standing.reason, VERDICTS[standing.verdict][1])
+            yield standing.method, Entry(standing.reason, VERDICTS[standing.verdict])
             continue
         own = [cell for cell in result.cells if (cell.group, cell.method) == (group.name, standing.method)]
-        for verdict, (_, words) in VERDICTS.items():
+        for verdict, words in VERDICTS.items():
             if cells := [cell for cell in own if cell.verdict == verdict]:
                 which = f"{words} in {counted(len(cells), 'run')}. This reason is from {_which(cells[0])}."
                 yield standing.method, Entry(cells[0].reason, which)
 
 
-def _ranking(result: StudyResult, group: Group) -> TableBlock:
+def _ranking(result: StudyResult, group: Group) -> Table:
     columns = beside_ranks(result, group)
-    rows: list[list[Entry | str]] = []
+    rows: list[Row] = []
     for standing in group.standings:
         means = [result.mean(metric, group.name, standing.method) for metric in columns.values()]
-        ties = ties_of(standing, group)
+        rank = number(standing.rank, ".0f") + ("*" if standing.damaged else "")
+        figures = [percent(None if mean is None else mean.value) for mean in means]
         rows.append(
-            [
-                Entry(standing.method, ties and f"ties with {ties}"),
-                Entry(number(standing.rank, ".0f"), "damaged" * standing.damaged),
-                entry(standing.headline),
-                *(share(None if mean is None else mean.value) for mean in means),
-                ", ".join(verdicts_of(standing)).replace("-", " "),
-            ]
+            [standing.method, rank, Entry.of(standing.headline), *figures, ", ".join(verdicts_of(standing))]
         )
     header = ["Method", "Rank", result.headline.capitalize(), *columns, "Verdict"]
-    note = key_to_ranks(result) + f" {DAMAGE}" * any(standing.damaged for standing in group.standings)
-    return TableBlock("Ranking", header, rows, note, worded={len(header) - 1})
+    notes = [f"* {DAMAGE}"] if any(standing.damaged for standing in group.standings) else []
+    if group is result.groups[0]:
+        notes += [key_to_ranks(result), rank_rule(result)]
+    return Table(f"Ranking: {group.name}", header, rows, " ".join(notes), {len(header) - 1}, terminal=True)

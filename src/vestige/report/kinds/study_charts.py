@@ -8,7 +8,7 @@ from functools import partial
 from vestige.report.charts.canvas import BESIDE, GREEN, RETRAINED, SUBJECT, Look, Scale, nth_look
 from vestige.report.charts.plots import Line, Steps, line_chart, step_chart
 from vestige.report.charts.rows import Dots, Mark, dot_chart
-from vestige.report.html.document import Chart
+from vestige.report.document import Chart
 from vestige.report.standings import DAMAGE, headline_of
 from vestige.results.study import RETRAIN, Condition, Group, StudyResult, metric_name
 from vestige.stats.intervals import Estimate

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from functools import partial
+from statistics import fmean
 
 from vestige.report.charts.canvas import BESIDE, RETRAINED, SUBJECT, Look, Scale
 from vestige.report.charts.plots import Line, histogram_chart, line_chart
-from vestige.report.html.audit_recovery import recovery_chart
-from vestige.report.html.document import Block, Chart, Entry, Facts, Paragraph, Section, TableBlock
-from vestige.report.html.wording import at_least, entry, estimate, number, share
-from vestige.report.measures import describe_theory
+from vestige.report.charts.rows import Bar, bar_chart
+from vestige.report.document import Block, Chart, Entry, Facts, Paragraph, Row, Section, Table
+from vestige.report.text import at_least, number, percent
 from vestige.results.audit import Accuracies, AuditResult, OtherModel, TradeOff
+from vestige.stats.intervals import Estimate
 
 _ACCURACIES = (
     "Forget and retain are the accuracies on the forgotten and on the other classes, with 95% intervals."
@@ -27,41 +28,80 @@ def attacks_section(result: AuditResult, first: Chart | None) -> Section:
             f"relabels those above a cut. The default, {result.attack}, gives the main figures."
         )
         if result.assumed_share is not None:
-            text += f" It took the forgotten classes to be {share(result.assumed_share)} of the rows."
+            text += f" It took the forgotten classes to be {percent(result.assumed_share)} of the rows."
         blocks += [Paragraph(text), *_trade_off_charts(result), _attacks_table(result)]
     if (result.references or result.original) and result.before.forget_accuracy is not None:
         blocks.append(_models_table(result))
     return Section("Every attack", blocks)
 
 
-def _both(found: Accuracies) -> list[Entry]:
-    return [
-        entry(estimate(found.forget_accuracy, found.forget_interval), ".1%"),
-        entry(estimate(found.retain_accuracy, found.retain_interval), ".1%"),
+def recovery_at_equal_cost(result: AuditResult) -> tuple[float | None, float | None]:
+    """What the default attack recovers for 2 points of retain accuracy: here, and from the references."""
+    usable = [other.attacks for other in result.references if other.set_aside is None]
+    found = (attacks.get(result.attack) for attacks in (result.attacks, *usable))
+    ours, *theirs = (attack.at_equal_cost if attack else None for attack in found)
+    known = [each for each in theirs if each is not None]
+    return ours, fmean(known) if known else None
+
+
+def recovery_chart(result: AuditResult) -> Chart:
+    if result.before.forget_accuracy is None:
+        return _unlabelled_chart(result)
+    ours, theirs = recovery_at_equal_cost(result)
+    bars = [
+        Bar("As the model answers", result.before.forget_accuracy),
+        Bar("Recovered by an attack", ours),
+        Bar("Recovered from a retrained model", theirs, is_yardstick=True),
     ]
+    reading = "So compare the second bar with the third, not with zero."
+    if theirs is None:
+        reading = "With none to compare with, the second bar alone proves nothing."
+    caption = (
+        "The attack guesses the class from the model's scores alone, and may spoil 2 in 100 of the other "
+        "answers. Even a model retrained without a class gives part of it away, by being unsure of it. "
+        f"{reading} The verdict rests on other tests."
+    )
+    if result.effect and result.effect.measure == "forget-accuracy":
+        caption = "The model recognises forgotten data with no attack at all, which decides the verdict."
+    scale = Scale("Examples of a forgotten class that are recognised", percent=True, limits=(0, 1))
+    return Chart("recovery", "How much comes back", caption, partial(bar_chart, bars, scale))
 
 
-def _attacks_table(result: AuditResult) -> TableBlock:
+def _unlabelled_chart(result: AuditResult) -> Chart:
+    found = {"As the model answers": result.before, "After an attack": result.attacks.get(result.attack)}
+    bars = [Bar(label, each.flagged_share) for label, each in found.items() if each is not None]
+    caption = (
+        "An attack can make any model name a class. No example is labelled as belonging to it, so there is "
+        "no telling whether the attack picks the right ones: the second bar is no evidence of a leak."
+    )
+    scale = Scale("Examples given a forgotten class", percent=True, limits=(0, 1))
+    return Chart("recovery", "How often the class is named", caption, partial(bar_chart, bars, scale))
+
+
+def _both(found: Accuracies) -> list[Entry]:
+    sizes = (found.forget_accuracy, found.forget_interval), (found.retain_accuracy, found.retain_interval)
+    return [Entry.of(None if size is None else Estimate(size, *ends or ()), ".1%") for size, ends in sizes]
+
+
+def _attacks_table(result: AuditResult) -> Table:
     if result.before.forget_accuracy is None:
         found = {"no attack": result.before, **result.attacks}
-        shares = [[name, share(each.flagged_share)] for name, each in found.items()]
+        shares = [[name, percent(each.flagged_share)] for name, each in found.items()]
         note = "No row is labelled as a forgotten class, so it is unknown whether these are the right ones."
-        return TableBlock("Attacks on this model", ["Attack", "Rows given a forgotten class"], shares, note)
-    rows: list[list[Entry | str]] = [["no attack", *_both(result.before), "–", "–"]]
+        return Table("Attacks on this model", ["Attack", "Rows given a forgotten class"], shares, note)
+    rows: list[Row] = [["no attack", *_both(result.before), "–", "–"]]
     for name, attack in result.attacks.items():
         recoverable = {True: "Yes", False: "No", None: "–"}[attack.recoverable]
-        rows.append([name, *_both(attack), share(attack.at_equal_cost), recoverable])
+        rows.append([name, *_both(attack), percent(attack.at_equal_cost), recoverable])
     note = (
         f"{_ACCURACIES} At 2 points: forget accuracy when the cut is moved to cost 2 points of retain "
         "accuracy. Eq. 2 of “The Illusion of Forgetting”: forget accuracy is above 1/K while retain accuracy "
         "stays within δ. Retrained models often meet it too, so it alone is no leak."
     )
-    return TableBlock(
-        "Attacks on this model", ["Attack", "Forget", "Retain", "At 2 points", "Eq. 2"], rows, note
-    )
+    return Table("Attacks on this model", ["Attack", "Forget", "Retain", "At 2 points", "Eq. 2"], rows, note)
 
 
-def _models_table(result: AuditResult) -> TableBlock:
+def _models_table(result: AuditResult) -> Table:
     others: list[tuple[OtherModel, str]] = [
         (other, "retrained" if other.set_aside is None else f"set aside: {other.set_aside}")
         for other in result.references
@@ -71,7 +111,9 @@ def _models_table(result: AuditResult) -> TableBlock:
 
     def cells(before: Accuracies, attacks: list[Accuracies | None]) -> list[Entry]:
         return [
-            Entry("–") if each is None else Entry(share(each.forget_accuracy), share(each.retain_accuracy))
+            Entry("–")
+            if each is None
+            else Entry(percent(each.forget_accuracy), percent(each.retain_accuracy))
             for each in (before, *attacks)
         ]
 
@@ -79,7 +121,7 @@ def _models_table(result: AuditResult) -> TableBlock:
     for other, role in others:
         rows.append([Entry(other.name, role), *cells(other.before, [other.attacks.get(n) for n in names])])
     note = "Forget accuracy, with retain accuracy beneath it."
-    return TableBlock("The same attacks on the other models", ["Model", "No attack", *names], rows, note)
+    return Table("The same attacks on the other models", ["Model", "No attack", *names], rows, note)
 
 
 def _trade_off_charts(result: AuditResult) -> Iterator[Chart]:
@@ -137,21 +179,16 @@ def rescaling_section(result: AuditResult) -> Section:
                 partial(histogram_chart, rescaling.after, "Transformed probability, standardised"),
             ),
         ]
-    elif result.forgotten:
-        blocks.append(
-            Paragraph(
-                "It is the same in every row, as when a column is masked: there is nothing to re-scale."
-            )
-        )
+    elif result.attacks:
+        blocks.append(Paragraph("It is the same in every row, as under a mask, so nothing is re-scaled."))
     if (theory := result.theory) is not None and theory.informative:
-        bound = at_least(theory.recovery_bound, 2)
-        facts = [
-            ("Theorem 1", f"Here {describe_theory(theory)}"),
-            (
-                "Theorem 3",
-                f"With so much information, recovery beats guessing with probability at least {bound}.",
-            ),
-        ]
+        meets = "meets" if theory.residual_information >= theory.information_bound else "falls short of"
+        first = (
+            f"The forgotten probability holds {theory.residual_information:.3f} nats about the class, which "
+            f"{meets} the bound of {theory.information_bound:.3f}. A retrained model's holds some too."
+        )
+        third = f"Recovery beats guessing with probability at least {at_least(theory.recovery_bound, 2)}."
+        facts = [("Theorem 1", first), ("Theorem 3", third)]
         blocks.append(Facts("The paper's theory, which decides nothing", facts))
     return Section("The forgotten probability", blocks)
 
@@ -160,8 +197,8 @@ def restrictions_section(result: AuditResult) -> Section:
     title = "If an API restricted the outputs"
     if not result.restrictions:
         return Section(title, [])
-    rows: list[list[Entry | str]] = [[each.name, *_both(each), each.by] for each in result.restrictions]
+    rows: list[Row] = [[each.name, *_both(each), each.by] for each in result.restrictions]
     text = "The attack was replayed on outputs cut down as a service might. This hides; it does not forget."
     note = f"{_ACCURACIES} Ranked by: what the most successful attack used. A large file is sampled."
-    table = TableBlock("", ["Restriction", "Forget", "Retain", "Ranked by"], rows, note, worded={3})
+    table = Table("", ["Restriction", "Forget", "Retain", "Ranked by"], rows, note, worded={3})
     return Section(title, [Paragraph(text), table])

@@ -1,0 +1,131 @@
+"""An audit's check of single records."""
+
+from collections.abc import Iterator
+
+from vestige.errors import InputError
+from vestige.plurals import counted, noun_for
+from vestige.report.document import (
+    Block,
+    Fact,
+    Facts,
+    KeyFigure,
+    Paragraph,
+    Row,
+    Section,
+    Summary,
+    Table,
+)
+from vestige.report.kinds import membership
+from vestige.report.kinds.frame import Judged
+from vestige.report.text import number, with_interval
+from vestige.results.records import Exposed, Exposure, RecordsFinding
+from vestige.stats.intervals import Estimate
+from vestige.tables.writing import csv_text
+
+_MOST_NAMED = 50
+
+
+def records_summary(result: Judged, finding: RecordsFinding) -> Summary:
+    count, noun = finding.forget_people or finding.forget_rows, _noun(finding)
+    figures = [KeyFigure(f"{count:,}", f"{noun_for(count, noun)} to be forgotten", _beside(finding))]
+    if (exposure := finding.exposure) is not None and exposure.exposed:
+        note = f"Up to {exposure.false_discovery_rate:.0%} may be by chance. --exposure FILE.csv lists them."
+        figures.append(KeyFigure(f"{exposure.exposed:,}", "of them exposed individually", note))
+    forgotten = f"the {noun}" if count == 1 else f"the {counted(count, noun) if count else 'records'}"
+    return membership.advantage_summary(result, forgotten, _advantage(finding), figures)
+
+
+def _noun(finding: RecordsFinding) -> str:
+    return "record" if finding.forget_people is None else "person"
+
+
+def _beside(finding: RecordsFinding) -> str:
+    rows = "" if finding.forget_people is None else f"With {counted(finding.forget_rows, 'row')}. "
+    return f"{rows}Beside {counted(finding.test_people or finding.test_rows, f'unseen {_noun(finding)}')}."
+
+
+def _sizes(finding: RecordsFinding) -> dict[str, Estimate]:
+    return {name: attack.excess or attack.advantage for name, attack in finding.attacks.items()}
+
+
+def _advantage(finding: RecordsFinding) -> membership.Advantage | None:
+    if finding.size is None:
+        return None
+    is_leak = finding.verdict == "leak"
+    advantage = membership.Advantage(
+        "advantage for an attack" + (", beyond retraining" if finding.references else ""),
+        membership.MEMBERSHIP,
+        finding.size if is_leak else max(_sizes(finding).values(), key=membership.far_end),
+        finding.tolerance,
+        two_sided=True,
+        before=finding.original_excess,
+    )
+    return membership.leak_shown_by(advantage, finding.side_by_side) if is_leak else advantage
+
+
+def records_tested(finding: RecordsFinding) -> Iterator[Fact]:
+    if finding.attacks:
+        forgotten = counted(finding.forget_people or finding.forget_rows, f"forgotten {_noun(finding)}")
+        yield (
+            "Single records",
+            f"{counted(len(finding.attacks), 'attack')} on {forgotten}. {_beside(finding)}",
+        )
+    if aside := [f"{each.name}: {each.set_aside}." for each in finding.given_references if each.set_aside]:
+        yield "Set aside for records", " ".join(aside)
+
+
+def records_section(finding: RecordsFinding) -> Section:
+    blocks: list[Block] = []
+    if line := membership.performance(finding):
+        blocks.append(Paragraph(line, terminal=True))
+    if finding.forget_quality is not None:
+        text = f"TOFU's forget quality: p = {finding.forget_quality:.2g} (not part of the verdict)."
+        blocks.append(Paragraph(text, terminal=True))
+    blocks.append(Facts("", list(_facts(finding))))
+    if finding.exposure is not None and finding.exposure.show_ids:
+        blocks.append(_exposure_table(finding.exposure))
+    if finding.attacks:
+        beside, note = {}, ""
+        if finding.references:
+            beside["This model"] = [each.advantage.value for each in finding.attacks.values()]
+            beside["Retrained"] = [each.reference_advantage or 0 for each in finding.attacks.values()]
+            note = "Here it is this model's less the retrained models'."
+        blocks += membership.attack_blocks(finding, _sizes(finding), beside, note)
+    return Section("Single records", blocks)
+
+
+def _facts(finding: RecordsFinding) -> Iterator[Fact]:
+    yield "Caveat", finding.caveat
+    if (exposure := finding.exposure) is not None:
+        marked = f"{exposure.exposed} of {exposure.tested:,}. Whoever is not marked is not thereby cleared."
+        if exposure.exposed is None:
+            marked = "Nobody can be marked, as the two sets are not known to be alike."
+        yield "Marked as exposed", f"{marked} The JSON result and --exposure FILE.csv rank them."
+    if finding.original_excess is not None:
+        yield "Before unlearning", f"The largest excess was {with_interval(finding.original_excess, '+.2f')}."
+
+
+def _exposure_table(exposure: Exposure) -> Table:
+    marks = {True: "yes", False: "no", None: "–"}
+    rows: list[Row] = [
+        [
+            each.id,
+            f"{each.rows:,}",
+            number(each.shift, "+.2f"),
+            number(each.q_value, ".3f"),
+            marks[each.exposed],
+        ]
+        for each in exposure.ranked[:_MOST_NAMED]
+    ]
+    note = (
+        f"The first {len(rows):,} of {exposure.tested:,}. Shift: how much more familiar than unseen ones, in "
+        "standard deviations. q: the share of false marks to expect if the list were cut here."
+    )
+    return Table("The most exposed", ["Id", "Rows", "Shift", "q", "Marked"], rows, note)
+
+
+def exposure_csv(finding: RecordsFinding | None) -> str:
+    if finding is None or finding.exposure is None:
+        raise InputError("no records were tested, so none can be listed. Mark rows as forget and as test.")
+    rows = ([rank, *dict(each).values()] for rank, each in enumerate(finding.exposure.ranked, 1))
+    return csv_text([["rank", *Exposed.model_fields], *rows])
