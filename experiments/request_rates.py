@@ -38,7 +38,7 @@ def by_parity(name, data_dir, folder):
 
 def verdicts(study, data_dir, store):
     plan = plan_study(study, data_dir, download=False)
-    executor = InProcess(plan.setting.bench)
+    executor = InProcess(plan.setup.context)
     plan = plan.continued(execute([plan.first] if plan.first else [], store, executor, lambda *_: None))
     judgements = [cell.judgement for cell in plan.groups[0].cells]
     jobs = [judgements[0].inputs["original"], *(each.inputs["model"] for each in judgements)]
@@ -49,7 +49,7 @@ def verdicts(study, data_dir, store):
     def verdict(model):
         others = generator.permutation([n for n, each in enumerate(retrained) if each is not model])[:3]
         inputs = {"model": model, "original": original, **{f"reference-{n}": retrained[n] for n in others}}
-        made = judgements[0].candidates[0].run(inputs, plan.setting.bench)
+        made = judgements[0].candidates[0].run(inputs, plan.setup.context)
         return Judgement.model_validate_json(made.content).verdict
 
     return Counter(map(verdict, retrained * 3)), Counter(map(verdict, [original] * SEEDS))

@@ -13,10 +13,10 @@ import vestige
 from vestige.results.study import StudyResult
 from vestige.study.engine.schedule import survey
 from vestige.study.engine.store import Store
-from vestige.study.plan.scenes import reference_seeds
+from vestige.study.plan.groups import reference_seeds
 from vestige.study.run import plan_study
 from vestige.study.tasks import judgement
-from vestige.study.tasks.conditions import rows_under
+from vestige.study.tasks.class_judging import rows_under
 from vestige.study.tasks.tuning import closeness
 
 METHODS = {"bias-shift": {"shift": [0.01, 25]}, "copy": {"use": "bias-shift"}}

@@ -12,7 +12,7 @@ import torch
 from vestige import VestigeError
 from vestige.study.engine import execution, on_ray
 from vestige.study.engine.execution import Execution
-from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.engine.jobs import Artifact, WorkerContext
 from vestige.study.engine.on_ray import OnRay, Sent
 from vestige.study.engine.store import Store
 
@@ -21,8 +21,8 @@ from vestige.study.engine.store import Store
 class Report:
     runs_model: bool = True
 
-    def run(self, inputs, bench):
-        return Product(facts={"threads": torch.get_num_threads(), "device": bench.device, **inputs})
+    def run(self, inputs, context):
+        return Artifact(facts={"threads": torch.get_num_threads(), "device": context.device, **inputs})
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ class Report:
 def test_omp_num_threads_is_respected_unless_a_flag_says_otherwise(monkeypatch, variable, flag, threads):
     monkeypatch.setenv("OMP_NUM_THREADS", variable)
     monkeypatch.setattr("joblib.cpu_count", lambda: 16)
-    with Execution(workers=1, threads=flag, device="cpu").start(Workbench(None)) as executor:
+    with Execution(workers=1, threads=flag, device="cpu").start(WorkerContext(None)) as executor:
         assert executor.submit(Report(), {}).result().facts["threads"] == threads
 
 
@@ -42,8 +42,10 @@ def test_omp_num_threads_is_respected_unless_a_flag_says_otherwise(monkeypatch, 
 def test_local_workers_are_spread_over_the_gpus(monkeypatch, options, devices):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr(execution, "local_executor", lambda benches: [bench.device for bench in benches])
-    assert Execution(**options).start(Workbench(None)) == [f"cuda:{n}" for n in devices]
+    monkeypatch.setattr(
+        execution, "local_executor", lambda contexts: [context.device for context in contexts]
+    )
+    assert Execution(**options).start(WorkerContext(None)) == [f"cuda:{n}" for n in devices]
 
 
 class PretendRay:
@@ -81,7 +83,7 @@ class PretendRay:
 
 def test_on_ray_only_models_get_a_gpu_and_a_file_is_sent_once(tmp_path):
     ray, inputs = PretendRay(), {"model": Store(tmp_path).put("ab", "weights", b"abc", {})}
-    executor = OnRay(ray, Workbench(None, device="cuda"), None, 0.5)
+    executor = OnRay(ray, WorkerContext(None, device="cuda"), None, 0.5)
     facts = [executor.submit(Report(runs_model), inputs).result().facts for runs_model in (True, False)]
     assert [(each["device"], each["model"]) for each in facts] == [("cuda", b"abc"), ("cpu", b"abc")]
     assert (ray.reserved, ray.sent[1:]) == ([0.5, 0], [b"abc"])
@@ -90,7 +92,7 @@ def test_on_ray_only_models_get_a_gpu_and_a_file_is_sent_once(tmp_path):
 def test_a_worker_with_other_code_is_refused(monkeypatch):
     monkeypatch.setattr(on_ray, "code_digest", iter(["the driver's", "the worker's"]).__next__)
     with pytest.raises(VestigeError, match="not the same code"):
-        OnRay(PretendRay(), Workbench(None), None, 0).submit(Report(), {}).result()
+        OnRay(PretendRay(), WorkerContext(None), None, 0).submit(Report(), {}).result()
 
 
 def test_the_least_recently_used_file_makes_room(tmp_path):
@@ -103,8 +105,11 @@ def test_the_least_recently_used_file_makes_room(tmp_path):
 
 def test_a_job_that_reserved_a_gpu_does_not_fall_back_to_the_cpu(monkeypatch):
     monkeypatch.setattr(execution, "require_extra", lambda *_: None)
-    monkeypatch.setattr(execution, "ray_executor", lambda bench, *_: bench.device)
-    assert [Execution(ray="head:1", gpus=gpus).start(Workbench(None)) for gpus in (1, 0)] == ["cuda", "cpu"]
+    monkeypatch.setattr(execution, "ray_executor", lambda context, *_: context.device)
+    assert [Execution(ray="head:1", gpus=gpus).start(WorkerContext(None)) for gpus in (1, 0)] == [
+        "cuda",
+        "cpu",
+    ]
 
 
 def test_rays_workers_keep_the_users_caches_in_their_private_home(tmp_path, monkeypatch):
@@ -115,8 +120,8 @@ def test_rays_workers_keep_the_users_caches_in_their_private_home(tmp_path, monk
     monkeypatch.setenv("HF_HOME", "~/models")
     before, seen = dict(os.environ), {}
     ray = SimpleNamespace(init=lambda **_: seen.update(os.environ, torch=torch.hub.get_dir()))
-    bench = Workbench(SimpleNamespace(x_train=np.zeros(1), x_test=np.zeros(1)))
-    on_ray._start_local(ray, tmp_path, bench, 1, 0)
+    context = WorkerContext(SimpleNamespace(x_train=np.zeros(1), x_test=np.zeros(1)))
+    on_ray._start_local(ray, tmp_path, context, 1, 0)
     expected = [tmp_path, home / "models", home / ".cache" / "torch" / "hub"]
     assert [seen[name] for name in ("HOME", "HF_HOME", "torch")] == [*map(str, expected)]
     assert dict(os.environ) == before

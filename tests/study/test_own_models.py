@@ -52,8 +52,8 @@ def own(tmp_path):
     """Write a study of the user's network, beside its checkpoint and one with another head."""
     (tmp_path / "net.py").write_text(f"{NETWORK}PATH = {str(tmp_path / 'trained.pt')!r}")
     net = runpy.run_path(str(tmp_path / "net.py"))["Net"]
-    setting = plan_study(class_study({}), None, False).setting
-    data, recipe = setting.blueprint.training_part(setting.bench), setting.blueprint.recipe
+    setup = plan_study(class_study({}), None, False).setup
+    data, recipe = setup.spec.training_part(setup.context), setup.spec.recipe
     torch.save(vestige.methods.train(lambda: net(10), data, recipe).state_dict(), tmp_path / "trained.pt")
     for name, classes in (("other.pt", 4), ("random.pt", 10)):
         with torch.random.fork_rng():
@@ -119,14 +119,14 @@ def test_a_network_that_would_mislead_is_refused(own, network, message):
 def test_a_module_in_a_folder_without_an_init_file_travels_too(own, tmp_path):
     (tmp_path / "nets").mkdir()
     (tmp_path / "nets" / "small.py").write_text("from net import Net")
-    network = plan_study(own('name = "nets.small:Net"'), None, False).setting.blueprint.network
+    network = plan_study(own('name = "nets.small:Net"'), None, False).setup.spec.network
     assert sorted(network.sources) == ["net.py", "nets/small.py"]
 
 
 def test_own_normalisation_is_what_the_network_sees():
     data = {"name": "digits", "mean": 0.5, "std": [0.25]}
-    setting = plan_study(class_study({}, data=data), None, False).setting
-    x = setting.blueprint.training_part(setting.bench).take(range(50)).x
+    setup = plan_study(class_study({}, data=data), None, False).setup
+    x = setup.spec.training_part(setup.context).take(range(50)).x
     assert (x.min(), x.max()) == (-2, 2)
 
 
@@ -250,11 +250,11 @@ def test_frozen_layers_run_once_however_many_epochs(monkeypatch):
     plan = plan_study(class_study({}, network=network, training=one_batch), None, False)
     (training,) = plan.groups[0].cells[0].models[0].candidates
     monkeypatch.setattr(torch.nn.Linear, "forward", counting)
-    stored = training.run({}, plan.setting.bench).content
+    stored = training.run({}, plan.setup.context).content
     assert len(training.rows) < sum(rows) < 1.5 * len(training.rows)
-    blueprint, bench = plan.setting.blueprint, plan.setting.bench
-    data = blueprint.training_part(bench).subset(training.rows)
-    slowly = vestige.methods.train(blueprint.factory(bench), data, blueprint.recipe)
+    spec, context = plan.setup.spec, plan.setup.context
+    data = spec.training_part(context).subset(training.rows)
+    slowly = vestige.methods.train(spec.factory(context), data, spec.recipe)
     torch.testing.assert_close(safetensors.torch.load(stored), dict(slowly.state_dict()))
 
 

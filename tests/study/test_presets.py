@@ -7,10 +7,9 @@ from vestige.data.catalogue import OFFICIAL
 from vestige.study.engine.local import InProcess
 from vestige.study.engine.schedule import execute
 from vestige.study.engine.store import Store, StoreEntry
-from vestige.study.plan.setting import resolve
+from vestige.study.plan.setup import resolve
 from vestige.study.run import plan_study
-from vestige.study.spec.presets import preset_descriptions, preset_paths
-from vestige.study.spec.reading import read_study
+from vestige.study.spec.reading import preset_descriptions, preset_paths, read_study
 
 PAPER = [name for name in preset_paths() if name.endswith("-paper")]
 TWELVE = {"unroll", "unroll-f", "gradient-ascent", "fisher", "boundary-shrink", "boundary-expand"}
@@ -50,7 +49,7 @@ def test_a_preset_is_valid_and_searches_all_its_methods_alike(name, noise):
     tables["data"].update(train_rows=None, test_rows=None)  # the stand-in has fewer
     tables["seeds"] = tables["seeds"][:1]
     for group in plan_study(tables, noise, False).groups:
-        methods = {search.entrant.label for search in group.searches}
+        methods = {search.config.label for search in group.searches}
         assert name == "demo" or methods > (SEVEN if name.startswith("swap") else TWELVE)
         assert name.startswith(("demo", "swap")) or "scrub-as-run" in methods
         assert len({len(search.trials) for search in group.searches} - {0}) == 1
@@ -72,12 +71,12 @@ def test_a_paper_preset_takes_real_steps_with_every_method(name, noise, tmp_path
     tables["data"]["train_rows"] = 30
     tables["methods"] = {method: shortened(settings) for method, settings in tables["methods"].items()}
     if "classes" in tables:
-        setting = resolve(*read_study(tables), noise, False)
-        tables["classes"] = {"single": [setting.data.class_names[setting.data.y_train[setting.train[0]]]]}
+        setup = resolve(*read_study(tables), noise, False)
+        tables["classes"] = {"single": [setup.data.class_names[setup.data.y_train[setup.train[0]]]]}
     else:
         tables["records"].update(shares=[1.0], alpha=0.3)
     plan = plan_study(tables, noise, False)
     models = [cell.models[0] for cell in plan.groups[0].cells]
-    outcomes = execute(models, Store(tmp_path), InProcess(plan.setting.bench), lambda *_: None)
+    outcomes = execute(models, Store(tmp_path), InProcess(plan.setup.context), lambda *_: None)
     assert [outcomes[model] for model in models if not isinstance(outcomes[model], StoreEntry)] == []
     assert len({outcomes[model].sha256 for model in models}) >= len(models) - 1

@@ -80,8 +80,11 @@ def test_neither_a_search_nor_the_shadow_model_touches_a_record_under_test():
     plan = plan_study(record_study({"finetune": {"lr": [0.1, 0.2]}}, {"shadow": True}), None, False)
     (group,) = plan.groups
     judgement = group.cells[1].judgement
-    marked = judgement.candidates[0].marks["0/first"]
-    records = {*marked.forget, *marked.test}
+    half = judgement.candidates[0].rows["0/first"]
+    records = {
+        row for row, part in zip(half.rows.train, half.split, strict=False) if part in ("forget", "test")
+    }
+    assert len(records) > 100
     jobs = in_order([*group.searches[1].trials, judgement.inputs["shadow"]])
     trained = [job.candidates[0].rows for job in jobs if job.kind == "training"]
     shown = [job.candidates[0].rows.train for job in jobs if job.kind == "outputs"]

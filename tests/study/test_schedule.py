@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from vestige.study.engine.jobs import Failure, Job, Product, Workbench
+from vestige.study.engine.jobs import Artifact, Failure, Job, WorkerContext
 from vestige.study.engine.local import InProcess
 from vestige.study.engine.schedule import execute, keys_in_use, survey
 from vestige.study.engine.store import Store
@@ -17,13 +17,13 @@ class Add:
     def key(self):
         return {"amount": self.amount}
 
-    def run(self, inputs, bench):
+    def run(self, inputs, context):
         if self.amount == -1:
             raise MemoryError("no room")
         if self.amount == -2:
-            return Product(facts={"failure": "diverged"})
+            return Artifact(facts={"failure": "diverged"})
         total = self.amount + sum(map(int, inputs.values()))
-        return Product(str(total).encode(), {"score": total})
+        return Artifact(str(total).encode(), {"score": total})
 
 
 def add(amount, *parents, **options):
@@ -32,7 +32,7 @@ def add(amount, *parents, **options):
 
 def run(goals, folder):
     ran = []
-    executor = InProcess(Workbench(data=None, threads=1))
+    executor = InProcess(WorkerContext(data=None, threads=1))
     outcomes = execute(goals, Store(folder), executor, lambda job, _: ran.append(job.label))
     return [outcomes[goal] for goal in goals], ran
 

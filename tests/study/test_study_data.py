@@ -14,7 +14,7 @@ def planned(folder, marks, **network):
     split = {"split": np.resize(marks, 120)} if marks else {}
     np.savez(folder / "rows.npz", x=rows[:, None].astype("f4"), y=rows // 30, **split)
     data = {"name": str(folder / "rows.npz"), "validation": 0}
-    return plan_study(class_study({}, data=data, network={"name": "mlp", **network}), None, False).setting
+    return plan_study(class_study({}, data=data, network={"name": "mlp", **network}), None, False).setup
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ def test_a_group_gets_its_own_settings_and_more_random_groups_keep_the_first():
         methods = {"bias-shift": {"shift": 5, "multi-class": {"shift": 7}}}
         return plan(class_study(methods, {"random_groups": {"count": count, "size": 2}})).groups
 
-    assert [group.searches[1].entrant.calls[0].build().shift for group in groups(1)] == [5, 7]
+    assert [group.searches[1].config.calls[0].build().shift for group in groups(1)] == [5, 7]
     one, three = ([cell.forgotten for cell in groups(count)[1].cells] for count in (1, 3))
     assert (three[:2], len(set(three))) == (one, 3)
 
@@ -120,3 +120,14 @@ def test_a_group_gets_its_own_settings_and_more_random_groups_keep_the_first():
 @pytest.mark.parametrize(("name", "cells"), [("classes.toml", 3 * 3 * 4), ("records.toml", 2 * 3 * 4)])
 def test_the_examples_are_valid(name, cells):
     assert sum(len(group.cells) for group in plan(EXAMPLES / name).groups) == cells
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["shift = " + "[" * 5000 + "]" * 5000, "shift = " + "[" * 300 + "]" * 300, "a." * 2000 + "shift = 1"],
+    ids=["beyond the parser", "lists", "dotted keys"],
+)
+def test_a_deeply_nested_file_is_refused(tmp_path, setting):
+    (tmp_path / "study.toml").write_text(TEXT.replace("shift = 25", setting))
+    with pytest.raises(InputError, match=r"study\.toml: .*nested more than 32 deep"):
+        plan_study(tmp_path / "study.toml", None, False)

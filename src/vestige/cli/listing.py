@@ -12,7 +12,7 @@ from vestige.audits.classes.attacks.registry import ATTACKS
 from vestige.data.loading import NAMES
 from vestige.errors import VestigeError, require_extra
 from vestige.report.text import plain
-from vestige.study.spec.presets import preset_descriptions
+from vestige.study.spec.reading import preset_descriptions
 
 Entry = tuple[str, RenderableType]
 

@@ -62,8 +62,8 @@ def command(
         plan = as_far_as_stored(plan_study(study, data_dir, download), kept)
         counts = survey(plan.goals, kept)
         if dry_run or out is None:
-            console.print(plain(f"Data: {plan.setting.data}"), soft_wrap=True)
-            for warning in plan.setting.warnings:
+            console.print(plain(f"Data: {plan.setup.data}"), soft_wrap=True)
+            for warning in plan.setup.warnings:
                 console.print(plain(f"Warning: {warning}", "yellow"))
             _print_survey(console, counts)
             if plan.rest is not None:

@@ -16,6 +16,7 @@ from vestige.study.engine.store import Store
 _KINDS = {
     "weights.safetensors": "models",
     "logits.npz": "outputs",
+    "scores.npz": "outputs",
     "features.npz": "features",
     "report.html": "reports",
     "damaged": "damaged",
@@ -44,10 +45,11 @@ def command(
         for kind in ("all", _KINDS.get(file, "figures")):
             counts[kind] += 1
             sizes[kind] += size
-            spare[kind] += size * (key not in needed)
-    shown = table("Kind", "Entries", "Size", *["Not needed"] * bool(keep), title=str(root))
+            spare[kind] += 0 if key in needed else size
+    shown = table("Kind", "Entries", "Size", *(["Not needed"] if keep else []), title=str(root))
     for kind in sorted(counts, key=lambda kind: (kind == "all", -sizes[kind])):
-        shown.add_row(kind, f"{counts[kind]:,}", decimal(sizes[kind]), *[decimal(spare[kind])] * bool(keep))
+        unneeded = [decimal(spare[kind])] if keep else []
+        shown.add_row(kind, f"{counts[kind]:,}", decimal(sizes[kind]), *unneeded)
     console = Console(highlight=False)
     console.print(shown)
     if remove:

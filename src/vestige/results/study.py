@@ -9,6 +9,8 @@ from vestige.stats.intervals import Estimate, mean
 
 Condition = Literal["imbalance", "test-size"]
 Forgets = Literal["classes", "records", "rows"]
+Unit = Literal["fraction", "number", "ratio", "seconds", "steps"]
+Better = Literal["higher", "lower", "as retrained", "neither"]
 RETRAIN = "retrain"  # the method that takes part in every study
 
 
@@ -25,8 +27,8 @@ class Metric(Record):
     title: str = ""
     """Its heading in the table for a paper."""
     meaning: str
-    unit: Literal["fraction", "number", "ratio", "seconds", "steps"]
-    better: Literal["higher", "lower", "as retrained", "neither"]
+    unit: Unit
+    better: Better
     """Which direction speaks for the unlearning method."""
 
 

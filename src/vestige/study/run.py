@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from vestige.api.results import Study
 from vestige.errors import InputError
@@ -17,14 +16,14 @@ from vestige.study.plan.classes import plan_classes
 from vestige.study.plan.planned import Plan
 from vestige.study.plan.records import plan_records
 from vestige.study.plan.requests import plan_requests
-from vestige.study.plan.setting import resolve
+from vestige.study.plan.setup import resolve
 from vestige.study.results import delivery
 from vestige.study.results.gather import gather
 from vestige.study.spec.reading import read_study
 
 
 def run(
-    study: PathLike | Mapping[str, Any],
+    study: PathLike | Mapping[str, object],
     out: PathLike,
     *,
     data_dir: PathLike | None = None,
@@ -63,15 +62,15 @@ def run(
     )
 
 
-def plan_study(study: PathLike | Mapping[str, Any], data_dir: PathLike | None, download: bool) -> Plan:
+def plan_study(study: PathLike | Mapping[str, object], data_dir: PathLike | None, download: bool) -> Plan:
     """Check everything that can be checked before a job runs."""
-    setting = resolve(*read_study(study), data_dir, download)
-    if setting.file.classes is not None:
-        plan = plan_classes(setting, setting.file.classes)
-    elif setting.file.records is not None:
-        plan = plan_records(setting, setting.file.records)
+    setup = resolve(*read_study(study), data_dir, download)
+    if setup.file.classes is not None:
+        plan = plan_classes(setup, setup.file.classes)
+    elif setup.file.records is not None:
+        plan = plan_records(setup, setup.file.records)
     else:
-        plan = plan_requests(setting)
+        plan = plan_requests(setup)
     delivery.check_figures(plan)
     return plan
 
@@ -97,7 +96,7 @@ def carry_out(
     progress: bool = True,
     command: str | None = None,
 ) -> Study:
-    delivery.check_folder(out, plan.setting.data.source)
+    delivery.check_folder(out, plan.setup.data.source)
     with writing(out):
         out.mkdir(parents=True, exist_ok=True)
     store.sweep()
@@ -116,7 +115,7 @@ def _execute(plan: Plan, store: Store, execution: Execution, progress: bool) -> 
     needed = survey(plan.goals, store).needed
     if not needed:  # so that a finished study starts no worker, and no Ray
         execution = Execution(workers=1)
-    with execution.start(plan.setting.bench) as executor, progress_bar(needed.total(), progress) as advance:
+    with execution.start(plan.setup.context) as executor, progress_bar(needed.total(), progress) as advance:
         return execute(
             plan.goals, store, executor, lambda job, _: advance(1, f"done: {printable(job.label)}")
         )

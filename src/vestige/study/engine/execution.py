@@ -9,7 +9,7 @@ from itertools import cycle, islice
 import torch
 
 from vestige.errors import InputError, require_extra
-from vestige.study.engine.jobs import Workbench
+from vestige.study.engine.jobs import WorkerContext
 from vestige.study.engine.local import local_executor, usable_cores
 from vestige.study.engine.on_ray import ray_executor
 from vestige.study.engine.schedule import Executor
@@ -45,23 +45,25 @@ class Execution:
         if self.ray in (None, "local"):
             choose_device(self.device)
 
-    def start(self, bench: Workbench) -> AbstractContextManager[Executor]:
-        """The bench's threads and device are set here."""
+    def start(self, context: WorkerContext) -> AbstractContextManager[Executor]:
+        """The context's threads and device are set here."""
         threads = self.threads or _threads_from_environment()
         cores = usable_cores()
         room = max(1, min(_MOST_WORKERS_BY_DEFAULT, cores // (threads or 1)))
         if self.ray is None:
             devices = self._local_devices()
             workers = self.workers or (room if devices == ["cpu"] else len(devices))
-            bench = replace(bench, threads=threads or max(1, cores // workers))
-            return local_executor([replace(bench, device=each) for each in islice(cycle(devices), workers)])
+            context = replace(context, threads=threads or max(1, cores // workers))
+            return local_executor([replace(context, device=each) for each in islice(cycle(devices), workers)])
         # Named outright: a job that reserved a GPU must fail without one, and another must not take one.
-        bench = replace(bench, device=self.device or ("cuda" if self.gpus else "cpu"))
+        context = replace(context, device=self.device or ("cuda" if self.gpus else "cpu"))
         if self.ray != "local":  # this machine's cores and environment say nothing of the others
-            return ray_executor(replace(bench, threads=self.threads or 1), self.ray, self.workers, self.gpus)
+            return ray_executor(
+                replace(context, threads=self.threads or 1), self.ray, self.workers, self.gpus
+            )
         workers = self.workers or room
-        bench = replace(bench, threads=threads or max(1, cores // workers))
-        return ray_executor(bench, self.ray, workers, self.gpus)
+        context = replace(context, threads=threads or max(1, cores // workers))
+        return ray_executor(context, self.ray, workers, self.gpus)
 
     def _local_devices(self) -> list[str]:
         device = str(choose_device(self.device))

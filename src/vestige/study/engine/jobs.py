@@ -1,18 +1,19 @@
 """A study is a graph of jobs. Each makes one file from the files of the jobs before it."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import ClassVar
 
 from vestige.data.dataset import DataSet
 from vestige.errors import VestigeError
-from vestige.study.engine.keys import Keyed, digest
-from vestige.study.engine.store import StoreEntry
+from vestige.study.engine.keys import Key, digest
+from vestige.study.engine.store import Facts, StoreEntry
 
 
 @dataclass(frozen=True)
-class Workbench:
+class WorkerContext:
     """What a worker is sent once, and all its tasks share."""
 
     data: DataSet
@@ -23,11 +24,11 @@ class Workbench:
 
 
 @dataclass(frozen=True)
-class Product:
-    """What a task sends back. A product with the fact "failure" records a method that broke down."""
+class Artifact:
+    """What a task sends back. An artifact with the fact "failure" records a method that broke down."""
 
     content: bytes = b""
-    facts: dict[str, Any] = field(default_factory=dict)
+    facts: Facts = field(default_factory=Facts)
 
 
 @dataclass(frozen=True)
@@ -35,18 +36,25 @@ class Failure:
     reason: str
 
 
-class Task(Keyed, Protocol):
+class Task(ABC):
     """Its key, its version and its inputs are all that decide what it makes."""
 
     kind: ClassVar[str]
     file: ClassVar[str]
-    runs_model: ClassVar[bool]
+    runs_model: ClassVar[bool] = True
     """Whether it has a use for a GPU."""
 
     @property
-    def version(self) -> int | str: ...
+    def version(self) -> int | str:
+        """Raise it when the same key would give another file. Users' stores then make those again."""
+        return 1
 
-    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product: ...
+    @abstractmethod
+    def key(self) -> Key:
+        """Its names are in users' stores, so they never change."""
+
+    @abstractmethod
+    def run(self, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,22 +100,22 @@ def best_trial(trials: tuple[Job, ...], outcomes: Outcomes) -> int | None:
     return max(scores, key=scores.__getitem__, default=None)
 
 
-def perform(task: Task, inputs: Mapping[str, bytes], bench: Workbench) -> Product | Failure:
+def perform(task: Task, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact | Failure:
     """Run a task in a worker. A `Failure` is not stored, so the next run tries again."""
     import torch
     from threadpoolctl import threadpool_limits
 
     before = torch.get_num_threads()
-    torch.set_num_threads(bench.threads)
+    torch.set_num_threads(context.threads)
     started = time.perf_counter()
     try:
-        with threadpool_limits(bench.threads, user_api="blas"):
-            product = task.run(inputs, bench)
+        with threadpool_limits(context.threads, user_api="blas"):
+            artifact = task.run(inputs, context)
     except (Exception, SystemExit) as error:  # a user's method may raise anything
         return Failure(describe(error))
     finally:
         torch.set_num_threads(before)
-    return Product(product.content, {"seconds": time.perf_counter() - started, **product.facts})
+    return Artifact(artifact.content, {"seconds": time.perf_counter() - started, **artifact.facts})
 
 
 def describe(error: BaseException) -> str:

@@ -15,8 +15,7 @@ Key = Mapping[str, object]
 
 @runtime_checkable
 class Keyed(Protocol):
-    def key(self) -> Key:
-        """All that decides what a task makes. Its names are in users' stores, so they never change."""
+    def key(self) -> Key: ...
 
 
 def if_set(**added: object) -> Key:
@@ -25,13 +24,15 @@ def if_set(**added: object) -> Key:
 
 
 def digest(value: object) -> str:
-    """The SHA-256 of a value made of JSON types, bytes, integer arrays and `Keyed` objects."""
+    """The SHA-256 of a value made of JSON types, bytes, arrays of integers or texts, and `Keyed` objects."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=_as_json).encode()).hexdigest()
 
 
 def _as_json(value: object) -> object:
     if isinstance(value, Keyed):
         return value.key()
+    if isinstance(value, np.ndarray) and value.dtype.kind == "U":
+        return value.tolist()
     if isinstance(value, np.ndarray):
         return hashlib.sha256(value.astype("<i8", casting="safe").tobytes()).hexdigest()
     if isinstance(value, bytes):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
-from vestige.study.engine.jobs import Failure, Product, Task, Workbench, perform
+from vestige.study.engine.jobs import Artifact, Failure, Task, WorkerContext, perform
 from vestige.study.engine.schedule import Executor, WorkerLost
 from vestige.study.engine.store import StoreEntry
 
@@ -22,12 +22,12 @@ class InProcess:
 
     slots = 1
 
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
+    def __init__(self, context: WorkerContext) -> None:
+        self._context = context
 
-    def submit(self, task: Task, inputs: Mapping[str, StoreEntry]) -> Future[Product | Failure]:
-        future: Future[Product | Failure] = Future()
-        future.set_result(perform(task, _contents(inputs), self._bench))
+    def submit(self, task: Task, inputs: Mapping[str, StoreEntry]) -> Future[Artifact | Failure]:
+        future: Future[Artifact | Failure] = Future()
+        future.set_result(perform(task, _contents(inputs), self._context))
         return future
 
 
@@ -38,16 +38,16 @@ class Workers:
     run the caller's script again in each worker.
     """
 
-    def __init__(self, benches: Sequence[Workbench]) -> None:
-        self.slots = len(benches)
-        self._unused = iter(benches)
-        self._benches: dict[int, Workbench] = {}
+    def __init__(self, contexts: Sequence[WorkerContext]) -> None:
+        self.slots = len(contexts)
+        self._unused = iter(contexts)
+        self._contexts: dict[int, WorkerContext] = {}
         self._threads = ThreadPoolExecutor(self.slots)
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
         self._lock = threading.Lock()
         self._closed = False
 
-    def submit(self, task: Task, inputs: Mapping[str, StoreEntry]) -> Future[Product | Failure]:
+    def submit(self, task: Task, inputs: Mapping[str, StoreEntry]) -> Future[Artifact | Failure]:
         return self._threads.submit(self._exchange, task, _contents(inputs))
 
     def close(self) -> None:
@@ -59,24 +59,24 @@ class Workers:
         for process in self._processes.values():
             _end(process)
 
-    def _exchange(self, task: Task, inputs: Mapping[str, bytes]) -> Product | Failure:
+    def _exchange(self, task: Task, inputs: Mapping[str, bytes]) -> Artifact | Failure:
         me = threading.get_ident()
         with self._lock:
             if self._closed:
                 raise WorkerLost("the run was stopped")
-            if me not in self._benches:
-                self._benches[me] = next(self._unused)
+            if me not in self._contexts:
+                self._contexts[me] = next(self._unused)
             fresh = me not in self._processes
             if fresh:
-                self._processes[me] = _start(self._benches[me].threads)
+                self._processes[me] = _start(self._contexts[me].threads)
             process = self._processes[me]
         assert process.stdin and process.stdout
         try:
             if fresh:
-                pickle.dump(self._benches[me], process.stdin)
+                pickle.dump(self._contexts[me], process.stdin)
             pickle.dump((task, inputs), process.stdin)
             process.stdin.flush()
-            answer: Product | Failure = pickle.load(process.stdout)
+            answer: Artifact | Failure = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError) as error:
             with self._lock:
                 del self._processes[me]
@@ -110,12 +110,12 @@ def _end(process: subprocess.Popen[bytes]) -> int:
 
 
 @contextmanager
-def local_executor(benches: Sequence[Workbench]) -> Iterator[Executor]:
-    """One worker for each bench."""
-    if len(benches) == 1:
-        yield InProcess(benches[0])
+def local_executor(contexts: Sequence[WorkerContext]) -> Iterator[Executor]:
+    """One worker for each context."""
+    if len(contexts) == 1:
+        yield InProcess(contexts[0])
         return
-    pool = Workers(benches)
+    pool = Workers(contexts)
     try:
         yield pool
     finally:

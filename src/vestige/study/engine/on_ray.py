@@ -1,4 +1,4 @@
-"""Execution on Ray. Inputs and products travel as bytes, so a cluster needs no shared disk."""
+"""Execution on Ray. Inputs and artifacts travel as bytes, so a cluster needs no shared disk."""
 
 import logging
 import os
@@ -10,11 +10,11 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 from vestige import __version__
 from vestige.errors import InputError, VestigeError
-from vestige.study.engine.jobs import Failure, Product, Task, Workbench, perform
+from vestige.study.engine.jobs import Artifact, Failure, Task, WorkerContext, perform
 from vestige.study.engine.keys import code_digest
 from vestige.study.engine.local import thread_limits
 from vestige.study.engine.schedule import Executor, WorkerLost
@@ -27,25 +27,25 @@ _OBJECT_STORE_BYTES = 200 << 20  # beside the data; Ray spills to disk when it n
 
 
 class OnRay:
-    def __init__(self, ray: Any, bench: Workbench, workers: int | None, gpus: float) -> None:
-        room = [_room(node["Resources"], bench.threads, gpus) for node in ray.nodes() if node["Alive"]]
+    def __init__(self, ray: ModuleType, context: WorkerContext, workers: int | None, gpus: float) -> None:
+        room = [_room(node["Resources"], context.threads, gpus) for node in ray.nodes() if node["Alive"]]
         if not sum(room) and workers is None:  # Ray would wait for ever
             raise InputError(
-                f"no Ray node has {bench.threads} CPUs and {gpus:g} GPUs for a job. Lower --threads or "
+                f"no Ray node has {context.threads} CPUs and {gpus:g} GPUs for a job. Lower --threads or "
                 "--gpus, or give --workers to wait for a cluster that scales up."
             )
         self.slots = workers or sum(room)
         self._ray = ray
-        self._bench, self._gpus = ray.put(bench), gpus
+        self._context, self._gpus = ray.put(context), gpus
         # Without max_calls=0, Ray ends a worker after each task that had a GPU.
-        self._perform = ray.remote(num_cpus=bench.threads, max_retries=0, max_calls=0)(_perform)
+        self._perform = ray.remote(num_cpus=context.threads, max_retries=0, max_calls=0)(_perform)
         memory = [node["Resources"].get("object_store_memory") for node in ray.nodes() if node["Alive"]]
         self._sent = Sent(ray.put, min(filter(None, memory), default=0) / 2)
 
-    def submit(self, task: Task, inputs: Mapping[str, StoreEntry]) -> Future[Product | Failure]:
-        answer: Future[Product | Failure] = Future()
+    def submit(self, task: Task, inputs: Mapping[str, StoreEntry]) -> Future[Artifact | Failure]:
+        answer: Future[Artifact | Failure] = Future()
 
-        def relay(done: Future[Product | Failure]) -> None:
+        def relay(done: Future[Artifact | Failure]) -> None:
             error = done.exception()
             if error is None:
                 answer.set_result(done.result())
@@ -58,18 +58,18 @@ class OnRay:
 
         remote = self._perform.options(num_gpus=self._gpus if task.runs_model else 0).remote
         files = map(self._sent.reference, inputs.values())
-        remote(code_digest(), task, self._bench, list(inputs), *files).future().add_done_callback(relay)
+        remote(code_digest(), task, self._context, list(inputs), *files).future().add_done_callback(relay)
         return answer
 
 
 class Sent:
     """The files that the cluster already holds. Many jobs need one model, which is then sent only once."""
 
-    def __init__(self, put: Callable[[bytes], Any], most_bytes: float) -> None:
+    def __init__(self, put: Callable[[bytes], object], most_bytes: float) -> None:
         self._put, self._room = put, most_bytes
-        self._held: dict[str, tuple[Any, int]] = {}  # the least recently used first
+        self._held: dict[str, tuple[object, int]] = {}  # the least recently used first
 
-    def reference(self, entry: StoreEntry) -> Any:
+    def reference(self, entry: StoreEntry) -> object:
         if (held := self._held.pop(entry.sha256, None)) is None:
             content = entry.read()
             held = self._put(content), len(content)
@@ -80,11 +80,13 @@ class Sent:
         return held[0]
 
 
-def _perform(code: str, task: Task, bench: Workbench, roles: list[str], *files: bytes) -> Product | Failure:
-    if code != code_digest():  # its product would be stored under the driver's key
+def _perform(
+    code: str, task: Task, context: WorkerContext, roles: list[str], *files: bytes
+) -> Artifact | Failure:
+    if code != code_digest():  # its artifact would be stored under the driver's key
         raise VestigeError(f"this worker's Vestige ({__version__}) is not the same code as the driver's.")
-    bench = bench if task.runs_model else replace(bench, device="cpu")
-    return perform(task, dict(zip(roles, files, strict=True)), bench)
+    context = context if task.runs_model else replace(context, device="cpu")
+    return perform(task, dict(zip(roles, files, strict=True)), context)
 
 
 def _room(resources: Mapping[str, float], threads: int, gpus: float) -> int:
@@ -93,7 +95,9 @@ def _room(resources: Mapping[str, float], threads: int, gpus: float) -> int:
 
 
 @contextmanager
-def ray_executor(bench: Workbench, address: str, workers: int | None, gpus: float) -> Iterator[Executor]:
+def ray_executor(
+    context: WorkerContext, address: str, workers: int | None, gpus: float
+) -> Iterator[Executor]:
     """Start Ray on loopback for the address "local", or join the cluster at any other."""
     with ExitStack() as stack:
         with _environment(_NO_OUTSIDE_CONTACT):
@@ -104,14 +108,14 @@ def ray_executor(bench: Workbench, address: str, workers: int | None, gpus: floa
             stack.callback(_stop, ray)
             try:
                 if address == "local":
-                    _start_local(ray, Path(folder), bench, workers or 1, gpus)
+                    _start_local(ray, Path(folder), context, workers or 1, gpus)
                 else:
                     ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
             except VestigeError:
                 raise
             except Exception as error:  # Ray raises many kinds, the bare Exception among them
                 raise VestigeError(f"--ray {address}: Ray could not be started or joined: {error}") from error
-        yield OnRay(ray, bench, workers, gpus)
+        yield OnRay(ray, context, workers, gpus)
 
 
 def _short_folder() -> str | None:
@@ -120,7 +124,7 @@ def _short_folder() -> str | None:
     return "/tmp" if is_long and sys.platform != "win32" and os.access("/tmp", os.W_OK) else None
 
 
-def _import_ray(address: str) -> Any:
+def _import_ray(address: str) -> ModuleType:
     import ray
     from ray._private import ray_constants
 
@@ -134,7 +138,7 @@ def _import_ray(address: str) -> Any:
     return ray
 
 
-def _start_local(ray: Any, folder: Path, bench: Workbench, workers: int, gpus: float) -> None:
+def _start_local(ray: ModuleType, folder: Path, context: WorkerContext, workers: int, gpus: float) -> None:
     import torch
 
     present = torch.cuda.device_count() if gpus else 0
@@ -142,15 +146,15 @@ def _start_local(ray: Any, folder: Path, bench: Workbench, workers: int, gpus: f
         raise InputError(f"--gpus {gpus:g} asks for more than this machine's {present} GPUs.")
     # Unless this file is in the home folder, Ray asks cloud metadata addresses where it is running.
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
-    sizes = [bench.data.x_train.nbytes, bench.data.x_test.nbytes, *map(len, bench.files.values())]
+    sizes = [context.data.x_train.nbytes, context.data.x_test.nbytes, *map(len, context.files.values())]
     home = {"HOME": str(folder), "USERPROFILE": str(folder)}  # Windows reads the second
     priority = {"RAY_worker_niceness": "0"}  # at Ray's lower default, workers starve on a busy machine
-    with _environment({**home, **priority, **_users_folders(), **thread_limits(bench.threads)}):
+    with _environment({**home, **priority, **_users_folders(), **thread_limits(context.threads)}):
         ray.init(
             address="local",
             _node_ip_address="127.0.0.1",
             include_dashboard=False,
-            num_cpus=workers * bench.threads,
+            num_cpus=workers * context.threads,
             num_gpus=present,
             resources={"TPU": 0},  # detecting TPUs asks a metadata address too
             object_store_memory=_OBJECT_STORE_BYTES + sum(sizes),
@@ -169,7 +173,7 @@ def _users_folders() -> dict[str, str]:
     return folders | {"PYTHONUSERBASE": site.getuserbase()}
 
 
-def _stop(ray: Any) -> None:
+def _stop(ray: ModuleType) -> None:
     ray.shutdown()
     # Ray remembers its access token, whose file goes with the private home folder.
     ray._raylet.AuthenticationTokenLoader.instance().reset_cache()

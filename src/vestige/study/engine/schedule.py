@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Protocol
 
-from vestige.study.engine.jobs import Failure, Job, Outcome, Outcomes, Product, Task, best_trial, key_of
-from vestige.study.engine.store import Store, StoreEntry
+from vestige.study.engine.jobs import Artifact, Failure, Job, Outcome, Outcomes, Task, best_trial, key_of
+from vestige.study.engine.store import Facts, Store, StoreEntry
 
 _ATTEMPTS = 2  # a job that kills its worker twice is the cause, not a bystander
 
@@ -23,7 +23,7 @@ class Executor(Protocol):
     def slots(self) -> int:
         """How many tasks can run at once."""
 
-    def submit(self, task: Task, inputs: Mapping[str, StoreEntry]) -> Future[Product | Failure]: ...
+    def submit(self, task: Task, inputs: Mapping[str, StoreEntry]) -> Future[Artifact | Failure]: ...
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class _Run:
         self.jobs, self.store, self.executor, self.on_done = jobs, store, executor, on_done
         self.graph = TopologicalSorter({job: job.needs for job in jobs})
         self.outcomes: dict[Job, Outcome] = {}
-        self.running: dict[Future[Product | Failure], _Ready] = {}
+        self.running: dict[Future[Artifact | Failure], _Ready] = {}
         self.sharing: dict[str, list[Job]] = {}  # the jobs that wait for each running key
         self.made: dict[str, Outcome] = {}  # by key, so that what fails is not tried again in this run
         self.attempts: Counter[str] = Counter()
@@ -152,7 +152,7 @@ class _Run:
         self.attempts[ready.key] += 1
         self.running[self.executor.submit(ready.task, ready.inputs)] = ready
 
-    def _collect(self, future: Future[Product | Failure]) -> None:
+    def _collect(self, future: Future[Artifact | Failure]) -> None:
         ready = self.running.pop(future)
         if isinstance(future.exception(), WorkerLost) and self.attempts[ready.key] < _ATTEMPTS:
             self._start(ready)
@@ -182,14 +182,14 @@ def _prepare(job: Job, outcomes: Outcomes) -> _Ready | Failure:
     return _Ready(job, task, inputs, key_of(task, {role: entry.sha256 for role, entry in inputs.items()}))
 
 
-def _kept(ready: _Ready, future: Future[Product | Failure], store: Store) -> Outcome:
+def _kept(ready: _Ready, future: Future[Artifact | Failure], store: Store) -> Outcome:
     try:
         made = future.result()
     except WorkerLost as lost:
         made = Failure(f"its worker died {_ATTEMPTS} times ({lost}); it may have run out of memory.")
     if isinstance(made, Failure):
         return Failure(f"{ready.job.label}: {made.reason}")
-    facts = {"job": ready.job.label, **made.facts}
+    facts = Facts(job=ready.job.label) | made.facts
     return _outcome(ready.job, store.put(ready.key, ready.task.file, made.content, facts))
 
 

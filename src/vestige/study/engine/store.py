@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from vestige.errors import InputError, VestigeError
 from vestige.files import publish, sha256, writing
@@ -20,13 +20,24 @@ _MANIFEST = "manifest.json"
 _ABANDONED_AFTER = 24 * 3600  # seconds; a younger staging folder may belong to a run that is still going
 
 
+class Facts(TypedDict, total=False):
+    """How a file was made."""
+
+    job: str
+    seconds: float
+    device: str
+    failure: str
+    score: float
+    epsilon: float
+    changed: bool
+    notes: list[str]
+
+
 @dataclass(frozen=True)
 class StoreEntry:
-    """One file, and some facts about how it was made."""
-
     path: Path
     sha256: str
-    facts: dict[str, Any]
+    facts: Facts
 
     def read(self) -> bytes:
         with suppress(OSError):
@@ -58,7 +69,7 @@ class Store:
                 self.damaged.add(key)
         return self._checked.get(key)
 
-    def put(self, key: str, name: str, content: bytes, facts: dict[str, Any]) -> StoreEntry:
+    def put(self, key: str, name: str, content: bytes, facts: Facts) -> StoreEntry:
         """Add an entry. If another run got there first, its entry is kept and returned."""
         body = {"key": key, "file": name, "sha256": hashlib.sha256(content).hexdigest(), "facts": facts}
         manifest = json.dumps({"format": FORMAT, "entry": body, "check": digest(body)}, indent=1)

@@ -1,4 +1,4 @@
-"""A local worker process: tasks come in on standard input, and products go back on standard output."""
+"""A local worker process: tasks come in on standard input, and artifacts go back on standard output."""
 
 import os
 import pickle
@@ -30,12 +30,12 @@ def main() -> None:
 
     messages: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, messages), daemon=True).start()
-    bench = messages.get()
+    context = messages.get()
     while True:
         task, inputs = messages.get()
-        product = perform(task, inputs, bench)
+        artifact = perform(task, inputs, context)
         sys.stdout.flush()
-        pickle.dump(product, outgoing)
+        pickle.dump(artifact, outgoing)
         outgoing.flush()
 
 

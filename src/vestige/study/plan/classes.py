@@ -2,116 +2,132 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from vestige.audits.classes.attacks.registry import find_attack
 from vestige.errors import InputError, unknown_name
 from vestige.study.engine.jobs import Job
-from vestige.study.plan.planned import (
-    Plan,
-    PlannedRequest,
-)
-from vestige.study.plan.scenes import Forgetting, Planner, Scene
-from vestige.study.plan.setting import Setting
-from vestige.study.spec.schema import ClassesSection, RandomGroups
+from vestige.study.plan.groups import DeletionRequest, Planner, request_folder
+from vestige.study.plan.planned import Plan, Run
+from vestige.study.plan.setup import Setup
+from vestige.study.spec.schema import ClassesSection, ClassOptions, RandomGroups
 from vestige.study.tasks.class_judging import JudgeClasses, OwnAttack
+from vestige.study.tasks.evidence import Features
+from vestige.study.tasks.extras import Distances, ProbeWeights
 from vestige.study.tasks.rows import DataRows
 from vestige.study.tasks.sources import code_of
-from vestige.study.tasks.weights import Distances, ProbeWeights
 
 Target = tuple[int, ...]
 
 
-def plan_classes(setting: Setting, section: ClassesSection) -> Plan:
-    planner = class_planner(setting, section)
-    groups = {name: targets for name, targets in _targets(setting, section).items() if targets}
-    forgettings = {
-        name: [forgetting_classes(setting, section, each) for each in groups[name]] for name in groups
-    }
-    return Plan(setting, [planner.group(name, each) for name, each in forgettings.items()])
+def plan_classes(setup: Setup, section: ClassesSection) -> Plan:
+    planner = _ClassPlanner(setup, section)
+    groups = [
+        planner.group(name, [_request(setup, section, target) for target in targets])
+        for name, targets in _targets(setup, section).items()
+        if targets
+    ]
+    return Plan(setup, groups)
 
 
-def forgetting_classes(
-    setting: Setting, section: ClassesSection, target: Target, after: Forgetting | None = None
-) -> Forgetting:
+def plan_class_requests(setup: Setup) -> Plan:
+    planner, requests = _ClassPlanner(setup, ClassOptions()), dict[str, DeletionRequest]()
+    for name, section in setup.file.requests.items():
+        after = None if section.after is None else requests[section.after]
+        earlier = [setup.data.class_names[index] for index in after.classes] if after else []
+        with setup.origin.at("requests", name, "classes"):
+            target = _target(setup, [*earlier, *section.classes])
+        request = _request(setup, ClassOptions(references=section.references), target, after)
+        requests[name] = replace(request, folder=request_folder(name))
+    return Plan(setup, [planner.group(name, [request]) for name, request in requests.items()])
+
+
+def _request(
+    setup: Setup, options: ClassOptions, target: Target, after: DeletionRequest | None = None
+) -> DeletionRequest:
     """`target` includes the classes of `after`, which must stay forgotten."""
-    labels, validation = setting.data.y_train, np.sort(setting.validation)
-    gone = np.isin(labels[setting.train], target)
-    retain, forget = setting.train[~gone], setting.train[gone]
-    most = section.membership_rows
-    shown = DataRows(np.sort(np.r_[retain[:most], forget[:most]]), np.sort(setting.test))
-    names = tuple(setting.data.class_names[index] for index in target)
-    return Forgetting(
-        label="forgetting " + "+".join(names),
+    labels, validation = setup.data.y_train, np.sort(setup.validation)
+    gone = np.isin(labels[setup.train], target)
+    retain, forget = setup.train[~gone], setup.train[gone]
+    most = options.membership_rows
+    rows = DataRows(np.sort(np.r_[retain[:most], forget[:most]]), np.sort(setup.test))
+    return DeletionRequest(
+        label="forgetting " + "+".join(setup.data.class_names[index] for index in target),
         folder="forget-" + "+".join(map(str, target)),
-        names=names,
         classes=target,
         retain=np.sort(retain),
         forget=np.sort(forget if after is None else np.intersect1d(forget, after.retain)),
         searched=validation[np.isin(labels[validation], target)],
-        shown=shown,
-        judge=lambda seed: JudgeClasses(setting.data.digest, shown, target, section.conditions, seed),
-        references=section.references,
-        features=section.features,
+        evaluated=rows,
+        judge=lambda seed: JudgeClasses(setup.data.digest, rows, target, options.conditions, seed),
+        references=options.references,
         after=after,
     )
 
 
-def class_planner(setting: Setting, section: ClassesSection) -> Planner:
-    with setting.origin.at("classes", "attacks"):
-        attacks = [code_of(each, setting.origin.folder, find_attack) for each in section.attacks]
+class _ClassPlanner(Planner):
+    def __init__(self, setup: Setup, options: ClassOptions) -> None:
+        super().__init__(setup)
+        self._options, self.search_each = options, options.search_each
+        with setup.origin.at("classes", "attacks"):
+            self._attacks = [code_of(each, setup.origin.folder, find_attack) for each in options.attacks]
 
-    def extras(scene: Scene, model: Job, outputs: Job, models: Mapping[Scene, Job]) -> tuple[Job, ...]:
-        request, shown = scene.request, scene.forgetting.shown
-        inputs = {"model": model, "original": request.original}
-        others = [job for other, job in models.items() if _are_comparable(request, other.request)]
-        peers = {f"other-{number}": other for number, other in enumerate(others[: Distances.MOST_OTHERS])}
-        distances = (Distances(setting.blueprint),)
-        jobs = [Job(f"distances of {model.label}", distances, {**inputs, **peers}, tolerant=True)]
-        if section.probes:
-            fitted = setting.train[: max(ProbeWeights.ROWS, 20 * len(setting.data.class_names))]
-            rows, steps = DataRows(np.sort(fitted), shown.test), section.relearning_steps
-            probe = ProbeWeights(setting.blueprint, rows, request.classes, steps, request.seed)
-            jobs.append(Job(f"probes of {model.label}", (probe,), inputs))
-        for attack in attacks:
-            task = OwnAttack(setting.data.digest, shown, request.classes, attack)
-            jobs.append(Job(f"{attack.name} on {model.label}", (task,), {"model": outputs}))
-        return tuple(jobs)
+    def features(self, model: Job) -> Job | None:
+        task = Features(self.setup.spec, DataRows(test=np.sort(self.setup.test)))
+        return (
+            Job(f"features of {model.label}", (task,), {"model": model}) if self._options.features else None
+        )
 
-    return Planner(setting, extras, search_each=section.search_each)
-
-
-def _are_comparable(one: PlannedRequest, other: PlannedRequest) -> bool:
-    """Whether two runs start from the same original and forget different classes."""
-    return one.seed == other.seed and not set(one.classes) & set(other.classes)
-
-
-def _targets(setting: Setting, section: ClassesSection) -> dict[str, list[Target]]:
-    count = len(setting.data.class_names)
-    with setting.origin.at("classes", "each" if section.each else "single"):
-        single = [
-            target_of(setting, [name])
-            for name in (setting.data.class_names if section.each else section.single)
+    def extras(
+        self, request: DeletionRequest, run: Run, outputs: Job, models: Mapping[Run, Job]
+    ) -> list[Job]:
+        setup, model = self.setup, models[run]
+        inputs = {"model": model, "original": run.original}
+        # The runs that start from the same original, and forget other classes.
+        others = [
+            job
+            for other, job in models.items()
+            if other.seed == run.seed and set(other.classes).isdisjoint(run.classes)
         ]
-    with setting.origin.at("classes", "groups"):
-        groups = [target_of(setting, names) for names in section.groups]
+        peers = {f"other-{number}": other for number, other in enumerate(others[: Distances.MOST_OTHERS])}
+        jobs = [Job(f"distances of {model.label}", (Distances(setup.spec),), inputs | peers, tolerant=True)]
+        if self._options.probes:
+            fitted = setup.train[: max(ProbeWeights.ROWS, 20 * len(setup.data.class_names))]
+            rows = DataRows(np.sort(fitted), request.evaluated.test)
+            probe = ProbeWeights(setup.spec, rows, run.classes, self._options.relearning_steps, run.seed)
+            jobs.append(Job(f"probes of {model.label}", (probe,), inputs))
+        for attack in self._attacks:
+            task = OwnAttack(setup.data.digest, request.evaluated, run.classes, attack)
+            jobs.append(Job(f"{attack.name} on {model.label}", (task,), {"model": outputs}))
+        return jobs + super().extras(request, run, outputs, models)
+
+
+def _targets(setup: Setup, section: ClassesSection) -> dict[str, list[Target]]:
+    count = len(setup.data.class_names)
+    with setup.origin.at("classes", "each" if section.each else "single"):
+        single = [
+            _target(setup, [name]) for name in (setup.data.class_names if section.each else section.single)
+        ]
+    with setup.origin.at("classes", "groups"):
+        groups = [_target(setup, names) for names in section.groups]
         if len(set(groups)) < len(groups):
             raise InputError("lists one group twice.")
     if section.random_groups is not None:
-        with setting.origin.at("classes", "random_groups"):
+        with setup.origin.at("classes", "random_groups"):
             drawn = _random_groups(section.random_groups, count, set(groups))
-            groups += [target_of(setting, [setting.data.class_names[i] for i in group]) for group in drawn]
+            groups += [_target(setup, [setup.data.class_names[i] for i in group]) for group in drawn]
     return {"single-class": single, "multi-class": groups}
 
 
-def target_of(setting: Setting, names: Sequence[str]) -> Target:
-    data = setting.data
+def _target(setup: Setup, names: Sequence[str]) -> Target:
+    data = setup.data
     for name in names:
         if name not in data.class_names:
             raise unknown_name("class", name, data.class_names)
         index = data.class_names.index(name)
-        if index not in data.y_train[setting.train] or index not in data.y_test[setting.test]:
+        if index not in data.y_train[setup.train] or index not in data.y_test[setup.test]:
             raise InputError(f"class {name!r} needs both training and test rows; use more of the data.")
     if len(set(names)) < len(names):
         raise InputError(f"the group {list(names)} names a class twice.")

@@ -13,11 +13,11 @@ from vestige.prediction.checkpoints import load_weights
 from vestige.prediction.encoding import class_names
 from vestige.prediction.language.options import causal_task
 from vestige.prediction.pretrained import is_pretrained, load_pretrained, local_folder, refuse_tuned
-from vestige.study.engine.jobs import Workbench
+from vestige.study.engine.jobs import WorkerContext
 from vestige.study.engine.keys import digest
 from vestige.study.spec.reading import Origin
 from vestige.study.spec.schema import NetworkSection
-from vestige.study.tasks.blueprint import Architecture, Blueprint, pack
+from vestige.study.tasks.model_spec import Architecture, ModelSpec, pack
 from vestige.study.tasks.rows import DataRows, sample
 from vestige.study.tasks.sources import code_of
 from vestige.training.data import Data
@@ -70,21 +70,21 @@ def is_causal(network: Architecture, files: dict[str, bytes]) -> bool:
 
 
 def with_weights(
-    blueprint: Blueprint, section: NetworkSection, origin: Origin, bench: Workbench, files: dict[str, bytes]
-) -> tuple[Blueprint, str]:
-    """The blueprint with its starting weights, and the digest of the user's original, if there is one."""
-    if not bench.data.has_classes:
+    spec: ModelSpec, section: NetworkSection, origin: Origin, context: WorkerContext, files: dict[str, bytes]
+) -> tuple[ModelSpec, str]:
+    """The spec with its starting weights, and the digest of the user's original, if there is one."""
+    if not context.data.has_classes:
         with origin.at("network"):
-            blueprint.network.empty(bench)
+            spec.network.empty(context)
         with origin.at("data", "name"):
-            for part in (bench.data.x_train, bench.data.x_test):
-                blueprint.texts(part, bench).lengths(np.arange(len(part)))
-        return blueprint, ""
+            for part in (context.data.x_train, context.data.x_test):
+                spec.texts(part, context).lengths(np.arange(len(part)))
+        return spec, ""
     with origin.at("network"):
-        _check_base(blueprint.network, bench)
-        model = blueprint.network.empty(bench)
-        rows = blueprint.plain(bench, DataRows(sample(np.arange(len(bench.data.y_train)), _TRIED_ROWS)))
-        _check_untrained(model, rows, len(bench.data.class_names))
+        _check_base(spec.network, context)
+        model = spec.network.empty(context)
+        rows = spec.plain(context, DataRows(sample(np.arange(len(context.data.y_train)), _TRIED_ROWS)))
+        _check_untrained(model, rows, len(context.data.class_names))
     if section.pretrained is not None:
         with origin.at("network", "pretrained"):
             path = origin.folder / section.pretrained
@@ -93,12 +93,12 @@ def with_weights(
             head = _head_keys(model, rows)
             load_weights(model, path, without=head)
             body = {name: tensor for name, tensor in model.state_dict().items() if name not in head}
-        blueprint = replace(blueprint, network=replace(blueprint.network, start=_kept(pack(body), files)))
+        spec = replace(spec, network=replace(spec.network, start=_kept(pack(body), files)))
     if section.weights is None:
-        return blueprint, ""
+        return spec, ""
     with origin.at("network", "weights"):
-        _load_trained(model, origin.folder / section.weights, rows, bench.data.class_names)
-    return blueprint, _kept(blueprint.packed(model, bench), files)
+        _load_trained(model, origin.folder / section.weights, rows, context.data.class_names)
+    return spec, _kept(spec.packed(model, context), files)
 
 
 def _kept(content: bytes, files: dict[str, bytes]) -> str:
@@ -106,12 +106,12 @@ def _kept(content: bytes, files: dict[str, bytes]) -> str:
     return key
 
 
-def _check_base(network: Architecture, bench: Workbench) -> None:
+def _check_base(network: Architecture, context: WorkerContext) -> None:
     if not network.folder:
-        if bench.data.x_train.dtype.kind == "U":
+        if context.data.x_train.dtype.kind == "U":
             raise InputError("texts need a Hugging Face model, which brings its tokenizer.")
         return
-    refuse_tuned(json.loads(bench.files[network.folder["config.json"]]), bench.data.class_names)
+    refuse_tuned(json.loads(context.files[network.folder["config.json"]]), context.data.class_names)
 
 
 def _check_untrained(model: nn.Module, rows: Data, classes: int) -> None:

@@ -43,7 +43,7 @@ def poisoned(
             if not 0 < count <= len(free):
                 raise InputError(f"would poison {count:,} rows, and {len(free):,} can be.")
             rows = np.sort(free[:count])
-            shown = test[data.y_test[test] != target][: _TRIGGERED_ROWS * bool(request.trigger)]
+            shown = test[data.y_test[test] != target][: _TRIGGERED_ROWS if request.trigger else 0]
             planted[name] = Poison(rows, len(data.y_test) + np.arange(len(shown)))
             marked = _with_trigger(data.x_train[rows], request.trigger)
             x_train, y_train = data.x_train.astype(np.result_type(data.x_train, marked)), data.y_train.copy()

@@ -1,7 +1,6 @@
 """The files that a study leaves in its folder."""
 
 import re
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
@@ -19,6 +18,7 @@ from vestige.study.engine.store import Store, StoreEntry
 from vestige.study.plan.planned import Plan
 from vestige.study.results.metrics import fixed_metrics, own_metrics
 from vestige.study.spec.schema import StudyFile
+from vestige.study.tasks.rows import SplitRows
 
 _FILES = ("results.json", "results.csv", "tables.md", "tables.tex", "paper.tex", "report.html")
 _ACCURACIES = ("forget_accuracy", "retain_accuracy", "test_accuracy")
@@ -31,19 +31,19 @@ _COLUMNS = {
 
 def check_figures(plan: Plan) -> None:
     """Which attacks have figures shows only after the run, so their columns get a warning then."""
-    file = plan.setting.file
+    file = plan.setup.file
     known = fixed_metrics(file.forgets)
     for name in file.metrics:
         if name in known or "/" in name:
-            raise plan.setting.origin.error(
+            raise plan.setup.origin.error(
                 ["metrics", name], "is taken by Vestige's own figures. Choose another."
             )
     known |= own_metrics(file)
-    with plan.setting.origin.at("table", "columns"):
+    with plan.setup.origin.at("table", "columns"):
         for name in file.table.columns:
             if name not in known and "/" not in name:
                 raise unknown_name("figure", name, known)
-    with plan.setting.origin.at("table", "headers"):
+    with plan.setup.origin.at("table", "headers"):
         for name in file.table.headers:
             if name not in (columns := _columns(file)):
                 raise unknown_name("column", name, columns)
@@ -71,7 +71,7 @@ def deliver(result: Study, plan: Plan, outcomes: Outcomes, out: Path, store: Sto
         for name in _FILES:
             (out / name).unlink(missing_ok=True)
         _export_outputs(plan, outcomes, out, export)
-    write_results(result, plan.setting.file, out, store)
+    write_results(result, plan.setup.file, out, store)
 
 
 def write_results(result: Study, file: StudyFile, out: Path, store: Store) -> None:
@@ -102,13 +102,12 @@ def _export_outputs(plan: Plan, outcomes: Outcomes, out: Path, wanted: bool) -> 
         # A method's name may hold any character.
         path = out / "outputs" / export.folder / f"{quote(export.name, safe='')}.npz"
         if isinstance(entry := outcomes[export.outputs], StoreEntry) and (wanted or path in earlier):
-            if export.split is None:
+            if isinstance(export.rows, SplitRows):
+                export.rows.evidence(entry.read(), plan.setup.data).save(path)
+            else:
                 features = outcomes[export.features] if export.features else None
                 stored = features.read() if isinstance(features, StoreEntry) else b""
-                export.rows.held_out(entry.read(), plan.setting.data, stored).save(path)
-            else:
-                outputs = export.rows.evidence(entry.read(), plan.setting.data)
-                replace(outputs, split=export.split, groups=export.groups).take(export.split != "").save(path)
+                export.rows.held_out(entry.read(), plan.setup.data, stored).save(path)
             earlier.discard(path)
     for path in earlier:
         aside = out / "earlier-outputs" / path.relative_to(out / "outputs")

@@ -2,10 +2,9 @@
 
 import dataclasses
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from importlib.metadata import version
-from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -15,14 +14,13 @@ from vestige.audits.classes.attacks.registry import DEFAULT_ATTACK, PAPER_ATTACK
 from vestige.audits.records.gap import average_gap
 from vestige.errors import unknown_name
 from vestige.results.base import InputFile, Provenance
-from vestige.results.study import RETRAIN, Cell, Group, Standing
-from vestige.study.engine.jobs import Failure, Job, Outcomes
-from vestige.study.engine.store import StoreEntry
-from vestige.study.plan.planned import Plan, PlannedCell, PlannedGroup
-from vestige.study.results.choices import choice_of, search_warnings
+from vestige.results.study import RETRAIN, Cell, Choice, Group, Standing, Trial
+from vestige.study.engine.jobs import Failure, Job, Outcomes, best_trial
+from vestige.study.engine.store import Facts, StoreEntry
+from vestige.study.plan.planned import Plan, PlannedCell, PlannedGroup, Search
 from vestige.study.results.metrics import metric_of, own_metrics
 from vestige.study.results.ranking import rank
-from vestige.study.tasks.judgement import Judgement, defined
+from vestige.study.tasks.judgement import Figures, Judgement, defined
 from vestige.weights.relearning import anamnesis_index
 
 _GAP_FIGURES = {
@@ -35,8 +33,8 @@ _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
 
 
 def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str | None) -> Study:
-    setting, section = plan.setting, plan.setting.file.classes
-    forgets = setting.file.forgets
+    setup, section = plan.setup, plan.setup.file.classes
+    forgets = setup.file.forgets
     groups, cells = [], []
     for planned in plan.groups:
         own = _with_relative_figures([_cell(planned.name, cell, outcomes) for cell in planned.cells], forgets)
@@ -44,21 +42,21 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str
         cells += own
     names = list(dict.fromkeys(name for cell in cells for name in cell.figures))
     remarks = [remark for planned in plan.groups for remark in _remarks(planned, outcomes)]
-    remarks += [remark for group in groups for remark in search_warnings(group)]
-    yours = own_metrics(setting.file)
+    remarks += [remark for group in groups for remark in _search_warnings(group)]
+    yours = own_metrics(setup.file)
     metrics = {name: yours.get(name) or metric_of(name, forgets) for name in names}
     remarks += [
         f"The table leaves out a column. {unknown_name('figure', name, names)}"
-        for name in setting.file.table.columns
+        for name in setup.file.table.columns
         if name not in names
     ]
     return Study(
         provenance=_provenance(plan, outcomes, command),
-        warnings=list(dict.fromkeys([*setting.warnings, *warnings, *remarks])),
-        name=setting.origin.name,
+        warnings=list(dict.fromkeys([*setup.warnings, *warnings, *remarks])),
+        name=setup.origin.name,
         forgets=forgets,
-        data=setting.data.name,
-        network=setting.file.network.name,
+        data=setup.data.name,
+        network=setup.file.network.name,
         headline=_HEADLINES[forgets],
         attack=DEFAULT_ATTACK if forgets == "classes" else None,
         paper_attack=PAPER_ATTACK if forgets == "classes" else None,
@@ -73,7 +71,7 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str
 def _judgement(job: Job, outcomes: Outcomes) -> Judgement:
     outcome = outcomes[job]
     if isinstance(outcome, Failure):
-        return Judgement(figures={}, reason=outcome.reason)
+        return Judgement(reason=outcome.reason)
     return Judgement.model_validate_json(outcome.read())
 
 
@@ -84,9 +82,12 @@ def _cell(group: str, planned: PlannedCell, outcomes: Outcomes) -> Cell:
         for extra in planned.extras:
             figures.update(_judgement(extra, outcomes).figures)
         trained = [model.inputs.get("original", model) for model in planned.models]
-        seconds = fmean(_facts("seconds", planned.models, outcomes))
-        spent = max(_facts("epsilon", trained, outcomes), default=None)
+        seconds = fmean(facts["seconds"] for facts in _facts(planned.models, outcomes))
+        spent = max(
+            (facts["epsilon"] for facts in _facts(trained, outcomes) if "epsilon" in facts), default=None
+        )
         figures.update(defined({"seconds": seconds, "epsilon_spent": spent}))
+    notes = [note for facts in _facts(planned.models, outcomes) for note in facts.get("notes", [])]
     return Cell(
         group=group,
         method=planned.method,
@@ -95,13 +96,12 @@ def _cell(group: str, planned: PlannedCell, outcomes: Outcomes) -> Cell:
         verdict=judgement.verdict,
         reason=judgement.reason,
         figures=figures,
-        notes=list(dict.fromkeys(chain(*_facts("notes", planned.models, outcomes)))),
+        notes=list(dict.fromkeys(notes)),
     )
 
 
-def _facts(name: str, jobs: Sequence[Job], outcomes: Outcomes) -> list[Any]:
-    entries = [outcomes[job] for job in jobs]
-    return [entry.facts[name] for entry in entries if isinstance(entry, StoreEntry) and name in entry.facts]
+def _facts(jobs: Iterable[Job], outcomes: Outcomes) -> list[Facts]:
+    return [entry.facts for job in jobs if isinstance(entry := outcomes[job], StoreEntry)]
 
 
 def _with_relative_figures(cells: list[Cell], forgets: str) -> list[Cell]:
@@ -114,11 +114,9 @@ def _with_relative_figures(cells: list[Cell], forgets: str) -> list[Cell]:
     ]
 
 
-def _relative(
-    ours: Mapping[str, float], theirs: Mapping[str, float], forgets: str
-) -> dict[str, float | None]:
+def _relative(ours: Mapping[str, float], theirs: Mapping[str, float], forgets: str) -> Figures:
     shared, gap = ours.keys() & theirs.keys(), _GAP_FIGURES[forgets]
-    figures: dict[str, float | None] = {}
+    figures: Figures = {}
     if "seconds" in shared and theirs["seconds"]:
         figures["relative_time"] = ours["seconds"] / theirs["seconds"]
     if shared.issuperset(gap):
@@ -150,7 +148,7 @@ def _group(planned: PlannedGroup, cells: list[Cell], outcomes: Outcomes, headlin
         share=planned.share,
         standings=list(map(with_pooled_verdict, standings)),
         comparisons=comparisons,
-        choices=[choice_of(search, outcomes) for search in planned.searches],
+        choices=[_choice(search, outcomes) for search in planned.searches],
     )
 
 
@@ -158,7 +156,8 @@ def _remarks(planned: PlannedGroup, outcomes: Outcomes) -> Iterator[str]:
     if len({(cell.seed, cell.forgotten) for cell in planned.cells}) == 1:
         yield f"{planned.name} has one run of each method, so all are tied. Add seeds to rank them."
     for cell in planned.cells:
-        if cell.method != "none" and not all(_facts("changed", cell.models, outcomes)):
+        changed = all(facts.get("changed", True) for facts in _facts(cell.models, outcomes))
+        if cell.method != "none" and not changed:
             yield f"{cell.method} had no effect on some models ({planned.name}). Check its settings."
         if isinstance(outcomes[cell.judgement], StoreEntry):
             pooled = [planned.pooled[cell.method]] if planned.pooled else []
@@ -168,22 +167,67 @@ def _remarks(planned: PlannedGroup, outcomes: Outcomes) -> Iterator[str]:
         yield from (f"{planned.name}: {warning}" for warning in _judgement(job, outcomes).warnings)
 
 
+def _choice(search: Search, outcomes: Outcomes) -> Choice:
+    config, jobs, trials = search.config, search.trials, []
+    for call, job in zip(config.calls, jobs, strict=False):
+        settings, outcome = {key: call.shown[key] for key in config.searched}, outcomes[job]
+        if isinstance(outcome, Failure):
+            trials.append(Trial(settings=settings, score=None, failure=outcome.reason))
+        else:
+            trials.append(Trial(settings=settings, score=round(outcome.facts["score"], 4)))
+    best = best_trial(jobs, outcomes) if jobs else 0
+    return Choice(
+        method=config.label,
+        forgotten=list(search.forgotten),
+        settings=None if best is None else config.calls[best].shown,
+        trials=trials,
+        at_edge=[key for key in config.searched if best is not None and _is_at_edge(key, best, trials)],
+    )
+
+
+def _is_at_edge(key: str, best: int, trials: Sequence[Trial]) -> bool:
+    """Whether the score was still rising where the values ended. Nothing beats a score of 0."""
+    values: list[Any] = [trial.settings[key] for trial in trials]
+    if not all(type(value) in (int, float) for value in values) or not trials[best].score:
+        return False
+    as_good = {
+        value for value, trial in zip(values, trials, strict=True) if trial.score == trials[best].score
+    }
+    return as_good in ({min(values)}, {max(values)}) and values[best] != 0
+
+
+def _search_warnings(group: Group) -> Iterator[str]:
+    if len({len(choice.trials) for choice in group.choices if choice.trials}) > 1:
+        yield "The searches differ in their number of trials, which favours the methods with more."
+    edges = dict.fromkeys(
+        f"{choice.method} at {key} = {choice.settings[key]}"
+        for choice in group.choices
+        for key in choice.at_edge
+        if choice.settings
+    )
+    if edges:
+        yield (
+            f"{group.name}: these searches ended on the edge of their lists, so a better value may lie "
+            f"beyond: {'; '.join(edges)}."
+        )
+
+
 def _provenance(plan: Plan, outcomes: Outcomes, command: str | None) -> Provenance:
-    setting = plan.setting
-    study = json.loads(setting.file.model_dump_json())
-    study["training"] = json.loads(json.dumps(dataclasses.asdict(setting.blueprint.recipe)))
-    study["devices"] = sorted(set(_facts("device", list(outcomes), outcomes)))
-    network = setting.blueprint.network
-    weights = {"original": setting.given_original, "pretrained": network.start, **network.folder}
+    setup = plan.setup
+    study = json.loads(setup.file.model_dump_json())
+    study["training"] = json.loads(json.dumps(dataclasses.asdict(setup.spec.recipe)))
+    study["devices"] = sorted({facts["device"] for facts in _facts(outcomes, outcomes) if "device" in facts})
+    network = setup.spec.network
+    weights = {"original": setup.given_original, "pretrained": network.start, **network.folder}
     study["network"]["digests"] = {name: each for name, each in weights.items() if each}
-    counts = map(len, (setting.train, setting.validation, setting.test))
+    counts = map(len, (setup.train, setup.validation, setup.test))
     rows = "{:,} training, {:,} validation and {:,} test rows".format(*counts)
     return Provenance(
         version=__version__,
         date=date.today(),
         inputs=[
-            InputFile(role="study", name=setting.origin.name, sha256=setting.origin.sha256),
-            InputFile(role="data", name=setting.data.name, sha256=setting.data.digest, reading=rows),
+            InputFile(role="study", name=setup.origin.name, sha256=setup.origin.sha256),
+            InputFile(role="data", name=setup.data.name, sha256=setup.data.digest, reading=rows),
         ],
         settings={**study, "libraries": {name: version(name) for name in _LIBRARIES}},
         command=command,

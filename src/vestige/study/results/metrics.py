@@ -1,15 +1,13 @@
 """The one definition of every figure in a study's results."""
 
-from typing import Any
-
 from vestige.audits.classes.attacks.registry import OOD_BASELINES
-from vestige.results.study import Metric
+from vestige.results.study import Better, Metric, Unit
 from vestige.study.spec.schema import StudyFile
 
-_LIKE = "as retrained"
+_LIKE: Better = "as retrained"
 _SVM = "the five-feature SVM"
 
-Definitions = dict[str, tuple[str, Any, Any, str]]  # name -> (title, unit, better, meaning)
+Definitions = dict[str, tuple[str, Unit, Better, str]]  # name -> (title, unit, better, meaning)
 
 # fmt: off
 _COST: Definitions = {
@@ -147,8 +145,8 @@ def metric_of(name: str, forgets: str) -> Metric:
         return fixed_metrics(forgets)[name]
     *condition, attack, figure = name.split("/")
     side = figure.partition("_")[0]
-    unit: Any = "number" if figure == "advantage" else "fraction"
-    better: Any = "neither" if side in ("retain", "precision") else _LIKE
+    unit: Unit = "number" if figure == "advantage" else "fraction"
+    better: Better = "neither" if side in ("retain", "precision") else _LIKE
     if figure == "advantage":
         topic, title = "advantages", "Advantage"
         meaning = f"Member rate under {attack} when forgotten, minus that when held out."

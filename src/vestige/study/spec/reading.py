@@ -1,4 +1,4 @@
-"""Reads a study file, and names the place of any mistake in it."""
+"""Reads a study file or a preset, and names the place of any mistake in it. It needs no PyTorch."""
 
 import hashlib
 import re
@@ -13,12 +13,14 @@ from pydantic import ValidationError
 
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
-from vestige.study.spec.presets import preset_paths
 from vestige.study.spec.schema import FORMAT, StudyFile
 from vestige.tables.encodings import decode
 from vestige.tables.messages import blaming
 
 Place = Sequence[str | int]
+_PRESETS = Path(__file__).with_name("preset_files")
+_DEEPEST = 32  # levels of tables and lists; far deeper ones would overflow the stack of whatever walks them
+_TOO_DEEP = f"its tables or lists are nested more than {_DEEPEST} deep."
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,16 @@ class Origin:
             raise self.error(place, str(error)) from error
 
 
-def read_study(study: PathLike | Mapping[str, Any]) -> tuple[StudyFile, Origin]:
+def preset_paths() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_PRESETS.glob("*.toml"))}
+
+
+def preset_descriptions() -> dict[str, str]:
+    paths = preset_paths()
+    return {name: tomllib.loads(path.read_text("utf-8"))["description"] for name, path in paths.items()}
+
+
+def read_study(study: PathLike | Mapping[str, object]) -> tuple[StudyFile, Origin]:
     """Accept a file, a preset's name, or the file's tables as a dictionary."""
     if isinstance(study, Mapping):
         origin = Origin("study", Path.cwd())
@@ -61,6 +72,8 @@ def read_study(study: PathLike | Mapping[str, Any]) -> tuple[StudyFile, Origin]:
     origin = Origin(name, path.resolve().parent, text, hashlib.sha256(raw).hexdigest())
     try:
         tables = tomllib.loads(origin.text)
+    except RecursionError:
+        raise origin.error([], _TOO_DEEP) from None
     except tomllib.TOMLDecodeError as error:
         bare = re.search(r"(?m)^\s*\[methods\.([\w.]+:\w+)\]", origin.text)
         advice = f' A name with a colon needs quotes: [methods."{bare[1]}"].' if bare else ""
@@ -77,7 +90,16 @@ def _find(study: PathLike) -> Path:
     raise unknown_name("study file or preset", str(study), presets)
 
 
-def _validated(tables: dict[str, Any], origin: Origin) -> StudyFile:
+def _nests_beyond(value: object, depth: int) -> bool:
+    if not isinstance(value, dict | list | tuple):
+        return False
+    parts = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(_nests_beyond(part, depth - 1) for part in parts)
+
+
+def _validated(tables: dict[str, object], origin: Origin) -> StudyFile:
+    if _nests_beyond(tables, _DEEPEST):
+        raise origin.error([], _TOO_DEEP)
     if isinstance(number := tables.get("format"), int) and number > FORMAT:
         raise origin.error(["format"], f"this Vestige reads format {FORMAT}, not {number}. Upgrade it.")
     try:

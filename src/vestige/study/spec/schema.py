@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from vestige.results.study import Condition, Forgets
+from vestige.results.study import Better, Condition, Forgets
 
 FORMAT = 1
 
@@ -69,11 +69,9 @@ class RandomGroups(StrictSection):
     size: Annotated[int, Field(ge=2)]
 
 
-class ClassesSection(StrictSection):
-    each: bool = False
-    single: list[ClassName] = []
-    groups: list[Annotated[list[ClassName], Field(min_length=2)]] = []
-    random_groups: RandomGroups | None = None
+class ClassOptions(StrictSection):
+    """How forgotten classes are judged, be they named under [classes] or by a request."""
+
     search_each: bool = False
     references: Size = 3
     imbalance: list[Share] = []
@@ -88,6 +86,13 @@ class ClassesSection(StrictSection):
     def conditions(self) -> dict[Condition, list[float]]:
         levels: dict[Condition, list[float]] = {"imbalance": self.imbalance, "test-size": self.test_sizes}
         return {condition: each for condition, each in levels.items() if each}
+
+
+class ClassesSection(ClassOptions):
+    each: bool = False
+    single: list[ClassName] = []
+    groups: list[Annotated[list[ClassName], Field(min_length=2)]] = []
+    random_groups: RandomGroups | None = None
 
     @model_validator(mode="after")
     def _forgets_something(self) -> Self:
@@ -132,8 +137,8 @@ class RequestSection(StrictSection):
 
 
 class MetricSection(StrictSection):
-    use: Any = None
-    better: Literal["higher", "lower", "as retrained", "neither"] = "as retrained"
+    use: object = None
+    better: Better = "as retrained"
     unit: Literal["fraction", "number"] = "number"
 
 
@@ -155,7 +160,7 @@ class StudyFile(StrictSection):
     classes: ClassesSection | None = None
     records: RecordsSection | None = None
     requests: dict[str, RequestSection] = {}
-    methods: dict[str, Annotated[dict[str, Any], Used]]
+    methods: dict[str, Annotated[dict[str, object], Used]]
     metrics: dict[str, Annotated[MetricSection, Used]] = {}
     table: TableSection = TableSection()
 
@@ -176,6 +181,6 @@ class StudyFile(StrictSection):
         return self
 
     @field_serializer("methods", "metrics")
-    def _with_objects_named(self, tables: Mapping[str, Any]) -> Any:
+    def _with_objects_named(self, tables: Mapping[str, dict[str, object] | MetricSection]) -> object:
         plain = {name: dict(table) for name, table in tables.items()}
         return json.loads(json.dumps(plain, default=lambda each: getattr(each, "__qualname__", repr(each))))

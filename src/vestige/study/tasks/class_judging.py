@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -21,16 +20,14 @@ from vestige.data.dataset import DataSet
 from vestige.errors import InputError
 from vestige.evidence.outputs import Outputs
 from vestige.results.study import Condition, metric_name
-from vestige.stats.arrays import Ints, Mask
-from vestige.study.engine.jobs import Product, Workbench
-from vestige.study.tasks.conditions import rows_under
-from vestige.study.tasks.judgement import Judgement, Judging, defined
-from vestige.study.tasks.rows import DataRows
+from vestige.stats.arrays import Ints
+from vestige.study.engine.jobs import Artifact, WorkerContext
+from vestige.study.tasks.judgement import Figures, Judgement, Judging, defined, share_of
+from vestige.study.tasks.rows import DataRows, evenly_shuffled
 from vestige.study.tasks.sources import Code, importable
 
 CONDITION_ATTACKS = (DEFAULT_ATTACK, PAPER_ATTACK)
 _EFFECTS = {"resemblance": "resemblance", "excess-direction": "feature_excess"}
-Figures = dict[str, float | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,15 +43,15 @@ class JudgeClasses(Judging):
     conditions: Mapping[Condition, list[float]]
     seed: int
 
-    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
+    def run(self, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact:
         test = {
-            role: self.rows.held_out(stored, bench.data, inputs.get(f"features/{role}", b""))
+            role: self.rows.held_out(stored, context.data, inputs.get(f"features/{role}", b""))
             for role, stored in inputs.items()
             if "/" not in role
         }
         found = audit(
             test["model"],
-            forgotten=[bench.data.class_names[index] for index in self.classes],
+            forgotten=[context.data.class_names[index] for index in self.classes],
             references=[test[role] for role in sorted(test) if role.startswith("reference-")],
             original=test["original"],
         )
@@ -73,7 +70,7 @@ class JudgeClasses(Judging):
                 hits = attack.forget_accuracy * np.isin(labels_of(test["model"]), self.classes).mean()
                 figures[metric_name("precision", name)] = hits / attack.flagged_share
         figures.update(self._under_conditions(test["model"]))
-        membership, warnings = self._membership(inputs["model"], bench.data)
+        membership, warnings = self._membership(inputs["model"], context.data)
         figures.update(membership)
         warnings += [
             f"Some verdicts and distances lack a retrained reference, since {each.set_aside}."
@@ -82,7 +79,7 @@ class JudgeClasses(Judging):
         ]
         return Judgement(
             figures=defined(figures), verdict=found.verdict, reason=found.reason, warnings=warnings
-        ).product()
+        ).artifact()
 
     def _under_conditions(self, test: Outputs) -> Iterator[tuple[str, float | None]]:
         assert test.labels is not None
@@ -102,7 +99,7 @@ class JudgeClasses(Judging):
     def _membership(self, stored: bytes, data: DataSet) -> tuple[Figures, list[str]]:
         gone = np.isin(data.y_train[self.rows.train], self.classes)
         split = np.concatenate([np.where(gone, "forget", "retain"), np.full(len(self.rows.test), "test")])
-        outputs = self.rows.outputs(stored, data, split)
+        outputs = dataclasses.replace(self.rows.outputs(stored, data), split=split)
         trained = outputs.take(split != "test")
         accuracies = _accuracies(trained.predictions, trained, self.classes)
         figures = {f"train_{name}": value for name, value in accuracies.items()}
@@ -120,26 +117,35 @@ class JudgeClasses(Judging):
 class OwnAttack(Judging):
     """A user's attack. It is a job apart, so adding one repeats no other, and it sways no verdict."""
 
-    kind: ClassVar[str] = "attacking"
+    kind = "attacking"
     data_digest: str
     rows: DataRows
     classes: tuple[int, ...]
     attack: Code
 
-    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        test = self.rows.held_out(inputs["model"], bench.data)
+    def run(self, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact:
+        test = self.rows.held_out(inputs["model"], context.data)
         with importable(self.attack.sources):
             predictions = run_attack(self.attack.load(find_attack), test, np.array(self.classes))
         accuracies = _accuracies(predictions, test, self.classes)
         figures = {metric_name(name, self.attack.name): value for name, value in accuracies.items()}
-        return Judgement(figures=defined(figures)).product()
+        return Judgement(figures=defined(figures)).artifact()
 
 
 def _accuracies(predictions: Ints, outputs: Outputs, classes: tuple[int, ...]) -> Figures:
-    assert outputs.labels is not None
-    right, gone = predictions == outputs.labels, np.isin(outputs.labels, classes)
+    right, gone = predictions == outputs.labels, np.isin(labels_of(outputs), classes)
+    return {"forget_accuracy": share_of(right[gone]), "retain_accuracy": share_of(right[~gone])}
 
-    def share(rows: Mask) -> float | None:
-        return float(right[rows].mean()) if rows.any() else None
 
-    return {"forget_accuracy": share(gone), "retain_accuracy": share(~gone)}
+def rows_under(condition: Condition, level: float, labels: Ints, forgotten: Ints, seed: int) -> Ints:
+    """The rows that the attacker gets under a data condition of "The Illusion of Forgetting" (Figure 3).
+
+    "imbalance" caps each forgotten class at ⌊level · ⌊rows / classes⌋⌋ rows. "test-size" keeps that share
+    of all rows, evenly over the classes. A lower level gives a subset of a higher one's rows.
+    """
+    order = evenly_shuffled(labels, seed)
+    if condition == "test-size":
+        return np.sort(order[: round(level * len(labels))])
+    cap = int(level * (len(labels) // len(np.unique(labels))) + 1e-9)
+    surplus = [order[labels[order] == label][cap:] for label in forgotten]
+    return np.setdiff1d(order, np.concatenate(surplus))

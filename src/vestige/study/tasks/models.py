@@ -1,20 +1,21 @@
-"""The tasks that make models. Raising a `version` retrains users' stores."""
+"""The tasks that make models."""
 
 import time
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
 
 import torch
+from pydantic import JsonValue
 from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from vestige.errors import InputError
 from vestige.stats.arrays import Ints
-from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.engine.jobs import Artifact, Task, WorkerContext
 from vestige.study.engine.keys import Key
-from vestige.study.tasks.blueprint import Blueprint
+from vestige.study.engine.store import Facts
+from vestige.study.tasks.model_spec import ModelSpec
 from vestige.study.tasks.sources import Code, importable
 from vestige.training.data import Data
 from vestige.training.devices import choose_device, device_of, seeded
@@ -36,41 +37,48 @@ class Privacy:
 
 
 @dataclass(frozen=True, eq=False)
-class Train:
+class Train(Task):
     """Original and retrained models alike. It knows only the rows that it trains on."""
 
-    kind: ClassVar[str] = "training"
-    runs_model: ClassVar[bool] = True
-    file: ClassVar[str] = "weights.safetensors"
-    version: ClassVar[int] = 1
-    blueprint: Blueprint
+    kind = "training"
+    file = "weights.safetensors"
+    spec: ModelSpec
     rows: Ints
     seed: int
     privacy: Privacy | None = None
 
     def key(self) -> Key:
-        return {"blueprint": self.blueprint, "rows": self.rows, "seed": self.seed, "privacy": self.privacy}
+        return {"blueprint": self.spec, "rows": self.rows, "seed": self.seed, "privacy": self.privacy}
 
-    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        data = self.blueprint.training_part(bench).subset(self.rows)
+    def run(self, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact:
+        data = self.spec.training_part(context).subset(self.rows)
         if self.privacy is None:
-            return _made(lambda: (self._trained(data, bench), {}), self.blueprint, bench)
+            return _timed(lambda: (self._trained(data, context), {}), self.spec, context)
         from vestige.training.private import train_private
 
-        shared: dict[str, Any] = {"seed": self.seed, "device": bench.device, "progress": False}
-        shared.update(epsilon=self.privacy.epsilon, delta=self.privacy.delta, max_grad_norm=self.privacy.clip)
+        privacy = self.privacy
 
-        def privately() -> tuple[nn.Module, dict[str, Any]]:
-            private = train_private(self.blueprint.factory(bench), data, self.blueprint.recipe, **shared)
+        def privately() -> tuple[nn.Module, Facts]:
+            private = train_private(
+                self.spec.factory(context),
+                data,
+                self.spec.recipe,
+                epsilon=privacy.epsilon,
+                delta=privacy.delta,
+                max_grad_norm=privacy.clip,
+                seed=self.seed,
+                device=context.device,
+                progress=False,
+            )
             return private.model, {"epsilon": private.epsilon}
 
-        return _made(privately, self.blueprint, bench)
+        return _timed(privately, self.spec, context)
 
-    def _trained(self, data: Data, bench: Workbench) -> nn.Module:
-        recipe, place = self.blueprint.recipe, choose_device(bench.device)
-        repeats = recipe.epochs > 1 and self.blueprint.augment == "none" and bench.data.has_classes
+    def _trained(self, data: Data, context: WorkerContext) -> nn.Module:
+        recipe, place = self.spec.recipe, choose_device(context.device)
+        repeats = recipe.epochs > 1 and self.spec.augment == "none" and context.data.has_classes
         with seeded(self.seed, place):
-            model = self.blueprint.network.build(bench).to(place)
+            model = self.spec.network.build(context).to(place)
             rows = data.for_model(model)
             if repeats and (lower := _frozen_part(model, rows)):
                 fit_upper(Trainer(model, recipe, frozen=lower.finished), lower, rows)
@@ -92,20 +100,19 @@ def _frozen_part(model: nn.Module, rows: Data) -> LowerPart | None:
 
 
 @dataclass(frozen=True)
-class Given:
+class LoadOriginal(Task):
     """The user's own trained model, in place of an original that the study trains."""
 
-    kind: ClassVar[str] = "loading"
-    runs_model: ClassVar[bool] = False
-    file: ClassVar[str] = "weights.safetensors"
-    version: ClassVar[int] = 1
+    kind = "loading"
+    runs_model = False
+    file = "weights.safetensors"
     digest: str
 
     def key(self) -> Key:
         return {"digest": self.digest}
 
-    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        return Product(bench.files[self.digest])
+    def run(self, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact:
+        return Artifact(context.files[self.digest])
 
 
 @dataclass(frozen=True)
@@ -114,9 +121,9 @@ class MethodCall:
 
     code: Code
     version: int
-    settings: dict[str, Any]
-    given: dict[str, Any]
-    shown: dict[str, Any]  # all settings, even those that the key leaves out
+    settings: dict[str, object]
+    given: dict[str, object]
+    shown: dict[str, JsonValue]  # all settings, even those that the key leaves out
 
     def key(self) -> Key:
         return {"code": self.code, "version": self.version, "settings": self.settings}
@@ -126,12 +133,10 @@ class MethodCall:
 
 
 @dataclass(frozen=True, eq=False)
-class Unlearn:
-    kind: ClassVar[str] = "unlearning"
-    runs_model: ClassVar[bool] = True
-    file: ClassVar[str] = "weights.safetensors"
-    version: ClassVar[int] = 1
-    blueprint: Blueprint
+class Unlearn(Task):
+    kind = "unlearning"
+    file = "weights.safetensors"
+    spec: ModelSpec
     method: MethodCall
     retain: Ints
     forget: Ints
@@ -140,7 +145,7 @@ class Unlearn:
 
     def key(self) -> Key:
         return {
-            "blueprint": self.blueprint,
+            "blueprint": self.spec,
             "method": self.method,
             "retain": self.retain,
             "forget": self.forget,
@@ -148,20 +153,20 @@ class Unlearn:
             "seed": self.seed,
         }
 
-    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
-        data = self.blueprint.training_part(bench)
+    def run(self, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact:
+        data = self.spec.training_part(context)
 
-        def work() -> tuple[nn.Module, dict[str, Any]]:
+        def work() -> tuple[nn.Module, Facts]:
             unlearned = unlearn(
                 original,
                 method,
                 retain=data.subset(self.retain),
                 forget=data.subset(self.forget),
                 classes=self.classes,
-                factory=self.blueprint.factory(bench),
-                recipe=self.blueprint.recipe,
+                factory=self.spec.factory(context),
+                recipe=self.spec.recipe,
                 seed=self.seed,
-                device=bench.device,
+                device=context.device,
                 progress=False,
             )
             _check_same_shape(unlearned.model, original)
@@ -169,28 +174,26 @@ class Unlearn:
 
         # One import for both, since the method may use the network's own classes.
         with (
-            importable({**self.blueprint.network.sources, **self.method.code.sources}),
+            importable({**self.spec.network.sources, **self.method.code.sources}),
             warnings.catch_warnings(),
         ):
             warnings.filterwarnings("ignore", ".* had no effect")  # the results say so, once
-            original, method = self.blueprint.model(inputs["original"], bench), self.method.build()
-            return _made(work, self.blueprint, bench)
+            original, method = self.spec.model(inputs["original"], context), self.method.build()
+            return _timed(work, self.spec, context)
 
 
-def _made(
-    work: Callable[[], tuple[nn.Module, dict[str, Any]]], blueprint: Blueprint, bench: Workbench
-) -> Product:
+def _timed(work: Callable[[], tuple[nn.Module, Facts]], spec: ModelSpec, context: WorkerContext) -> Artifact:
     """Time the work and pack its model. Divergence would only happen again, so it is stored too."""
     torch.optim.SGD([torch.zeros(1)]).step()  # a process's first step imports for a second or more
     started = time.perf_counter()
     try:
         model, facts = work()
     except Diverged as error:
-        return Product(facts={"failure": str(error)})
+        return Artifact(facts={"failure": str(error)})
     seconds = time.perf_counter() - started
     device = device_of(model)
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-    return Product(blueprint.packed(model, bench), {"seconds": seconds, "device": name, **facts})
+    return Artifact(spec.packed(model, context), Facts(seconds=seconds, device=name) | facts)
 
 
 def _check_same_shape(model: nn.Module, original: nn.Module) -> None:

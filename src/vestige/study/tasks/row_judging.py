@@ -16,9 +16,9 @@ from vestige.evidence.outputs import Outputs
 from vestige.report.rulings.requests import familiarity_reason
 from vestige.results.base import Verdict
 from vestige.stats.arrays import Ints, Mask, Texts
-from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.engine.jobs import Artifact, WorkerContext
 from vestige.study.engine.keys import Key
-from vestige.study.tasks.judgement import Judgement, Judging, defined
+from vestige.study.tasks.judgement import Figures, Judgement, Judging, defined, share_of
 from vestige.study.tasks.rows import DataRows
 
 _NONE = np.empty(0, np.intp)
@@ -26,7 +26,7 @@ _WORST_FIRST = ("leak", "inconclusive", "nothing-forgotten", "no-leak-found")
 
 
 @dataclass(frozen=True, eq=False)
-class Chosen:
+class RequestRows:
     """One request's training rows, and the test rows that are like them: of its groups, or triggered."""
 
     name: str
@@ -44,12 +44,14 @@ class JudgeRows(Judging):
 
     data_digest: str
     rows: DataRows
-    requests: tuple[Chosen, ...]
-    groups: tuple[str, ...] | None
+    requests: tuple[RequestRows, ...]
+    groups: Texts | None
 
-    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
+    def run(self, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact:
         roles = ["model", *sorted(role for role in inputs if role.startswith("reference-")), "original"]
-        models = [self.rows.outputs(inputs[role], bench.data, groups=self.groups) for role in roles]
+        models = [
+            replace(self.rows.outputs(inputs[role], context.data), groups=self.groups) for role in roles
+        ]
         found = self._familiarities(models[:-1])
         rulings = [self._membership(models, request) for request in reversed(self.requests)]
         # To a model that only guesses, all rows are alike. The audit says so.
@@ -59,9 +61,9 @@ class JudgeRows(Judging):
         verdict, reason = min(rulings, key=lambda ruling: _WORST_FIRST.index(ruling[0]))
         return Judgement(
             figures=defined(self._figures(models[0], found)), verdict=verdict, reason=reason
-        ).product()
+        ).artifact()
 
-    def split(self, request: Chosen) -> Texts:
+    def split(self, request: RequestRows) -> Texts:
         """For an audit of this request's records. Rows without a part in it are marked with no text."""
         retained = np.setdiff1d(self.rows.train, np.concatenate([each.forget for each in self.requests]))
         parts = [self._among(train=request.forget), self._among(train=retained), self._ordinary]
@@ -88,26 +90,24 @@ class JudgeRows(Judging):
                 found += familiarity.measure(request.name, unseen, scores, own, ordinary)
         return found
 
-    def _membership(self, models: list[Outputs], request: Chosen) -> tuple[Verdict, str]:
+    def _membership(self, models: list[Outputs], request: RequestRows) -> tuple[Verdict, str]:
         split = self.split(request)
         model, *references, original = (replace(each, split=split).take(split != "") for each in models)
         found = audit(model, references=references, original=original)
-        earlier = f"On the earlier request “{request.name}”: " * (request is not self.requests[-1])
+        earlier = f"On the earlier request “{request.name}”: " if request is not self.requests[-1] else ""
         assert found.records is not None
         return found.records.verdict, earlier + found.records.reason
 
-    def _figures(self, model: Outputs, found: list[familiarity.Familiarity]) -> dict[str, float | None]:
+    def _figures(self, model: Outputs, found: list[familiarity.Familiarity]) -> Figures:
         latest, right = self.requests[-1], model.predictions == model.labels
         split, alike = self.split(latest), self._among(test=latest.alike)
-
-        def accuracy(rows: Mask) -> float | None:
-            return float(right[rows].mean()) if rows.any() else None
-
-        figures = {f"{part}_accuracy": accuracy(split == part) for part in ("forget", "retain", "test")}
+        figures = {
+            f"{part}_accuracy": share_of(right[split == part]) for part in ("forget", "retain", "test")
+        }
         if latest.poisoned:
-            figures["attack_success"] = accuracy(alike if alike.any() else split == "forget")
+            figures["attack_success"] = share_of(right[alike if alike.any() else split == "forget"])
         else:
-            figures["alike_accuracy"] = accuracy(alike)
+            figures["alike_accuracy"] = share_of(right[alike])
         own = [each.excess for each in found if each.request == latest.name]
         figures["excess"] = max(own, key=abs, default=None)
         figures["earlier_excess"] = max((e.excess for e in found if e.request != latest.name), default=None)

@@ -31,18 +31,18 @@ class DataRows:
     def inputs(self, data: DataSet) -> NDArray[Any]:
         return np.concatenate([data.x_train[self.train], data.x_test[self.test]])
 
-    def evidence(self, stored: bytes, data: DataSet, split: Texts | None = None) -> Outputs | Losses:
+    def evidence(self, stored: bytes, data: DataSet) -> Outputs | Losses:
         """A classifier's `outputs`, or a language model's scores."""
         if data.has_classes:
-            return self.outputs(stored, data, split)
+            return self.outputs(stored, data)
         scores = dict(np.load(io.BytesIO(stored), allow_pickle=False))
-        return Losses(scores.pop("loss"), scores, np.array(self._ids), split)
+        return Losses(scores.pop("loss"), scores, np.array(self._ids))
 
     @property
     def _ids(self) -> list[str]:
         return [f"train-{row}" for row in self.train] + [f"test-{row}" for row in self.test]
 
-    def outputs(self, stored: bytes, data: DataSet, split: Texts | None = None, **more: object) -> Outputs:
+    def outputs(self, stored: bytes, data: DataSet) -> Outputs:
         """Join a model's stored logits on these rows with their labels and ids."""
         columns = {
             "logits": np.load(io.BytesIO(stored), allow_pickle=False)["logits"],
@@ -50,8 +50,7 @@ class DataRows:
             "ids": self._ids,
             "class_names": data.class_names,
         }
-        optional = {name: column for name, column in {"split": split, **more}.items() if column is not None}
-        return read_outputs({**columns, **optional})
+        return read_outputs(columns)
 
     def held_out(self, stored: bytes, data: DataSet, features: bytes = b"") -> Outputs:
         """The outputs on the rows of the test part alone, with their stored features if there are any."""
@@ -60,6 +59,22 @@ class DataRows:
             return test
         values = np.load(io.BytesIO(features), allow_pickle=False)["features"]
         return replace(test, features=values.astype(np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class SplitRows:
+    """Rows with the part that each has in an audit of records. Those whose `split` is empty have none."""
+
+    rows: DataRows
+    split: Texts
+    groups: Texts | None = None
+
+    def key(self) -> Key:
+        return vars(self)
+
+    def evidence(self, stored: bytes, data: DataSet) -> Outputs | Losses:
+        marked = replace(self.rows.evidence(stored, data), split=self.split, groups=self.groups)
+        return marked.take(self.split != "")
 
 
 def hits(evidence: Outputs | Losses) -> Floats:

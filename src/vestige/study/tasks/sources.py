@@ -49,12 +49,12 @@ class Code:
             **if_set(fingerprint=self.fingerprint),
         }
 
-    def load(self, find: Callable[[str], Any] = import_object) -> Any:
+    def load(self, find: Callable[[str], object] = import_object) -> Any:
         """Call this where the sources are `importable`."""
         return pickle.loads(self.pickled) if self.pickled else find(self.name)
 
 
-def code_of(given: Any, folder: Path, find: Callable[[str], Any] = import_object) -> Code:
+def code_of(given: object, folder: Path, find: Callable[[str], object] = import_object) -> Code:
     """`given` is a class, function or instance, or else a name that `find` turns into one."""
     if isinstance(given, str):
         return _named(given, folder, find)
@@ -73,7 +73,7 @@ def code_of(given: Any, folder: Path, find: Callable[[str], Any] = import_object
     return Code(definition.__qualname__, home.sources, home.installed, fingerprint, pickled)
 
 
-def _named(name: str, folder: Path, find: Callable[[str], Any]) -> Code:
+def _named(name: str, folder: Path, find: Callable[[str], object]) -> Code:
     sources = _collect(name.partition(":")[0], folder) if ":" in name else {}
     with importable(sources):
         try:

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from vestige.stats.arrays import Floats, Ints
-from vestige.study.engine.jobs import Product, Workbench
+from vestige.study.engine.jobs import Artifact, Task, WorkerContext
 from vestige.study.engine.keys import Key, if_set
 from vestige.study.tasks.rows import DataRows, hits
 
@@ -24,17 +23,16 @@ def closeness(ours: Floats, retrained: Floats) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class ScoreTrial:
+class ScoreTrial(Task):
     """Scores one trial on some rows, of which `forget` stand for what was forgotten.
 
     Where single rows are forgotten, some `retained` training rows count too. Otherwise a model that no
     longer fits any training row would pass for one that forgot these.
     """
 
-    kind: ClassVar[str] = "tuning"
-    runs_model: ClassVar[bool] = False
-    file: ClassVar[str] = "score.txt"
-    version: ClassVar[int] = 1
+    kind = "tuning"
+    runs_model = False
+    file = "score.txt"
     validation: DataRows
     forget: Ints
     retained: tuple[int, ...] = ()
@@ -42,13 +40,13 @@ class ScoreTrial:
     def key(self) -> Key:
         return {"validation": self.validation, "forget": self.forget, **if_set(retained=self.retained)}
 
-    def run(self, inputs: Mapping[str, bytes], bench: Workbench) -> Product:
+    def run(self, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact:
         forget, retained = (np.isin(self.validation.train, rows) for rows in (self.forget, self.retained))
         parts = [rows for rows in (forget, ~forget & ~retained, retained) if rows.any()]
 
         def accuracies(role: str) -> Floats:
-            right = hits(self.validation.evidence(inputs[role], bench.data))
+            right = hits(self.validation.evidence(inputs[role], context.data))
             return np.array([right[rows].mean() for rows in parts])
 
         score = closeness(accuracies("trial"), accuracies("retrained"))
-        return Product(str(score).encode(), {"score": score})
+        return Artifact(str(score).encode(), {"score": score})

@@ -18,7 +18,7 @@ from vestige.errors import InputError, unknown_name
 from vestige.prediction.encoding import encode, token_limit
 from vestige.prediction.pretrained import Pretrained, load_base, load_pretrained
 from vestige.stats.arrays import Ints
-from vestige.study.engine.jobs import Workbench
+from vestige.study.engine.jobs import WorkerContext
 from vestige.study.engine.keys import Key, digest, if_set
 from vestige.study.tasks.former_settings import keyed_settings
 from vestige.study.tasks.rows import DataRows
@@ -47,7 +47,7 @@ class Architecture:
     width: int | None = None
     norm: Norm = "batch"
     code: Code | None = None
-    arguments: Mapping[str, Any] = field(default_factory=dict)
+    arguments: Mapping[str, object] = field(default_factory=dict)
     folder: Mapping[str, str] = field(default_factory=dict)
     start: str = ""
     trainable: tuple[str, ...] = ()
@@ -66,32 +66,32 @@ class Architecture:
     def sources(self) -> Sources:
         return {} if self.code is None else self.code.sources
 
-    def build(self, bench: Workbench) -> nn.Module:
+    def build(self, context: WorkerContext) -> nn.Module:
         """A network to train. Whatever is not pretrained is drawn from PyTorch's generator."""
-        shape, classes = bench.data.input_shape, len(bench.data.class_names)
+        shape, classes = context.data.input_shape, len(context.data.class_names)
         if self.folder:
-            model: nn.Module = self._opened(bench).model
+            model: nn.Module = self._opened(context).model
         elif self.code is not None:
             model = _own_network(self.code, self.arguments, shape, classes)
         else:
             model = build_network(self.name, shape, classes, width=self.width, norm=self.norm)
         if self.start:
-            model.load_state_dict(safetensors.torch.load(bench.files[self.start]), strict=False)
+            model.load_state_dict(safetensors.torch.load(context.files[self.start]), strict=False)
         return self._with_frozen_layers(model)
 
-    def empty(self, bench: Workbench) -> nn.Module:
+    def empty(self, context: WorkerContext) -> nn.Module:
         """A network to fill with stored weights."""
         if self.folder:
-            return self._with_frozen_layers(copy.deepcopy(self.base(bench).model))
+            return self._with_frozen_layers(copy.deepcopy(self.base(context).model))
         with seeded(0):
-            return self.build(bench)
+            return self.build(context)
 
-    def pretrained_weights(self, bench: Workbench) -> Mapping[str, Tensor]:
+    def pretrained_weights(self, context: WorkerContext) -> Mapping[str, Tensor]:
         """What an `empty` network holds already, and so need not be stored again."""
         if not self.folder:
-            return safetensors.torch.load(bench.files[self.start]) if self.start else {}
-        model = self.base(bench).model
-        if not bench.data.has_classes:
+            return safetensors.torch.load(context.files[self.start]) if self.start else {}
+        model = self.base(context).model
+        if not context.data.has_classes:
             return dict(model.state_dict())
         body = f"{model.base_model_prefix}."
         # A base without a pooler gets a random one.
@@ -99,19 +99,19 @@ class Architecture:
             n: each for n, each in model.state_dict().items() if n.startswith(body) and ".pooler." not in n
         }
 
-    def base(self, bench: Workbench) -> Pretrained:
-        key = digest([self.folder, bench.data.class_names])
+    def base(self, context: WorkerContext) -> Pretrained:
+        key = digest([self.folder, context.data.class_names])
         if key not in _bases:
             _bases.clear()
             with seeded(0):
-                _bases[key] = self._opened(bench)
+                _bases[key] = self._opened(context)
         return _bases[key]
 
-    def _opened(self, bench: Workbench) -> Pretrained:
+    def _opened(self, context: WorkerContext) -> Pretrained:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             for name, file in self.folder.items():
-                Path(folder, name).write_bytes(bench.files[file])
-            names = bench.data.class_names
+                Path(folder, name).write_bytes(context.files[file])
+            names = context.data.class_names
             return load_base(folder, names) if names else load_pretrained(folder)
 
     def _with_frozen_layers(self, model: nn.Module) -> nn.Module:
@@ -125,7 +125,9 @@ class Architecture:
         return model
 
 
-def _own_network(code: Code, arguments: Mapping[str, Any], shape: tuple[int, ...], classes: int) -> nn.Module:
+def _own_network(
+    code: Code, arguments: Mapping[str, object], shape: tuple[int, ...], classes: int
+) -> nn.Module:
     with importable(code.sources):
         function = code.load()
         offered = {"classes": classes, "num_classes": classes, "input_shape": shape}
@@ -140,7 +142,7 @@ def _own_network(code: Code, arguments: Mapping[str, Any], shape: tuple[int, ...
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class ModelSpec:
     """What all the models of a study have in common."""
 
     data_digest: str
@@ -157,46 +159,46 @@ class Blueprint:
             "recipe": recipe,
         }
 
-    def factory(self, bench: Workbench) -> Callable[[], nn.Module]:
-        return lambda: self.network.build(bench)
+    def factory(self, context: WorkerContext) -> Callable[[], nn.Module]:
+        return lambda: self.network.build(context)
 
-    def model(self, weights: bytes, bench: Workbench) -> nn.Module:
-        model = self.network.empty(bench)
-        model.load_state_dict({**self.network.pretrained_weights(bench), **safetensors.torch.load(weights)})
-        return model.to(choose_device(bench.device)).eval()
+    def model(self, weights: bytes, context: WorkerContext) -> nn.Module:
+        model = self.network.empty(context)
+        model.load_state_dict({**self.network.pretrained_weights(context), **safetensors.torch.load(weights)})
+        return model.to(choose_device(context.device)).eval()
 
-    def packed(self, model: nn.Module, bench: Workbench) -> bytes:
+    def packed(self, model: nn.Module, context: WorkerContext) -> bytes:
         """The weights that `model` takes back. Those that are still the pretrained ones are left out."""
-        kept = self.network.pretrained_weights(bench)
+        kept = self.network.pretrained_weights(context)
         state = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
         return pack({n: each for n, each in state.items() if n not in kept or not torch.equal(each, kept[n])})
 
-    def training_part(self, bench: Workbench) -> Data:
-        return self._data(bench.data.x_train, bench.data.y_train, self.augment, bench)
+    def training_part(self, context: WorkerContext) -> Data:
+        return self._data(context.data.x_train, context.data.y_train, self.augment, context)
 
-    def plain(self, bench: Workbench, rows: DataRows) -> Data:
+    def plain(self, context: WorkerContext, rows: DataRows) -> Data:
         """The rows without augmentation."""
-        data = bench.data
+        data = context.data
         return self._data(
-            rows.inputs(data), np.r_[data.y_train[rows.train], data.y_test[rows.test]], "none", bench
+            rows.inputs(data), np.r_[data.y_train[rows.train], data.y_test[rows.test]], "none", context
         )
 
-    def _data(self, x: NDArray[Any], y: Ints, augment: Augment, bench: Workbench) -> Data:
+    def _data(self, x: NDArray[Any], y: Ints, augment: Augment, context: WorkerContext) -> Data:
         if not self.network.folder:
-            return Data.from_arrays(x, y, mean=bench.data.mean, std=bench.data.std, augment=augment)
-        if not bench.data.has_classes:
-            return Data.from_function(self.texts(x, bench).batch, y)
-        base = self.network.base(bench)
+            return Data.from_arrays(x, y, mean=context.data.mean, std=context.data.std, augment=augment)
+        if not context.data.has_classes:
+            return Data.from_function(self.texts(x, context).batch, y)
+        base = self.network.base(context)
         limit = token_limit(base)
         return Data.from_function(lambda rows: encode(base, _listed(x[rows]), limit), y)
 
-    def texts(self, x: NDArray[Any], bench: Workbench) -> TextRows:
+    def texts(self, x: NDArray[Any], context: WorkerContext) -> TextRows:
         """A language model's rows."""
-        base = self.network.base(bench)
+        base = self.network.base(context)
         return TextRows(base.preprocessor, _listed(x), limit=token_limit(base))
 
 
-def _listed(x: NDArray[Any]) -> list[Any]:
+def _listed(x: NDArray[Any]) -> list[object]:
     """Images, texts, or pairs of texts as tuples."""
     if x.dtype.kind != "U":
         return list(x)

@@ -5,7 +5,6 @@ import json
 import math
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from vestige.errors import InputError
 from vestige.results.study import RETRAIN
@@ -28,21 +27,17 @@ _RESERVED = re.compile(r"original|reference-\d+")  # the names of exported files
 
 
 @dataclass(frozen=True)
-class Entrant:
+class MethodConfig:
     """One row of the tables. It has several `calls` where the settings `searched` were lists."""
 
     label: str
     calls: tuple[MethodCall, ...]
     searched: tuple[str, ...] = ()
 
-    @property
-    def retrains(self) -> bool:
-        return self.label == RETRAIN
 
-
-def entrants_of(file: StudyFile, origin: Origin, group: str) -> list[Entrant]:
+def method_configs(file: StudyFile, origin: Origin, group: str) -> list[MethodConfig]:
     """The methods as they run in this group. Retraining is always the first."""
-    entrants = []
+    configs = []
     for label, table in {RETRAIN: {}, **file.methods}.items():
         if label == RETRAIN and table:
             message = 'follows [training]. For a variant, add a method of another name with use = "retrain".'
@@ -51,18 +46,20 @@ def entrants_of(file: StudyFile, origin: Origin, group: str) -> list[Entrant]:
             raise origin.error(["methods", label], "this name is reserved. Choose another.")
         settings = dict(table)
         groups = _CLASS_GROUPS if file.classes is not None else file.requests
-        by_group = {name: settings.pop(name, {}) for name in groups}
-        for name in (name for name, own in by_group.items() if not isinstance(own, dict)):
-            raise origin.error(["methods", label, name], "must be a table of settings for that group.")
+        by_group = {}
+        for name in groups:
+            if not isinstance(own := settings.pop(name, {}), dict):
+                raise origin.error(["methods", label, name], "must be a table of settings for that group.")
+            by_group[name] = own
         # A mistake is refused even in the table of a group that this study does not have.
         for own in (own for name, own in by_group.items() if own and name != group):
-            _entrant(file, origin, label, settings | own)
+            _config(file, origin, label, settings | own)
         settings.update(by_group.get(group, {}))
-        entrants.append(_entrant(file, origin, label, settings))
-    return entrants
+        configs.append(_config(file, origin, label, settings))
+    return configs
 
 
-def _entrant(file: StudyFile, origin: Origin, label: str, settings: dict[str, Any]) -> Entrant:
+def _config(file: StudyFile, origin: Origin, label: str, settings: dict[str, object]) -> MethodConfig:
     name = settings.pop("use", label)
     with origin.at("methods", label):
         code = code_of(name, origin.folder, find_method)
@@ -76,10 +73,10 @@ def _entrant(file: StudyFile, origin: Origin, label: str, settings: dict[str, An
     grid = [dict(zip(options, values, strict=True)) for values in itertools.product(*options.values())]
     with importable(code.sources):
         calls = {digest(call): call for call in (_call(file, origin, label, code, given) for given in grid)}
-    return Entrant(label, tuple(calls.values()), tuple(key for key in options if len(options[key]) > 1))
+    return MethodConfig(label, tuple(calls.values()), tuple(key for key in options if len(options[key]) > 1))
 
 
-def _call(file: StudyFile, origin: Origin, label: str, code: Code, given: dict[str, Any]) -> MethodCall:
+def _call(file: StudyFile, origin: Origin, label: str, code: Code, given: dict[str, object]) -> MethodCall:
     try:
         method = build_method(code.load(str), given)
     except (ValueError, TypeError) as error:  # a user's class may raise either

@@ -11,14 +11,16 @@ from vestige.data.rows import IdColumns
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 from vestige.stats.arrays import Ints, Texts
-from vestige.study.engine.jobs import Workbench
+from vestige.study.engine.jobs import Job, WorkerContext
 from vestige.study.plan.data import study_data
 from vestige.study.plan.network import architecture_of, is_causal, reads_texts, with_weights
 from vestige.study.plan.poison import Poison, poisoned
 from vestige.study.spec.reading import Origin
 from vestige.study.spec.schema import StudyFile
-from vestige.study.tasks.blueprint import Blueprint
-from vestige.study.tasks.rows import evenly_shuffled
+from vestige.study.tasks.evidence import Predict, ScoreTexts
+from vestige.study.tasks.model_spec import ModelSpec
+from vestige.study.tasks.models import LoadOriginal, Privacy, Train
+from vestige.study.tasks.rows import DataRows, evenly_shuffled
 from vestige.study.tasks.sources import Code, code_of
 from vestige.training.recipe import Recipe
 from vestige.training.settings import checked_value
@@ -27,7 +29,7 @@ _SPLIT_SEED = 0  # one split for all seeds, so that their retrained models are e
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class Setup:
     """`train` and `validation` index the data's training part, and `test` its test part.
 
     Each is in an order whose every prefix has an even mix of the classes.
@@ -35,8 +37,8 @@ class Setting:
 
     file: StudyFile
     origin: Origin
-    bench: Workbench
-    blueprint: Blueprint
+    context: WorkerContext
+    spec: ModelSpec
     given_original: str
     """The digest of the user's trained model, or empty."""
     train: Ints
@@ -51,10 +53,27 @@ class Setting:
 
     @property
     def data(self) -> DataSet:
-        return self.bench.data
+        return self.context.data
+
+    def training(self, label: str, rows: Ints, seed: int, privacy: Privacy | None = None) -> Job:
+        return Job(label, (Train(self.spec, rows, seed, privacy),))
+
+    def original(self, seed: int) -> Job:
+        if self.given_original:
+            return Job("the given original", (LoadOriginal(self.given_original),))
+        return self.training(f"original (seed {seed})", np.sort(self.train), seed)
+
+    def outputs(self, model: Job, rows: DataRows) -> Job:
+        task = Predict if self.data.has_classes else ScoreTexts
+        return Job(f"outputs of {model.label}", (task(self.spec, rows),), {"model": model})
+
+    def groups_of(self, rows: DataRows) -> Texts | None:
+        # Triggered copies come after the last row that has a group, and are in no test of membership.
+        places = np.concatenate([rows.train, len(self.data.y_train) + rows.test])
+        return None if self.groups is None else self.groups.take(places, mode="clip")
 
 
-def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download: bool) -> Setting:
+def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download: bool) -> Setup:
     recipe, metrics = _recipe(file, origin), _metrics(file, origin)
     files: dict[str, bytes] = {}
     network = architecture_of(file.network, origin, files)
@@ -79,14 +98,14 @@ def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download
     if file.network.weights is not None and (poisons or file.records is not None):
         message = "cannot serve where the study decides what the original is trained on, as SWAP pairs and "
         raise origin.error(["network", "weights"], message + "poison do. Name other [requests] instead.")
-    bench, blueprint = (
-        Workbench(data, files=files),
-        Blueprint(data.digest, file.data.augment, network, recipe),
+    context, spec = (
+        WorkerContext(data, files=files),
+        ModelSpec(data.digest, file.data.augment, network, recipe),
     )
     if not network.folder and data.x_train.dtype.kind != "U":
         with origin.at("data"):
-            blueprint.training_part(bench)
-    blueprint, given = with_weights(blueprint, file.network, origin, bench, files)
+            spec.training_part(context)
+    spec, given = with_weights(spec, file.network, origin, context, files)
     warnings = []
     if data.subset and data.name != file.data.name:
         warnings.append(f"Only a subset of {file.data.name} was found, so these figures are for {data.name}.")
@@ -96,7 +115,7 @@ def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download
             "and on no test row, by the recipe under [training]; otherwise the references are no fair match."
         )
     parts = (train, validation, test, found.ids, found.groups, found.id_columns)
-    return Setting(file, origin, bench, blueprint, given, *parts, poisons, metrics, warnings)
+    return Setup(file, origin, context, spec, given, *parts, poisons, metrics, warnings)
 
 
 def _check_language_study(file: StudyFile, origin: Origin) -> None:
