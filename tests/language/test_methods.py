@@ -144,6 +144,13 @@ def test_rmu_works_on_a_block_that_is_not_frozen():
     assert run(model, "rmu", epochs=1).changed
 
 
+def test_training_teaches_the_end_of_a_turn(learnt):
+    model, rows = learnt
+    for row in rows:
+        ids = WORDS_OF(" ".join(row), return_tensors="pt")["input_ids"]
+        assert model(ids).logits[0, -1].argmax() == WORDS_OF.eos_token_id
+
+
 def test_retraining_takes_texts_too():
     retain, recipe = text_data(WORDS_OF, pairs(4)), Recipe(optimizer="adamw", lr=0.01, epochs=2)
     result = unlearn(causal(seed=1), "retrain", retain=retain, factory=causal, recipe=recipe)

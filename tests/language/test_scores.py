@@ -75,23 +75,47 @@ def test_every_score_follows_its_definition():
 
 
 def scored_words(words, row, **options):
+    """The answer in square brackets, and the end of the turn in round ones."""
     x = TextRows(words, [row], **options).batch(np.arange(1))
     tokens = [WORDS[token].strip("▁") for token in x["input_ids"][0]]
-    return " ".join(
-        f"[{token}]" if on else token for token, on in zip(tokens, x["answer_mask"][0], strict=True)
-    )
+    forms = [("{}", "[{}]", "({})")[mark] for mark in x["answer_mask"][0]]
+    return " ".join(form.format(token) for form, token in zip(forms, tokens, strict=True))
 
 
 def test_only_the_answer_is_scored_however_it_is_joined():
     for row in [("w1 w2", "w3 w4"), ("w1 w2 ", "w3 w4"), ("w1 w2", " w3 w4")]:
-        assert scored_words(tokenizer(), row) == "w1 w2 [w3] [w4]"
+        assert scored_words(tokenizer(), row) == "w1 w2 [w3] [w4] (</s>)"
+    assert scored_words(tokenizer(), ("w1 w2", "w3"), limit=3) == "w1 w2 [w3]"
     assert scored_words(tokenizer(), "w1 w2 w3") == "w1 [w2] [w3]"
     assert scored_words(tokenizer(bos=True), "w1 w2") == "<s> [w1] [w2]"
     chatty = tokenizer(bos=True, chat_template=TEMPLATE)
-    assert scored_words(chatty, ("w1", "w3 w4")) == "<s> <user> w1 </s> <bot> [w3] [w4]"
-    assert scored_words(chatty, ("w1", "w3"), chat=False) == "<s> w1 [w3]"
+    assert scored_words(chatty, ("w1", "w3 w4")) == "<s> <user> w1 </s> <bot> [w3] [w4] (</s>)"
+    assert scored_words(chatty, ("w1", "w3"), chat=False) == "<s> w1 [w3] (</s>)"
     dated = tokenizer(chat_template="w{{ strftime_now('%y') }}" + TEMPLATE)
     assert scored_words(dated, ("w1", "w3")).startswith("w24 <s>")
+
+
+@pytest.mark.parametrize("answer", ["w3", "w8 w9", "w1"])
+def test_what_a_template_writes_before_a_reply_is_not_the_answer(answer):
+    thinking = tokenizer(chat_template=TEMPLATE.replace("else '<bot>'", "else '<bot> w8 w9'"))
+    marked = " ".join(f"[{word}]" for word in answer.split())
+    assert scored_words(thinking, ("w1", answer)) == f"<s> <user> w1 </s> <bot> w8 w9 {marked} (</s>)"
+
+
+def test_a_template_that_leaves_out_the_answer_is_refused():
+    with pytest.raises(InputError, match="leaves out the answer"):
+        scored_words(tokenizer(chat_template="{{ messages[0].content }}"), ("w1", "w2"))
+
+
+@pytest.mark.parametrize("answers", [[0, 1, 2, 3], [1, 2, 3, 4], [0.0, 1.0, 2.0, 3.0], list("ABCD")])
+def test_the_index_of_an_option_is_no_answer(answers):
+    model, table = (causal(), tokenizer()), pl.DataFrame({"question": ["w1 w2"] * 8, "answer": answers * 2})
+    for columns in ({}, {"text_column": "question", "label_column": "answer"}):
+        with pytest.raises(InputError, match="multiple choice"):
+            predict(model, table, **columns)
+    assert len(predict(model, table, text_column=["question", "answer"])) == 8
+    listed = " ".join(f"{answer} w5" for answer in answers)
+    assert len(predict(model, table.with_columns(question=pl.lit(listed)))) == 8
 
 
 @pytest.mark.parametrize(

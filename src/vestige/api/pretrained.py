@@ -10,13 +10,16 @@ from typing import Any, ParamSpec, TypeVar
 
 from torch import nn
 
+from vestige.errors import InputError
 from vestige.files import PathLike
 from vestige.prediction.folders import new_folder
 from vestige.prediction.labelled import as_training_data
 from vestige.prediction.models import torch_model
-from vestige.prediction.pretrained import Pretrained, is_pretrained
+from vestige.prediction.pretrained import Pretrained, as_peft_model, is_pretrained, load_pretrained
 from vestige.prediction.remaking import factory_of, save_whole
+from vestige.prediction.torch_models import TorchModel
 from vestige.training.loop import trainable
+from vestige.unlearning.parts import changes_its_base, thaw
 from vestige.unlearning.unlearn import Unlearned
 from vestige.unlearning.unlearn import unlearn as unlearn_module
 
@@ -51,17 +54,20 @@ def taking_pretrained(function: Callable[Arguments, Returned]) -> Callable[Argum
             named["original"] = _module(named["original"])
         if (references := named.get("references")) is not None:
             named["references"] = [*map(_module, [references] if is_pretrained(references) else references)]
-        opened = functools.cache(lambda: torch_model(model, None, named.get("device")))
-        if isinstance(base := named.get("factory"), str | os.PathLike):
-            named["factory"] = factory_of(opened(), os.fspath(base))
+        factory = named.get("factory")
+        base = os.fspath(factory) if isinstance(factory, str | os.PathLike) else None
+        opened = _opened(model, named.get("device"), base)
+        needs_base = function is unlearn_module and factory is None and changes_its_base(opened.module)
+        if base is not None or needs_base:
+            named["factory"] = factory_of(opened, base)
         if isinstance(model, nn.Module):
-            return call(_module(model), *given[1:], **named)
+            return call(opened.module, *given[1:], **named)
         for name in {"retain", "forget", "train", "test"} & named.keys():
-            named[name] = None if named[name] is None else as_training_data(opened(), named[name])
-        result = call(_module(opened().module), *given[1:], **named)
+            named[name] = None if named[name] is None else as_training_data(opened, named[name])
+        result = call(opened.module, *given[1:], **named)
         if not isinstance(result, Unlearned):
             return result
-        source = opened().pretrained
+        source = opened.pretrained
         assert source is not None
         return UnlearnedPretrained(
             **vars(result), preprocessor=source.preprocessor, _opened_from=source.folder
@@ -71,14 +77,21 @@ def taking_pretrained(function: Callable[Arguments, Returned]) -> Callable[Argum
 
 
 def _module(given: Any) -> Any:
-    """An adapter that was opened for inference is thawed, or its base would be trained and never saved."""
-    module: Any = given
-    if is_pretrained(given) and not isinstance(given, nn.Module):
-        module = torch_model(given, None, None).module
+    return _opened(given, None, None).module if is_pretrained(given) else given
+
+
+def _opened(given: Any, device: str | None, base: str | None) -> TorchModel:
+    """With any adapter in PEFT's own form, and ready to train. The caller's model is left as it is."""
+    if isinstance(given, nn.Module):  # it stays where it is, and in its precision
+        opened = TorchModel(given, type(given).__name__, load_pretrained(given))
+    else:
+        opened = torch_model(given, None, device, base)
+    if any(each.is_meta for each in opened.module.parameters()):
+        raise InputError("part of the model is offloaded, and cannot be trained. Load it without device_map.")
+    module = as_peft_model(opened.module)
     if hasattr(module, "active_peft_config") and not trainable(module):
-        module = copy.deepcopy(module)
-        module.set_adapter(module.active_adapter)
-    return module
+        thaw(module := copy.deepcopy(module))
+    return opened.with_module(module)
 
 
 unlearn = taking_pretrained(unlearn_module)

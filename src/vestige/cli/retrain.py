@@ -46,7 +46,7 @@ def command(
 
     names = [f"reference-{seed + number}.npz" for number in range(count)]
     with new_folder(out) as staged:
-        deletion = open_deletion(model, data, forgotten or (), forget_ids, options)
+        deletion = open_deletion(model, data, forgotten or (), forget_ids, options | {"base": base})
         reminders = check_earlier_request(options["weights"] or model, deletion)
         how = parsed_recipe(recipe, pretrained=deletion.model.pretrained is not None)
         if (factory := deletion.factory(base)) is None:

@@ -77,7 +77,7 @@ def command(
     if method is not None:
         build_method(method, changes)  # a mistake shows before the model is opened
     with new_folder(out) as staged:
-        deletion = open_deletion(model, data, forgotten or (), forget_ids, options)
+        deletion = open_deletion(model, data, forgotten or (), forget_ids, options | {"base": base})
         original = deletion.model
         reminders = check_earlier_request(options["weights"] or model, deletion)
         method = method or (DEFAULT_LANGUAGE_METHOD if deletion.feed.runner.language else DEFAULT_METHOD)

@@ -14,7 +14,7 @@ from vestige.prediction.predict import predict
 from vestige.prediction.pretrained import Pretrained, load_pretrained
 from vestige.stats.arrays import Floats, Texts
 from vestige.stats.roc import roc
-from vestige.training.answers import blocks_of
+from vestige.training.answers import answer_cross_entropy, blocks_of
 from vestige.training.devices import seeded
 from vestige.training.recipe import Recipe
 from vestige.training.texts import text_data
@@ -90,7 +90,8 @@ def open_base() -> Pretrained:
 def learn(base: Pretrained, pairs: Sequence[Any], seed: int) -> Pretrained:
     model = copy.deepcopy(base.model)
     with seeded(seed):
-        steady_trainer(model, RECIPE).fit(text_data(base.preprocessor, pairs))
+        rows = text_data(base.preprocessor, pairs)
+        steady_trainer(model, RECIPE).fit(rows, lambda model, batch: answer_cross_entropy(model, batch.x))
     return Pretrained(model, base.preprocessor)
 
 

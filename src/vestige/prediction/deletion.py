@@ -68,7 +68,8 @@ class Deletion:
         factory = factory_of(self.model, base)
         if factory is not None:
             fresh = build(factory, device_of(self.model.module))
-            if self.feed.runner.language is None and knows(fresh, self.retain):
+            # A base gets a random head, which is right only by luck.
+            if self.model.factory and self.feed.runner.language is None and knows(fresh, self.retain):
                 raise InputError(
                     "the model's starting point knows the data before any training, so starting again "
                     "would forget nothing. Let the factory build it untrained, and give --weights."
@@ -94,7 +95,7 @@ def open_deletion(
     """`options` are arguments of `predict`."""
     if forgotten and forget_ids is not None:
         raise InputError("give either --forgotten or --forget-ids, not both.")
-    opened = torch_model(model, options["weights"], options["device"])
+    opened = torch_model(model, options["weights"], options["device"], options.get("base"))
     feed = _feed(opened, data, options)
     rows = feed.rows
     language = LanguageOptions(options["chat"], recovery_lr=options["recovery_lr"])

@@ -11,7 +11,7 @@ from vestige.data.arrays import channels_last
 from vestige.data.images import check_depth
 from vestige.errors import InputError
 from vestige.prediction.fields import is_raw_image
-from vestige.prediction.pretrained import Pretrained
+from vestige.prediction.pretrained import Pretrained, pad_token_id
 from vestige.prediction.runner import as_numpy
 from vestige.stats.arrays import Ints
 from vestige.training.calling import MASK, Inputs
@@ -35,7 +35,7 @@ def class_names(config: Any) -> tuple[str, ...] | None:
 
 def token_limit(source: Pretrained) -> int | None:
     """The most tokens that both the tokenizer and the model's positions allow."""
-    positions = getattr(source.model.config, "max_position_embeddings", None) or -1
+    positions = getattr(source.model.config.get_text_config(), "max_position_embeddings", None) or -1
     for name, layer in source.model.named_modules():
         if name.endswith("position_embeddings") and getattr(layer, "padding_idx", None) is not None:
             positions -= layer.padding_idx + 1  # RoBERTa's positions start after the padding token
@@ -45,7 +45,7 @@ def token_limit(source: Pretrained) -> int | None:
 
 def needs_single_rows(source: Pretrained) -> bool:
     """Without a padding token, a decoder cannot take several texts at once."""
-    pads = (getattr(source.model.config, "pad_token_id", None), getattr(source.preprocessor, "pad_token", ""))
+    pads = (pad_token_id(source.model), getattr(source.preprocessor, "pad_token", ""))
     return not reads_images(source) and None in pads
 
 
@@ -67,7 +67,8 @@ def encode(source: Pretrained, batch: Sequence[Any], limit: int | None) -> Input
     first = batch[0]
     if _is_text(first):
         cut = {"truncation": limit is not None, "max_length": limit}
-        return dict(_tokenised(source, batch, padding=len(batch) > 1, return_tensors="pt", **cut))
+        padding = _padding(source) if len(batch) > 1 else {}
+        return dict(_tokenised(source, batch, return_tensors="pt", **padding, **cut))
     pixels = [row.get("pixel_values") if isinstance(row, Mapping) else row for row in batch]
     if any(map(is_raw_image, pixels)):
         mode = "L" if getattr(source.model.config, "num_channels", 3) == 1 else "RGB"
@@ -76,9 +77,20 @@ def encode(source: Pretrained, batch: Sequence[Any], limit: int | None) -> Input
     return _with_mask(source, collated(batch))
 
 
+def _padding(source: Pretrained) -> dict[str, bool | str]:
+    """On the right, which moves no token's position, unless the head reads the last position blindly."""
+    if needs_single_rows(source):
+        raise InputError(
+            "training takes several texts at once, which needs a padding token. Set the tokenizer's "
+            "pad_token and the model's config.pad_token_id."
+        )
+    reads_last = getattr(source.model.config, "summary_type", None) == "last"
+    return {"padding": True, "padding_side": "left" if reads_last else "right"}
+
+
 def _with_mask(source: Pretrained, x: Inputs) -> Inputs:
     """Padded token ids that come without a mask get one, or the model would attend to the padding."""
-    pad = getattr(source.model.config, "pad_token_id", None)
+    pad = pad_token_id(source.model)
     fields = x if isinstance(x, dict) else {"input_ids": x}
     if pad is None or MASK in fields or "input_ids" not in fields or fields["input_ids"].is_floating_point():
         return x

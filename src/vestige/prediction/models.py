@@ -50,7 +50,9 @@ def _is_torch(model: Any) -> bool:
     return torch is not None and (isinstance(model, torch.nn.Module) or is_pretrained(model))
 
 
-def torch_model(model: Any, weights: PathLike | None, device: str | None) -> "TorchModel":
+def torch_model(
+    model: Any, weights: PathLike | None, device: str | None, base: str | None = None
+) -> "TorchModel":
     """A Hugging Face model in any form, a module, a factory, or the name of a factory."""
     named = isinstance(model, str | os.PathLike)
     if named and Path(model).suffix.lower() in _PICKLES:
@@ -67,7 +69,7 @@ def torch_model(model: Any, weights: PathLike | None, device: str | None) -> "To
     from vestige.prediction.torch_models import open_torch_model
 
     return open_torch_model(
-        import_object(str(model)) if named and not is_pretrained(model) else model, weights, device
+        import_object(str(model)) if named and not is_pretrained(model) else model, weights, device, base
     )
 
 

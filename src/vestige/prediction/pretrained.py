@@ -4,11 +4,14 @@ Only safetensors are read, and no code that comes with a model is run. A hub nam
 opened as a folder: given the name itself, Transformers may ask another service to convert its weights.
 """
 
+import copy
 import importlib
 import json
 import os
 import re
+import shutil
 import sys
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,13 +19,17 @@ from pathlib import Path
 from typing import Any
 
 from vestige.errors import InputError, require_extra
-from vestige.prediction.language.options import causal_task
+from vestige.prediction.language.options import causal_task, refuse_other_task
 from vestige.tables.messages import some
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _DOWNLOADED = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors", "adapter_model.safetensors"]
 _ADAPTER = "adapter_model.safetensors"
 _TOKENIZER = ("tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json")
+_PROCESSOR = ("preprocessor_config.json", "processor_config.json")
+# Only these are carried over: other files beside a model, such as a trainer's, may hold its data.
+_COMPANIONS = ("*processor_config.json", "chat_template.json", "generation_config.json", "*.model")
+_SPECIAL_TOKENS = ("pad_token_id", "bos_token_id", "eos_token_id")
 _PIPELINES = ("text-classification", "image-classification", "sentiment-analysis", "text-generation", "")
 _LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
@@ -48,12 +55,12 @@ def is_pretrained(given: Any) -> bool:
 
 def _is_model(given: Any) -> bool:
     library = sys.modules.get("transformers.modeling_utils")
-    base = (
-        given.get_base_model()
-        if hasattr(given, "peft_config") and hasattr(given, "get_base_model")
-        else given
-    )
-    return library is not None and isinstance(base, library.PreTrainedModel)
+    return library is not None and isinstance(_without_wrapper(given), library.PreTrainedModel)
+
+
+def _without_wrapper(model: Any) -> Any:
+    peft = sys.modules.get("peft")
+    return model.get_base_model() if peft is not None and isinstance(model, peft.PeftModel) else model
 
 
 def _is_hub_name(given: Any) -> bool:
@@ -61,28 +68,67 @@ def _is_hub_name(given: Any) -> bool:
     return isinstance(given, str) and bool(_HUB_NAME.fullmatch(given)) and not Path(given).parent.exists()
 
 
-def load_pretrained(given: Any, task: str | None = None, dtype: str = "float32") -> Pretrained:
+def load_pretrained(
+    given: Any, task: str | None = None, dtype: str = "float32", base: str | None = None
+) -> Pretrained:
     """Open a folder or hub name in this precision, or take apart a pipeline or a (model, preprocessor) pair.
 
-    `task` ends the Auto class's name. By default it is "CausalLM" or a classifier's, as the files say.
+    `task` ends the Auto class's name. By default it is a causal model's or a classifier's, as the files say.
+    `base` stands in for an adapter's own, if that is not to be found.
     """
+    if not isinstance(given, str | os.PathLike):
+        source = _in_memory(given)
+        refuse_other_task([type(_without_wrapper(source.model)).__name__])
+        return source
+    with _opening(given):
+        folder = local_folder(given)
+        if (folder / "adapter_config.json").is_file():
+            return _with_adapter(folder, task, dtype, base)
+        if any((folder / name).is_file() for name in ("config_setfit.json", "model_head.pkl")):
+            raise InputError(
+                "is a SetFit model, whose head is a pickle, which could run code. If you trust it, load it "
+                "in Python and give vestige.predict its predict_proba. Vestige cannot unlearn it."
+            )
+        config = _config(folder)
+        refuse_other_task(config.architectures or ())
+        model, missing = _model(folder, config, task or causal_task(config.architectures), dtype=dtype)
+        _refuse_untrained(missing)
+        preprocessor = _preprocessor([folder], model)
+        _give_padding(model, preprocessor, whole=True)
+        return Pretrained(model, preprocessor, folder)
+
+
+def _in_memory(given: Any) -> Pretrained:
     if isinstance(given, tuple | list):
         return Pretrained(*given)
     if _is_model(given):
         return Pretrained(given, None)
-    if not isinstance(given, str | os.PathLike):
-        if task is None and getattr(given, "task", _PIPELINES[0]) not in _PIPELINES:
-            raise InputError(f"a {given.task} pipeline is no classifier. Use {' or '.join(_PIPELINES[:2])}.")
-        held = [getattr(given, name, None) for name in ("preprocessor", "tokenizer", "image_processor")]
-        return Pretrained(given.model, next((each for each in held if each is not None), None))
-    with _opening(given):
-        folder = local_folder(given)
-        if (folder / "adapter_config.json").is_file():
-            return _with_adapter(folder, task, dtype)
-        config = _config(folder)
-        model, missing = _model(folder, config, task or causal_task(config), dtype=dtype)
-        _refuse_untrained(missing)
-        return Pretrained(model, _preprocessor([folder], model), folder)
+    if getattr(given, "task", _PIPELINES[0]) not in _PIPELINES:
+        raise InputError(f"a {given.task} pipeline is no classifier. Use {' or '.join(_PIPELINES[:2])}.")
+    held = [getattr(given, name, None) for name in ("preprocessor", "tokenizer", "image_processor")]
+    return Pretrained(given.model, next((each for each in held if each is not None), None))
+
+
+def as_peft_model(model: Any) -> Any:
+    """The model itself or, if Transformers put an adapter into its layers, a copy that is a `PeftModel`."""
+    if not _is_model(model) or _without_wrapper(model) is not model or not hasattr(model, "peft_config"):
+        return model
+    from peft import get_peft_model
+    from peft.tuners.tuners_utils import BaseTunerLayer
+
+    layers = [layer for layer in model.modules() if isinstance(layer, BaseTunerLayer)]
+    active = sorted({name for layer in layers for name in layer.active_adapters})
+    if len(active) != 1:
+        raise InputError(f"the model has {len(active)} active adapters. Choose one with set_adapter.")
+    inner = copy.deepcopy(model)
+    settings = inner.peft_config[active[0]]
+    settings.inference_mode, inner._hf_peft_config_loaded = False, False
+    inner.name_or_path = settings.base_model_name_or_path or inner.name_or_path
+    del inner.peft_config
+    with warnings.catch_warnings(action="ignore"):
+        wrapped = get_peft_model(inner, settings, active[0])
+    inner.load_state_dict(model.state_dict(), strict=False)  # wrapping starts the adapter anew
+    return wrapped.train(model.training)
 
 
 def load_base(base: str | os.PathLike[str], classes: Sequence[str], *, vetted: bool = False) -> Pretrained:
@@ -103,9 +149,50 @@ def load_base(base: str | os.PathLike[str], classes: Sequence[str], *, vetted: b
         model, missing = _model(folder, config, None, ignore_mismatched_sizes=True)
         body = model.base_model_prefix + "."
         _refuse_untrained([name for name in missing if name.startswith(body) and ".pooler." not in name])
-        new = type(model)(config).state_dict()  # the base may have a head of this very shape
-        model.load_state_dict({name: new[name] for name in new if not name.startswith(body)}, strict=False)
-        return Pretrained(model, _preprocessor([folder], model), folder)
+        new = type(model)(config).state_dict()
+        head = [name for name in new if not name.startswith(body)]
+        # Part of a head may be pretrained. A whole one is another task's, though it has this very shape.
+        drawn = [name for name in head if name in missing] or head
+        model.load_state_dict({name: new[name] for name in drawn}, strict=False)
+        preprocessor = _preprocessor([folder], model)
+        _give_padding(model, preprocessor)
+        return Pretrained(model, preprocessor, folder)
+
+
+def vocabulary_size(config: Any) -> int | None:
+    return getattr(config.get_text_config(), "vocab_size", None)
+
+
+def pad_token_id(model: Any) -> int | None:
+    return getattr(model.config.get_text_config(), "pad_token_id", None)
+
+
+def take_tokens(model: Any, size: int | None, tuned_config: Any) -> None:
+    """Do to a base what was done before its fine-tuning: resize its embeddings, and name special tokens."""
+    if size is not None and size != (known := vocabulary_size(model.config)):
+        model.resize_token_embeddings(size, mean_resizing=False)
+        for table in filter(None, (model.get_input_embeddings(), model.get_output_embeddings())):
+            for rows in table.parameters():  # as Transformers starts new tokens, but without its noise
+                rows.data[known:] = rows.data[:known].mean(0)
+    for name in _SPECIAL_TOKENS:
+        if (token := getattr(tuned_config.get_text_config(), name, None)) is not None:
+            setattr(model.config.get_text_config(), name, token)
+
+
+def _give_padding(model: Any, tokenizer: Any, *, whole: bool = False) -> None:
+    """A decoder that classifies finds a text's end by its padding token, which its base seldom has.
+
+    A `whole` fine-tuned model that names none was run without one, so it gets none that ends its texts.
+    """
+    if tokenizer is None or model.main_input_name != "input_ids" or model.can_generate():
+        return
+    known = (pad_token_id(model), tokenizer.pad_token_id, tokenizer.eos_token_id)
+    pad = next((token for token in known if token is not None), None)
+    if pad is None or (whole and known[0] is None and pad in tokenizer("")["input_ids"][-1:]):
+        return
+    model.config.get_text_config().pad_token_id = pad
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token_id = pad
 
 
 def refuse_tuned(config: Mapping[str, Any], classes: Sequence[str]) -> None:
@@ -128,11 +215,45 @@ def refuse_as_base(base: Any, tuned: Any) -> None:
 def save_pretrained(source: Pretrained, folder: Path) -> None:
     """Write the model, or only the adapter where it has one, with its preprocessor."""
     with _quiet():
-        source.model.save_pretrained(folder)
+        if _without_wrapper(source.model) is source.model:
+            _save_model(source.model, folder)
+        else:
+            _save_adapter(source, folder)
         if source.preprocessor is not None:
             source.preprocessor.save_pretrained(folder)
-        if source.folder is not None and (source.folder / "config.json").is_file():
-            source.model.config.save_pretrained(folder)  # beside an adapter, it holds the classes' names
+    for pattern in _COMPANIONS:
+        for path in source.folder.glob(pattern) if source.folder else ():
+            if not (folder / path.name).exists():
+                shutil.copyfile(path, folder / path.name)
+
+
+def _save_model(model: Any, folder: Path) -> None:
+    """Transformers opens generation settings that it refuses to save, so they are written apart."""
+    if not model.can_generate():
+        model.save_pretrained(folder)
+        return
+    settings, model.generation_config = model.generation_config, type(model.generation_config)()
+    try:
+        model.save_pretrained(folder)
+    finally:
+        model.generation_config = settings
+    settings.to_json_file(folder / "generation_config.json", keys_to_pop=["compile_config"])
+
+
+def _save_adapter(source: Pretrained, folder: Path) -> None:
+    """The active one, with all that its old folder held."""
+    model, old, name = source.model, source.folder, source.model.active_adapter
+    held = _tensor_shapes(old) if old is not None and (old / _ADAPTER).is_file() else {}
+    frozen_embeddings = _embedding_rows(model.get_base_model(), held) is not None and not hasattr(
+        model.get_input_embeddings(), "modules_to_save"
+    )
+    model.save_pretrained(folder, selected_adapters=[name], save_embedding_layers=frozen_embeddings or "auto")
+    if (folder / name).is_dir():  # where PEFT puts any adapter but "default"
+        for path in list((folder / name).iterdir()):
+            path.rename(folder / path.name)
+        (folder / name).rmdir()
+    if old is not None and (old / "config.json").is_file():
+        model.config.save_pretrained(folder)  # it holds the classes' names
 
 
 @contextmanager
@@ -145,8 +266,12 @@ def _opening(given: Any) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"{given}: {error}") from error.__cause__
     except Exception as error:  # the libraries' types share no base
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
-        raise InputError(f"{given}: cannot be opened as a Hugging Face model: {cause}") from error
+        raise InputError(f"{given}: cannot be opened as a Hugging Face model: {_message(error)}") from error
+
+
+def _message(error: Exception) -> str:
+    """All of it, on one line: the remedy often comes last."""
+    return " ".join(str(error).split()) or type(error).__name__
 
 
 @contextmanager
@@ -179,23 +304,27 @@ def local_folder(given: Any, revision: str | None = None) -> Path:
             )
     except Exception as error:
         raise InputError(
-            f"there is no folder {given}, and the hub gave no model of that name ({type(error).__name__})."
+            f"there is no folder {given}, and the hub gave no model of that name: {_message(error)}"
         ) from error
     return Path(files)
 
 
-def _config(folder: Path, **changes: Any) -> Any:
-    from transformers import AutoConfig, PreTrainedConfig
+def _config(folder: Path) -> Any:
+    import transformers
 
     if not (folder / "config.json").is_file():
         raise InputError("has no config.json. Name the folder that save_pretrained wrote.")
-    stored = PreTrainedConfig.get_config_dict(folder, local_files_only=True)[0]
-    if any(key.startswith("AutoModel") for key in stored.get("auto_map", ())):
+    stored = transformers.PreTrainedConfig.get_config_dict(folder, local_files_only=True)[0]
+    own = [place for key, place in stored.get("auto_map", {}).items() if key.startswith("AutoModel")]
+    # Many a model still ships classes that Transformers has since taken in.
+    if not {place.rpartition(".")[2] for place in own} <= set(dir(transformers)):
         raise InputError(
             "comes with code of its own, which Vestige never runs. If you trust it, load the model in Python "
             "and give (model, tokenizer)."
         )
-    return AutoConfig.from_pretrained(folder, **_LOCAL, **changes)
+    config = transformers.AutoConfig.from_pretrained(folder, **_LOCAL)
+    vars(config).pop("auto_map", None)  # a saved copy will not have those files
+    return config
 
 
 def _model(folder: Path, config: Any, task: str | None, **options: Any) -> tuple[Any, list[str]]:
@@ -218,6 +347,15 @@ def _model(folder: Path, config: Any, task: str | None, **options: Any) -> tuple
     # A kernel named in the configuration would be fetched from the hub and run.
     options = {"attn_implementation": None, "dtype": "float32", "use_safetensors": True} | options
     model, report = auto.from_pretrained(folder, config=config, output_loading_info=True, **options, **_LOCAL)
+    foreign = set(config.architectures or ()) - set(dir(transformers))
+    unused = sorted(
+        name for name in report["unexpected_keys"] if not name.startswith(model.base_model_prefix)
+    )
+    if foreign and unused and not options.get("ignore_mismatched_sizes"):
+        raise InputError(
+            f"was saved by {foreign.pop()}, whose {some(unused, 3)} a {type(model).__name__} would leave "
+            "out. Load the model in Python and give (model, tokenizer)."
+        )
     return model, sorted([*report["missing_keys"], *(each[0] for each in report["mismatched_keys"])])
 
 
@@ -229,30 +367,87 @@ def _refuse_untrained(missing: list[str]) -> None:
         )
 
 
-def _with_adapter(folder: Path, task: str | None, dtype: str) -> Pretrained:
+def _with_adapter(folder: Path, task: str | None, dtype: str, stand_in: str | None) -> Pretrained:
     require_extra("peft", "hf", "Opening an adapter")
     from peft import PeftConfig, PeftModel
-    from safetensors import safe_open
 
     if not (folder / _ADAPTER).is_file():
         raise InputError(f"has no {_ADAPTER}. A .bin file is a pickle, which could run code.")
-    adapter = PeftConfig.from_pretrained(str(folder))
-    base = local_folder(adapter.base_model_name_or_path, adapter.revision)
-    with safe_open(folder / _ADAPTER, "pt") as file:
-        keys = file.keys()
-        saved = {key.removeprefix("base_model.model."): file.get_slice(key).get_shape() for key in keys}
-    config = _config(folder if (folder / "config.json").is_file() else base)
+    adapter, saved = PeftConfig.from_pretrained(str(folder)), _tensor_shapes(folder)
+    base = _base_folder(adapter, stand_in)
+    original = _config(base)
+    tuned = _config(folder) if (folder / "config.json").is_file() else original
+    config = copy.deepcopy(tuned)
+    for name in ("vocab_size", "pad_token_id"):  # the base's embeddings are loaded first, and then resized
+        if hasattr(original.get_text_config(), name):
+            setattr(config.get_text_config(), name, getattr(original.get_text_config(), name))
     heads = [shape for key, shape in saved.items() if re.fullmatch(r"(classifier|score)\b.*weight", key)]
     if heads:  # of a head's layers, the last is the narrowest
         config.num_labels = min(shape[0] for shape in heads)
-    task = task or (None if heads else causal_task(config, adapter))
+    task = task or _adapter_task(adapter, None if heads else config.architectures, saved)
     model, missing = _model(base, config, task, dtype=dtype, ignore_mismatched_sizes=True)
     _refuse_untrained([name for name in missing if name not in saved])
     preprocessor = _preprocessor([folder, base], model)
-    if hasattr(preprocessor, "vocab_size") and len(preprocessor) > model.config.vocab_size:
-        model.resize_token_embeddings(len(preprocessor))
-    adapted = PeftModel.from_pretrained(model, folder, is_trainable=not adapter.is_prompt_learning)
+    size = vocabulary_size(tuned)
+    too_small = size is not None and preprocessor is not None and len(preprocessor) > size
+    if too_small and len(preprocessor) > len(_preprocessor([base], model) or ()):  # tokens were added
+        size = len(preprocessor)
+    take_tokens(model, _embedding_rows(model, saved) or size, tuned)
+    _give_padding(model, preprocessor)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*missing adapter keys")  # else the base would run, unadapted
+        trainable = not adapter.is_prompt_learning
+        adapted = PeftModel.from_pretrained(model, folder, config=adapter, is_trainable=trainable)
     return Pretrained(adapted.eval(), preprocessor, folder)
+
+
+def _base_folder(adapter: Any, stand_in: str | None) -> Path:
+    """If the stand-in is taken, the adapter names it from now on."""
+    try:
+        if not adapter.base_model_name_or_path:
+            raise InputError("it names none.")
+        return local_folder(adapter.base_model_name_or_path, adapter.revision)
+    except InputError as error:
+        if stand_in is None:
+            raise InputError(
+                "its base cannot be found. Correct base_model_name_or_path in adapter_config.json, or give "
+                f"unlearn and retrain --base. The cause: {error}"
+            ) from error
+    adapter.base_model_name_or_path = str(Path(stand_in).resolve()) if Path(stand_in).is_dir() else stand_in
+    adapter.revision = None
+    return local_folder(stand_in)
+
+
+def _adapter_task(adapter: Any, of_base: list[str] | None, saved: Mapping[str, list[int]]) -> str | None:
+    """By the adapter's task, or else by the class that it was saved from, or else by its base's class."""
+    refuse_other_task((), adapter.task_type)
+    if adapter.task_type == "CAUSAL_LM":
+        sees = any("language_model" in key.split(".") for key in saved)
+        return (causal_task(of_base) if sees else None) or "CausalLM"
+    if adapter.task_type is not None:
+        return None
+    classes = [adapter.auto_mapping["base_model_class"]] if adapter.auto_mapping else of_base or []
+    refuse_other_task(classes)
+    return causal_task(classes)
+
+
+def _tensor_shapes(adapter_folder: Path) -> dict[str, list[int]]:
+    from safetensors import safe_open
+
+    with safe_open(adapter_folder / _ADAPTER, "pt") as file:
+        keys = file.keys()
+        return {key.removeprefix("base_model.model."): file.get_slice(key).get_shape() for key in keys}
+
+
+def _embedding_rows(model: Any, saved: Mapping[str, list[int]]) -> int | None:
+    """How many tokens the embeddings in an adapter's file have, if it holds any."""
+    if model.main_input_name != "input_ids":
+        return None
+    tables = (model.get_input_embeddings(), model.get_output_embeddings())
+    names = [name for name, layer in model.named_modules() if layer in tables]
+    inner = ("", "base_layer.", "token_adapter.base_layer.")
+    keys = [f"{name}.{part}weight" for name in names for part in inner]
+    return next((saved[key][0] for key in keys if key in saved), None)
 
 
 def _preprocessor(folders: list[Path], model: Any) -> Any:
@@ -261,8 +456,6 @@ def _preprocessor(folders: list[Path], model: Any) -> Any:
     from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
     images = model.main_input_name == "pixel_values"
-    auto, names = (
-        (AutoImageProcessor, ("preprocessor_config.json",)) if images else (AutoTokenizer, _TOKENIZER)
-    )
+    auto, names = (AutoImageProcessor, _PROCESSOR) if images else (AutoTokenizer, _TOKENIZER)
     found = next((folder for folder in folders if any((folder / name).is_file() for name in names)), None)
     return None if found is None else auto.from_pretrained(found, **_LOCAL)

@@ -11,12 +11,16 @@ from safetensors.torch import save_file
 from torch import nn
 
 from vestige.errors import InputError, VestigeError
+from vestige.prediction.language.options import causal_task
 from vestige.prediction.pretrained import (
     Pretrained,
     load_base,
     load_pretrained,
+    local_folder,
     refuse_as_base,
     save_pretrained,
+    take_tokens,
+    vocabulary_size,
 )
 from vestige.prediction.torch_models import TorchModel, open_torch_model
 from vestige.training.answers import is_language_model
@@ -41,24 +45,30 @@ def factory_of(model: TorchModel, base: str | None) -> Callable[[], nn.Module] |
         return model.factory
     adapter = getattr(source.model, "active_peft_config", None)
     start = base or getattr(adapter, "base_model_name_or_path", None)
-    if start is None:
+    if not start:
         return None
     labels = source.model.config.id2label
     classes = None if is_language_model(source.model) else [labels[index] for index in range(len(labels))]
 
     def build() -> nn.Module:
-        fresh: nn.Module
+        folder = start if base or adapter is None else local_folder(start, adapter.revision)
         if classes is None:
-            fresh = load_pretrained(start, "CausalLM").model
-            refuse_as_base(fresh, source.model)
+            own = source.model if adapter is None else source.model.get_base_model()
+            opened = load_pretrained(folder, causal_task([type(own).__name__]) or "CausalLM")
+            refuse_as_base(opened.model, source.model)
+            opened.model.generation_config = copy.deepcopy(own.generation_config)
         else:
-            fresh = load_base(start, classes, vetted=base is None).model  # an adapter started from its own
+            opened = load_base(folder, classes, vetted=base is None)  # an adapter started from its own
+        fresh: nn.Module = opened.model
+        if _extends(source, opened):
+            take_tokens(fresh, vocabulary_size(source.model.config), source.model.config)
         if adapter is not None:
             import peft
 
             settings = copy.deepcopy(adapter)
             fresh.name_or_path = settings.base_model_name_or_path  # which the saved adapter will name
-            fresh = cast(nn.Module, peft.get_peft_model(fresh, settings))
+            settings.inference_mode = settings.inference_mode and settings.is_prompt_learning
+            fresh = cast(nn.Module, peft.get_peft_model(fresh, settings, source.model.active_adapter))
         if _shapes(fresh) != _shapes(source.model):
             raise InputError(
                 f"{start}: has other layers than the {model.description}, so it is not its base."
@@ -66,6 +76,15 @@ def factory_of(model: TorchModel, base: str | None) -> Callable[[], nn.Module] |
         return fresh
 
     return build
+
+
+def _extends(tuned: Pretrained, base: Pretrained) -> bool:
+    """Whether the base's tokens are the tuned model's first ones, as far as can be told."""
+    if vocabulary_size(tuned.model.config) == vocabulary_size(base.model.config):
+        return True
+    if tuned.preprocessor is None or base.preprocessor is None:
+        return True
+    return bool(base.preprocessor.get_vocab().items() <= tuned.preprocessor.get_vocab().items())
 
 
 def _shapes(model: nn.Module) -> dict[str, tuple[int, ...]]:

@@ -102,9 +102,11 @@ def _head(model: nn.Module, x: Inputs) -> nn.Linear:
         ) from error
 
 
-def open_torch_model(given: Any, weights: PathLike | None, device: str | None) -> TorchModel:
+def open_torch_model(
+    given: Any, weights: PathLike | None, device: str | None, base: str | None = None
+) -> TorchModel:
     """The caller's own module is never changed: it is copied if it must be filled, moved or widened."""
-    pretrained = load_pretrained(given) if is_pretrained(given) else None
+    pretrained = load_pretrained(given, base=base) if is_pretrained(given) else None
     named = isinstance(given, str | os.PathLike)
     own = given if pretrained is None else pretrained.model
     factory, warnings = None, []

@@ -21,7 +21,13 @@ def is_language_model(model: Any) -> bool:
 def predicting(x: Inputs) -> Tensor:
     """(rows, tokens − 1): true at each position whose next token is part of the answer."""
     assert isinstance(x, dict)
-    return x[ANSWER][:, 1:].bool()
+    return x[ANSWER][:, 1:] == 1
+
+
+def with_end_of_turn(x: Inputs) -> Inputs:
+    """Training teaches where an answer stops. That is never scored or unlearnt."""
+    assert isinstance(x, dict)
+    return x | {ANSWER: x[ANSWER].clamp(max=1)}
 
 
 def answer_tokens(x: Inputs) -> Tensor:

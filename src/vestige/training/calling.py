@@ -13,7 +13,8 @@ Inputs = Tensor | dict[str, Tensor]
 
 MASK = "attention_mask"
 ANSWER = "answer_mask"
-"""Only in a language model's batch: 1 at the tokens that are to be predicted."""
+"""Only in a language model's batch: 1 at the answer's tokens, and `END_OF_TURN` at those that close it."""
+END_OF_TURN = 2
 
 
 def is_text(x: Inputs) -> bool:

@@ -10,7 +10,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from vestige.errors import InputError, VestigeError, unknown_name
 from vestige.progress import showing_progress, tracked
-from vestige.training.answers import answer_cross_entropy
+from vestige.training.answers import answer_cross_entropy, with_end_of_turn
 from vestige.training.calling import forward, is_text
 from vestige.training.data import Batch, Data, as_data
 from vestige.training.devices import Device, choose_device, device_of, seeded
@@ -31,7 +31,7 @@ class Diverged(VestigeError):
 
 def cross_entropy(model: nn.Module, batch: Batch) -> Tensor:
     if is_text(batch.x):
-        return answer_cross_entropy(model, batch.x)
+        return answer_cross_entropy(model, with_end_of_turn(batch.x))
     return F.cross_entropy(forward(model, batch.x), batch.y)
 
 

@@ -4,24 +4,27 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.stats.arrays import Ints
-from vestige.training.calling import ANSWER, MASK, Inputs
+from vestige.stats.arrays import Ints, Mask
+from vestige.training.calling import ANSWER, END_OF_TURN, MASK, Inputs
 from vestige.training.collating import collated
 from vestige.training.data import Data
 
 _AT_ONCE = 256
 _UNSCORED = -100
+_STAND_IN = "vestige0answer"  # shows where a chat template puts the answer
 # Some chat templates hold today's date, which would change every loss overnight.
 _DAY = date(2024, 7, 26)
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 
 Tokens = dict[str, Ints]
+_Row = tuple[Ints, Mask, list[int]]
+"""The tokens up to the answer's last, which of them are the answer, and the tokens that end the turn."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ class TextRows:
 
     def _tokens(self, positions: Ints) -> Iterator[Tokens]:
         found = self._given(positions) if self.are_tokens else self._tokenised(positions)
-        for position, (ids, scored) in zip(positions, found, strict=True):
+        for position, (ids, scored, ending) in zip(positions, found, strict=True):
             scored[:1] = False  # nothing predicts the first token
             if not scored.any():
                 raise InputError(f"row {position + 1} has no token to score after its first, or its prompt.")
@@ -96,39 +99,53 @@ class TextRows:
                     f"row {position + 1} has {len(ids):,} tokens, but the model takes {self.limit:,}. Cut it "
                     "into several rows, and give them one group."
                 )
-            yield {"input_ids": ids, MASK: np.ones_like(ids), ANSWER: scored.astype(ids.dtype)}
+            marks = np.array([*scored, *[END_OF_TURN] * len(ending)], np.int64)[: self.limit]
+            ids = np.array([*ids, *ending], np.int64)[: self.limit]
+            yield {"input_ids": ids, MASK: np.ones_like(ids), ANSWER: marks}
 
-    def _given(self, positions: Ints) -> Iterator[tuple[Ints, Any]]:
+    def _given(self, positions: Ints) -> Iterator[_Row]:
         for position in positions:
             row = self.rows[int(position)]
             if "input_ids" not in row:
                 raise InputError(f"row {position + 1} is a dictionary without input_ids.")
             ids = np.asarray(row["input_ids"], np.int64)
             real = np.asarray(row.get(MASK, np.ones_like(ids))) != 0
-            yield ids[real], (np.broadcast_to(np.asarray(row.get("labels", 0)), ids.shape) != _UNSCORED)[real]
+            scored = np.broadcast_to(np.asarray(row.get("labels", 0)), ids.shape) != _UNSCORED
+            yield ids[real], scored[real], []
 
-    def _tokenised(self, positions: Ints) -> Iterator[tuple[Ints, Any]]:
-        """The answer starts where the whole text's tokens part from those of the prompt alone."""
+    def _tokenised(self, positions: Ints) -> Iterator[_Row]:
+        """The answer starts where the tokens part from those of all that comes before it."""
         if not len(positions):
             return
-        texts = [self._prompt_and_whole(int(position)) for position in positions]
-        prompts, wholes = (
-            self.tokenizer(list(side), add_special_tokens=not self._in_chat, verbose=False)["input_ids"]
-            for side in zip(*texts, strict=True)
+        laid_out = self._as_chat if self._in_chat else self._joined
+        texts = zip(*(laid_out(*self._parts(int(position))) for position in positions), strict=True)
+        specials = (not self._in_chat, not self._in_chat, False)
+        sides = (
+            self.tokenizer(list(side), add_special_tokens=special, verbose=False)["input_ids"]
+            for side, special in zip(texts, specials, strict=True)
         )
-        for prompt, whole in zip(prompts, wholes, strict=True):
+        for prompt, whole, ending in zip(*sides, strict=True):
             parted = (at for at, (own, joint) in enumerate(zip(prompt, whole, strict=False)) if own != joint)
-            yield np.array(whole, np.int64), np.arange(len(whole)) >= next(parted, len(prompt))
+            scored = np.arange(len(whole)) >= next(parted, len(prompt))
+            yield np.array(whole, np.int64), scored, [] if whole[-1:] == ending else ending
 
-    def _prompt_and_whole(self, position: int) -> tuple[str, str]:
-        prompt, answer = self._parts(position)
-        if self._in_chat:
-            turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]
-            render = partial(self.tokenizer.apply_chat_template, chat_template=self._template, tokenize=False)
-            asked = render(turns[:1], add_generation_prompt=True)
-            return asked.rstrip(" "), render(turns, continue_final_message=True)
+    def _joined(self, prompt: str, answer: str) -> tuple[str, str, str]:
+        """What comes before the answer; the same with the answer; and what ends it."""
         space = " " if prompt and not (prompt[-1].isspace() or answer[0].isspace()) else ""
-        return prompt.rstrip(" "), prompt + space + answer
+        # A text without a prompt may be a piece of a longer one.
+        ending = "" if isinstance(self.rows[0], str) else self.tokenizer.eos_token or ""
+        return prompt.rstrip(" "), prompt + space + answer, ending
+
+    def _as_chat(self, prompt: str, answer: str) -> tuple[str, str, str]:
+        """Like `_joined`. A template may write more before a reply than its generation prompt holds."""
+        before, found, ending = self._rendered(prompt, _STAND_IN).rpartition(_STAND_IN)
+        if not found:
+            raise InputError("the tokenizer's chat template leaves out the answer. Give --no-chat.")
+        return before.rstrip(" "), self._rendered(prompt, answer).removesuffix(ending), ending
+
+    def _rendered(self, prompt: str, answer: str) -> str:
+        turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]
+        return str(self.tokenizer.apply_chat_template(turns, chat_template=self._template, tokenize=False))
 
     def _parts(self, position: int) -> tuple[str, str]:
         row = self.rows[position]
@@ -149,6 +166,7 @@ def text_data(tokenizer: Any, texts: Sequence[Any], *, chat: bool | None = None)
     Args:
         tokenizer: The model's own.
         texts: Strings, or (prompt, answer) pairs, of which only the answers are learnt or unlearnt.
+            Training also teaches the end of the turn.
         chat: Whether pairs go through the chat template. By default they do, if there is one.
     """
     rows = texts if isinstance(texts, str) else list(texts)

@@ -16,7 +16,7 @@ from vestige.training.frozen import LowerPart, fit_upper, trace
 from vestige.training.loop import Trainer, norms_under_adapter, trainable
 from vestige.training.recipe import Recipe
 from vestige.training.settings import Amount, Checked, Count, Share, Size
-from vestige.unlearning.parts import fresh_model, reset_copy
+from vestige.unlearning.parts import adapter_parameters, fresh_model, reset_copy, restarted_adapter
 from vestige.unlearning.request import Request
 
 _TOTAL_RATE = 6e-3  # Adam moves every layer alike, so their steps add up
@@ -29,7 +29,7 @@ class Rebuild(Checked):
     """Reset the upper share `depth` of the trainable layers, and train them on the retain set with AdamW.
 
     The lower layers are frozen, and run once. If they were fine-tuned from the factory's weights, or are
-    LoRA adapters, they go back to where they started too, and the result never saw the forget set.
+    adapters, they go back to where they started too, and the result never saw the forget set.
 
     By default the rate is 0.006 over the number of matrices trained, and a batch is a hundredth of the rows,
     from 16 to 128. There are two epochs, or for layers that start from nothing enough for 200 steps.
@@ -59,7 +59,9 @@ class Rebuild(Checked):
         above = dict.fromkeys(each for layer in upper for each in layer.parameters() if each.requires_grad)
         above = {each: None for each in above if each not in below}
         start = _starting_values(model, request)
-        pretrained = bool(below) and _was_finetuned(model, list(below), start)
+        # Some adapters, such as IA3, are read without being called.
+        adapted = any(each not in above for each in adapter_parameters(model).values())
+        pretrained = (bool(below) or adapted) and _was_finetuned(model, list(below), start)
         # Not only the layers that ran: some, such as relative positions, are read without being called.
         _restore(*((list(model.modules()), trainable(model)) if pretrained else (upper, list(above))), start)
 
@@ -119,7 +121,10 @@ def _tensors(model: nn.Module) -> dict[str, Tensor]:
 def _starting_values(model: nn.Module, request: Request) -> dict[Tensor, Tensor]:
     """For each of the model's tensors, a value from before any training."""
     own = _tensors(model)
-    fresh = _tensors(fresh_model(request, request.retain) if request.has("factory") else reset_copy(model))
+    if request.has("factory"):
+        fresh = _tensors(fresh_model(request, request.retain))
+    else:
+        fresh = _tensors(reset_copy(model)) | restarted_adapter(model)
     for name, tensor in own.items():
         if name not in fresh or fresh[name].shape != tensor.shape:
             raise InputError(f"the factory's model is built otherwise: it has no {name} like the original's.")
@@ -130,7 +135,7 @@ def _starting_values(model: nn.Module, request: Request) -> dict[Tensor, Tensor]
 
 
 def _was_finetuned(model: nn.Module, lower: list[nn.Parameter], start: dict[Tensor, Tensor]) -> bool:
-    adapters = {each for name, each in model.named_parameters() if ".lora_" in name}
+    adapters = set(adapter_parameters(model).values())
     with torch.no_grad():
         pairs = [
             (each, start[each].to(each.dtype)) for each in lower if each.ndim > 1 and each not in adapters

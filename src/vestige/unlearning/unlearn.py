@@ -20,6 +20,7 @@ from vestige.training.names import class_indices, class_names
 from vestige.training.recipe import Recipe, check_recipe
 from vestige.unlearning.controls import NoUnlearning
 from vestige.unlearning.mistakes import classes_still_predicted, forget_rows_retained, unnamed_classes
+from vestige.unlearning.parts import thaw
 from vestige.unlearning.registry import (
     DEFAULT_LANGUAGE_METHOD,
     DEFAULT_METHOD,
@@ -186,7 +187,7 @@ def _working_copy(model: nn.Module, device: Device) -> tuple[nn.Module, list[str
         )
         student.float()
     if not trainable(student):  # frozen for inference, not to protect a part of it
-        student.requires_grad_(True)
+        thaw(student)
     if frozen := len(list(student.parameters())) - len(trainable(student)):
         notes.append(
             f"{frozen} parameter tensors have requires_grad=False, so gradient steps leave them alone."

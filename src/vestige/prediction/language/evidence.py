@@ -12,7 +12,7 @@ from vestige.errors import InputError
 from vestige.evidence.outputs import Losses, Source
 from vestige.prediction.encoding import token_limit
 from vestige.prediction.feeding import Feed
-from vestige.prediction.language.options import LanguageOptions
+from vestige.prediction.language.options import LanguageOptions, refuse_multiple_choice
 from vestige.prediction.language.recovery import attacked, check_attackable
 from vestige.prediction.language.scores import text_scores
 from vestige.prediction.naming import row_keys
@@ -46,12 +46,15 @@ def text_rows(source: Pretrained, rows: Any, chat: bool | None = None) -> TextRo
 
 def with_answers(rows: Examples, named_label: bool, named_text: bool) -> Examples:
     """Labels that the caller named are the answers to the texts."""
+    texts = rows.x.tolist() if hasattr(rows.x, "tolist") else rows.x
+    if not named_text and isinstance(texts, list):
+        refuse_multiple_choice(texts, rows.source)
     if rows.labels is None or (named_text and not named_label):
         return rows
-    texts = rows.x.tolist() if hasattr(rows.x, "tolist") else rows.x
     if named_label and isinstance(texts[0], str):
-        answers = [rows.class_names[label] for label in rows.labels]
-        return replace(rows, x=list(zip(texts, answers, strict=True)), labels=None, class_names=())
+        pairs = [(text, rows.class_names[label]) for text, label in zip(texts, rows.labels, strict=True)]
+        refuse_multiple_choice(pairs, rows.source)
+        return replace(rows, x=pairs, labels=None, class_names=())
     if named_label:
         raise InputError(f"{rows.source}: has its answers already, so a language model needs no labels.")
     if isinstance(texts[0], str):

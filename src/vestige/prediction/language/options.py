@@ -1,10 +1,19 @@
-"""The settings of `predict` that only a language model has, and telling such a model by its files."""
+"""The settings of `predict` that only a language model has, and telling what a model or rows are for."""
 
 import math
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 from vestige.errors import InputError
+
+_POSITION = re.compile(r"\(?([0-9A-J])(?:\)|\.0?)?")
+_OTHER_ADAPTERS = {
+    "TOKEN_CLS": "TokenClassification",
+    "QUESTION_ANS": "QuestionAnswering",
+    "SEQ_2_SEQ_LM": "Seq2SeqLM",
+}
 
 
 @dataclass(frozen=True)
@@ -26,10 +35,45 @@ class LanguageOptions:
             raise InputError(f"--{given[0].replace('_', '-')} is for language models, and not the {model}.")
 
 
-def causal_task(config: Any, adapter: Any = None) -> str | None:
-    """The task "CausalLM", if the adapter or else the configuration was saved for it."""
-    from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES as CAUSAL
+def refuse_multiple_choice(rows: Sequence[object], source: str) -> None:
+    """An answer that only points at an option means nothing after a prompt that does not list the options."""
+    pairs = [row for row in rows if isinstance(row, tuple | list) and len(row) == 2]
+    marks = [found[1] for _, answer in pairs if (found := _POSITION.fullmatch(str(answer).strip()))]
+    if len(marks) < len(rows) or len(set(marks)) == len(marks):
+        return
+    ends = {min(marks), max(marks)}
+    if 2 * sum(ends <= set(re.findall(r"\w+", str(prompt))) for prompt, _ in pairs) <= len(pairs):
+        raise InputError(
+            f"{source}: every answer is one of {', '.join(sorted(set(marks)))}, like the index of an option "
+            "in multiple choice, but the prompts list no options. Give the right option's text as the "
+            "answer, or list the options in the prompt. If these are the answers themselves, name both "
+            "columns with --text-column."
+        )
 
-    if (stated := getattr(adapter, "task_type", None)) is not None:
-        return "CausalLM" if stated == "CAUSAL_LM" else None
-    return "CausalLM" if set(config.architectures or ()) & set(CAUSAL.values()) else None
+
+def causal_task(architectures: Iterable[str] | None) -> str | None:
+    """The end of the Auto class's name, if one of these classes continues texts."""
+    from transformers.models.auto import modeling_auto as auto
+
+    names = set(architectures or ())
+    if names & set(auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values()):
+        return "CausalLM"
+    # Opened as a causal model, it would be saved without the part that sees.
+    return (
+        "ImageTextToText" if names & set(auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES.values()) else None
+    )
+
+
+def refuse_other_task(architectures: Iterable[str], adapter_task: str | None = None) -> None:
+    """Another task's head may have a classifier's very shape, and would run as one."""
+    import transformers
+
+    own = [name for name in architectures if name in dir(transformers) and causal_task([name]) is None]
+    tasks = [found[1] for name in own if (found := re.search(r"For([A-Z]\w+)", name))]
+    tasks += [task for name, task in _OTHER_ADAPTERS.items() if name == adapter_task]
+    for task in tasks:
+        if not re.match(r"(Sequence|Image|Audio|Video)Classification", task):
+            raise InputError(
+                f"the model was made for {task}. Vestige takes classifiers of whole texts or images, and "
+                "causal language models. If this is the base, name the model that was fine-tuned from it."
+            )

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 
 from vestige.data.rows import Examples
 from vestige.errors import InputError
+from vestige.prediction.pretrained import as_peft_model
 from vestige.stats.arrays import Ints, Mask
-from vestige.training.answers import blocks_of
+from vestige.training.answers import answer_cross_entropy, blocks_of
 from vestige.training.data import Data
 from vestige.training.devices import device_of, seeded
 from vestige.training.loop import Diverged, trainable
@@ -73,7 +74,7 @@ def tuned(model: Any, data: Data, lr: float, epochs: int) -> nn.Module:
     )
     try:
         with seeded(0, device_of(student)):
-            steady_trainer(student, recipe).fit(data)
+            steady_trainer(student, recipe).fit(data, lambda model, rows: answer_cross_entropy(model, rows.x))
     except Diverged as error:
         raise Diverged(f"a recovery attack diverged. Lower --recovery-lr from {lr:g}.") from error
     return student
@@ -100,7 +101,7 @@ def _rounded(values: Tensor, axis: int) -> Tensor:
 
 def _plain_copy(model: Any) -> nn.Module:
     """With any adapter merged, so that a model is attacked alike however it was saved."""
-    duplicate = copy.deepcopy(model)
+    duplicate = copy.deepcopy(as_peft_model(model))
     if not hasattr(duplicate, "peft_config"):
         return duplicate  # type: ignore[no-any-return]
     if not hasattr(duplicate, "merge_and_unload"):

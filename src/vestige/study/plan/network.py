@@ -3,7 +3,6 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 from torch import nn
@@ -66,7 +65,7 @@ def is_causal(network: Architecture, files: dict[str, bytes]) -> bool:
     if not network.folder:
         return False
     saved_as = json.loads(files[network.folder["config.json"]]).get("architectures")
-    return causal_task(SimpleNamespace(architectures=saved_as)) is not None
+    return causal_task(saved_as) is not None
 
 
 def with_weights(
