@@ -329,7 +329,7 @@ def test_repeated_rows_and_a_person_s_rows_add_no_certainty():
     logits, labels = np.repeat(planted.hidden(y), 9, axis=0), np.repeat(y, 9)
     repeated = audit(logits, [], labels)
     assert vars(repeated.effect.size) == pytest.approx(vars(once))
-    assert any("2,400 rows repeat" in warning for warning in repeated.warnings)
+    assert any("2,400 repeated rows" in warning for warning in repeated.warnings)
     jitter = np.random.default_rng(0).normal(size=logits.shape) / 1000
     grouped = audit({"logits": logits + jitter, "groups": np.arange(2700) // 9}, [], labels)
     assert (grouped.people, vars(grouped.effect.size)) == (300, pytest.approx(vars(once), abs=0.001))

@@ -92,7 +92,7 @@ def test_groups_may_come_with_the_labels():
 def test_bad_groups_are_refused():
     outputs = read_outputs({**TABLE, "groups": GROUPS})
     assert read_aligned(TABLE, outputs).groups.tolist() == GROUPS
-    with pytest.raises(InputError, match=r"its groups differ .* on 1 rows: id .* is 'x' here"):
+    with pytest.raises(InputError, match=r"its groups differ .* on 1 row: id .* is 'x' here"):
         read_aligned({**TABLE, "groups": ["x", *GROUPS[1:]]}, outputs)
     for gap in (None, "NA"):
         with pytest.raises(InputError, match="row 30: the group is missing"):

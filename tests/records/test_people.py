@@ -55,7 +55,7 @@ def test_repeated_rows_add_no_certainty(times):
     model, reference = (world.model(grouped=False) for _ in range(2))
     once = vestige.audit(model, references=reference)
     often = vestige.audit(repeated(model, times), references=repeated(reference, times))
-    assert "repeat others" in often.warnings[0]
+    assert "repeats among" in often.warnings[0]
     assert not once.warnings
     for name, attack in once.records.attacks.items():
         ours = often.records.attacks[name].excess

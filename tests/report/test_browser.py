@@ -1,9 +1,14 @@
 """The reports in a real browser."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 from report_cases import CASES, MATHS, ODD_NAMES, SCRIPT, page_of, result_of
+
+from vestige.report.document import Gauge
+from vestige.report.html import page
+from vestige.stats.intervals import Estimate
 
 _QUIET = [
     "--disable-gpu",
@@ -81,6 +86,16 @@ def test_names_are_shown_as_typed(tab, show, case):
     assert set(ODD_NAMES if case == "odd names" else [SCRIPT, MATHS]) <= set(in_tables)
     assert {SCRIPT, MATHS} <= set(tab.locator("svg text").all_text_contents())
     assert tab.locator("script").count() == 0
+
+
+def test_a_gauge_is_drawn_to_scale_and_fits_a_phone(tab, show):
+    document = result_of("nothing forgotten").document()
+    summary = replace(document.summary, gauge=Gauge("Remains", Estimate(0.5, 0.25, 9.0)), chart=None)
+    assert show(page(replace(document, summary=summary, sections=[]))) == []
+    assert tab.evaluate(_BEYOND_THE_SCREEN) == []
+    boxes = [each.bounding_box() for each in tab.locator(".track .end, .track .dot").all()]
+    retraining, original, dot = (box["x"] + box["width"] / 2 for box in boxes)
+    assert (dot - retraining) / (original - retraining) == pytest.approx(0.5, abs=0.01)
 
 
 def test_a_notebooks_own_page_keeps_its_look(tab, show):

@@ -33,6 +33,7 @@ from vestige.audits.units import repeated_rows
 from vestige.audits.vetting import Objection
 from vestige.errors import InputError
 from vestige.evidence.outputs import Outputs
+from vestige.plurals import counted
 from vestige.report.rulings.classes import describe_classes, fault_warnings
 from vestige.report.rulings.wording import OBJECTIONS
 from vestige.results.audit import AuditResult, ClassDetection, Effect, Fingerprint, OtherModel
@@ -182,7 +183,7 @@ def _repeats(model: Model) -> list[str]:
     if model.rows is None or model.columns.outputs.groups is not None:
         return []
     copies = repeated_rows(model.rows.units)
-    return [f"{copies:,} rows repeat others, so the tests of classes count them once."] if copies else []
+    return [f"The tests of classes leave out {counted(copies, 'repeated row')}."] if copies else []
 
 
 def _fingerprint(evidence: ClassEvidence, decision: ClassDecision) -> Fingerprint | None:

@@ -17,6 +17,7 @@ from vestige.audits.ruling import inconclusive
 from vestige.audits.units import repeated_rows
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses
+from vestige.plurals import counted
 from vestige.readers.token_losses import are_unattacked_texts
 from vestige.report.rulings.records import Given, describe_records
 from vestige.report.rulings.wording import OBJECTIONS
@@ -164,19 +165,23 @@ def _exposure(
 def _warnings(evidence: RecordEvidence, decision: RecordDecision) -> list[str]:
     outputs, warnings = evidence.model.outputs, []
     if evidence.untested:
-        warnings.append(f"{evidence.untested:,} forget rows were left out: no test row has their class.")
+        warnings.append(
+            f"Left out, as no test row has the class: {counted(evidence.untested, 'forget row')}."
+        )
     if decision.compared and not decision.attacked.comparison.drawn_alike:
         warnings.append("Even under the references, forget and test rows differ more than at random.")
     if outputs.groups is None:
         if copies := repeated_rows(evidence.sample.units):
-            warnings.append(f"{copies:,} forget and test rows repeat others. Each is counted once.")
+            warnings.append(
+                f"Found {counted(copies, 'repeat')} among the forget and test rows. Each counts once."
+            )
         return warnings
     kept = set(outputs.groups[rows_in(outputs, "retain")].tolist())
     people = outputs.groups[evidence.sample.rows[evidence.sample.firsts]].tolist()
     if both := len(kept.intersection(people)):
         warnings.append(
-            f"{both:,} people in the forget or test set also have retain rows, so the model still learns "
-            "from them. Only their forget rows were tested."
+            f"There are also retain rows of {counted(both, 'person')} in the forget or test set, so the "
+            "model still learns from them. Only their forget rows were tested."
         )
     return warnings
 

@@ -10,6 +10,7 @@ from vestige.errors import InputError, unknown_name
 from vestige.evidence.language_logs import check_same_texts
 from vestige.evidence.outputs import Losses, Outputs, SameKind
 from vestige.evidence.rows import rows_by_id
+from vestige.plurals import counted
 from vestige.stats.arrays import Floats, Ints, Mask, Texts, row_blocks
 from vestige.tables.messages import NAME_THE_COLUMNS, blaming, some
 from vestige.tables.names import as_text, locate, whole_numbers
@@ -174,7 +175,7 @@ def _refuse_differences(
         row = int(differs.argmax())
         place = f"id {some([to.row_ids()[row]])}" if by_id else f"row {row + 1}"
         raise InputError(
-            f"its {what} differ from those of {to.source.name} on {np.count_nonzero(differs):,} rows: "
+            f"its {what} differ from those of {to.source.name} on {counted(int(differs.sum()), 'row')}: "
             f"{place} is {some([str(here[row])])} here and {some([str(there[row])])} there."
             + ("" if by_id else " If the rows are in another order, give both an id column.")
         )

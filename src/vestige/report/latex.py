@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from vestige.report.tables import TextTable, grids, spread
+from vestige.report.standings import has_damage
+from vestige.report.tables import TextTable, grids, spread, with_unit
 from vestige.report.text import printable
 from vestige.results.study import RETRAIN, Group, Standing, StudyResult
 
@@ -48,27 +49,27 @@ def paper_table(result: StudyResult, columns: Mapping[str, str], label: str, cap
     body = []
     for group in result.groups:
         title = rf"\multicolumn{{{len(header)}}}{{l}}{{\textit{{{_text(group.name)}}}}} \\"
-        body += [r"\midrule", *[title] * (len(result.groups) > 1)]
+        body += [r"\midrule", title] if len(result.groups) > 1 else [r"\midrule"]
         figures = [_column(result, group, name) for name in columns]
         for standing, *own in zip(group.standings, *figures, strict=True):
-            name = _text(standing.method) + r"$^\dagger$" * standing.damaged
+            name = _text(standing.method) + (r"$^\dagger$" if standing.damaged else "")
             body.append(_row([name, *own, _leaks(standing)]))
     caption = caption or f"Unlearning methods for {result.network} on {result.data}."
     caption += (
         " Mean ± standard deviation over runs. Bold marks the best method, controls and damaged models "
         "aside; in a column without an arrow, the nearest to retraining."
     )
-    caption += " Quality and leaks are judged on all pairs together." * (result.forgets == "records")
-    damaged = any(standing.damaged for group in result.groups for standing in group.standings)
-    caption = _text(caption) + r" $^\dagger$Damaged: far less accurate than retraining." * damaged
+    if result.forgets == "records":
+        caption += " Quality and leaks are judged on all pairs together."
+    caption = _text(caption)
+    if any(map(has_damage, result.groups)):
+        caption += r" $^\dagger$Damaged: far less accurate than retraining."
     return "\n".join([NEEDS, *_table(rf"\caption{{{caption}}}\label{{{label}}}", header, body)]) + "\n"
 
 
 def _heading(result: StudyResult, name: str, title: str) -> str:
     metric = result.metrics[name]
-    return _stacked(
-        f"{title}{' (%)' * (metric.unit == 'fraction')}{_ARROWS.get(metric.better, '')}".split(", ")
-    )
+    return _stacked((with_unit(title, metric) + _ARROWS.get(metric.better, "")).split(", "))
 
 
 def _column(result: StudyResult, group: Group, name: str) -> list[str]:
@@ -90,7 +91,7 @@ def _column(result: StudyResult, group: Group, name: str) -> list[str]:
 
 
 def _leaks(standing: Standing) -> str:
-    failed = f" ({standing.failed} failed)" * bool(standing.failed)
+    failed = f" ({standing.failed} failed)" if standing.failed else ""
     if standing.verdict is not None:
         return {"leak": "yes", "no-leak-found": "none found"}.get(standing.verdict, standing.verdict) + failed
     return f"{standing.verdicts.get('leak', 0)}/{sum(standing.verdicts.values())}{failed}"
@@ -110,7 +111,9 @@ def _row(cells: Sequence[str]) -> str:
 def _narrow_parts(grid: TextTable) -> Iterator[TextTable]:
     for start in range(1, len(grid.header), _LATEX_COLUMNS):
         header, *rows = ([row[0], *row[start : start + _LATEX_COLUMNS]] for row in (grid.header, *grid.rows))
-        yield replace(grid, title=grid.title + ", continued" * (start > 1), header=header, rows=rows)
+        yield replace(
+            grid, title=f"{grid.title}, continued" if start > 1 else grid.title, header=header, rows=rows
+        )
 
 
 def _text(text: str) -> str:

@@ -61,6 +61,14 @@ def rank_rule(result: StudyResult) -> str:
     )
 
 
+def rank_of(standing: Standing, damage_mark: str) -> str:
+    return f"{standing.rank or '–'}{damage_mark if standing.damaged else ''}"
+
+
+def has_damage(group: Group) -> bool:
+    return any(standing.damaged for standing in group.standings)
+
+
 def ties_of(standing: Standing, group: Group) -> str:
     ties = [each.method for each in group.standings if each.rank == standing.rank and each is not standing]
     if standing.rank is None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
-from vestige.report.standings import DAMAGE, notes_of, rank_rule, ties_of, verdicts_of
+from vestige.report.standings import DAMAGE, has_damage, notes_of, rank_of, rank_rule, ties_of, verdicts_of
 from vestige.report.text import printable, with_interval
 from vestige.results.study import Group, Metric, StudyResult
 from vestige.tables.writing import csv_text
@@ -39,6 +39,10 @@ def spread(values: list[float], metric: Metric) -> str:
     return centre if len(values) == 1 else f"{centre} ± {scale * stdev(values):{form}}"
 
 
+def with_unit(heading: str, metric: Metric) -> str:
+    return f"{heading} (%)" if metric.unit == "fraction" else heading
+
+
 def grids(result: StudyResult) -> Iterator[TextTable]:
     for group in result.groups:
         yield _ranking(result, group)
@@ -48,10 +52,10 @@ def grids(result: StudyResult) -> Iterator[TextTable]:
             if name in found:
                 topics[metric.topic][name] = metric
         for topic, metrics in topics.items():
-            header = [name + " (%)" * (metric.unit == "fraction") for name, metric in metrics.items()]
+            header = [with_unit(name, metric) for name, metric in metrics.items()]
             rows = [
                 [
-                    standing.method + " (damaged)" * standing.damaged,
+                    f"{standing.method} (damaged)" if standing.damaged else standing.method,
                     *(spread(result.values(n, group.name, standing.method), metrics[n]) for n in metrics),
                 ]
                 for standing in group.standings
@@ -64,14 +68,14 @@ def _ranking(result: StudyResult, group: Group) -> TextTable:
     rows = [
         [
             s.method,
-            str(s.rank or "–") + " (damaged)" * s.damaged,
+            rank_of(s, " (damaged)"),
             with_interval(s.headline),
             ", ".join(verdicts_of(s)),
             ties_of(s, group),
         ]
         for s in group.standings
     ]
-    note = rank_rule(result) + f" {DAMAGE}" * any(standing.damaged for standing in group.standings)
+    note = f"{rank_rule(result)} {DAMAGE}" if has_damage(group) else rank_rule(result)
     return TextTable(f"{group.name}: ranking", header, rows, note)
 
 
@@ -86,9 +90,11 @@ def markdown(result: StudyResult) -> str:
     for grid in grids(result):
         rule = "|---|" + "--:|" * (len(grid.header) - 1)
         lines += ["", f"## {escaped(grid.title)}", "", line(grid.header), rule, *map(line, grid.rows)]
-        lines += ["", escaped(grid.note)] * bool(grid.note)
+        if grid.note:
+            lines += ["", escaped(grid.note)]
     notes = [f"{method} ({g.name}): {note}" for g in result.groups for method, note in notes_of(result, g)]
-    lines += ["", "## Notes from the methods", "", *(f"- {escaped(note)}" for note in notes)] * bool(notes)
+    if notes:
+        lines += ["", "## Notes from the methods", "", *(f"- {escaped(note)}" for note in notes)]
     lines += ["", "## Metrics", "", "| metric | better | meaning |", "|---|---|---|"]
     lines += [line([name, metric.better, metric.meaning]) for name, metric in result.metrics.items()]
     return "\n".join(lines) + "\n"

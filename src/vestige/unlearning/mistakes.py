@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from torch import nn
 
+from vestige.plurals import counted
 from vestige.training.answers import is_language_model
 from vestige.training.data import Data, seems_within
 from vestige.training.inference import accuracy, first_outputs
@@ -47,6 +48,6 @@ def classes_still_predicted(request: Request, model: nn.Module) -> Iterator[str]
     rows = forget.subset(range(0, len(forget), 1 + len(forget) // _ROWS_CHECKED))
     if (share := accuracy(model, rows)) > 0.5:
         yield (
-            f"The model is still right on {share:.0%} of {len(rows)} rows of the forget set. "
+            f"The model is still right on {share:.0%} of {counted(len(rows), 'row')} of the forget set. "
             "It may need more epochs or a higher rate."
         )

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from unicodedata import east_asian_width
 
 from vestige.report.text import printable
@@ -34,9 +34,9 @@ class Look:
     line: str = "-"
     hollow: bool = False
 
-    def keywords(self, **more: Any) -> dict[str, Any]:
+    def plot(self, axes: Axes, x: Sequence[float], y: Sequence[float]) -> Artist:
         face = "white" if self.hollow else self.colour
-        return {"color": self.colour, "marker": self.marker, "ls": self.line, "markerfacecolor": face, **more}
+        return axes.plot(x, y, color=self.colour, marker=self.marker, ls=self.line, mfc=face, zorder=3)[0]
 
 
 SUBJECT = Look(BLUE, "o")

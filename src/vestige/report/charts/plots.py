@@ -45,8 +45,9 @@ def line_chart(lines: Sequence[Line], x: Scale, y: Scale) -> Figure:
     for number, line in enumerate(lines):
         # Markers start at different distances, so that lines which coincide can still be told apart.
         spaced = (0.15 * number / len(lines), 0.15) if len(line.x) > _MOST_MARKERS else None
-        style = line.look.keywords(markevery=spaced, zorder=3 + len(lines) - number)
-        entries.setdefault(line.label, axes.plot(line.x, line.y, **style)[0])
+        drawn = line.look.plot(axes, line.x, line.y)
+        drawn.set(markevery=spaced, zorder=3 + len(lines) - number)
+        entries.setdefault(line.label, drawn)
     _finish(axes, x, y)
     add_legend(figure, [(drawn, label) for label, drawn in entries.items()])
     return figure
@@ -80,7 +81,7 @@ def step_chart(steps: Sequence[str], series: Sequence[Steps], label: str, y: Sca
             if size is not None and size.low is not None and size.high is not None:
                 axes.plot([place, place], [size.low, size.high], color=each.look.colour, lw=0.8, alpha=0.6)
         values = [np.nan if size is None else size.value for size in each.sizes]
-        entries.append((axes.plot(places, values, **each.look.keywords(zorder=3))[0], each.label))
+        entries.append((each.look.plot(axes, places.tolist(), values), each.label))
     _finish(axes, Scale(label, limits=(-0.5, len(steps) - 0.5)), y)
     axes.set_xticks(range(len(steps)), steps)
     add_legend(figure, entries)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -83,8 +83,9 @@ def dot_chart(
         for row, size in known:
             if size.low is not None and size.high is not None:
                 axes.plot([size.low, size.high], [row, row], color=dots.look.colour, linewidth=1.1)
-        style = dots.look.keywords(ls="", zorder=3)
-        [drawn] = axes.plot([size.value for _, size in known], [row for row, _ in known], **style)
+        drawn = replace(dots.look, line="").plot(
+            axes, [size.value for _, size in known], [row for row, _ in known]
+        )
         if known and dots.label:
             entries.append((drawn, dots.label))
     for mark in marks:
@@ -109,7 +110,7 @@ def stack_chart(names: Sequence[str], counts: Mapping[Share, Sequence[int]], lab
                 range(len(names)), sizes, 0.62, start, color=share.colour, hatch=share.hatch, edgecolor=INK
             )
             for bar, size in zip(bars, sizes, strict=True):
-                bar.set_linewidth(0.5 * bool(size))
+                bar.set_linewidth(0.5 if size else 0)
             entries.append((bars[int(np.argmax(sizes))], share.label))
             start = start + sizes
     _name_rows(axes, names)

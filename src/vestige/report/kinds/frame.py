@@ -87,16 +87,24 @@ def document(
     sections: Sequence[Section] = (),
     lists_ids: bool = False,
 ) -> Document:
-    """`untested` gives each check that was not made, and why. `sections` are for the expert."""
+    """`untested` gives each check that was not made, and why; there is always one.
+
+    `sections` are for the expert.
+    """
     provenance = result.provenance
     fields = {"date": provenance.date, **dict(provenance.filing)}
     filing = [(name.replace("_", " ").capitalize(), str(value)) for name, value in fields.items() if value]
     scope = [Facts("", [*tested, *_models(result)]), Facts("Not tested, and why", untested)]
-    sections = [Section("What was tested", scope), *sections, _provenance(result, lists_ids)]
-    first, *others = (check for check, _ in untested)
-    lowered = (check if check[:2].isupper() else check[0].lower() + check[1:] for check in others)
-    not_tested = "; ".join([first, *lowered]) + "."
+    whole = [Section("What was tested", scope), *sections, _provenance(result, lists_ids)]
+    sections = [Section(each.title, list(filter(_has_content, each.blocks))) for each in whole]
+    checks = [check for check, _ in untested]
+    lowered = (check if check[:2].isupper() else check[0].lower() + check[1:] for check in checks[1:])
+    not_tested = "; ".join([*checks[:1], *lowered]) + "."
     return Document(title, subject, filing, first_screen, not_tested, result.warnings, sections)
+
+
+def _has_content(block: Block) -> bool:
+    return not isinstance(block, Facts) or bool(block.items)
 
 
 def skipped_checks(skipped: Sequence[Skipped]) -> list[tuple[str, str]]:
@@ -132,7 +140,7 @@ def _provenance(result: Result, lists_ids: bool) -> Section:
     )
     blocks: list[Block] = [
         Facts("Inputs", inputs),
-        Facts("", readings[:1], terminal=bool(readings)),  # so that a misread file is noticed
+        Facts("", readings[:1], terminal=True),  # so that a misread file is noticed
         Facts("", readings[1:]),
         Facts("Made with", made),
         Paragraph(f"The HTML report holds totals, and names of files and classes, but no folder. {listed}"),

@@ -22,8 +22,17 @@ from vestige.report.document import (
 )
 from vestige.report.kinds import frame, study_charts
 from vestige.report.kinds.study_charts import methods_of
-from vestige.report.standings import DAMAGE, beside_ranks, key_to_ranks, notes_of, rank_rule, verdicts_of
-from vestige.report.text import number, percent, quoted
+from vestige.report.standings import (
+    DAMAGE,
+    beside_ranks,
+    has_damage,
+    key_to_ranks,
+    notes_of,
+    rank_of,
+    rank_rule,
+    verdicts_of,
+)
+from vestige.report.text import percent, quoted
 from vestige.results.study import RETRAIN, Cell, Choice, Group, StudyResult
 
 _OUTCOMES = {
@@ -81,7 +90,7 @@ def _summary(result: StudyResult) -> Summary:
     headline = f"{'At least ' if unsettled else ''}{tally} left traces of the forgotten {result.forgets}"
     if not leaking:
         headline = "No method was shown to leak" + (", but not all were cleared" if unsettled else "")
-    lead = f"Each method was to make {result.network} forget {result.forgets} of the {result.data} data."
+    lead = f"Each method was to make the network {result.network} forget {result.forgets} of {result.data}."
     rests_on = frame.RESTS_ON["statistics"]
     if all(cell.verdict is None for cell in result.cells):
         headline, rests_on = "No run of this study finished", frame.RESTS_ON[None]
@@ -200,13 +209,13 @@ def _ranking(result: StudyResult, group: Group) -> Table:
     rows: list[Row] = []
     for standing in group.standings:
         means = [result.mean(metric, group.name, standing.method) for metric in columns.values()]
-        rank = number(standing.rank, ".0f") + ("*" if standing.damaged else "")
+        rank = rank_of(standing, "*")
         figures = [percent(None if mean is None else mean.value) for mean in means]
         rows.append(
             [standing.method, rank, Entry.of(standing.headline), *figures, ", ".join(verdicts_of(standing))]
         )
     header = ["Method", "Rank", result.headline.capitalize(), *columns, "Verdict"]
-    notes = [f"* {DAMAGE}"] if any(standing.damaged for standing in group.standings) else []
+    notes = [f"* {DAMAGE}"] if has_damage(group) else []
     if group is result.groups[0]:
         notes += [key_to_ranks(result), rank_rule(result)]
     return Table(f"Ranking: {group.name}", header, rows, " ".join(notes), {len(header) - 1}, terminal=True)

@@ -9,7 +9,7 @@ from vestige.report.charts.canvas import BESIDE, GREEN, RETRAINED, SUBJECT, Look
 from vestige.report.charts.plots import Line, Steps, line_chart, step_chart
 from vestige.report.charts.rows import Dots, Mark, dot_chart
 from vestige.report.document import Chart
-from vestige.report.standings import DAMAGE, headline_of
+from vestige.report.standings import DAMAGE, has_damage, headline_of, rank_of
 from vestige.results.study import RETRAIN, Condition, Group, StudyResult, metric_name
 from vestige.stats.intervals import Estimate
 
@@ -77,14 +77,15 @@ def _ranking(result: StudyResult, group: Group) -> Iterator[Chart]:
     ranked = [standing for standing in group.standings if standing.headline is not None]
     if not ranked:
         return
-    names = [f"{standing.rank}{'*' * standing.damaged}. {standing.method}" for standing in ranked]
+    names = [f"{rank_of(standing, '*')}. {standing.method}" for standing in ranked]
     dots = [Dots("", SUBJECT, [standing.headline for standing in ranked])]
     best = Mark("as good as retraining", headline_of(result).ideal)
     caption = (
         f"{headline_of(result).meaning} Lines are 95% intervals, where there are runs enough. Ranks come "
         "from paired comparisons, so two methods can differ although their intervals overlap."
     )
-    caption += f" * {DAMAGE}" * any(standing.damaged for standing in ranked)
+    if has_damage(group):
+        caption += f" * {DAMAGE}"
     yield Chart(
         "ranking", "Methods ranked", caption, partial(dot_chart, names, dots, _headline_scale(result), [best])
     )
@@ -115,7 +116,8 @@ def _recovery(result: StudyResult, group: Group) -> Iterator[Chart]:
         "“The Illusion of Forgetting”. Retrained models give some away too, so what counts is how far a mark "
         "lies to the right of its attack's upright line. Level lines are 95% intervals."
     )
-    caption += f" The paper's own attack is {result.paper_attack}." * bool(result.paper_attack)
+    if result.paper_attack:
+        caption += f" The paper's own attack is {result.paper_attack}."
     scale = Scale("Forget accuracy", percent=True, limits=(-0.04, 1.04))
     yield Chart(
         "recovery",
@@ -170,15 +172,16 @@ def _condition(result: StudyResult, group: Group, condition: Condition) -> Itera
         by_attack = {attack: gains(side, attack) for attack in _attacks(result)}
         scale = Scale(f"Change in {side} accuracy", percent=True, limits=_around(by_attack.values()))
         for attack, sizes in by_attack.items():
-            is_papers = attack == result.paper_attack
+            suffix, whose = (
+                ("-paper", ", whose own attack it is") if attack == result.paper_attack else ("", "")
+            )
             caption = (
                 f"{reading} The attack is {attack}, repeated on fewer rows as in Figure 3 of “The "
-                f"Illusion of Forgetting”{', whose own attack it is' * is_papers}. Thin lines are 95% "
-                "intervals."
+                f"Illusion of Forgetting”{whose}. Thin lines are 95% intervals."
             )
             for ending, more, series in _in_parts(result, sizes):
                 yield Chart(
-                    f"{condition}-{side}{'-paper' * is_papers}{ending}",
+                    f"{condition}-{side}{suffix}{ending}",
                     f"{side.capitalize()} accuracy by {title}, under {attack}{more}",
                     caption,
                     partial(step_chart, steps, series, label, scale),

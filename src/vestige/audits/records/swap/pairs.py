@@ -12,6 +12,7 @@ from vestige.errors import InputError
 from vestige.evidence.alignment import align
 from vestige.evidence.outputs import Losses, Outputs
 from vestige.evidence.rows import ROLES
+from vestige.plurals import counted
 from vestige.stats.arrays import Floats, Ints, Texts
 
 _EXCHANGED = {"forget": "test", "test": "forget"}
@@ -67,7 +68,9 @@ def _weighted(pair: Pair, sensitivity: Mapping[str, float]) -> Sample:
     """A weight says how often the game's oracle draws a record, up to a factor."""
     ids, sample = pair.ids.tolist(), pair.sample
     if missing := [name for name in ids if name not in sensitivity]:
-        raise InputError(f"the sensitivity weights lack {len(missing)} records, such as {min(missing)!r}.")
+        raise InputError(
+            f"the sensitivity weights lack {counted(len(missing), 'record')}, such as {min(missing)!r}."
+        )
     weights = np.array([sensitivity[name] for name in ids], dtype=np.float64)
     check_weights(weights, ids)
     if not (weights[sample.forget].any() and weights[~sample.forget].any()):

@@ -11,6 +11,7 @@ from vestige.audits.records.swap.splits import Split
 from vestige.errors import InputError, unknown_name
 from vestige.evidence.rows import ROLES, checked_ids, checked_keys
 from vestige.files import check_targets, replacing
+from vestige.plurals import counted
 from vestige.readers import headers
 from vestige.readers.layout import roles
 from vestige.stats.arrays import Mask, Texts
@@ -123,7 +124,7 @@ def with_planned_split(outputs: AnyOutputs, path: Path) -> AnyOutputs:
     if outputs.ids is None and set(ids) != set(place):
         ids = list(place)
     if missing := [row for row in ids if row not in place]:
-        raise InputError(f"{path}: lacks {len(missing)} ids of {name}, such as {missing[0]!r}.")
+        raise InputError(f"{path}: lacks {counted(len(missing), 'id')} of {name}, such as {missing[0]!r}.")
     rows = np.array([place[row] for row in ids])
     if outputs.split is not None and (outputs.split != planned[rows]).any():
         raise InputError(f"{name}: its own split differs from {path}. Are the files in the plan's order?")
