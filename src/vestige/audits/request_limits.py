@@ -1,4 +1,4 @@
-"""The constants of the verdict on a study's chosen rows. docs/requests.md gives their error rates."""
+"""The constants of the verdict on a study's chosen rows."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The study file's schema. docs/studies.md describes every key."""
+"""The study file's schema. docs/study-file.md describes every key."""
 
 import json
 from collections.abc import Mapping
