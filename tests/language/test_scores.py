@@ -91,6 +91,8 @@ def test_only_the_answer_is_scored_however_it_is_joined():
     chatty = tokenizer(bos=True, chat_template=TEMPLATE)
     assert scored_words(chatty, ("w1", "w3 w4")) == "<s> <user> w1 </s> <bot> [w3] [w4] (</s>)"
     assert scored_words(chatty, ("w1", "w3"), chat=False) == "<s> w1 [w3] (</s>)"
+    endless = tokenizer(chat_template=TEMPLATE.replace("</s>", ""))
+    assert scored_words(endless, ("w1", "w3")).endswith("<bot> [w3] (</s>)")
     dated = tokenizer(chat_template="w{{ strftime_now('%y') }}" + TEMPLATE)
     assert scored_words(dated, ("w1", "w3")).startswith("w24 <s>")
 
@@ -102,9 +104,13 @@ def test_what_a_template_writes_before_a_reply_is_not_the_answer(answer):
     assert scored_words(thinking, ("w1", answer)) == f"<s> <user> w1 </s> <bot> w8 w9 {marked} (</s>)"
 
 
-def test_a_template_that_leaves_out_the_answer_is_refused():
-    with pytest.raises(InputError, match="leaves out the answer"):
-        scored_words(tokenizer(chat_template="{{ messages[0].content }}"), ("w1", "w2"))
+@pytest.mark.parametrize(
+    ("template", "cause"),
+    [("{{ messages[0].content }}", "leaves out the answer"), ("{{ raise_exception('no') }}", "fails: no")],
+)
+def test_a_template_that_cannot_show_the_answer_is_refused(template, cause):
+    with pytest.raises(InputError, match=cause):
+        scored_words(tokenizer(chat_template=template), ("w1", "w2"))
 
 
 @pytest.mark.parametrize("answers", [[0, 1, 2, 3], [1, 2, 3, 4], [0.0, 1.0, 2.0, 3.0], list("ABCD")])

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from jinja2 import TemplateError
 
 from vestige.errors import InputError
 from vestige.stats.arrays import Ints, Mask
@@ -141,11 +142,18 @@ class TextRows:
         before, found, ending = self._rendered(prompt, _STAND_IN).rpartition(_STAND_IN)
         if not found:
             raise InputError("the tokenizer's chat template leaves out the answer. Give --no-chat.")
-        return before.rstrip(" "), self._rendered(prompt, answer).removesuffix(ending), ending
+        answered = self._rendered(prompt, answer).removesuffix(ending)
+        return before.rstrip(" "), answered, ending or self.tokenizer.eos_token or ""
 
     def _rendered(self, prompt: str, answer: str) -> str:
         turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]
-        return str(self.tokenizer.apply_chat_template(turns, chat_template=self._template, tokenize=False))
+        try:
+            text: str = self.tokenizer.apply_chat_template(
+                turns, chat_template=self._template, tokenize=False
+            )
+        except TemplateError as error:
+            raise InputError(f"the tokenizer's chat template fails: {error}. Give --no-chat.") from error
+        return text
 
     def _parts(self, position: int) -> tuple[str, str]:
         row = self.rows[position]
