@@ -29,7 +29,7 @@ from vestige.demo.facts import (
     open_base,
     scored,
 )
-from vestige.readers.reading import read_evidence
+from vestige.readers.reading import read_outputs
 
 
 def run(seed, folder):
@@ -73,7 +73,7 @@ def tally(results):
 
 def show(folder, seeds):
     def read(name):
-        return [read_evidence(folder / f"{name}-{seed}.npz") for seed in seeds]
+        return [read_outputs(folder / f"{name}-{seed}.npz") for seed in seeds]
 
     def verdicts(models):
         trios = zip(models, read("reference"), read("none"), strict=True)

@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 from small_studies import run_undrawn, stored_jobs
 
 import vestige
-from vestige.readers.reading import read_evidence
+from vestige.readers.reading import read_outputs
 from vestige.study.engine.jobs import key_of
 from vestige.study.engine.keys import digest
 from vestige.study.engine.schedule import in_order
@@ -55,7 +55,7 @@ def test_features_and_groups_open():
 
 @pytest.mark.parametrize("suffix", ["npz", "csv", "parquet"])
 def test_files_of_losses_open(suffix):
-    losses, rows = read_evidence(SECOND / f"losses.{suffix}"), np.arange(120)
+    losses, rows = read_outputs(SECOND / f"losses.{suffix}"), np.arange(120)
     assert (losses.ids[7], losses.groups[7], losses.split[59], losses.split[60]) == (
         "007",
         "p2",

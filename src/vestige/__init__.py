@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from vestige.api.recover import recover
     from vestige.api.saved import load_result
     from vestige.api.swap_test import swap_test
+    from vestige.evidence.outputs import Losses, Outputs
     from vestige.prediction.predict import predict
     from vestige.readers.reading import read_outputs
     from vestige.study.run import run
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
+    "Losses",
+    "Outputs",
     "Recipe",
     "VestigeError",
     "audit",
@@ -40,6 +43,8 @@ __all__ = [
 
 # Imported on first use, so that audits start quickly and need no PyTorch.
 _HOMES = {
+    "Losses": "evidence.outputs",
+    "Outputs": "evidence.outputs",
     "Recipe": "training.recipe",
     "audit": "api.audit",
     "audit_column": "api.audit_column",

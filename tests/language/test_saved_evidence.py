@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from vestige import InputError, audit
-from vestige.readers.reading import read_aligned, read_evidence
+from vestige.readers.reading import read_aligned, read_outputs
 
 NAMES = {"mia_min_k": "min-k", "mia_min_k_plus_plus": "min-k++"}
 
@@ -31,7 +31,7 @@ def test_a_log_keeps_its_two_sets_apart_and_joins_attacks_by_index(tmp_path):
     shuffled = attack([0.5, 0.6], [0.7, 0.8, 0.9])
     shuffled["forget"]["value_by_index"] = dict(reversed(shuffled["forget"]["value_by_index"].items()))
     log = {"mia_min_k": shuffled, "mia_loss": attack([1, 2], [3, 4, 5]), "model_utility": {"agg_value": 0.6}}
-    read = read_evidence(saved(tmp_path, log | {"forget_quality": {"agg_value": None}}))
+    read = read_outputs(saved(tmp_path, log | {"forget_quality": {"agg_value": None}}))
     assert read.split.tolist() == ["forget"] * 2 + ["test"] * 3 and len(set(read.ids)) == 5
     assert read.loss.tolist() == [1, 2, 3, 4, 5]
     assert {name: values.tolist() for name, values in read.scores.items()} == {
@@ -52,7 +52,7 @@ def test_a_log_keeps_its_two_sets_apart_and_joins_attacks_by_index(tmp_path):
 )
 def test_a_log_that_cannot_be_audited_says_why(tmp_path, log, cause):
     with pytest.raises(InputError, match=cause):
-        read_evidence(saved(tmp_path, log))
+        read_outputs(saved(tmp_path, log))
 
 
 def test_logs_of_different_forget_sets_are_not_compared():
@@ -60,7 +60,7 @@ def test_logs_of_different_forget_sets_are_not_compared():
         scores = np.arange(len(answers)) + 0.5
         return {"mia_loss": attack(scores, scores), "forget_Q_A_ROUGE": rows(answers, "ground_truth")}
 
-    model = read_evidence(log("It's red.", "No"))
+    model = read_outputs(log("It's red.", "No"))
     assert len(read_aligned(log("It 's red .", "No"), model)) == 4
     with pytest.raises(InputError, match="another forget set"):
         read_aligned(log("Blue", "Yes"), model)
@@ -70,7 +70,7 @@ def test_logs_of_different_forget_sets_are_not_compared():
 
 def test_published_logs_give_their_own_figures(shared_data):
     folder = shared_data / "language-logs"
-    read = {path.stem: read_evidence(path) for path in folder.glob("*.json")}
+    read = {path.stem: read_outputs(path) for path in folder.glob("*.json")}
     for name, losses in read.items():
         log, scores = (
             json.loads((folder / f"{name}.json").read_text()),
@@ -102,7 +102,7 @@ def test_token_losses_become_scores(tmp_path, form):
     else:  # as servers give them, with nothing for the first token
         path = table | {"token_logprobs": [[None, *(-loss for loss in row)] for row in TOKENS]}
         del path["token_losses"]
-    read = read_evidence(path)
+    read = read_outputs(path)
     assert read.ids.tolist() == table["id"] and read.loss.tolist() == [6, 0.5, 2]
     assert read.scores["min-k"].tolist() == [12, 0.5, 3.75]
     assert read.scores["max-k"].tolist() == [1.5, 0.5, 0.25]
@@ -119,7 +119,7 @@ def test_token_losses_become_scores(tmp_path, form):
 )
 def test_token_losses_that_would_be_misread_are_refused(tokens, cause):
     with pytest.raises(InputError, match=cause):
-        read_evidence({"token_losses": tokens})
+        read_outputs({"token_losses": tokens})
 
 
 def test_an_audit_says_when_the_models_were_not_attacked_alike():
@@ -128,7 +128,7 @@ def test_an_audit_says_when_the_models_were_not_attacked_alike():
     def model(*names):
         scores = {name: generator.random(60) for name in names}
         return replace(
-            read_evidence({"loss": generator.random(60), "split": ["forget", "test"] * 30}), scores=scores
+            read_outputs({"loss": generator.random(60), "split": ["forget", "test"] * 30}), scores=scores
         )
 
     def is_skipped(ours, theirs):

@@ -13,7 +13,7 @@ from tiny_pretrained import bert, saved
 
 from vestige import InputError, predict
 from vestige.prediction.language import scores
-from vestige.readers.reading import read_evidence
+from vestige.readers.reading import read_outputs
 from vestige.training.texts import TextRows
 
 ROWS = pairs(12, longest=12)
@@ -162,7 +162,7 @@ def test_a_table_and_a_folder_on_the_command_line(cli, tmp_path):
     flags = ["--group-column", "who", "--base", folder, "-o", tmp_path / "out.csv"]
     done = cli("predict", folder, tmp_path / "rows.csv", *flags)
     assert done.status == 0 and "each answer after its prompt" in done.out, done.err
-    read = read_evidence(tmp_path / "out.csv")
+    read = read_outputs(tmp_path / "out.csv")
     assert (read.ids.tolist(), read.groups.tolist()) == (table["id"], table["who"])
     assert len(read.scores) == 7 and not read.scores["reference"].any()
     named = pl.DataFrame({"a": prompts, "b": answers})

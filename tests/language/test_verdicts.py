@@ -16,7 +16,7 @@ import vestige
 from vestige.data.rows import Examples
 from vestige.methods import text_data, train
 from vestige.prediction.language import recovery
-from vestige.readers.reading import read_evidence
+from vestige.readers.reading import read_outputs
 
 WORDS, ROWS = (
     tokenizer(),
@@ -143,7 +143,7 @@ def test_the_commands_unlearn_retrain_and_audit(original, adapter, cli, tmp_path
     assert done.status == 0, done.err
     assert (tmp_path / "new" / "adapter_config.json").exists() == adapter
     assert json.loads((tmp_path / "new" / "unlearning.json").read_text())["method"] == "npo"
-    after = read_evidence("new/audit/unlearned.npz")
+    after = read_outputs("new/audit/unlearned.npz")
     assert after.split.tolist() == SPLIT.tolist() and "after-relearning-0.001" in after.scores
     np.testing.assert_allclose(after.loss, scored("new").loss, atol=1e-5)
     if adapter:
@@ -157,7 +157,7 @@ def test_the_commands_unlearn_retrain_and_audit(original, adapter, cli, tmp_path
 
 
 def test_published_logs_accuse_the_full_models_and_no_retrained_one(shared_data):
-    logs = {path.stem: read_evidence(path) for path in (shared_data / "language-logs").glob("*.json")}
+    logs = {path.stem: read_outputs(path) for path in (shared_data / "language-logs").glob("*.json")}
 
     def verdict(model, *references):
         return vestige.audit(logs[model], references=[logs[name] for name in references]).verdict

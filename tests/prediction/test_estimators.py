@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC, LinearSVC
 
 from vestige import InputError, predict
-from vestige.readers.reading import read_evidence
+from vestige.readers.reading import read_outputs
 
 RNG = np.random.default_rng(0)
 Y = np.arange(120) % 4
@@ -83,7 +83,7 @@ def test_a_saved_booster_on_a_table_with_gaps_and_other_columns(tmp_path, cli, f
     flags = ["--label-column", "price", "-o", tmp_path / "o.csv"]
     assert "--group-column" in cli("predict", tmp_path / name, tmp_path / "t.csv", *flags).out
     cli("predict", tmp_path / name, tmp_path / "t.csv", *flags, "--group-column", "customer_id")
-    losses = read_evidence(tmp_path / "o.csv")
+    losses = read_outputs(tmp_path / "o.csv")
     np.testing.assert_allclose(losses.loss, (own(model, frame) - NUMBERS) ** 2, rtol=1e-5)
     assert losses.groups.tolist() == list(map(str, Y))
 

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from saved_outputs import sample, save
 
-from vestige import InputError, read_outputs
-from vestige.evidence.outputs import Losses, Outputs
-from vestige.readers.reading import read_aligned, read_evidence
+from vestige import InputError, Losses, Outputs, read_outputs, recover
+from vestige.readers.reading import read_aligned
 
 S = sample()
 RNG = np.random.default_rng(0)
@@ -25,9 +24,7 @@ def numbered(matrix, form="feature_{}"):
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".jsonl"])
-@pytest.mark.parametrize(
-    "columns", [{"features": FEATURES.tolist()}, numbered(FEATURES), numbered(FEATURES, "features_{}")]
-)
+@pytest.mark.parametrize("columns", [{"features": FEATURES.tolist()}, numbered(FEATURES, "features_{}")])
 def test_features_are_never_classes(tmp_path, suffix, columns):
     outputs = read_outputs(save({**TABLE, **dict(reversed(columns.items()))}, tmp_path / f"a{suffix}"))
     S.check(outputs)
@@ -38,7 +35,7 @@ def test_float32_features_are_not_copied():
     assert np.shares_memory(read_outputs({"logits": S.logits, "features": FEATURES}).features, FEATURES)
 
 
-@pytest.mark.parametrize("inputs", [numbered(NOISE), numbered(NOISE) | {"feature_1": ["red"] * 30}])
+@pytest.mark.parametrize("inputs", [numbered(FEATURES), numbered(NOISE) | {"feature_1": ["red"] * 30}])
 def test_a_models_inputs_are_not_its_features(inputs):
     outputs = read_outputs({**TABLE, **inputs})
     S.check(outputs)
@@ -46,9 +43,9 @@ def test_a_models_inputs_are_not_its_features(inputs):
     assert "'feature_0' to 'feature_3'" in outputs.warnings[0]
 
 
-def test_features_alone_are_asked_about_unless_they_sum_to_one():
-    with pytest.raises(InputError, match=r"has features .* no logits.*--columns"):
-        read_outputs(numbered(S.logits))
+def test_numbered_features_that_stand_alone_are_asked_about_unless_they_sum_to_one():
+    with pytest.raises(InputError, match=r"unclear whether 'features_0'.*--columns"):
+        read_outputs(numbered(S.logits, "features_{}"))
     for outputs in (read_outputs(numbered(S.probs)), read_outputs(numbered(S.logits), columns="feature_*")):
         np.testing.assert_allclose(outputs.log_probs, S.log_probs, atol=1e-12)
 
@@ -112,10 +109,10 @@ def test_bad_groups_are_refused():
     ],
 )
 def test_a_loss_without_class_outputs(extra):
-    losses = read_evidence({**ROWS, "Loss": LOSS, **extra})
+    losses = read_outputs({**ROWS, "Loss": LOSS, **extra})
     assert (losses.loss.tolist(), losses.split.tolist(), losses.scores) == (LOSS.tolist(), SPLIT, {})
     with pytest.raises(InputError, match=r"one loss a row.*each class's probability"):
-        read_outputs({**ROWS, "Loss": LOSS, **extra})
+        recover({**ROWS, "Loss": LOSS, **extra})
 
 
 @pytest.mark.parametrize(
@@ -129,13 +126,13 @@ def test_a_loss_without_class_outputs(extra):
     ],
 )
 def test_class_outputs_outrank_a_loss(columns):
-    assert isinstance(read_evidence({**ROWS, **columns}), Outputs)
+    assert isinstance(read_outputs({**ROWS, **columns}), Outputs)
 
 
 def test_a_loss_of_any_name_can_be_pointed_at():
     columns = {**ROWS, "err": LOSS, "bmi": 20 + LOSS}
-    assert read_evidence(columns, values="losses", columns="err").loss.tolist() == LOSS.tolist()
-    assert read_evidence(LOSS, values="losses").loss.tolist() == LOSS.tolist()
+    assert read_outputs(columns, values="losses", columns="err").loss.tolist() == LOSS.tolist()
+    assert read_outputs(LOSS, values="losses").loss.tolist() == LOSS.tolist()
 
 
 @pytest.mark.parametrize(
@@ -144,28 +141,28 @@ def test_a_loss_of_any_name_can_be_pointed_at():
 @pytest.mark.parametrize("target", [NOISE[:, 0], 1.0 + np.arange(30) % 5])
 def test_a_regression_table_gives_squared_errors(tmp_path, names, target):
     columns = {**ROWS, names[0]: target, names[1]: target + NOISE[:, 1], "bmi": NOISE[:, 2]}
-    losses = read_evidence(save(columns, tmp_path / "a.csv"))
+    losses = read_outputs(save(columns, tmp_path / "a.csv"))
     np.testing.assert_allclose(losses.loss, NOISE[:, 1] ** 2)
     assert "squared error" in losses.source.reading
     for suffix in SUFFIXES:
         losses.save(tmp_path / f"b{suffix}")
-        np.testing.assert_array_equal(read_evidence(tmp_path / f"b{suffix}").targets, target)
+        np.testing.assert_array_equal(read_outputs(tmp_path / f"b{suffix}").targets, target)
 
 
 @pytest.mark.parametrize("names", [("change", "prediction"), ("y_true", "q10", "q50", "q90")])
 @pytest.mark.parametrize("values", [None, "losses"])
 def test_a_regression_table_of_other_names_is_never_read_as_classes(names, values):
     columns = {**ROWS, **dict(zip(names, NOISE.T, strict=False))}
-    with pytest.raises(InputError, match="regressor's table"):
-        read_evidence(columns)
+    with pytest.raises(InputError, match="For a regressor, name the target with --label-column"):
+        read_outputs(columns)
     flags = {"label_column": names[0], "columns": names[1], "values": values}
-    losses = read_evidence(columns, **flags)
+    losses = read_outputs(columns, **flags)
     np.testing.assert_allclose(read_aligned(columns, losses, **flags).loss, (NOISE[:, 0] - NOISE[:, 1]) ** 2)
 
 
 @pytest.mark.parametrize("name", ["mse", "test_loss", "MAE"])
 def test_a_small_loss_is_no_probability(name):
-    assert read_evidence({**ROWS, name: LOSS / 10}).loss.tolist() == (LOSS / 10).tolist()
+    assert read_outputs({**ROWS, name: LOSS / 10}).loss.tolist() == (LOSS / 10).tolist()
 
 
 @pytest.mark.parametrize(
@@ -176,20 +173,20 @@ def test_rows_in_another_order_are_not_joined_by_position(columns, what):
     order = np.random.default_rng(0).permutation(30)
     with pytest.raises(InputError, match=f"its {what} differ.*give both an id column"):
         read_aligned(
-            {name: np.array(values)[order] for name, values in columns.items()}, read_evidence(columns)
+            {name: np.array(values)[order] for name, values in columns.items()}, read_outputs(columns)
         )
 
 
 def test_a_reference_may_call_the_forget_rows_test_rows():
     unseen = {"loss": LOSS, "split": ["retain", "test", "test"] * 10}
-    assert len(read_aligned(unseen, read_evidence({"loss": LOSS, "split": SPLIT}))) == 30
+    assert len(read_aligned(unseen, read_outputs({"loss": LOSS, "split": SPLIT}))) == 30
 
 
 def test_whole_predictions_are_classes_unless_said_otherwise():
     columns = {**ROWS, "y_true": S.labels, "prediction": S.labels + 2}
     with pytest.raises(InputError, match="no logits or probabilities"):
-        read_evidence(columns)
-    assert set(read_evidence(columns, values="losses").loss) == {4}
+        read_outputs(columns)
+    assert set(read_outputs(columns, values="losses").loss) == {4}
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -198,14 +195,14 @@ def test_losses_survive_saving_and_alignment(tmp_path, suffix, split):
     scores = {"zlib": NOISE[:, 0], "min_k++": NOISE[:, 1]}
     losses = Losses(LOSS, scores, np.array(S.ids), split, np.array(GROUPS))
     losses.take(RNG.permutation(30)).save(tmp_path / f"a{suffix}")
-    again = read_aligned(read_evidence(tmp_path / f"a{suffix}"), losses)
+    again = read_aligned(read_outputs(tmp_path / f"a{suffix}"), losses)
     np.testing.assert_equal((again.loss, again.scores, again.split), (LOSS, scores, split))
 
 
 def test_bad_losses_are_refused():
     with pytest.raises(InputError, match="row 2, column 'loss': the value is missing"):
-        read_evidence({"loss": [0.5, None, 1.5]})
+        read_outputs({"loss": [0.5, None, 1.5]})
     with pytest.raises(InputError, match="row 3, column 'loss': 'inf' is not a finite"):
-        read_evidence({"loss": [0.5, 1, np.inf]})
+        read_outputs({"loss": [0.5, 1, np.inf]})
     with pytest.raises(InputError, match="holds class outputs, but outputs holds one loss a row"):
-        read_aligned(TABLE, read_evidence({"loss": LOSS}))
+        read_aligned(TABLE, read_outputs({"loss": LOSS}))

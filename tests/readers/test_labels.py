@@ -208,13 +208,11 @@ def test_real_ids_outrank_another_shared_column():
     S.check(read_outputs({**NAMED, "rank": ranks}, labels=labels))
 
 
-def test_a_header_of_0_is_told_from_a_label(tmp_path):
+def test_a_header_of_0_is_asked_about_however_well_the_predictions_fit(tmp_path):
     pd.Series(S.labels).to_csv(path := tmp_path / "y.csv", index=False)
-    S.check(read_outputs(NAMED, labels=path))
-    path.write_text("".join(f"{label}\n" for label in [0, *S.labels[1:], 2]))
     with pytest.raises(InputError, match=r"61 labels for 60 rows.*--header"):
         read_outputs(NAMED, labels=path)
-    assert read_outputs(NAMED, labels=path, header=True).labels.tolist() == [*S.labels[1:], 2]
+    S.check(read_outputs(NAMED, labels=path, header=True))
 
 
 def test_one_hot_labels_of_true_and_false(tmp_path):

@@ -61,22 +61,19 @@ def test_a_class_that_looks_like_an_extra_column_is_never_dropped():
     columns = {**S.by_class("logit"), "loss": NOISE}
     labels = ["loss", *S.names[1:]]
     assert read_outputs({"label": labels, **columns}).classes == (*S.classes, "loss")
-    with pytest.raises(InputError, match=r"'loss' is a label.*--columns"):
-        read_outputs(columns, labels=labels)
+    assert read_outputs(columns, labels=labels).classes == (*S.classes, "loss")
 
 
 @pytest.mark.parametrize(("kind", "stray"), [("logit", NOISE - 9), ("prob", np.zeros(30))])
-def test_a_column_that_is_never_a_label_is_pointed_out(kind, stray):
+def test_a_column_that_is_never_a_label_is_asked_about(kind, stray):
     columns = {**S.by_class(kind), "drift": stray}
     for labels in (S.names, S.labels):
-        with pytest.raises(InputError, match=r"no label matches the column 'drift'.*--columns"):
+        with pytest.raises(InputError, match=r"unclear whether .*'drift'.*--columns"):
             read_outputs(columns, labels=labels)
     assert read_outputs(columns, labels=S.names, columns="1..4").classes == (*S.classes, "drift")
-    rare = ["cat"] * 28 + S.classes[1:]  # so a class may well have no rows
-    assert "No label matches the column 'drift'" in read_outputs(columns, labels=rare).warnings[-1]
     assert "'drift'" in read_outputs(columns).source.reading
-    reference = read_aligned(columns, read_outputs({**PLAIN, **S.by_class()}))
-    assert "'drift' is neither a class nor a label" in reference.warnings[-1]
+    with pytest.raises(InputError, match="unclear whether 'drift' is a class"):
+        read_aligned(columns, read_outputs({**PLAIN, **S.by_class()}))
 
 
 @pytest.mark.parametrize("column", [0, 2])

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from vestige import InputError, read_outputs
 from vestige.evidence.alignment import find_classes
-from vestige.readers.reading import read_aligned, read_evidence
+from vestige.readers.reading import read_aligned
 
 S = sample(60, 4)
 ORDER = np.argsort(-S.probs, axis=1)
@@ -142,16 +142,15 @@ def twice(columns):
 def test_two_models_in_one_file_are_refused(key, run, values, outputs):
     columns = twice({"label": S.names, **outputs, **({key: S.ids} if key else {})})
     with pytest.raises(InputError, match=f"several models or epochs, one for each '{run}'"):
-        read_evidence({**columns, run: np.repeat(values, 60)})
+        read_outputs({**columns, run: np.repeat(values, 60)})
 
 
 def test_two_models_are_noticed_by_their_labels_or_their_repeats():
     both = twice({"label": S.names, **S.by_class()})
     marks = ["no"] * 60 + ["yes"] * 60
-    by_epoch = [{"epoch": epoch, "logits": S.logits, "labels": S.labels} for epoch in (1, 2)]
     tables = [{"stage": marks}, {"entry": S.ids * 2, "unlearned": marks}, {"file": S.ids * 2}]
     tables += [{"rowIndex": S.ids * 2, "cp": [0.01] * 60 + [0.02] * 60}]
-    for source in (by_epoch, *(both | each for each in tables)):
+    for source in (both | each for each in tables):
         with pytest.raises(InputError, match="several models or epochs"):
             read_outputs(source)
     with pytest.raises(InputError, match="several sets of outputs, under 'before', 'after'"):
@@ -171,7 +170,7 @@ def test_two_models_side_by_side_are_refused(form, labels):
     columns = {form.format(name, "old"): values for name, values in S.by_class("logit").items()}
     columns |= {form.format(name, "new"): np.roll(values, 1) for name, values in S.by_class("logit").items()}
     columns = {name.replace("sea lion", "seal"): values for name, values in columns.items()}
-    with pytest.raises(InputError, match=r"(several models|could be in any of).*--columns"):
+    with pytest.raises(InputError, match=r"(several models|could be in any of|unclear whether).*--columns"):
         read_outputs(columns, labels=labels)
 
 
@@ -179,9 +178,9 @@ def test_unnamed_vectors_are_no_model(tmp_path):
     confidence = BEST_PROBS[:, 0] / 2
     for arrays in ([ORDER[:, 0], S.labels, confidence], [S.logits[:, 0], S.logits[:, 2]]):
         np.savez(tmp_path / "a.npz", *arrays)
-        with pytest.raises(InputError, match="each class's probability or logit"):
+        with pytest.raises(InputError, match=r"(one score a row|unclear whether).*--columns"):
             read_outputs(tmp_path / "a.npz")
-    with pytest.raises(InputError, match="two scores a row"):
+    with pytest.raises(InputError, match="unclear whether 'a', 'b' are classes"):
         read_outputs({"a": S.logits[:, 0], "b": S.logits[:, 2], "c": S.labels})
     for source in (np.column_stack([ORDER[:, 0], confidence]), {"pred": PREDICTED, "prob": confidence}):
         with pytest.raises(InputError, match="one score a row"):
@@ -285,6 +284,23 @@ def test_a_fold_called_id(folds):
     S.check(read_outputs({"id": folds, "label": S.names, **S.by_class()}), ids=False)
 
 
+@pytest.mark.parametrize(
+    ("record", "name"),
+    [
+        ({"doc_id": 0, "target": "1", "resps": [[["-1.5", "False"]]], "acc": 0.5}, "lm-evaluation-harness"),
+        ({"results": {"mmlu": {"acc": 0.5}}, "versions": {"mmlu": 2}}, "lm-evaluation-harness"),
+        ({"eval_log_forget.json": {"avg_gt_loss": {"0": 0.5}}}, "original TOFU"),
+        ({"avg_gt_loss": {"0": 0.5, "1": 1.5}, "num_token_gt": {"0": 9, "1": 7}}, "original TOFU"),
+        ({"global_step": 2, "log_history": [{"loss": 0.5}, {"loss": 0.25}]}, "Trainer"),
+    ],
+)
+@pytest.mark.parametrize("suffix", [".json", ".jsonl"])
+def test_a_log_that_cannot_be_audited_is_refused_by_name(tmp_path, record, name, suffix):
+    (path := tmp_path / f"log{suffix}").write_text(json.dumps(record))
+    with pytest.raises(InputError, match=f"{name}.*cannot be audited.*vestige predict"):
+        read_outputs(path)
+
+
 def test_an_unreadable_entry_matters_only_if_it_is_needed(tmp_path):
     np.savez(tmp_path / "a.npz", predictions=S.logits, label_ids=S.labels, metrics={"loss": 0.3})
     outputs = read_outputs(tmp_path / "a.npz")
@@ -297,35 +313,38 @@ def test_an_unreadable_entry_matters_only_if_it_is_needed(tmp_path):
 
 
 @pytest.mark.parametrize("size", [4, 20, 25])
-def test_batches(size):
+def test_batches_of_outputs_are_joined_and_others_refused(size):
     logits, labels = (np.split(each, range(size, 60, size)) for each in (S.logits, S.labels))
+    S.check(read_outputs(logits, labels=S.labels), named=False, ids=False)
     columns = {"logits": logits, "labels": labels}
-    lists = [batch.tolist() for batch in labels]
-    read = [read_outputs(logits, labels=each) for each in (labels, iter(labels), lists)]
-    for outputs in (*read, read_outputs(columns), read_outputs(records(columns))):
-        S.check(outputs, named=False, ids=False)
+    for source, apart in ((columns, None), (records(columns), None), (logits, labels)):
+        with pytest.raises(InputError, match=r"concatenate them|row 3 has 10 values"):
+            read_outputs(source, labels=apart)
     S.check(read_outputs(S.logits, labels=list(np.eye(4)[S.labels])), named=False, ids=False)
 
 
 def test_pandas_objects_are_joined_on_their_index():
     frame, series = pd.DataFrame(S.by_class()), pd.Series(S.names)
     shuffled, expected = frame.iloc[SHUFFLE], series[SHUFFLE].tolist()
-    assert label_names(read_outputs(shuffled, labels=series)) == expected
     assert label_names(read_outputs(shuffled[:40], labels=series)) == expected[:40]
-    assert label_names(read_outputs(shuffled.assign(id=S.ids), labels=series)) == expected
-    assert label_names(read_outputs(frame, labels=series[SHUFFLE])) == S.names
-    # One side was numbered afresh after the shuffle, as a frame made from predict_proba is.
-    assert label_names(read_outputs(shuffled.reset_index(drop=True), labels=series[SHUFFLE])) == expected
-    assert label_names(read_outputs(shuffled, labels=pd.Series(expected))) == expected
+    assert label_names(read_outputs(shuffled, labels=series[::-1])) == expected
     with pytest.raises(InputError, match="index in different orders"):
         read_outputs({"probs": shuffled, "labels": series})
 
 
-def test_a_second_softmax_is_undone():
-    probs = softmax(S.logits * [1, 0.4, 1, 1], axis=1)
-    outputs = read_outputs(softmax(probs, axis=1))
-    np.testing.assert_allclose(np.exp(outputs.log_probs), probs, atol=1e-14)
-    assert "applied twice. The second was undone" in outputs.warnings[0]
+def test_an_index_that_may_have_been_reset_is_asked_about_however_well_one_join_fits():
+    frame, series = pd.DataFrame(S.by_class()), pd.Series(S.names)
+    shuffled, expected = frame.iloc[SHUFFLE], series[SHUFFLE].tolist()
+    for outputs, labels in ((shuffled, series), (frame, series[SHUFFLE]), (shuffled, pd.Series(expected))):
+        with pytest.raises(InputError, match=r"id_column=''.*labels\.loc\[outputs\.index\]"):
+            read_outputs(outputs, labels=labels)
+    assert label_names(read_outputs(shuffled, labels=pd.Series(expected), id_column="")) == expected
+    assert label_names(read_outputs(shuffled, labels=series.loc[shuffled.index])) == expected
+
+
+def test_a_second_softmax_is_refused():
+    with pytest.raises(InputError, match="applied twice"):
+        read_outputs(softmax(softmax(S.logits * [1, 0.4, 1, 1], axis=1), axis=1))
     squashed = softmax(S.probs, axis=1).astype(np.float32)
     with pytest.raises(InputError, match=r"softmax seems to have been applied twice.*Save the logits"):
         read_outputs(squashed)

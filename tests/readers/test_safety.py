@@ -72,6 +72,14 @@ def test_cells_are_limited(tmp_path, monkeypatch, suffix):
         read_outputs(save(COLUMNS, tmp_path / f"a{suffix}"))
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".json", ".parquet"])
+def test_columns_are_limited(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(limits, "MAX_COLUMNS", 4)
+    with pytest.raises(InputError, match="has 5 columns; the limit is 4"):
+        read_outputs(save(COLUMNS, tmp_path / f"a{suffix}"))
+    assert len(read_outputs(np.random.default_rng(0).normal(size=(9, 5))).classes) == 5
+
+
 @pytest.mark.parametrize("shape", [(2000, 1000), (200_000, 10)])
 def test_memory_stays_near_the_two_matrices(tmp_path, shape):
     logits = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)

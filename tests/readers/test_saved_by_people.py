@@ -1,11 +1,16 @@
+import csv
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from saved_outputs import sample, save_csv
 
 from vestige import InputError, read_outputs
+from vestige.tables.hints import Hints, expecting
+from vestige.tables.opening import read_table
 
 S = sample()
 ROWS = [["id", "label", *S.classes]] + [
@@ -59,14 +64,50 @@ def test_an_ordinary_file_reads_like_a_clean_one(tmp_path, text):
     S.check(read(tmp_path, text))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_encodings(tmp_path, encoding):
     S.check(read(tmp_path, EUROPEAN, encoding))
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_its_mark_is_refused(tmp_path, encoding):
+    with pytest.raises(InputError, match="without a byte order mark, save it as UTF-8"):
+        read(tmp_path, CLEAN, encoding)
+
+
+@pytest.mark.parametrize("form", ["{},{}", "{};{}", '"{}","{}"', "[{}, {}]"])
+def test_every_float_is_read_as_written(tmp_path, form):
+    values = np.random.default_rng(0).integers(2**64, size=(500, 2), dtype=np.uint64).view(np.float64)
+    values = values[np.isfinite(values).all(axis=1)]
+    text = "".join(form.format(*row) + "\n" for row in values.tolist())
+    (tmp_path / "a.txt").write_text(text.replace(".", ",") if ";" in form else text)
+    table = read_table(tmp_path / "a.txt", Hints())
+    np.testing.assert_array_equal(np.column_stack([column.numbers for column in table.columns]), values)
+
+
+@given(
+    st.lists(st.text("ab ,;\"\n\t'", max_size=6).map("x{}y".format), min_size=3, max_size=6),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(",;\t"),
+)
+def test_any_text_survives_a_csv_file(tmp_path_factory, texts, quoting, separator):
+    with (path := tmp_path_factory.getbasetemp() / "texts.csv").open("w", newline="") as file:
+        file.write(f"sep={separator}\n")
+        rows = [("id", "text"), *enumerate(texts)]
+        csv.writer(file, delimiter=separator, quoting=quoting).writerows(rows)
+    table = read_table(path, expecting("id"))
+    assert table.named("text").texts.tolist() == texts
+    assert table.places(2) == f"line {5 + ''.join(texts[:2]).count(chr(10))}"
+
+
+def test_a_quotation_mark_inside_a_cell_is_text(tmp_path):
+    outputs = read(tmp_path, 'id,a,b\n5" nail,0.5,0.5\n"x,y",0.25,0.75\n6" nail,0.75,0.25\n')
+    assert outputs.ids.tolist() == ['5" nail', "x,y", '6" nail']
+
+
 def test_the_reading_is_one_line(tmp_path):
     assert read(tmp_path, "Model 7\n" + EUROPEAN, "utf-16").source.reading == (
-        "CSV (semicolons, UTF-16, decimal commas, from line 2), 30 rows × 3 classes of logits (float64); "
+        "CSV (semicolons, decimal commas, from line 2), 30 rows × 3 classes of logits (float64); "
         "values from 'cat', 'dog', 'Éléphant'; ids from 'id'; labels (names) from 'label'"
     )
 
@@ -158,7 +199,7 @@ def test_bad_input_names_the_file_the_place_and_the_cause(tmp_path, text, messag
         read(tmp_path, text)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])
 @pytest.mark.parametrize("name", ["€5", "é", "×2"])
 def test_a_name_survives_in_a_file_that_is_nearly_all_numbers(tmp_path, encoding, name):
     rows = "".join(f"{row},{name},{row / 41:.4f},{1 - row / 41:.4f}\n" for row in range(1, 41))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from saved_outputs import sample
+from saved_outputs import label_names, sample
 from scipy.special import logsumexp
 
 from vestige import InputError, read_outputs
@@ -150,8 +150,12 @@ def test_a_transposed_matrix_is_pointed_out():
 def test_published_outputs(shared_data):
     for path in sorted((shared_data / "outputs").rglob("*.npz")):
         stored = np.load(path)
+        if "labels" not in stored:
+            continue
         outputs = read_outputs(path)
-        assert np.array_equal(outputs.labels, stored["labels"])
+        assert np.array_equal(outputs.labels, stored["labels"]) or label_names(outputs) == list(
+            stored["labels"]
+        )
         values = stored["logits" if "logits" in stored else "probs"].astype(float)
         if outputs.log_normaliser is not None:
             assert np.abs(outputs.log_probs + outputs.log_normaliser[:, None] - values).max() < 1e-12

@@ -1,11 +1,12 @@
 import csv
 import io
+from pathlib import Path
 
 import numpy as np
 import pytest
 from saved_outputs import label_names, sample
 
-from vestige import InputError, read_outputs
+from vestige import InputError, Losses, read_outputs
 from vestige.evidence.writing import write_outputs, write_predictions
 from vestige.tables.writing import csv_text
 
@@ -39,6 +40,44 @@ def test_outputs_survive_writing(tmp_path, suffix, source):
     assert before.labels is None or label_names(after) == label_names(before)
     assert np.array_equal(after.ids, before.ids)
     assert np.array_equal(after.split, before.split)
+
+
+@pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
+def test_an_archive_of_ours_is_read_without_guessing_and_means_the_same(tmp_path, monkeypatch, source):
+    read_outputs(source).save(path := tmp_path / "a.npz")
+    guessed = read_outputs(path, group_column="")
+    monkeypatch.delattr("vestige.readers.reading.source_table")
+    exact = read_outputs(path)
+    for field in set(vars(exact)) - {"source", "warnings"}:
+        np.testing.assert_equal(getattr(exact, field), getattr(guessed, field), err_msg=field)
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".csv", ".parquet"])
+def test_marked_losses_are_read_without_guessing(tmp_path, monkeypatch, suffix):
+    Losses(S.probs[:, 0], {"cat": S.probs[:, 2]}, np.array(S.ids)).save(path := tmp_path / f"a{suffix}")
+    monkeypatch.delattr("vestige.readers.reading.source_table")
+    read = read_outputs(path)
+    np.testing.assert_equal(
+        (read.loss, read.scores, read.ids), (S.probs[:, 0], {"cat": S.probs[:, 2]}, S.ids)
+    )
+
+
+def test_an_edited_copy_of_an_archive_is_checked_like_any_file(tmp_path):
+    read_outputs(SOURCES["logits"]).save(path := tmp_path / "a.npz")
+    arrays = dict(np.load(path))
+    np.savez(path, **arrays | {"labels": S.labels})
+    assert label_names(read_outputs(path)) == S.names
+    np.savez(path, **arrays | {"logits": np.where(S.logits == S.logits[6, 2], np.nan, S.logits)})
+    with pytest.raises(InputError, match=r"row 7: .*NaN"):
+        read_outputs(path)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("suffix", [".npz", ".csv", ".parquet"])
+def test_a_full_disk_is_a_clear_error(tmp_path, suffix):
+    (path := tmp_path / f"a{suffix}").symlink_to("/dev/full")
+    with pytest.raises(InputError, match="cannot be written: No space left"):
+        read_outputs(np.random.default_rng(0).normal(size=(5000, 4))).save(path)
 
 
 def test_a_newer_format_is_refused(tmp_path):

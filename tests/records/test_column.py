@@ -8,7 +8,7 @@ import pytest
 
 import vestige
 from vestige.errors import InputError
-from vestige.readers.reading import read_evidence
+from vestige.readers.reading import read_outputs
 
 ROWS = 3000
 RANDOM = np.random.default_rng(0)
@@ -125,7 +125,7 @@ def test_one_rare_name_of_many_clears_nothing_but_a_use_still_shows():
 def test_a_regressor_is_attacked_by_its_predictions_and_losses_alone_clear_nothing(tmp_path):
     target = AGE + 6 * NOISE[0] / 0.2
     model, reference = ({"target": target, "prediction": each} for each in (PROXY, NOISE[1]))
-    read_evidence(model).save(tmp_path / "model.csv")
+    read_outputs(model).save(tmp_path / "model.csv")
     found = vestige.audit_column(tmp_path / "model.csv", model, AGE, references=reference)
     assert found.code == "reveals-column"
     model, reference = ({"loss": (target - each) ** 2} for each in (PROXY, NOISE[1]))

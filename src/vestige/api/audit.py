@@ -20,7 +20,7 @@ from vestige.audits.record_limits import TOLERANCE
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses, Outputs
 from vestige.files import sha256
-from vestige.readers.reading import check_reading, read_aligned, read_evidence
+from vestige.readers.reading import check_reading, read_aligned, read_outputs
 from vestige.results.audit import AuditResult
 from vestige.results.base import InputFile, Provenance
 from vestige.results.records import MOST_LISTED, RecordsFinding
@@ -74,7 +74,7 @@ def audit(
         attacks = {getattr(attacks, "__name__", type(attacks).__name__): attacks}
     settings = ClassSettings(share, detection, kappa, delta, threshold, extra_attacks(attacks))
     about_records = RecordSettings(random_split, tolerance, seed, most_listed, show_ids)
-    model = read_evidence(outputs, labels=labels, **reading)
+    model = read_outputs(outputs, labels=labels, **reading)
     retrained = [
         read_aligned(source, model, name=f"reference {number}", **reading)
         for number, source in enumerate(reference_list(references), 1)

@@ -17,7 +17,7 @@ from vestige.audits.records.scores import labels_of
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses
 from vestige.evidence.rows import one_per_row
-from vestige.readers.reading import check_reading, read_aligned, read_evidence
+from vestige.readers.reading import check_reading, read_aligned, read_outputs
 from vestige.report.rulings.column import describe_column
 from vestige.report.rulings.records import Given
 from vestige.results.base import InputFile, Provenance
@@ -54,7 +54,7 @@ def audit_column(
     RecordSettings(tolerance=tolerance, seed=seed)
     if shuffled is outputs:
         raise InputError("shuffled: is the unshuffled outputs again. Run the model with the column shuffled.")
-    model = read_evidence(outputs, labels=labels, **reading)
+    model = read_outputs(outputs, labels=labels, **reading)
     if not isinstance(model, Losses):
         labels_of(model)
     mixed = read_aligned(shuffled, model, name="shuffled", **reading)

@@ -12,7 +12,7 @@ from vestige.audits.classes.model import with_every_column
 from vestige.errors import InputError
 from vestige.evidence.writing import write_predictions
 from vestige.files import PathLike
-from vestige.readers.reading import check_reading, read_outputs
+from vestige.readers.reading import check_reading, read_class_outputs
 from vestige.report.text import printable
 from vestige.stats.arrays import Texts
 
@@ -64,7 +64,7 @@ def recover(
         )
     chosen_attack = (standard.get(attack) or find_attack(attack)) if isinstance(attack, str) else attack
     # A class without a column can still be named, but no label has any say in what follows.
-    read = replace(read_outputs(outputs, **reading), labels=None)
+    read = replace(read_class_outputs(outputs, **reading), labels=None)
     found = detect(replace(read, absent=()), rule=detection, kappa=kappa)
     chosen, _ = choose_forgotten(read, forgotten, found)
     model = with_every_column(read) if (chosen >= len(read.classes)).any() else read

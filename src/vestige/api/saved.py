@@ -13,10 +13,9 @@ from vestige.results.audit import Histogram, TradeOff
 from vestige.results.base import Record, Result
 from vestige.results.swap import Curve
 from vestige.results.upgrade import upgraded
-from vestige.tables.encodings import decode
 from vestige.tables.json_text import parse_json
 from vestige.tables.messages import blaming
-from vestige.tables.opening import opened
+from vestige.tables.opening import opened, to_text
 
 Saved = Audit | Swap | Study | Probe | ColumnAudit
 KINDS: dict[str, type[Saved]] = {kind.model_fields["kind"].default: kind for kind in get_args(Saved)}
@@ -62,7 +61,7 @@ def schema(kind: str) -> dict[str, JsonValue]:
 def _fields(path: PathLike) -> dict[str, JsonValue]:
     with blaming(str(path)), opened(path) as file:
         try:
-            fields = parse_json(decode(file.read())[0])
+            fields = parse_json(to_text(file.read()))
         except InputError as error:
             cause = error.__cause__
             if not isinstance(cause, json.JSONDecodeError) or not cause.doc.lstrip().startswith("{"):

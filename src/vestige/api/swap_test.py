@@ -21,7 +21,7 @@ from vestige.evidence.rows import checked_keys
 from vestige.prediction.inputs import take
 from vestige.prediction.predict import predict as run_model
 from vestige.prediction.runner import as_numpy
-from vestige.readers.reading import read_evidence
+from vestige.readers.reading import read_outputs
 from vestige.stats.arrays import Ints, Mask
 from vestige.tables.messages import Places
 
@@ -205,7 +205,7 @@ def _outputs(model: Any, predict: Predict | None, loss: Loss | None, data: Rows,
     try:
         if loss is not None:
             losses = loss(model, *data)
-            return read_evidence(
+            return read_outputs(
                 losses if isinstance(losses, Losses) else {"loss": as_numpy(losses)}, values="losses"
             )
         runnable = model if predict is None else partial(predict, model)

@@ -12,7 +12,7 @@ from vestige.cli.filing import MethodOption, ModelVersionOption, OperatorOption,
 from vestige.cli.policy import DetailsOption, FailOnOption, SeedOption, ToleranceOption, exit_as_asked
 from vestige.cli.reading import with_reading_options
 from vestige.errors import InputError
-from vestige.readers.reading import read_column, read_evidence
+from vestige.readers.reading import read_column, read_outputs
 
 
 @with_reading_options
@@ -43,7 +43,7 @@ def command(
     check_destinations(json, report, [outputs, shuffled, data, labels, *(reference or [])])
     if outputs.resolve() == shuffled.resolve():
         raise InputError(f"{shuffled}: is given twice. Run the model again, with the column shuffled.")
-    model = read_evidence(outputs, labels=labels, **reading)
+    model = read_outputs(outputs, labels=labels, **reading)
     values = read_column(data, name, outputs, model, **reading)
     result = audit_column(
         model, shuffled, values, name=name, references=reference, tolerance=tolerance, seed=seed, **reading

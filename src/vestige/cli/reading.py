@@ -3,61 +3,33 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 
-def _option(name: str, kind: Any, flag: str, metavar: str | None, text: str) -> inspect.Parameter:
-    annotation: Any = Annotated[kind, typer.Option(flag, metavar=metavar, help=text, show_default=False)]
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+def _option(name: str, metavar: str | None, text: str, kind: object = str | None) -> inspect.Parameter:
+    flag = "--header/--no-header" if name == "header" else "--" + name.replace("_", "-")
+    option = typer.Option(
+        flag, metavar=metavar, help=text, show_default=False, rich_help_panel="Reading files"
+    )
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option]
+    )
 
 
-_TEXT = str | None
 _OPTIONS = [
-    _option(
-        "values",
-        _TEXT,
-        "--values",
-        "KIND",
-        "What the numbers are: logits, log-probabilities, probabilities, percentages or losses.",
-    ),
-    _option(
-        "class_names",
-        _TEXT,
-        "--class-names",
-        "NAMES",
-        "Every class, in the order of the labels' indices: cat,dog or 0..9 or a file with one name a line.",
-    ),
-    _option(
-        "dropped",
-        list[str] | None,
-        "--dropped",
-        "CLASS",
-        "A class that has no column in files with fewer columns than --class-names. Repeatable.",
-    ),
-    _option("one_based", bool | None, "--one-based", None, "Labels given as indices count from 1."),
-    _option(
-        "columns",
-        _TEXT,
-        "--columns",
-        "NAMES",
-        "The columns, or the array, that hold the outputs: cat,dog or 'prob_*' or positions such as 2..11.",
-    ),
-    _option("id_column", _TEXT, "--id-column", "NAME", "The column of row ids; '' for none."),
-    _option("label_column", _TEXT, "--label-column", "NAME", "The column of true classes; '' for none."),
-    _option(
-        "split_column", _TEXT, "--split-column", "NAME", "The column of retain, forget and test; '' for none."
-    ),
-    _option(
-        "group_column",
-        _TEXT,
-        "--group-column",
-        "NAME",
-        "The column that says whose row it is, such as a customer id; '' for none.",
-    ),
-    _option("header", bool | None, "--header/--no-header", None, "Whether the first row names the columns."),
-    _option("sheet", _TEXT, "--sheet", "NAME", "The sheet of an Excel workbook."),
+    _option("values", "KIND", "logits, log-probabilities, probabilities, percentages or losses."),
+    _option("class_names", "NAMES", "Every class, in the labels' order: cat,dog or 0..9 or a file of names."),
+    _option("dropped", "CLASS", "One of --class-names that has no column. Repeatable.", list[str] | None),
+    _option("one_based", None, "Labels given as indices count from 1.", bool | None),
+    _option("columns", "NAMES", "The columns or array with the outputs: cat,dog or 'prob_*' or 2..11."),
+    _option("id_column", "NAME", "The column of row ids; '' for none."),
+    _option("label_column", "NAME", "The column of true classes; '' for none."),
+    _option("split_column", "NAME", "The column of retain, forget and test; '' for none."),
+    _option("group_column", "NAME", "The column that says whose row it is, such as a customer; '' for none."),
+    _option("header", None, "Whether the first row names the columns.", bool | None),
+    _option("sheet", "NAME", "The sheet of an Excel workbook."),
 ]
 
 
@@ -68,7 +40,7 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     """
 
     @functools.wraps(command)
-    def wrapped(**arguments: Any) -> None:
+    def wrapped(**arguments: object) -> None:
         flags = {option.name: arguments.pop(option.name) for option in _OPTIONS}
         command(**arguments, reading={name: value for name, value in flags.items() if value is not None})
 

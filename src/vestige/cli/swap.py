@@ -31,7 +31,7 @@ from vestige.cli.policy import (
 from vestige.cli.reading import with_reading_options
 from vestige.errors import InputError
 from vestige.files import check_targets
-from vestige.readers.reading import read_evidence
+from vestige.readers.reading import read_outputs
 from vestige.report.text import printable
 
 command = typer.Typer(
@@ -153,15 +153,15 @@ def score(
     check_destinations(json, report, [*files, *splits, *originals, *shadows, labels, shadow, sensitivity])
 
     def paired(paths: list[Path]) -> list[Halves]:
-        models = [read_evidence(path, labels=labels, **reading) for path in paths]
+        models = [read_outputs(path, labels=labels, **reading) for path in paths]
         if splits and models:
             models = [with_planned_split(model, path) for model, path in zip(models, splits, strict=True)]
         return list(zip(models[::2], models[1::2], strict=True))
 
     result = score_pairs(
         paired(files),
-        shadow=None if shadow is None else read_evidence(shadow, **reading),
-        lira_shadows=[read_evidence(path, labels=labels, **reading) for path in shadows],
+        shadow=None if shadow is None else read_outputs(shadow, **reading),
+        lira_shadows=[read_outputs(path, labels=labels, **reading) for path in shadows],
         originals=paired(originals),
         sensitivity=None if sensitivity is None else read_weights(sensitivity),
         planned=bool(splits),

@@ -14,7 +14,7 @@ from vestige.stats.arrays import Floats, Texts
 from vestige.tables.columns import Column, Table
 from vestige.tables.hints import Hints, expecting
 from vestige.tables.messages import blaming, some
-from vestige.tables.numbers import MISSING
+from vestige.tables.names import MISSING
 from vestige.tables.opening import read_table
 
 _LABEL_HEADERS = ("label", "labels", "target", "class", "y")

@@ -11,7 +11,7 @@ from vestige.api.audit import audit
 from vestige.api.results import Audit, Swap
 from vestige.api.swap_test import Rows, swap_test
 from vestige.data.loading import load_dataset
-from vestige.readers.reading import read_outputs
+from vestige.readers.reading import read_class_outputs
 from vestige.stats.arrays import Floats, Ints
 
 FORGOTTEN = 3
@@ -45,7 +45,7 @@ def _save(model: MLPClassifier, x: Floats, y: Ints, path: Path) -> None:
     for weights, bias in zip(model.coefs_[:-1], model.intercepts_[:-1], strict=True):
         x = np.maximum(x @ weights + bias, 0)
     logits = x @ model.coefs_[-1] + model.intercepts_[-1]
-    read_outputs({"logits": logits, "labels": y, "features": x}).save(path)
+    read_class_outputs({"logits": logits, "labels": y, "features": x}).save(path)
 
 
 def _models(x: Floats, y: Ints) -> Iterator[tuple[str, MLPClassifier]]:

@@ -1,10 +1,10 @@
-"""The logs that open-unlearning writes for TOFU and MUSE, as one row of scores for each text."""
+"""open-unlearning's logs of TOFU and MUSE, as one row of scores for each text; and logs that will not do."""
 
 import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 
@@ -18,6 +18,19 @@ _SPLITS = {"forget": "forget", "holdout": "test"}
 _UTILITIES = ("model_utility", "retain_knowmem_ROUGE")  # TOFU's, and MUSE's
 _GENERATIONS = ("forget_Q_A_ROUGE", "forget_knowmem_ROUGE")
 _SUMMARISED = ("privleak", "forget_quality", *_UTILITIES)
+_OLD_TOFU = "a log of the original TOFU code, which scores no held-out texts to compare with"
+_OTHER_LOGS = {  # by the keys of the file's first record
+    (
+        "doc_id",
+        "resps",
+    ): "a samples file of lm-evaluation-harness, which marks no text as forgotten",
+    ("results", "versions"): "a results file of lm-evaluation-harness, which holds only averages",
+    ("eval", "plan", "status"): "a log of Inspect, which marks no text as forgotten",
+    ("log_history", "global_step"): "the state of a Hugging Face Trainer, which holds only averages",
+    ("eval_log.json",): _OLD_TOFU,
+    ("eval_log_forget.json",): _OLD_TOFU,
+    ("avg_gt_loss", "num_token_gt"): _OLD_TOFU,
+}
 
 
 @dataclass(frozen=True)
@@ -49,15 +62,25 @@ def check_same_texts(one: Logged | None, other: Logged | None) -> None:
         raise InputError("was logged on another forget set. Compare logs of the same benchmark and split.")
 
 
-def is_log(entries: Mapping[str, Any]) -> bool:
-    """Whether these are a log's metrics, or a summary's."""
+def refuse_other_logs(content: object) -> None:
+    record = content[0] if isinstance(content, list) and content else content
+    for keys, what in _OTHER_LOGS.items():
+        if isinstance(record, Mapping) and all(key in record for key in keys):
+            raise InputError(
+                f"is {what}, so it cannot be audited. Score the model with `vestige predict`, or give "
+                "open-unlearning's TOFU_EVAL.json or MUSE_EVAL.json."
+            )
+
+
+def is_log(entries: Mapping[str, object]) -> bool:
+    """Whether these are open-unlearning's metrics, or its summary of them."""
     values = entries.values()
     if any(isinstance(value, Mapping) and {"agg_value", "value_by_index"} & value.keys() for value in values):
         return True
     return any(name in entries for name in _SUMMARISED) and all(np.isscalar(value) for value in values)
 
 
-def read_log(log: Mapping[str, Any]) -> tuple[dict[str, Array], Logged]:
+def read_log(log: Mapping[str, object]) -> tuple[dict[str, Array], Logged]:
     """The columns of a table of losses, in which the holdout's rows are the test rows.
 
     A log may lack the plain loss. Its first score then stands in, and stays among the scores too.
@@ -87,7 +110,7 @@ def read_log(log: Mapping[str, Any]) -> tuple[dict[str, Array], Logged]:
     return columns | {f"score_{name}": values for name, values in scores.items()}, _logged(log)
 
 
-def _field(metric: Any, name: str) -> dict[str, Any]:
+def _field(metric: object, name: str) -> dict[str, object]:
     """One field of each of a metric's rows, by index."""
     rows = metric.get("value_by_index") if isinstance(metric, Mapping) else None
     if not isinstance(rows, Mapping):
@@ -95,11 +118,11 @@ def _field(metric: Any, name: str) -> dict[str, Any]:
     return {str(index): row.get(name) if isinstance(row, Mapping) else None for index, row in rows.items()}
 
 
-def _is_finite(value: Any) -> bool:
+def _is_finite(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and math.isfinite(value)
 
 
-def _column(key: str, found: dict[str, dict[str, Any]], rows: list[tuple[str, str]]) -> Array:
+def _column(key: str, found: dict[str, dict[str, object]], rows: list[tuple[str, str]]) -> Array:
     for part, scores in found.items():
         if not scores or scores.keys() != {index for own, index in rows if own == part}:
             raise InputError(f"{some([key])} has no {part} rows, or not those of the other attacks.")
@@ -109,14 +132,14 @@ def _column(key: str, found: dict[str, dict[str, Any]], rows: list[tuple[str, st
     return np.array([found[part][index] for part, index in rows], np.float64)
 
 
-def _logged(log: Mapping[str, Any]) -> Logged:
-    utilities = (log[name].get("agg_value") for name in _UTILITIES if isinstance(log.get(name), Mapping))
+def _logged(log: Mapping[str, object]) -> Logged:
+    utilities = (each.get("agg_value") for each in map(log.get, _UTILITIES) if isinstance(each, Mapping))
     ratios = tuple(_field(log.get("forget_truth_ratio"), "score").values())
     answers = [str(text) for name in _GENERATIONS for text in _field(log.get(name), "ground_truth").values()]
     # Letters alone, since tokenizers differ in the spaces that they give back.
     letters = "\n".join(sorted("".join(filter(str.isalnum, answer)) for answer in answers))
     return Logged(
         next(filter(_is_finite, utilities), None),
-        ratios if all(map(_is_finite, ratios)) else (),
+        tuple(filter(_is_finite, ratios)) if all(map(_is_finite, ratios)) else (),
         hashlib.sha256(letters.encode()).hexdigest() if answers else None,
     )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from vestige.stats.arrays import row_blocks
 from vestige.tables.json_text import parse_json
 from vestige.tables.names import Array
 
+Values = Literal["logits", "log-probabilities", "probabilities", "percentages"]
+
+SCALES: dict[Values, float] = {"probabilities": 1.0, "percentages": 100.0}  # what a row sums to
+SLACK = 0.02  # in a row's total: covers bfloat16, and values printed with three digits
 _SAMPLE_CELLS = 2000
 HALVES = ("float16", "bfloat16")
 _SAVED = {
@@ -38,6 +43,41 @@ class Precision:
     rescaled: bool = False  # rows did not sum to 1, so their totals held something that is now gone
 
 
+def measure(matrix: Array, kind: Values) -> Precision:
+    """The precision of values as they were stored."""
+    dtype, decimals = storage(matrix)
+    zero = 0.0 if kind in SCALES else -np.inf
+    zeros, top_k = count_zeros(matrix, zero) if matrix.min() == zero else (0, None)
+    if kind == "percentages" and decimals is not None:
+        decimals += 2
+    is_fine = dtype in ("float32", "float64") and (decimals is None or decimals > 6)
+    may_be_floored = kind != "logits" and dtype != "float16" and (kind not in SCALES or decimals is None)
+    return Precision(
+        dtype,
+        decimals=decimals if kind in SCALES else None,
+        logit_decimals=None if kind in SCALES else decimals,
+        top_k=top_k,
+        zeros=zeros,
+        digits=_significant_digits(matrix) if is_fine else None,
+        floored=_count_floored(matrix, zero) if may_be_floored else 0,
+    )
+
+
+def count_zeros(matrix: Array, zero: float) -> tuple[int, int | None]:
+    """How many values are `zero`, and k if every row keeps exactly k classes but not the same ones."""
+    present = matrix != zero
+    kept = present.sum(axis=1)
+    is_top_k = kept.min() == kept.max() < present.any(axis=0).sum()
+    return matrix.size - int(kept.sum()), int(kept[0]) if is_top_k else None
+
+
+def _count_floored(matrix: Array, zero: float) -> int:
+    floor = np.min(matrix, where=matrix > zero, initial=matrix.max())
+    count = int(np.count_nonzero(matrix == floor))
+    is_tiny = floor <= (1e-3 if zero == 0 else np.log(1e-3))
+    return count if is_tiny and count >= max(10, len(matrix) // 100) else 0  # repeated rows tie too
+
+
 def storage(matrix: Array) -> tuple[str, int | None]:
     """The narrowest type that holds every value, and the decimals that they were rounded to, if any."""
     if matrix.dtype.kind != "f":
@@ -59,7 +99,7 @@ def storage(matrix: Array) -> tuple[str, int | None]:
     return matrix.dtype.name, decimals
 
 
-def significant_digits(matrix: Array) -> int | None:
+def _significant_digits(matrix: Array) -> int | None:
     """Of values that were printed in a form like 1.2e-07, judged from a sample."""
     values = np.unique(matrix[:: max(1, matrix.size // _SAMPLE_CELLS)])
     if len(values) < 10:
@@ -134,8 +174,8 @@ def with_record(precision: Precision, record: str) -> Precision:
     return replace(precision, **saved)
 
 
-def describe(precision: Precision) -> list[str]:
-    """Phrases for the line that says how a file was read."""
+def describe(precision: Precision, kind: Values, rows: int, classes: int) -> str:
+    """For the line that says how a file was read."""
     decimals = precision.logit_decimals if precision.decimals is None else precision.decimals
     phrases = [precision.dtype]
     if decimals is not None:
@@ -146,7 +186,7 @@ def describe(precision: Precision) -> list[str]:
         phrases.append(f"top {precision.top_k}")
     if precision.zeros:
         phrases.append(f"{precision.zeros:,} exact zero{'' if precision.zeros == 1 else 's'}")
-    return phrases
+    return f"{rows:,} row{'' if rows == 1 else 's'} × {classes:,} classes of {kind} ({', '.join(phrases)})"
 
 
 def limitation(precision: Precision, cells: int) -> str | None:

@@ -2,17 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from vestige.errors import InputError
 from vestige.stats.arrays import Ints, Texts
 from vestige.tables.messages import Places, some
-from vestige.tables.names import Array, as_texts, text_array
+from vestige.tables.names import MISSING, Array, as_texts, text_array
 
 ROLES = ("retain", "forget", "test", "calibration")
-_NO_GROUP = ("", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "<NA>")
+_PEOPLE = ("Na", "Nan", "Null")  # names, though they spell a missing value
 _FLOATED = re.compile(r"-?[0-9]+[.,]0")  # an integer that passed through a column of floats
 
 
@@ -30,7 +29,8 @@ def checked_keys(stored: Array, what: str, rows: int, places: Places) -> Texts:
     ids = as_texts(one_per_row(stored, f"{what}s", rows))
     if _FLOATED.fullmatch(ids[0]) and all(map(_FLOATED.fullmatch, ids.tolist())):
         ids = text_array([text[:-2] for text in ids.tolist()])
-    if (empty := np.isin(ids, ("",) if what == "id" else _NO_GROUP)).any():
+    empty = ids == "" if what == "id" else np.isin(np.strings.lower(ids), [*MISSING]) & ~np.isin(ids, _PEOPLE)
+    if empty.any():
         raise InputError(f"{places(empty.argmax())}: the {what} is missing.")
     return ids
 
@@ -69,19 +69,18 @@ def checked_split(stored: Array, rows: int, places: Places, warnings: list[str])
 
 @dataclass(frozen=True)
 class RowKeys:
-    """The ids, split and groups of a source, as stored."""
+    """The ids, split and groups of a source: as stored, or once checked as `RowEvidence` holds them."""
 
     ids: Array | None = None
     split: Array | None = None
     groups: Array | None = None
 
-    def checked(self, rows: int, places: Places, warnings: list[str]) -> dict[str, Any]:
-        """The fields of the same names in `RowEvidence`."""
-        return {
-            "ids": None if self.ids is None else checked_ids(self.ids, rows, places),
-            "split": None if self.split is None else checked_split(self.split, rows, places, warnings),
-            "groups": None if self.groups is None else checked_keys(self.groups, "group", rows, places),
-        }
+    def checked(self, rows: int, places: Places, warnings: list[str]) -> "RowKeys":
+        return RowKeys(
+            None if self.ids is None else checked_ids(self.ids, rows, places),
+            None if self.split is None else checked_split(self.split, rows, places, warnings),
+            None if self.groups is None else checked_keys(self.groups, "group", rows, places),
+        )
 
 
 def rows_by_id(ids: Texts, wanted: Texts, owner: str) -> Ints:

@@ -1,5 +1,6 @@
 """Saving evidence and predictions, whole or not at all."""
 
+import io
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,8 +12,7 @@ from vestige.errors import InputError
 from vestige.evidence.precision import is_coarse, to_record
 from vestige.files import PathLike, replacing, write_text
 from vestige.stats.arrays import Texts, row_blocks
-from vestige.tables.json_text import parse_json
-from vestige.tables.names import Array, as_texts, positions, text_array
+from vestige.tables.names import Array, positions, text_array
 from vestige.tables.writing import as_cell, csv_text
 
 if TYPE_CHECKING:
@@ -116,7 +116,9 @@ def _write(entries: Entries, path: PathLike) -> None:
         import polars as pl
 
         if Path(path).suffix.lower() == ".parquet":
-            pl.DataFrame(arrays).write_parquet(file)
+            # Through memory, because Polars reports a full disk as an error of its own.
+            pl.DataFrame(arrays).write_parquet(held := io.BytesIO())
+            file.write(held.getbuffer())
         else:
             pl.DataFrame({as_cell(key): _cells(array) for key, array in arrays.items()}).write_csv(file)
 
@@ -124,12 +126,6 @@ def _write(entries: Entries, path: PathLike) -> None:
 def _packed(array: Array) -> Array:
     """An archive pads every text to the longest, so texts of very uneven length go in as one JSON list."""
     return np.array([json.dumps(array.tolist()).encode()]) if array.dtype.kind == "T" else array
-
-
-def unpacked(array: Array) -> Array:
-    if array.dtype.kind == "S" and array.shape == (1,) and array[0].startswith(b'["'):
-        return as_texts(np.array(parse_json(array[0].decode(errors="replace")), object))
-    return array
 
 
 def _cells(array: Array) -> Array | list[str]:

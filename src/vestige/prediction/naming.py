@@ -12,7 +12,7 @@ from vestige.errors import InputError
 from vestige.evidence.outputs import Losses, Outputs
 from vestige.prediction.feeding import Scored
 from vestige.readers.options import Values
-from vestige.readers.reading import read_evidence, read_outputs
+from vestige.readers.reading import read_class_outputs, read_outputs
 from vestige.stats.arrays import Ints
 from vestige.tables.messages import some
 
@@ -54,14 +54,14 @@ def as_outputs(
         "labels": None if rows.labels is None else np.array(rows.class_names)[rows.labels[chosen]],
     }
     given = _with_columns(arrays, scored, rows, chosen)
-    return read_outputs(given, class_names=naming.names, dropped=naming.dropped, values=values)
+    return read_class_outputs(given, class_names=naming.names, dropped=naming.dropped, values=values)
 
 
 def as_losses(scored: Scored, rows: Examples, chosen: Ints) -> Losses:
     """Each row's squared error, averaged over the targets where there are several."""
     assert rows.targets is not None
     loss = np.square(scored.scores - rows.targets[chosen]).mean(axis=1)
-    losses = read_evidence(_with_columns({"loss": loss}, scored, rows, chosen))
+    losses = read_outputs(_with_columns({"loss": loss}, scored, rows, chosen))
     assert isinstance(losses, Losses)
     if rows.targets.shape[1] > 1:
         return losses

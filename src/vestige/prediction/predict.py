@@ -19,8 +19,7 @@ from vestige.prediction.models import runner_for
 from vestige.prediction.naming import ColumnNames, as_losses, as_outputs, name_columns
 from vestige.prediction.preprocessing import Numbers, Preprocessing
 from vestige.prediction.runner import as_numpy
-from vestige.readers.options import Values
-from vestige.readers.settings import checked_options
+from vestige.readers.options import Values, checked_options
 from vestige.report.text import percent
 from vestige.stats.arrays import Ints
 

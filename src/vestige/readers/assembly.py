@@ -8,15 +8,13 @@ from vestige.errors import InputError
 from vestige.evidence.outputs import Outputs, Source
 from vestige.evidence.precision import describe, limitation
 from vestige.readers.classes import name_columns, with_negative_class
-from vestige.readers.features import checked_features
-from vestige.readers.labels import attach_labels, distinct_labels, looks_reordered
-from vestige.readers.misreadings import label_warnings
+from vestige.readers.labels import attach_labels, distinct_labels, label_warnings, looks_reordered
 from vestige.readers.options import Options
 from vestige.readers.parts import Parts
 from vestige.readers.values import normalise
 from vestige.tables.limits import check_cells
 from vestige.tables.messages import Places, some
-from vestige.tables.names import Array, loosely, numbering
+from vestige.tables.names import Array, loosely, numbering, positions
 
 
 def assemble(parts: Parts, options: Options, source: Source, labels: Array | None) -> Outputs:
@@ -31,68 +29,36 @@ def assemble(parts: Parts, options: Options, source: Source, labels: Array | Non
         if own == ("1", "0"):
             own, log_probs = ("0", "1"), log_probs[:, ::-1].copy()
     parts.matrix = log_probs  # lets the stored values go before ids and labels take their room
-    naming = name_columns(own, columns, options)
-    if not parts.ordered and naming.indexed is None and numbering(naming.classes) is None:
-        naming = replace(naming, indexed=())
     keys = parts.keys.checked(rows, parts.places, parts.warnings)
-    features = checked_features(parts, log_probs)
-
     if rows < columns and labels is None and own is None:
         parts.warnings.append(f"There are more classes ({columns:,}) than rows ({rows:,}). Is it transposed?")
-    if _is_sorted(log_probs) and not parts.listed:
-        # A ruined model's rows are in one order too, but hardly differ from each other.
-        if options.values is None and parts.declared != "logits" and np.ptp(np.exp(log_probs[:, 0])) > 0.3:
-            raise InputError(
-                "every row is sorted, like the best scores by rank with no classes beside them. Save each "
-                "rank's class too, or every class's score. If the columns are classes, say so with --values."
-            )
-        parts.warnings.append("The rows are sorted. If these are top scores, their classes are needed too.")
-    if warning := limitation(values.precision, log_probs.size):
-        parts.warnings.append(warning)
-    stored = ", ".join(describe(values.precision))
-    size = f"{rows:,} row{'s' * (rows > 1)} × {columns:,} classes of {values.kind} ({stored})"
+    _check_unsorted(parts, options)
+    parts.warnings += filter(None, [limitation(values.precision, log_probs.size)])
+    reading = f"{source.reading}, {describe(values.precision, values.kind, rows, columns)}"
+    classes = own or positions(columns, int(options.one_based))
     outputs = Outputs(
         log_probs,
-        naming.classes,
+        classes,
         values.log_normaliser,
+        ids=keys.ids,
+        split=keys.split,
+        groups=keys.groups,
         precision=values.precision,
-        source=replace(source, reading="; ".join([f"{source.reading}, {size}", *parts.notes])),
+        source=replace(source, reading="; ".join([reading, *parts.notes])),
         warnings=tuple(parts.warnings),
-        named=naming.named,
-        indexed=naming.indexed,
-        features=features,
-        headers=dict(zip(parts.headers, naming.classes, strict=False)),
-        **keys,
+        named=own is not None,
+        indexed=None if parts.ordered or numbering(classes) else (),
+        features=_checked_features(parts),
     )
+    outputs = renamed(outputs, options)
+    outputs = replace(outputs, headers=dict(zip(parts.headers, outputs.classes, strict=False)))
     if parts.listed and options.class_names:
-        unlisted = tuple(name for name in options.class_names if name not in naming.classes)
-        return _with_empty_columns(outputs, unlisted)
+        return _with_empty_columns(outputs, tuple(n for n in options.class_names if n not in outputs.classes))
     return outputs
-
-
-def _two_classes(parts: Parts, options: Options, labels: Array | None) -> tuple[str, ...] | None:
-    """The names, negative class first, for a lone column."""
-    seen = [] if labels is None or labels.ndim != 1 else distinct_labels(labels, parts.places)[0]
-    if (count := len(set(map(loosely, seen)) - {""})) > 2:
-        raise InputError(
-            f"has one score a row, but the labels have {count:,} classes. "
-            "An audit needs one row an example, with each class's probability or logit."
-        )
-    parts.notes.append("one column, read as the positive class")
-    if parts.classes is None:
-        return None
-    return with_negative_class(parts.classes[0], list(options.class_names or seen))
-
-
-def _is_sorted(log_probs: Array) -> bool:
-    head = log_probs[:1000]
-    return min(head.shape[0] // 7, head.shape[1]) >= 3 and bool((head[:, :-1] > head[:, 1:]).all())
 
 
 def _check_shape(parts: Parts) -> None:
     matrix = parts.matrix
-    if matrix.dtype.kind not in "biuf":
-        raise InputError(f"the outputs must be real numbers, not {matrix.dtype.name}.")
     if matrix.size == 0:
         raise InputError("has no rows." if len(matrix) == 0 else "has no class columns.")
     check_cells(matrix.shape)
@@ -100,21 +66,59 @@ def _check_shape(parts: Parts) -> None:
         raise InputError(f"has {matrix.shape[1]} class columns but {len(parts.classes)} class names.")
 
 
+def _two_classes(parts: Parts, options: Options, labels: Array | None) -> tuple[str, ...] | None:
+    """The names, negative class first, for a lone column."""
+    seen = [] if labels is None or labels.ndim != 1 else distinct_labels(labels)[0]
+    if (count := len(set(map(loosely, seen)) - {""})) > 2:
+        raise InputError(
+            f"has one score a row, but the labels have {count:,} classes. "
+            "An audit needs one row an example, with each class's probability or logit."
+        )
+    parts.notes.append("one column, read as the positive class")
+    return parts.classes and with_negative_class(parts.classes[0], list(options.class_names or seen))
+
+
+def _check_unsorted(parts: Parts, options: Options) -> None:
+    head = parts.matrix[:1000]
+    if parts.listed or len(head) < 21 or head.shape[1] < 3 or not (head[:, :-1] > head[:, 1:]).all():
+        return
+    # A ruined model's rows are in one order too, but hardly differ from each other.
+    if options.values is None and parts.declared != "logits" and np.ptp(np.exp(parts.matrix[:, 0])) > 0.3:
+        raise InputError(
+            "every row is sorted, like the best scores by rank with no classes beside them. Save each "
+            "rank's class too, or every class's score. If the columns are classes, say so with --values."
+        )
+    parts.warnings.append("The rows are sorted. If these are top scores, their classes are needed too.")
+
+
+def _checked_features(parts: Parts) -> Array | None:
+    """Not copied where they are float32 or float64, as they may be large."""
+    if (features := parts.features) is None:
+        return None
+    if len(features) != len(parts.matrix):
+        raise InputError(f"has {len(parts.matrix):,} rows of outputs but {len(features):,} rows of features.")
+    if not (finite := np.isfinite(features).all(axis=1)).all():
+        raise InputError(f"{parts.places(finite.argmin())}: a feature is missing, NaN or infinite.")
+    return features if features.dtype in (np.float32, np.float64) else features.astype(np.float32)
+
+
 def renamed(outputs: Outputs, options: Options) -> Outputs:
-    """Outputs that were read earlier, with the class names of `options` if it has any."""
-    if options.class_names is None:
+    """The outputs under the class names of `options`, if it has any."""
+    if (given := options.class_names) is None:
         return outputs
-    naming = name_columns(outputs.classes if outputs.named else None, len(outputs.classes), options)
-    return replace(outputs, classes=naming.classes, named=naming.named, indexed=naming.indexed)
+    own = outputs.classes if outputs.named else None
+    classes = name_columns(own, len(outputs.classes), given, options.dropped, options.one_based)
+    return replace(outputs, classes=classes, named=True, indexed=given)
 
 
 def with_labels(outputs: Outputs, labels: Array, places: Places, origin: str, options: Options) -> Outputs:
     """Attach labels that are in the rows' order, and say so in the reading."""
-    if labels.ndim == 0 or len(labels) != len(outputs):
-        count = len(labels) if labels.ndim else 1
+    if (count := len(labels)) != len(outputs):
         hint = " The outputs may be transposed." if count == len(outputs.classes) else ""
         if count == len(outputs) + 1 and places.unit == "line":
             hint = " If their first line is a header, say so with --header."
+        elif labels.ndim > 1 and labels.size == len(outputs):
+            hint = " If they are in batches, concatenate them."
         raise InputError(f"there are {count:,} labels for {len(outputs):,} rows of outputs.{hint}")
     outputs, how = attach_labels(outputs, labels, places, options.one_based)
     warnings = label_warnings(outputs, options.dropped)

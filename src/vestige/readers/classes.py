@@ -2,47 +2,30 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
 
 from vestige.errors import InputError, unknown_name
-from vestige.readers.options import Options
 from vestige.tables.messages import some
-from vestige.tables.names import as_text, locate, loosely, numbering, positions, whole_numbers
+from vestige.tables.names import as_text, locate, loosely, numbering, whole_numbers
 
 _OPPOSITES = {"0": "1", "1": "0", "true": "false", "false": "true", "yes": "no", "no": "yes"}
 
 
-@dataclass(frozen=True)
-class Naming:
-    """The fields of the same names in `Outputs`."""
-
-    classes: tuple[str, ...]
-    named: bool
-    indexed: tuple[str, ...] | None
-
-
-def name_columns(own: tuple[str, ...] | None, count: int, options: Options) -> Naming:
-    """`own` are the names in the file, if it has any."""
-    given = options.class_names
-    if given is None:
-        return Naming(own or positions(count, int(options.one_based)), own is not None, None)
-    kept = _without_dropped(given, options.dropped)
+def name_columns(
+    own: tuple[str, ...] | None, count: int, given: tuple[str, ...], dropped: tuple[str, ...], one_based: bool
+) -> tuple[str, ...]:
+    """Which of the `given` classes each column holds. `own` are the names in the file, if it has any."""
+    found = locate(dropped, given)
+    if None in found:
+        raise unknown_name("--dropped class", dropped[found.index(None)], given)
+    kept = tuple(name for index, name in enumerate(given) if index not in found)
     fitting = given if len(given) == count else kept if len(kept) == count else None
     if own is not None:
-        return Naming(_reconcile(own, given, fitting, options.one_based), True, given)
+        return _reconcile(own, given, fitting, one_based)
     if fitting is None:
         remedy = " Name the classes that have no column with --dropped." if len(kept) > count else ""
-        less = f", or {len(kept)} without those dropped" if options.dropped else ""
+        less = f", or {len(kept)} without those dropped" if dropped else ""
         raise InputError(f"has {count} class columns, but --class-names gives {len(given)}{less}.{remedy}")
-    return Naming(fitting, True, given)
-
-
-def _without_dropped(names: tuple[str, ...], dropped: tuple[str, ...]) -> tuple[str, ...]:
-    found = locate(dropped, names)
-    if None in found:
-        raise unknown_name("--dropped class", dropped[found.index(None)], names)
-    return tuple(name for index, name in enumerate(names) if index not in found)
+    return fitting
 
 
 def _reconcile(
@@ -81,7 +64,7 @@ def with_negative_class(positive: str, others: list[str]) -> tuple[str, str]:
     return _OPPOSITES.get(loosely(positive), f"not {positive}"), positive
 
 
-def checked_names(names: Iterable[Any]) -> tuple[str, ...]:
+def checked_names(names: Iterable[object]) -> tuple[str, ...]:
     texts = tuple(map(as_text, names))
     if "" in texts:
         raise InputError(f"class {texts.index('') + 1} of {len(texts)} has an empty name.")
@@ -90,7 +73,7 @@ def checked_names(names: Iterable[Any]) -> tuple[str, ...]:
     return texts
 
 
-def listed_names(names: Any) -> tuple[str, ...]:
+def listed_names(names: object) -> tuple[str, ...]:
     """Class names from a list, or from a mapping between indices and names in either direction."""
     if isinstance(names, Mapping):
         for indices, texts in ((names.keys(), names.values()), (names.values(), names.keys())):

@@ -1,5 +1,6 @@
 """What people call their columns."""
 
+import functools
 import itertools
 import re
 from typing import Literal
@@ -49,7 +50,6 @@ _LOSS = re.compile(
     r"((avg|mean|(per )?(row|sample|example|record)|train|test|val|eval|ce|log) )?"
     r"(loss|losses|nll|mse|mae|(squared|absolute|abs) error)"
 )
-_AMOUNT = re.compile(r"(y )?(preds?|predicted|predictions?|hat)|y true|ground truth|actual")
 _PERSON = re.compile(
     r"(.* )?(customer|cust|client|user|patient|subject|account|person|member|participant|author|speaker|owner"
     r"|household|tenant|employee|student|group)s? ?(ids?|uu?id|no|number|key|name|hash)?|e ?mail"
@@ -85,9 +85,11 @@ _AFFIXES = [
     ]
     for _, words in _KINDS
 ]
+_FEATURE = re.compile(r"(features?)[ _.]?([0-9]{1,9})", re.IGNORECASE)
 _ONE_HOT = re.compile(r"(?:labels?|true|target|y[ _]?true|y|is|gt|class|one[ _]?hot)[ _.](.+)", re.IGNORECASE)
 
 
+@functools.lru_cache(1 << 17)
 def plainly(name: str) -> str:
     """Lower-case words: trueLabel, true_label and TRUE-LABEL are all "true label"."""
     return re.sub(r"[\s_.-]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).casefold().strip()
@@ -143,11 +145,6 @@ def is_loss(name: str) -> bool:
     return bool(_LOSS.fullmatch(plainly(name)))
 
 
-def is_amount(name: str) -> bool:
-    """Whether the name is that of a regressor's target or prediction, which no class has."""
-    return bool(_AMOUNT.fullmatch(plainly(name)))
-
-
 def is_person(name: str) -> bool:
     """Whether the name is that of a column which says whose row it is."""
     return bool(_PERSON.fullmatch(plainly(name)))
@@ -191,6 +188,12 @@ def split_affix(name: str) -> tuple[int, str, str] | None:
             if found := patterns[form].fullmatch(name):
                 return rank, found["affix"].casefold(), found["name"].strip()
     return None
+
+
+def feature_number(name: str) -> tuple[str, int] | None:
+    """For a name like features_3 or feature3: the word and the number."""
+    found = _FEATURE.fullmatch(name)
+    return (found[1].casefold(), int(found[2])) if found else None
 
 
 def one_hot_class(name: str) -> str | None:

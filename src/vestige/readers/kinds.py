@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.readers.options import Values
+from vestige.evidence.precision import SCALES, SLACK, Values
 from vestige.readers.parts import Parts
 from vestige.stats.arrays import Floats, Mask
 
-_SLACK = 0.02  # in a row's total: covers bfloat16, and values printed with three digits
 _ASK = "Say what they are with --values logits, log-probabilities, probabilities or percentages."
-SCALES: dict[Values, float] = {"probabilities": 1.0, "percentages": 100.0}
 
 
 @dataclass(frozen=True)
@@ -28,14 +26,14 @@ class RowSummary:
     def distributions(self, scale: float) -> Mask:
         """The rows that are not negative and sum to `scale`, as nearly as rounding allows."""
         step = 0.0 if self.decimals is None else 10.0**-self.decimals / scale
-        slack = max(_SLACK, min(0.5, self.classes * step)) if step < 1 else _SLACK
+        slack = max(SLACK, min(0.5, self.classes * step)) if step < 1 else SLACK
         excess = self.totals / scale - 1
         fits: Mask = (self.lowest >= 0) & (excess <= slack) & (self.partial | (excess >= -slack))
-        return fits & (self.highest <= scale * (1 + _SLACK))
+        return fits & (self.highest <= scale * (1 + SLACK))
 
     @property
     def log_slack(self) -> float:
-        return max(_SLACK, 10.0**-self.decimals) if self.decimals else _SLACK
+        return max(SLACK, 10.0**-self.decimals) if self.decimals else SLACK
 
 
 def tell_kind(parts: Parts, summary: RowSummary, asked: Values | None) -> Values:
@@ -71,7 +69,7 @@ def _as_asked(parts: Parts, summary: RowSummary, asked: Values, fitting: Values 
         if fitting and not summary.partial:
             parts.warnings.append(f"The values were read as {asked}, as asked, but look like {fitting}.")
         return "logits"
-    outside = (summary.lowest < 0) | (summary.highest > SCALES[asked] * (1 + _SLACK))
+    outside = (summary.lowest < 0) | (summary.highest > SCALES[asked] * (1 + SLACK))
     if outside.any():
         raise InputError(
             f"{parts.places(outside.argmax())} has values outside 0 to {SCALES[asked]:g}, "
@@ -108,7 +106,7 @@ def _unclear(parts: Parts, summary: RowSummary) -> str:
     if summary.lowest.min() < 0:
         place = parts.places((summary.lowest < 0).argmax())
         return f"the values are called {parts.declared}, but {place} has a negative one. {_ASK}"
-    if np.allclose(parts.matrix.sum(axis=0, dtype=np.float64), 1, atol=_SLACK):
+    if np.allclose(parts.matrix.sum(axis=0, dtype=np.float64), 1, atol=SLACK):
         return "its columns sum to 1 and its rows do not. Transpose it: one row per example is needed."
     return (
         f"no value is negative, but rows sum to between {summary.totals.min():.4g} and "

@@ -1,5 +1,6 @@
 """Matching labels to columns: by name wherever names allow it, and by index only where that is safe."""
 
+import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,25 +9,19 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.evidence.outputs import Outputs
-from vestige.stats.arrays import Ints, row_blocks
+from vestige.stats.arrays import Ints
 from vestige.tables.messages import Places, some
-from vestige.tables.names import (
-    Array,
-    as_text,
-    as_texts,
-    locate,
-    numbering,
-    spellings,
-    whole_number,
-    whole_numbers,
-)
+from vestige.tables.names import MISSING, Array, as_texts, locate, numbering, spellings, whole_numbers
 
 _FRACTION = re.compile(r"-?[0-9]*[.,]0*[1-9][0-9]*(e-[0-9]+)?")
 _TRUTH = {"false": 0, "true": 1}
-_MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "<na>"}
+_NO_ORDER = (
+    "the labels are indices, but the outputs name their classes in no fixed order. "
+    "Give the order with --class-names."
+)
 
 
-def distinct_labels(labels: Array, places: Places) -> tuple[list[str], Ints]:
+def distinct_labels(labels: Array) -> tuple[list[str], Ints]:
     """The distinct labels as text, and which of them each row has."""
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
@@ -35,20 +30,17 @@ def distinct_labels(labels: Array, places: Places) -> tuple[list[str], Ints]:
             f"the labels have shape {labels.shape}; one label a row, or one-hot rows, are needed."
         )
     values, rows = np.unique(labels if labels.dtype.kind in "biuf" else as_texts(labels), return_inverse=True)
-    return [as_text(value) for value in values.tolist()], rows
+    return as_texts(values).tolist(), rows
 
 
 def from_one_hot(labels: Array, places: Places) -> Ints:
     if labels.dtype.kind not in "biuf":
         raise InputError(f"the labels have {labels.shape[1]} columns of text; one label a row is needed.")
-    for rows in row_blocks(*labels.shape):
-        block = labels[rows]
-        bad = ((block == 1).sum(axis=1) != 1) | ((block != 0).sum(axis=1) != 1)
-        if bad.any():
-            raise InputError(
-                f"{places(rows.start + bad.argmax())}: labels in {labels.shape[1]} columns must be one-hot, "
-                "with a single 1 and otherwise 0."
-            )
+    if (bad := ((labels == 1).sum(axis=1) != 1) | ((labels != 0).sum(axis=1) != 1)).any():
+        raise InputError(
+            f"{places(bad.argmax())}: labels in {labels.shape[1]} columns must be one-hot, "
+            "with a single 1 and otherwise 0."
+        )
     indices: Ints = labels.argmax(axis=1)
     return indices
 
@@ -61,7 +53,7 @@ def attach_labels(outputs: Outputs, labels: Array, places: Places, one_based: bo
         used, rows = np.unique(indices, return_inverse=True)
         names, how = [order[index] for index in used], "one-hot"
     else:
-        names, rows = distinct_labels(labels, places)
+        names, rows = distinct_labels(labels)
         _refuse_non_labels(names, rows, outputs.indexed or outputs.classes, places)
         names, how = _as_names(outputs, names, one_based)
 
@@ -74,16 +66,31 @@ def attach_labels(outputs: Outputs, labels: Array, places: Places, one_based: bo
 def _refuse_non_labels(names: list[str], rows: Ints, known: tuple[str, ...], places: Places) -> None:
     fractions_are_names = any(map(_FRACTION.fullmatch, known))
     for index, (name, column) in enumerate(zip(names, locate(names, known), strict=True)):
-        if column is None and name.casefold() in _MISSING:
-            raise InputError(f"{places((rows == index).argmax())}: the label is missing.")
-        if (
-            column is None
-            and _FRACTION.fullmatch(name)
-            and whole_number(name) is None
-            and not fractions_are_names
-        ):
-            place = places((rows == index).argmax())
-            raise InputError(f"{place}: the label {name} is neither a name nor a whole number.")
+        is_fraction = _FRACTION.fullmatch(name) and whole_numbers([name]) is None and not fractions_are_names
+        if column is None and (is_fraction or name.casefold() in MISSING):
+            fault = f"{name} is neither a name nor a whole number" if is_fraction else "is missing"
+            raise InputError(f"{places((rows == index).argmax())}: the label {fault}.")
+
+
+def label_warnings(outputs: Outputs, dropped: tuple[str, ...]) -> list[str]:
+    """A label without a column is normal, unless it looks like another spelling or name of a class."""
+    labels, warnings = np.asarray(outputs.labels), []
+    for index, name in enumerate(outputs.absent[:5], len(outputs.classes)):
+        nearest = [] if name.isdigit() else difflib.get_close_matches(name, outputs.classes, 1, 0.75)
+        usual = np.bincount(outputs.predictions[labels == index], minlength=1).argmax()
+        if not nearest and outputs.precision.top_k is None and usual not in labels:
+            nearest = [outputs.classes[usual]]
+        if nearest and name not in dropped:
+            warnings.append(
+                f"The label {some([name])} has no column, so it is its own class. Is it {some(nearest)}?"
+            )
+    unseen = [outputs.classes[column] for column in np.setdiff1d(range(len(outputs.classes)), labels)]
+    if unseen and len(outputs) >= 20 and np.array_equal(labels, outputs.predictions):
+        warnings.append(
+            f"Every label is the predicted class, and none is {some(unseen)}. If these are the model's "
+            "predictions, give the true classes with --labels or --label-column."
+        )
+    return warnings
 
 
 def looks_reordered(outputs: Outputs) -> bool:
@@ -108,12 +115,6 @@ def _one_hot_order(outputs: Outputs, width: int) -> tuple[str, ...]:
         f"the one-hot labels have {width} columns and the outputs {len(outputs.classes)}. "
         "List the labels' classes with --class-names, and those that have no output with --dropped."
     )
-
-
-_NO_ORDER = (
-    "the labels are indices, but the outputs name their classes in no fixed order. "
-    "Give the order with --class-names."
-)
 
 
 def _as_names(outputs: Outputs, labels: list[str], one_based: bool) -> tuple[list[str], str]:
@@ -155,8 +156,8 @@ def _text_labels(outputs: Outputs, labels: list[str], found: Sequence[int | None
             f"none of the labels ({some(labels)}) is a class of the outputs ({some(outputs.classes)}). "
             "Name the columns with --class-names, or choose other labels with --label-column."
         )
-    numbers = [label for label in strangers if whole_number(label) is not None]
-    if numbers and all(whole_number(name) is None for name in outputs.classes):
+    numbers = [label for label in strangers if whole_numbers([label])]
+    if numbers and not any(whole_numbers([name]) for name in outputs.classes):
         raise InputError(f"the labels mix class names with numbers ({some(numbers)}); use one or the other.")
     return labels
 

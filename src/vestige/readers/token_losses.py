@@ -55,7 +55,7 @@ def with_token_scores(table: Table) -> Table:
         table,
         columns=[*kept, *scores],
         description=f"{table.description} with each token's figure in {column.name!r}",
-        metadata=table.metadata | {"format": LOSSES_FORMAT},
+        version=LOSSES_FORMAT,
     )
 
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.evidence.outputs import Precision
-from vestige.evidence.precision import significant_digits, storage, with_record
-from vestige.readers.kinds import SCALES, RowSummary, tell_kind, tell_single_kind
-from vestige.readers.options import Values
+from vestige.evidence.precision import SCALES, Precision, Values, count_zeros, measure, storage, with_record
+from vestige.readers.kinds import RowSummary, tell_kind, tell_single_kind
 from vestige.readers.parts import Parts
-from vestige.readers.second_softmax import has_second_softmax, without_second_softmax
-from vestige.stats.arrays import Floats, row_blocks
+from vestige.stats.arrays import Floats, log_softmax, row_blocks
 from vestige.tables.names import Array
+
+_EPSILON = {"bfloat16": 2.0**-7, "float16": 2.0**-10, "float32": 2.0**-23}
 
 
 @dataclass(frozen=True)
@@ -24,43 +23,23 @@ class Normalised:
 
 
 def normalise(parts: Parts, asked: Values | None) -> Normalised:
-    """Never changes `parts.matrix`, which may be the caller's. A lone column becomes two."""
-    if parts.listed:
-        parts.matrix = _fill_unlisted(parts.matrix, asked or parts.declared)
-    dtype, decimals = storage(parts.matrix)
-    if parts.matrix.shape[1] == 1:
-        result = _from_one_column(parts, asked)
-    else:
-        result = _from_columns(parts, asked, decimals)
-    if result.kind == "percentages" and decimals is not None:
-        decimals += 2
-    precision = replace(
-        result.precision,
-        dtype=parts.dtype or dtype,
-        decimals=decimals if result.kind in SCALES else None,
-        logit_decimals=None if result.kind in SCALES else decimals,
-    )
-    if dtype in ("float32", "float64") and (decimals is None or decimals > 6):
-        precision = replace(precision, digits=significant_digits(parts.matrix))
-    if result.kind != "logits" and precision.decimals is None and dtype != "float16":
-        precision = replace(precision, floored=_count_floored(parts.matrix, result.kind))
-    if parts.saved_precision is not None:
-        precision = with_record(precision, parts.saved_precision)
-    if result.log_normaliser is None and has_second_softmax(result.log_probs, precision):
-        done = "" if asked is None else f"not undone, as --values says that these are the {asked}"
-        parts.warnings.append(
-            f"A softmax seems to have been applied twice. The second was {done or 'undone'}."
-        )
+    """Never changes a matrix that may be the caller's. A lone column becomes two."""
+    matrix = parts.matrix
+    if parts.listed:  # the reader's own array
+        logarithms = (asked or parts.declared) in ("logits", "log-probabilities") or np.nanmin(matrix) < 0
+        matrix[np.isnan(matrix)] = -np.inf if logarithms else 0.0
+    result = _from_one_column(parts, asked) if matrix.shape[1] == 1 else _from_columns(parts, asked)
+    precision = replace(result.precision, dtype=parts.dtype or result.precision.dtype)
+    precision = with_record(precision, parts.saved_precision or "{}")
+    if result.log_normaliser is None and _has_second_softmax(result.log_probs, precision):
         if asked is None:
-            result = replace(result, log_probs=without_second_softmax(result.log_probs, precision))
-            precision = replace(precision, zeros=int(np.isneginf(result.log_probs).sum()), floored=0)
+            raise InputError(
+                "a softmax seems to have been applied twice, which makes a hidden class look plausible. "
+                "Save the logits, or remove one softmax. "
+                f"If the model really gives these, say so with --values {result.kind}."
+            )
+        parts.warnings.append(f"A softmax seems to have been applied twice, but --values says {asked}.")
     return replace(result, precision=precision)
-
-
-def _fill_unlisted(matrix: Floats, kind: Values | None) -> Floats:
-    logarithms = kind in ("logits", "log-probabilities") or np.nanmin(matrix) < 0
-    matrix[np.isnan(matrix)] = -np.inf if logarithms else 0.0  # the reader's own array
-    return matrix
 
 
 def _refuse_non_finite(parts: Parts, highest: Floats) -> None:
@@ -76,19 +55,30 @@ def _refuse_non_finite(parts: Parts, highest: Floats) -> None:
         )
 
 
-def _from_columns(parts: Parts, asked: Values | None, decimals: int | None) -> Normalised:
-    kind, precision, slack = _judge(parts, asked, decimals)
-    if kind in SCALES:
-        return Normalised(_log_shares(parts.matrix), None, kind, precision)
-    log_probs, log_totals = _log_softmax(parts.matrix)
-    normalised = log_totals.max() <= slack and (parts.listed or log_totals.min() >= -slack)
-    if normalised or (asked == "log-probabilities" and log_totals.max() <= slack):
-        return Normalised(log_probs, None, "log-probabilities", precision)
-    return Normalised(log_probs, log_totals, "logits", precision)
+def _from_columns(parts: Parts, asked: Values | None) -> Normalised:
+    matrix, summary = parts.matrix, _summarise(parts)
+    kind = tell_kind(parts, summary, asked)
+    zero = 0.0 if kind in SCALES else -np.inf
+    if (empty := summary.highest == zero).any():
+        raise InputError(f"{parts.places(empty.argmax())} gives every class a probability of zero.")
+    log_probs, log_totals = (_log_shares(matrix), None) if kind in SCALES else log_softmax(matrix)
+    if log_totals is not None and log_totals.max() <= summary.log_slack:
+        may_fall_short = parts.listed or asked == "log-probabilities"
+        if may_fall_short or log_totals.min() >= -summary.log_slack:
+            kind, log_totals = "log-probabilities", None
+    precision = measure(matrix, kind)
+    if parts.listed:
+        precision = replace(precision, top_k=int(np.count_nonzero(matrix != zero, axis=1).max()))
+    if kind in SCALES and not summary.distributions(SCALES[kind]).all():
+        precision = replace(precision, rescaled=True)
+        parts.warnings.append(
+            f"Rows summed to between {summary.totals.min():.4g} and {summary.totals.max():.4g} and were "
+            "rescaled. The missing share may itself be a trace of forgotten data, which Vestige cannot see."
+        )
+    return Normalised(log_probs, log_totals, kind, precision)
 
 
-def _judge(parts: Parts, asked: Values | None, decimals: int | None) -> tuple[Values, Precision, float]:
-    """The kind, the zeros, and how far from 0 the logsumexp of log-probabilities may be."""
+def _summarise(parts: Parts) -> RowSummary:
     matrix = parts.matrix
     lowest, highest, totals = np.empty((3, len(matrix)))
     with np.errstate(all="ignore"):
@@ -97,81 +87,17 @@ def _judge(parts: Parts, asked: Values | None, decimals: int | None) -> tuple[Va
             block = matrix[rows].astype(np.float64, order="F" if matrix.shape[1] < 64 else "C", copy=False)
             lowest[rows], highest[rows], totals[rows] = block.min(1), block.max(1), block.sum(1)
     _refuse_non_finite(parts, highest)
-    partial = parts.listed or (lowest.min() == lowest.max() == 0 and _count_zeros(matrix, 0.0)[1] is not None)
-    summary = RowSummary(lowest, highest, totals, matrix.shape[1], decimals, bool(partial))
-    kind = tell_kind(parts, summary, asked)
-
-    zero = 0.0 if kind in SCALES else -np.inf
-    if (empty := highest == zero).any():
-        raise InputError(f"{parts.places(empty.argmax())} gives every class a probability of zero.")
-    zeros, top_k = _count_zeros(matrix, zero) if lowest.min() == zero else (0, None)
-    if parts.listed and top_k is None:
-        top_k = int(np.count_nonzero(matrix != zero, axis=1).max())
-    rescaled = kind in SCALES and not summary.distributions(SCALES[kind]).all()
-    if rescaled:
-        parts.warnings.append(
-            f"Rows summed to between {totals.min():.4g} and {totals.max():.4g} and were rescaled. "
-            "The missing share may itself be a trace of forgotten data, and Vestige does not see it."
-        )
-    return kind, Precision(zeros=zeros, top_k=top_k, rescaled=rescaled), summary.log_slack
+    partial = parts.listed or (not lowest.any() and count_zeros(matrix, 0.0)[1] is not None)
+    return RowSummary(lowest, highest, totals, matrix.shape[1], storage(matrix)[1], partial)
 
 
 def _log_shares(probabilities: Array) -> Floats:
-    log_probs: Floats = np.empty(probabilities.shape)
+    log_probs: Floats = probabilities.astype(np.float64, order="C")
     with np.errstate(divide="ignore"):
-        for rows in row_blocks(*log_probs.shape):
-            block = log_probs[rows]
-            block[:] = probabilities[rows]
-            log_totals = np.log(np.einsum("ij->i", block))
-            np.log(block, out=block)
-            block -= log_totals[:, None]
+        log_totals = np.log(np.einsum("ij->i", log_probs))
+        np.log(log_probs, out=log_probs)
+    log_probs -= log_totals[:, None]
     return log_probs
-
-
-def _log_softmax(logits: Array) -> tuple[Floats, Floats]:
-    """The log-probabilities, and each row's logsumexp."""
-    log_probs: Floats = np.empty(logits.shape)
-    log_totals = np.empty(len(logits))
-    with np.errstate(over="ignore", under="ignore"):
-        for rows in row_blocks(*log_probs.shape):
-            block = log_probs[rows]
-            block[:] = logits[rows]
-            best = np.arange(len(block)), block.argmax(axis=1)
-            top = block[best]
-            block -= top[:, None]
-            others = np.exp(block)
-            others[best] = 0
-            rest = np.log1p(np.einsum("ij->i", others))  # log1p keeps a confident row's tiny loss
-            block -= rest[:, None]
-            log_totals[rows] = top + rest
-    return log_probs, log_totals
-
-
-def _count_zeros(matrix: Array, zero: float) -> tuple[int, int | None]:
-    """How many values are `zero`, and k if every row keeps exactly k classes but not the same ones."""
-    kept = np.empty(len(matrix), dtype=np.intp)
-    used = np.zeros(matrix.shape[1], dtype=bool)
-    for rows in row_blocks(*matrix.shape):
-        present = matrix[rows] != zero
-        kept[rows] = present.sum(axis=1)
-        used |= present.any(axis=0)
-    is_top_k = kept.min() == kept.max() < used.sum()
-    return matrix.size - int(kept.sum()), int(kept[0]) if is_top_k else None
-
-
-def _count_floored(matrix: Array, kind: Values) -> int:
-    zero = 0.0 if kind in SCALES else -np.inf
-    floor, count = np.inf, 0
-    for rows in row_blocks(*matrix.shape):
-        block = matrix[rows]
-        lowest = block.min()
-        if lowest == zero:
-            lowest = np.where(block > zero, block, np.inf).min()
-        if lowest <= floor:
-            count = int(np.count_nonzero(block == lowest)) + (count if lowest == floor else 0)
-            floor = lowest
-    tiny = floor <= (1e-3 if kind in SCALES else np.log(1e-3))
-    return count if tiny and count >= max(10, len(matrix) // 100) else 0  # repeated rows tie too
 
 
 def _from_one_column(parts: Parts, asked: Values | None) -> Normalised:
@@ -186,4 +112,27 @@ def _from_one_column(parts: Parts, asked: Values | None) -> Normalised:
         else:
             pair = np.log1p(-positive / SCALES[kind]), np.log(positive / SCALES[kind])
     log_probs = np.column_stack(pair)
-    return Normalised(log_probs, None, kind, Precision(zeros=int(np.isneginf(log_probs).sum())))
+    precision = replace(measure(parts.matrix, kind), zeros=int(np.isneginf(log_probs).sum()), top_k=None)
+    return Normalised(log_probs, None, kind, precision)
+
+
+def _has_second_softmax(log_probs: Floats, precision: Precision) -> bool:
+    """If p = softmax(q) and q sums to 1, then q = log p − (Σ log p − 1) / K.
+
+    Any p gives such a q, but only after a second softmax does it stop at a hard floor of 0, which a quarter
+    of the rows then touch. A model that is merely unsure has no such floor.
+    """
+    rows, classes = log_probs.shape
+    # How far storage can move a log-probability. None of these probabilities is below 1 / (K + 2).
+    resolution = max(
+        4 * _EPSILON.get(precision.dtype, 2.0**-50) * float(np.log(classes + 2)),
+        0 if precision.decimals is None else (classes + 2) * 10.0**-precision.decimals,
+        0 if precision.logit_decimals is None else 10.0**-precision.logit_decimals,
+        0 if precision.digits is None else 10.0 ** (1 - precision.digits),
+    )
+    if rows < 20 or precision.zeros or resolution > 0.1:
+        return False
+    lowest = log_probs.min(axis=1) - (log_probs.sum(axis=1) - 1) / classes
+    has_floor = lowest.min() >= -max(resolution, 1e-5)  # the last layer may have worked in float32
+    on_the_floor = np.mean(lowest < max(0.02 / classes, resolution / 2))
+    return bool(has_floor and on_the_floor >= 0.25 and np.ptp(log_probs, axis=0).max() > 0.3)

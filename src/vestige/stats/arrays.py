@@ -32,6 +32,25 @@ def logsumexp(matrix: Floats) -> Floats:
     return total
 
 
+def log_softmax(logits: NDArray[np.number]) -> tuple[Floats, Floats]:
+    """The log-probabilities in float64, and each row's logsumexp."""
+    log_probs: Floats = np.empty(logits.shape)
+    log_totals = np.empty(len(logits))
+    with np.errstate(over="ignore", under="ignore"):
+        for rows in row_blocks(*log_probs.shape):
+            block = log_probs[rows]
+            block[:] = logits[rows]
+            best = np.arange(len(block)), block.argmax(axis=1)
+            top = block[best]
+            block -= top[:, None]
+            others = np.exp(block)
+            others[best] = 0
+            rest = np.log1p(np.einsum("ij->i", others))  # log1p keeps a confident row's tiny loss
+            block -= rest[:, None]
+            log_totals[rows] = top + rest
+    return log_probs, log_totals
+
+
 def spread_rows(key: Floats, most: int) -> Ints:
     """At most `most` rows, evenly spaced in the order of `key`: a sample that ignores row order."""
     order = np.argsort(key)

@@ -1,19 +1,19 @@
 """Columns from arrays, tensors and lists of Python values."""
 
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 
 from vestige.errors import InputError
 from vestige.tables.columns import Column, text_column
 from vestige.tables.hints import Hints
-from vestige.tables.limits import check_cells
+from vestige.tables.limits import check_cells, check_table
 from vestige.tables.lists import list_column
 from vestige.tables.messages import Places
-from vestige.tables.names import Array, as_text, as_texts
+from vestige.tables.names import Array, as_text, text_array
 
 _MAY_HOLD_NUMBERS = re.compile(
     r"[-+−]?[0-9]*[.,][0-9]|[-+]?[0-9.]+(e[-+]?[0-9]+|\s?%|$)|-inf|[\[{]|\w+\(", re.IGNORECASE
@@ -21,36 +21,34 @@ _MAY_HOLD_NUMBERS = re.compile(
 _DEEPEST = 4
 
 
-def is_array(value: Any) -> bool:
+def is_array(value: object) -> bool:
+    """Whether it is an array or a tensor, of any framework, and not a single number."""
     return hasattr(value, "__array__") and getattr(value, "ndim", 1) > 0
 
 
-def is_collection(value: Any) -> bool:
+def is_collection(value: object) -> bool:
     return isinstance(value, Mapping | list | tuple | range) or is_array(value)
 
 
-def is_matrix(value: Any) -> bool:
-    return getattr(value, "ndim", 0) == 2 or (
-        isinstance(value, list) and bool(value) and isinstance(value[0], list)
-    )
+def is_matrix(value: object) -> bool:
+    is_nested = isinstance(value, list) and bool(value) and isinstance(value[0], list)
+    return is_nested or getattr(value, "ndim", 0) == 2
 
 
-def as_array(value: Any) -> tuple[Array, str | None]:
+def as_array(value: object) -> tuple[Array, str | None]:
     """An array of any framework as NumPy's, and its type's name if NumPy has no such type."""
-    if hasattr(value, "shape"):
-        check_cells([int(length) for length in value.shape])
+    check_cells([int(length) for length in getattr(value, "shape", ())])
     name = str(getattr(value, "dtype", "")).removeprefix("torch.")
     narrow = name if name.startswith(("bfloat16", "float8")) else None
-    if hasattr(value, "detach"):
-        value = value.detach().cpu().to_dense()
-        return (value.float() if narrow else value).numpy(), narrow
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        tensor = value.detach().cpu().to_dense()
+        return (tensor.float() if narrow else tensor).numpy(), narrow
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         return np.where(np.ma.getmaskarray(value), np.nan, np.ma.getdata(value)), None
-    array = np.asarray(value)
-    return (array.astype(np.float32) if narrow else array), narrow
+    return np.asarray(value, np.float32 if narrow else None), narrow
 
 
-def array_column(name: str, value: Any) -> Column:
+def array_column(name: str, value: object) -> Column:
     array, dtype = as_array(value)
     if array.ndim > 1:  # batches of one and convolutions give (rows, 1, k) and (rows, k, 1, 1)
         array = array.reshape(len(array), *(length for length in array.shape[1:] if length != 1))
@@ -64,58 +62,48 @@ def array_column(name: str, value: Any) -> Column:
 
 
 def object_columns(
-    name: str, cells: Sequence[Any], places: Places, hints: Hints, depth: int = 0
+    name: str, cells: Sequence[object], places: Places, hints: Hints, depth: int = 0
 ) -> list[Column]:
     """One column, or one for each field where the cells are records."""
     first = next((cell for cell in cells if cell is not None), None)
     if not isinstance(first, Mapping) or depth == _DEEPEST:
         return [object_column(name, cells, places)]
-    if hints.is_vector(name.rpartition(".")[2]) and not any(map(_is_not_score, first.items())):
-        return [list_column(name.rpartition(".")[2], cells, places)]
-    return record_columns(
-        [cell if isinstance(cell, Mapping) else {} for cell in cells], places, hints, f"{name}.", depth + 1
-    )
+    if hints.is_vector(own := name.rpartition(".")[2]) and all(map(_is_score, first, first.values())):
+        return [list_column(own, cells, places)]
+    return record_columns(cells, places, hints, f"{name}.", depth + 1)
 
 
-def _is_not_score(field: tuple[Any, Any]) -> bool:
-    key, value = field
+def _is_score(key: object, value: object) -> bool:
     is_word = isinstance(value, str) and not _MAY_HOLD_NUMBERS.match(value.strip())
-    return is_word or isinstance(value, list | Mapping) or key in ("label", "class_id")
+    return not (is_word or isinstance(value, list | Mapping) or key in ("label", "class_id"))
 
 
 def record_columns(
-    records: Sequence[Mapping[Any, Any]], places: Places, hints: Hints, prefix: str = "", depth: int = 0
+    cells: Sequence[object], places: Places, hints: Hints, prefix: str = "", depth: int = 0
 ) -> list[Column]:
+    records = [cell if isinstance(cell, Mapping) else {} for cell in cells]
     keys = dict.fromkeys(key for record in records for key in record)
-    check_cells((len(records), len(keys)))
+    check_table(len(records), len(keys))
+    fields = ((prefix + as_text(key), [record.get(key) for record in records]) for key in keys)
     return [
-        column
-        for key in keys
-        for column in object_columns(
-            prefix + as_text(key), [record.get(key) for record in records], places, hints, depth
-        )
+        column for name, values in fields for column in object_columns(name, values, places, hints, depth)
     ]
 
 
-def object_column(name: str, cells: Sequence[Any], places: Places) -> Column:
+def object_column(name: str, cells: Sequence[object], places: Places) -> Column:
     kinds = {type(cell) for cell in cells} - {type(None)}
     first = next((cell for cell in cells if cell is not None), None)
-    if isinstance(first, list | tuple | Mapping) or is_array(first) or kinds & {list, dict}:
+    if is_collection(first) or kinds & {list, dict}:
         return list_column(name, cells, places)
-
-    def spelling() -> Array:
-        return as_texts(np.array(cells, dtype=object))
-
     if all(issubclass(kind, int | float | Decimal | np.integer | np.floating) for kind in kinds):
         try:
-            return Column(
-                name, np.array([np.nan if cell is None else cell for cell in cells], np.float64), spelling
-            )
+            numbers = np.array([np.nan if cell is None else cell for cell in cells], np.float64)
         except OverflowError:
             raise InputError(f"{name!r} holds a number too large to be an id or a score.") from None
+        return Column(name, numbers, lambda: text_array([as_text(cell) for cell in cells]))
     texts = [as_text(cell) for cell in cells]
     if not any(map(_MAY_HOLD_NUMBERS.match, texts[:100])):
-        return Column(name, None, spelling)
+        return Column(name, None, lambda: text_array(texts))
     from vestige.tables.numbers import parsed_column  # imports Polars
 
     return parsed_column(name, texts, places)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -36,7 +35,7 @@ class Column:
     ordered: bool = True
     listed: bool = False
     fault: str | None = None
-    cells: list[Any] | None = None
+    cells: list[object] | None = None
 
     @cached_property
     def stored(self) -> Array:
@@ -54,13 +53,6 @@ class Column:
     def is_list(self) -> bool:
         values = self.stored if self.numbers is None and self.fault is None else self.numbers
         return values is None or values.ndim > 1
-
-    @cached_property
-    def ragged(self) -> list[Any] | None:
-        """The lists, where they hold plain values and only differ in length."""
-        cells = self.cells or []
-        is_plain = all(isinstance(c, list) and c and isinstance(c[0], str | int | float) for c in cells)
-        return self.cells if is_plain and len(set(map(len, cells))) > 1 else None
 
     @property
     def is_number(self) -> bool:
@@ -104,7 +96,9 @@ class Table:
     description: str  # such as "CSV (semicolons, decimal commas)"
     headed: bool = True  # False where the columns' names are only their positions, from 1
     places: Places = field(default_factory=Places)
-    metadata: dict[str, Any] = field(default_factory=dict)  # see `Hints.take_metadata`
+    class_names: tuple[str, ...] | None = None  # listed beside the columns
+    index: Texts | None = None  # of a pandas object
+    version: int | None = None  # of Vestige's format, where the source states it
     sha256: str | None = None  # of the file
     warnings: list[str] = field(default_factory=list)
 

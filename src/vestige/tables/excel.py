@@ -10,7 +10,7 @@ import polars as pl
 
 from vestige.errors import InputError, unknown_name
 from vestige.tables.columns import Table
-from vestige.tables.grid import Grid, grid_table
+from vestige.tables.grid import grid_table
 from vestige.tables.hints import Hints
 from vestige.tables.limits import check_cells
 from vestige.tables.messages import Places, decoding, some
@@ -27,11 +27,13 @@ def read_excel(content: bytes, hints: Hints) -> Table:
         if hints.sheet is not None and index is None and "sheet" in hints.required:
             raise unknown_name("--sheet", hints.sheet, book.sheet_names)
         names = book.sheet_names if index is None else [book.sheet_names[index]]
-        grids = {name: grid for name in names if (grid := _load(book, name)) is not None}
-    if not grids:
+        sheets = {name: sheet for name in names if not (sheet := _load(book, name)).is_empty()}
+    if not sheets:
         raise InputError("is empty.")
-    name = _only_table(grids)
-    return grid_table(grids[name], "Excel", [f"sheet {some([name])}"], hints)
+    name = _only_table(sheets)
+    rows, width = sheets[name].shape
+    cells, places = pl.concat(sheets[name].get_columns(), rechunk=True), Places("row", np.arange(1, rows + 1))
+    return grid_table(cells, np.full(rows, width), places, "Excel", [f"sheet {some([name])}"], hints)
 
 
 def _check_extents(content: bytes) -> None:
@@ -46,10 +48,8 @@ def _check_extents(content: bytes) -> None:
                     check_cells((int(found[2]), columns))
 
 
-def _load(book: fastexcel.ExcelReader, name: str) -> Grid | None:
+def _load(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
     texts = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-    if texts.is_empty():
-        return None
     # The library rounds numbers that it turns into text, which would erase small probabilities.
     floats = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     columns = []
@@ -57,17 +57,13 @@ def _load(book: fastexcel.ExcelReader, name: str) -> Grid | None:
         shown = text.cast(pl.Float64, strict=False)
         is_rounded = (shown.is_not_null() & (shown != number)).fill_null(False)
         columns.append(number.cast(pl.String).zip_with(is_rounded, text))
-    rows, width = texts.shape
-    cells = pl.concat(columns).gather(np.arange(rows * width).reshape(width, rows).T.ravel())
-    return Grid(cells, np.full(rows, width), Places("row", np.arange(1, rows + 1)))
+    return pl.DataFrame(columns)
 
 
-def _only_table(grids: dict[str, Grid]) -> str:
+def _only_table(sheets: dict[str, pl.DataFrame]) -> str:
     """The one sheet that holds a table of numbers. Notes on other sheets do not count."""
-    numbers = {
-        name: int(grid.cells.str.contains(r"^\s*-?[0-9][0-9.,eE%+-]*\s*$").sum())
-        for name, grid in grids.items()
-    }
+    count = pl.all().str.contains(r"^\s*-?[0-9][0-9.,eE%+-]*\s*$").sum()
+    numbers = {name: sum(sheet.select(count).row(0)) for name, sheet in sheets.items()}
     tables = [name for name, count in numbers.items() if count >= min(20, max(numbers.values()) / 2)]
     if len(tables) > 1:
         raise InputError(f"has several sheets with data ({some(tables)}). Choose one with --sheet.")

@@ -1,97 +1,71 @@
 """Finding where a table starts, and whether its first row is names or data."""
 
-import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+
+import numpy as np
 
 from vestige.errors import InputError
+from vestige.stats.arrays import Floats
 from vestige.tables.hints import Hints
-from vestige.tables.numbers import LIST_START, MISSING
+from vestige.tables.names import MISSING
+from vestige.tables.numbers import LIST_START
 
 
-@dataclass(frozen=True)
 class Head:
-    """A file's first rows that are not blank. `values` is NaN where a cell is not a number."""
+    """A file's first rows that are not blank. `numbers` is NaN where a cell is not a number."""
 
-    texts: list[list[str]]
-    values: list[list[float]]
-    is_heading: Callable[[str], bool]
+    def __init__(self, texts: list[list[str]], numbers: Floats, is_heading: Callable[[str], bool]) -> None:
+        self.texts, self.numbers, self.is_heading = texts, numbers, is_heading
+        self.is_value, self.is_name = ~np.isnan(numbers), np.zeros(numbers.shape, bool)
+        for row, column in np.argwhere(np.isnan(numbers)).tolist():
+            self.is_value[row, column] = is_list = bool(LIST_START.match(texts[row][column]))
+            self.is_name[row, column] = not is_list and texts[row][column].casefold() not in MISSING
+        self.is_fraction = self.is_value & ~(np.isfinite(numbers) & (numbers == np.floor(numbers)))
+        self.body = slice(len(texts) // 2, None)  # rows that are surely below any title
+        self.numeric: list[int] = np.flatnonzero(self.is_value[self.body].mean(axis=0) >= 0.5).tolist()
 
-    def cell(self, row: int, column: int) -> str:
-        return self.texts[row][column] if column < len(self.texts[row]) else ""
-
-    def is_value(self, row: int, column: int) -> bool:
-        cell = self.cell(row, column)
-        return bool(cell) and (not math.isnan(self.values[row][column]) or bool(LIST_START.match(cell)))
-
-    def is_fraction(self, row: int, column: int) -> bool:
-        return self.is_value(row, column) and not self.values[row][column].is_integer()
-
-    def is_name(self, row: int, column: int) -> bool:
-        return not self.is_value(row, column) and self.cell(row, column).casefold() not in MISSING
-
-    @cached_property
-    def body(self) -> range:
-        """Rows that are surely below any title."""
-        return range(len(self.texts) // 2, len(self.texts))
-
-    @cached_property
-    def numeric(self) -> list[int]:
-        width = max(len(self.texts[row]) for row in self.body)
-        return [
-            c for c in range(width) if 2 * sum(self.is_value(row, c) for row in self.body) >= len(self.body)
-        ]
-
-    @cached_property
-    def fractional(self) -> list[int]:
-        return [column for column in self.numeric if any(self.is_fraction(row, column) for row in self.body)]
-
-    def filled(self, row: int) -> int:
-        return sum(map(bool, self.texts[row]))
+    def has_heading(self, row: int) -> bool:
+        """A usual column name that is not also a value further down, as the label "target" might be."""
+        cells = self.texts[row]
+        below = [other for other in self.texts[row + 1 :] if len(cells) == 1 or other != cells]
+        is_like_data = self.is_fraction[row, self.numeric].any()
+        return any(
+            (cell.casefold() in ("id", "label") if is_like_data else self.is_heading(cell))
+            and all(other[column] != cell for other in below)
+            for column, cell in enumerate(cells)
+        )
 
 
 def find_header(head: Head, hints: Hints) -> tuple[int, bool]:
     """The table's first row, and whether that is a header."""
-    start, headed = _guess(head, hints.header)
+    start, headed = (0, True) if _tops_an_index(head) else _guess(head, hints.header)
     if hints.header is None:
         return start, headed
-    has_names = any(head.is_name(start, column) for column in head.numeric) or any(
-        map(head.is_heading, head.texts[start])
-    )
-    if "header" not in hints.required and (
-        has_names or any(head.is_fraction(start, c) for c in head.numeric)
-    ):
+    has_names = head.is_name[start, head.numeric].any() or any(map(head.is_heading, head.texts[start]))
+    if "header" not in hints.required and (has_names or head.is_fraction[start, head.numeric].any()):
         return start, headed  # the flag was meant for another file
     return start, hints.header
 
 
 def _guess(head: Head, asked: bool | None) -> tuple[int, bool]:
-    usual = sorted(map(head.filled, head.body))[len(head.body) // 2]
-    wide = [row for row in range(len(head.texts)) if 2 * head.filled(row) > usual]
-    if _tops_an_index(head):
-        return 0, True
-    columns = head.fractional or head.numeric
-    if not columns:
-        headings = [row for row in wide[:10] if _has_heading(head, row)]
-        return (headings[0], True) if headings else (wide[0], False)
-    is_data = [
-        2 * sum(head.is_value(row, c) for c in columns) > len(columns) for row in range(len(head.texts))
-    ]
-    first = next((row for row in wide if is_data[row]), len(head.texts))
+    filled = [sum(map(bool, cells)) for cells in head.texts]
+    usual = np.quantile(filled[head.body], 0.5, method="higher")
+    wide = [row for row, count in enumerate(filled) if 2 * count > usual]
+    fractional = [column for column in head.numeric if head.is_fraction[head.body, column].any()]
+    if not (columns := fractional or head.numeric):
+        return next(((row, True) for row in wide[:10] if head.has_heading(row)), (wide[0], False))
+    first = next((row for row in wide if head.is_value[row, columns].mean() > 0.5), len(head.texts))
     for row in wide:
-        if row <= first and _has_heading(head, row):
+        if row <= first and head.has_heading(row):
             return row, True
-    above = [
-        row for row in wide if row < first and 2 * sum(head.is_name(row, c) for c in columns) >= len(columns)
-    ]
-    names_above = bool(above) and above[-1] == first - 1 and all(head.cell(first - 1, c) for c in columns)
-    if first < len(head.texts) and not names_above and _numbers_the_columns(head, first, columns, asked):
+    above = [row for row in wide if row < first and head.is_name[row, columns].mean() >= 0.5]
+    names_above = first - 1 in above and all(head.texts[first - 1][column] for column in columns)
+    may_be_header = first < len(head.texts) - 1 and not head.is_fraction[first, columns].any()
+    if may_be_header and not names_above and _numbers_the_columns(head, first, columns, asked):
         return first, True
-    if above:
-        return above[-1], True
-    return wide[0], False  # a wide row above `first` is data with its values missing
+    # With no names, a wide row above `first` is data with its values missing.
+    return (above[-1], True) if above else (wide[0], False)
 
 
 def _tops_an_index(head: Head) -> bool:
@@ -99,48 +73,25 @@ def _tops_an_index(head: Head) -> bool:
     first, *others = head.texts
     return (
         not first[0]
-        and all(first[1:])
         and len(set(first)) == len(first)
-        and all(len(cells) == len(first) and cells[0] for cells in others)
-        and not any(head.is_fraction(0, column) for column in range(len(first)))
-        and not (others and _has_heading(head, 1))
-    )
-
-
-def _has_heading(head: Head, row: int) -> bool:
-    """A usual column name that is not also a value further down, as the label "target" might be."""
-    cells = head.texts[row]
-    below = [
-        other for other in range(row + 1, len(head.texts)) if len(cells) == 1 or head.texts[other] != cells
-    ]
-    like_data = any(head.is_fraction(row, column) for column in head.numeric)
-    return any(
-        (cell.casefold() in ("id", "label") if like_data else head.is_heading(cell))
-        and all(head.cell(other, column) != cell for other in below)
-        for column, cell in enumerate(cells)
+        and all(cells[0] for cells in others)
+        and not head.is_fraction[0].any()
+        and not (others and head.has_heading(1))
     )
 
 
 def _numbers_the_columns(head: Head, row: int, columns: list[int], asked: bool | None) -> bool:
-    """Whether a row of numbers is a header like 0,1,2, which is what pandas writes for an array."""
-    if any(head.is_fraction(row, column) for column in columns) or row == len(head.texts) - 1:
-        return False
-    numbers = [head.values[row][column] for column in columns if head.is_value(row, column)]
+    """Whether a row of whole numbers is a header like 0,1,2, which is what pandas writes for an array."""
+    numbers = head.numbers[row, columns][head.is_value[row, columns]].tolist()
     if len(set(numbers)) < len(numbers) or min(numbers) < 0:
         return False
-    if not head.fractional:
+    if not head.is_fraction[head.body, columns].any():
         return len(numbers) > 2 and numbers in ([*range(len(numbers))], [*range(1, len(numbers) + 1)])
-    has_point = any(re.search("[.,]", head.cell(row, column)) for column in columns)
-    if sum(numbers) not in (1, 100) and numbers != [0]:
-        return not has_point or numbers == sorted(numbers)
-    # 0,1 could also be a row of probabilities. How the other rows are written may tell.
-    others_whole = any(
-        re.fullmatch("[0-9]+", head.cell(other, column))
-        for other in range(row + 1, len(head.texts))
-        for column in columns
-    )
+    has_point = any(re.search("[.,]", head.texts[row][column]) for column in columns)
     if numbers not in ([0], [0, 1]):
-        return False
+        return sum(numbers) not in (1, 100) and (not has_point or numbers == sorted(numbers))
+    # 0,1 could also be a row of probabilities. How the other rows are written may tell.
+    others_whole = any(cells[column].isdigit() for cells in head.texts[row + 1 :] for column in columns)
     if asked is None and (has_point or others_whole):
         raise InputError(
             f"its first row ({', '.join(head.texts[row][:6])}) could be the classes' names or an example. "

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class Hints:
         is_column: Whether a mapping's key is a column's name, and so not a row's id or an envelope.
         is_vector: Whether a mapping of numbers under this name is one cell, and not several columns.
         is_needed: Whether an archive's entry of this name must be readable, or may be left out.
-        take_metadata: Removes the entries of a mapping that are no columns, and gives `Table.metadata`.
+        take_class_names: Removes a mapping's list of classes, which is no column, and returns it.
     """
 
     header: bool | None = None
@@ -27,7 +26,7 @@ class Hints:
     is_column: Callable[[str], bool] = lambda _: False
     is_vector: Callable[[str], bool] = lambda _: False
     is_needed: Callable[[str], bool] = lambda _: True
-    take_metadata: Callable[[dict[str, Any]], dict[str, Any]] = lambda _: {}
+    take_class_names: Callable[[dict[str, object]], tuple[str, ...] | None] = lambda _: None
 
 
 def expecting(*names: str, header: bool | None = None) -> Hints:

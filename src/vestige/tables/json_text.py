@@ -1,4 +1,8 @@
-"""JSON and JSON Lines."""
+"""JSON and JSON Lines.
+
+Polars' reader would not do: it refuses -Infinity, which is how Python saves a masked logit, keeps the first
+of two equal keys in silence, and rounds a long id if another row has a fraction.
+"""
 
 import json
 import re
@@ -8,31 +12,23 @@ from typing import Any
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.tables.columns import Table
-from vestige.tables.hints import Hints
 from vestige.tables.limits import check_cells
 from vestige.tables.messages import Places, some
-from vestige.tables.objects import object_table
 
-_SPACE = re.compile(r"[\s\ufeff]*")
+_SPACE = re.compile(r"[\s\ufeff\x1a]*")
 
 
-def read_json(text: str, hints: Hints, *, by_lines: bool) -> Table:
-    """Several documents in a row are JSON Lines, whatever the file is called."""
+def read_json(text: str, *, by_lines: bool) -> tuple[object, str, Places]:
+    """The content, its format and its rows' places. Several documents in a row are JSON Lines."""
     check_cells((text.count(","),))
     documents, lines = _documents(text)
-    only = documents[0]
-    holds_table = isinstance(only, dict) and any(
-        isinstance(value, list) and value and isinstance(value[0], list) for value in only.values()
-    )
-    holds_rows = isinstance(only, list) and only and isinstance(only[0], list | dict)
+    first = documents[0]
+    entries = first.values() if isinstance(first, dict) else []
+    holds_table = any(isinstance(each, list) and each and isinstance(each[0], list) for each in entries)
+    holds_rows = isinstance(first, list) and first and isinstance(first[0], list | dict)
     if len(documents) == 1 and (not by_lines or holds_table or holds_rows):
-        table = object_table(only, hints, Places("record"))
-        table.description = "JSON"
-    else:
-        table = object_table(documents, hints, Places("line", np.array(lines)))
-        table.description = "JSON Lines"
-    return table
+        return first, "JSON", Places("record")
+    return documents, "JSON Lines", Places("line", np.array(lines))
 
 
 def parse_json(text: str) -> Any:
@@ -43,7 +39,7 @@ def parse_json(text: str) -> Any:
     return documents[0]
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     record = dict(pairs)
     if len(record) < len(pairs):
         repeated, _ = Counter(key for key, _ in pairs).most_common(1)[0]
@@ -51,7 +47,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _documents(text: str) -> tuple[list[Any], list[int]]:
+def _documents(text: str) -> tuple[list[object], list[int]]:
     """Each document, and the line that it starts on."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     documents, lines = [], []

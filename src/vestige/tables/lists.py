@@ -4,8 +4,7 @@ import ast
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from vestige.tables.limits import check_cells
 from vestige.tables.messages import Places, some
 from vestige.tables.names import as_text, as_texts, numbering, spellings
 
-Pairs = list[tuple[Any, Any]]
+Pairs = list[tuple[object, object]]  # of a class and its score
 
 _CLASS_KEYS = ("label", "class", "class_name", "classname", "name", "category", "class_id", "index", "id")
 _SCORE_KEYS = ("logit", "logprob", "log_prob", "prob", "probability", "score", "confidence", "value")
@@ -23,7 +22,7 @@ _WRAPPED_NUMBER = re.compile(r"np\.float[0-9]+\(([^()]*)\)")
 _BRACKETS = re.compile(r"(?:\w+\()?[\[({]+([^\[\](){}]*)[\])}]+(?:,[^\[\]]*\))?", re.DOTALL)
 
 
-def parse_list(text: str) -> Any:
+def parse_list(text: str) -> object:
     """A list as JSON, Python, NumPy or PyTorch prints it. Text that is no such thing is returned as it is."""
     text = _WRAPPED_NUMBER.sub(r"\1", text)
     try:
@@ -40,7 +39,7 @@ def parse_list(text: str) -> Any:
         return text
 
 
-def list_column(name: str, cells: Sequence[Any], places: Places) -> Column:
+def list_column(name: str, cells: Sequence[object], places: Places) -> Column:
     lists = [_unwrapped(cell) for cell in cells]
     try:
         return _list_column(name, lists, places)
@@ -48,17 +47,18 @@ def list_column(name: str, cells: Sequence[Any], places: Places) -> Column:
         return Column(name, fault=str(error), cells=lists)
 
 
-def _unwrapped(cell: Any) -> Any:
+def _unwrapped(cell: object) -> object:
     cell = cell.tolist() if hasattr(cell, "tolist") else cell
     inner = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
-    if isinstance(inner, Mapping) and (lists := [v for v in inner.values() if isinstance(v, list) and v]):
-        return _inner_list(lists) or cell
-    is_batch_of_one = isinstance(cell, list) and len(cell) == 1 and isinstance(cell[0], list)
-    return cell[0] if is_batch_of_one and not isinstance(next(iter(cell[0]), None), str) else cell
+    if isinstance(inner, Mapping):
+        return _inner_list(inner.values()) or cell
+    is_batch_of_one = isinstance(inner, list) and not isinstance(next(iter(inner), None), str)
+    return inner if is_batch_of_one else cell
 
 
-def _inner_list(lists: list[list[Any]]) -> list[Any] | None:
+def _inner_list(fields: Iterable[object]) -> Sequence[object] | None:
     """The numbers inside an object such as {"type": 1, "values": […]}, with their names if it has any."""
+    lists = [field for field in fields if isinstance(field, list)]
     scores = [each for each in lists if any(isinstance(value, float) for value in each)]
     if len(scores) != 1:
         return None
@@ -67,84 +67,78 @@ def _inner_list(lists: list[list[Any]]) -> list[Any] | None:
     return list(zip(names[0], scores[0], strict=True)) if names else scores[0]
 
 
-def _list_column(name: str, cells: list[Any], places: Places) -> Column:
+def _list_column(name: str, cells: list[object], places: Places) -> Column:
+    lists = []
     for row, cell in enumerate(cells):
         if not isinstance(cell, list | tuple | Mapping) or not cell:
             cut = " NumPy shortened it when it was saved." if "..." in str(cell) else ""
             raise InputError(f"{places(row)}: {some([cell])} is not a list of values.{cut}")
-    first = cells[0]
-    if isinstance(first, Mapping) or isinstance(first[0], Mapping | list | tuple):
-        return _scored_column(name, [_pairs(cell, places(row)) for row, cell in enumerate(cells)], places)
-    for row, cell in enumerate(cells):
-        if len(cell) != len(first) or isinstance(cell, Mapping):
-            raise InputError(f"{places(row)} has {len(cell)} values, but {places(0)} has {len(first)}.")
-    check_cells((len(cells), len(first)))
+        lists.append(list(cell.items()) if isinstance(cell, Mapping) else cell)
+    first = lists[0]
+    if isinstance(first[0], Mapping | list | tuple):
+        pairs = [[_pair(entry, places(row)) for entry in each] for row, each in enumerate(lists)]
+        return scored_column(name, pairs, places)
+    for row, each in enumerate(lists):
+        if len(each) != len(first):
+            raise InputError(f"{places(row)} has {len(each)} values, but {places(0)} has {len(first)}.")
+    check_cells((len(lists), len(first)))
     try:
-        numbers = np.array(cells, dtype=np.float64)
+        return Column(name, np.array(lists, dtype=np.float64))
     except (ValueError, TypeError, OverflowError):
         if all(isinstance(value, str) and _number(value) is None for value in first):
-            return text_column(name, as_texts(np.array(cells, object)))
-        row, value = next((row, v) for row, cell in enumerate(cells) for v in cell if _number(v) is None)
+            return text_column(name, as_texts(np.array(lists, object)))
+        row, value = next((row, v) for row, each in enumerate(lists) for v in each if _number(v) is None)
         raise InputError(f"{places(row)}: {some([value])} is not a number.") from None
-    return Column(name, numbers)
 
 
-def _number(value: Any) -> float | None:
+def _number(value: object) -> float | None:
     try:
-        return float(value)
+        return float(value)  # type: ignore[arg-type]
     except (ValueError, TypeError, OverflowError):
         return None
 
 
-def _pairs(cell: Any, place: str) -> Pairs:
-    if isinstance(cell, Mapping):
-        return list(cell.items())
-    pairs = []
-    for entry in cell:
-        if isinstance(entry, Mapping):
-            fields = {str(key).casefold(): value for key, value in entry.items()}
-            entry = [_field(fields, _CLASS_KEYS, str), _field(fields, _SCORE_KEYS, float)]
-        if not isinstance(entry, list | tuple) or len(entry) != 2 or not isinstance(entry[0], str | int):
-            raise InputError(f"{place}: each entry of the list must be a number, or a label with its score.")
-        pairs.append((entry[0], entry[1]))
-    return pairs
+def _pair(entry: object, place: str) -> tuple[object, object]:
+    if isinstance(entry, Mapping):
+        fields = {str(key).casefold(): value for key, value in entry.items()}
+        entry = _class_in(fields), _score_in(fields)
+    if (
+        not isinstance(entry, list | tuple)
+        or len(entry) != 2
+        or not isinstance(entry[0], str | int | np.integer)
+    ):
+        raise InputError(
+            f"{place}: each entry of the list must be a number, or a label with its score. "
+            "If these are batches, concatenate them."
+        )
+    return entry[0], entry[1]
 
 
-def _field(fields: dict[str, Any], usual: tuple[str, ...], kind: type) -> Any:
-    """The field with a usual name, else the only one of its kind. A name outranks a number."""
-    found = [key for key in usual if key in fields]
-    alike = [key for key, value in fields.items() if isinstance(value, kind)]
-    named = [key for key in alike if key.endswith(("name", "label", "description"))]
-    if kind is str and len(named) == 1 and not (found and found[0] in alike and found[0] != "id"):
-        return fields[named[0]]
-    numbers = [key for key, value in fields.items() if isinstance(value, int) and kind is float]
-    keys = found[:1] or alike or numbers
+def _class_in(fields: dict[str, object]) -> object:
+    """The field with a usual name, else the only text. A name outranks a number or an id."""
+    usual = [key for key in _CLASS_KEYS if key in fields][:1]
+    texts = [key for key, value in fields.items() if isinstance(value, str)]
+    names = [key for key in texts if key.endswith(("name", "label", "description"))]
+    is_sure = bool(usual) and usual[0] in texts and usual != ["id"]
+    keys = names if len(names) == 1 and not is_sure else usual or texts
     return fields[keys[0]] if len(keys) == 1 else None
 
 
-def paired_column(name: str, classes: list[Any], scores: list[Any], places: Places) -> Column:
-    """From each row's list of classes and its list of their scores. Both may end in blanks."""
-    rows = []
-    for row, (own, values) in enumerate(zip(classes, scores, strict=True)):
-        if len(own) != len(values):
-            raise InputError(f"{places(row)} lists {len(own)} classes but {len(values)} scores.")
-        rows.append(
-            [(key, value) for key, value in zip(own, values, strict=True) if as_text(key) or as_text(value)]
-        )
-    return _scored_column(name, rows, places)
+def _score_in(fields: dict[str, object]) -> object:
+    """The field with a usual name, else the only fraction, else the only whole number."""
+    fractions, wholes = ([key for key in fields if isinstance(fields[key], kind)] for kind in (float, int))
+    keys = [key for key in _SCORE_KEYS if key in fields][:1] or fractions or wholes
+    return fields[keys[0]] if len(keys) == 1 else None
 
 
-def _scored_column(name: str, rows: list[Pairs], places: Places) -> Column:
+def scored_column(name: str, rows: list[Pairs], places: Places) -> Column:
+    """A matrix with a column for each class that some row lists, and NaN where a row does not."""
     orders = [tuple(as_text(key) for key, _ in pairs) for pairs in rows]
     counts = Counter(key for order in orders for key in order)
     spelt = spellings((key for key, _ in counts.most_common()), max(orders, key=len))
     orders = [tuple(spelt[key] for key in order) for order in orders]
     keys = list(dict.fromkeys(spelt[key] for key in counts))
     ordered = len(set(orders)) == 1
-    if "" in keys:
-        raise InputError(
-            f"{places(next(row for row, order in enumerate(orders) if '' in order))}: a label is empty."
-        )
     if numbers := numbering(keys):
         keys = [key for _, key in sorted(zip(numbers, keys, strict=True))]
     elif not ordered:
@@ -153,14 +147,12 @@ def _scored_column(name: str, rows: list[Pairs], places: Places) -> Column:
     position = {key: index for index, key in enumerate(keys)}
     matrix = np.full((len(rows), len(keys)), np.nan)
     for row, (order, pairs) in enumerate(zip(orders, rows, strict=True)):
-        values = [_number(value) for _, value in pairs]
-        if len(set(order)) < len(order):
-            raise InputError(f"{places(row)} lists a class twice.")
-        for key, value in zip(order, values, strict=True):
-            if value is None or value != value:
-                raise InputError(
-                    f"{places(row)}: the score of {some([key])} is missing, NaN or not a number."
-                )
+        values = np.array([_number(value) for _, value in pairs], np.float64)
+        if "" in order or len(set(order)) < len(order):
+            raise InputError(f"{places(row)} lists a class twice, or one without a name.")
+        if (missing := np.isnan(values)).any():
+            key = some([order[missing.argmax()]])
+            raise InputError(f"{places(row)}: the score of {key} is missing, NaN or not a number.")
         matrix[row, [position[key] for key in order]] = values
     listed = any(len(order) < len(keys) for order in orders)
     return Column(name, matrix, keys=tuple(keys), ordered=ordered, listed=listed)

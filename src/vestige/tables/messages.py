@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
-
-from numpy.typing import NDArray
+from typing import SupportsIndex
 
 from vestige.errors import InputError
+from vestige.stats.arrays import Ints
 
 NAME_THE_COLUMNS = "Name the classes' columns with --columns, such as --columns cat,dog or --columns 2..11."
 
@@ -17,10 +16,10 @@ class Places:
     """Names a row as its file does, so that the user can find it."""
 
     unit: str = "row"
-    numbers: NDArray[Any] | None = None  # where they are not 1, 2, 3, …
+    numbers: Ints | None = None  # where they are not 1, 2, 3, …
 
-    def __call__(self, row: Any) -> str:
-        return f"{self.unit} {int(row) + 1 if self.numbers is None else self.numbers[row]}"
+    def __call__(self, row: SupportsIndex) -> str:
+        return f"{self.unit} {int(row) + 1 if self.numbers is None else self.numbers[int(row)]}"
 
 
 def some(names: Sequence[object], most: int = 5) -> str:

@@ -12,6 +12,10 @@ from vestige.stats.arrays import Texts
 
 Array = NDArray[Any]
 
+MISSING = frozenset(
+    {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "<na>", "-", "?"}
+)  # in lower case
+
 _WHOLE = re.compile(r"([+-]?[0-9]{1,18})(?:[.,]0*)?")
 _PLACEHOLDER = re.compile(r"^(?:label|class)[ _]?(?=[0-9]+$)", re.IGNORECASE)  # Hugging Face's LABEL_3
 _SPACING = re.compile(r"[\s_]+|(?<=[^\W\d])\.(?=[^\W\d])")  # R writes sea lion as sea.lion
@@ -19,10 +23,10 @@ _NUMBERED = re.compile(r"(\D*?)([0-9]{1,9})")
 _SCIENTIFIC = re.compile(r"[+-]?[0-9][.,][0-9]+[eE]\+[0-9]{1,2}")  # as numpy.savetxt writes integers
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     """One name. 3, 3.0 and a tensor that holds 3 are all "3"; a missing value is empty."""
-    if hasattr(value, "item") and getattr(value, "ndim", None) == 0:
-        value = value.item()
+    if getattr(value, "ndim", None) == 0 and (item := getattr(value, "item", None)):
+        value = item()
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if value is None or (isinstance(value, float) and np.isnan(value)):
@@ -30,12 +34,10 @@ def as_text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     text = str(value).strip()
+    if text.isascii():
+        return text
     # JSON can spell half of a surrogate pair, which no terminal or file would accept.
-    return (
-        text
-        if text.isascii()
-        else unicodedata.normalize("NFC", text.encode(errors="backslashreplace").decode())
-    )
+    return unicodedata.normalize("NFC", text.encode(errors="backslashreplace").decode())
 
 
 def text_array(texts: Sequence[str]) -> Texts:

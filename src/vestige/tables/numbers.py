@@ -10,9 +10,8 @@ from vestige.stats.arrays import Floats
 from vestige.tables.columns import Column
 from vestige.tables.lists import list_column, parse_list
 from vestige.tables.messages import Places
-from vestige.tables.names import Array, text_array
+from vestige.tables.names import MISSING, Array, text_array
 
-MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "<na>", "-", "?"})
 LIST_START = re.compile(r"[\[{]|tensor\(|array\(|\w+\(\[")
 
 _GROUPED = r"^[+-]?[1-9][0-9]{0,2}(MARK[0-9]{3})+$"  # 1,234: a decimal, or a thousand and more

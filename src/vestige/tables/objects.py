@@ -7,19 +7,10 @@ from typing import Any
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.tables.batches import from_batch_records, without_batches
-from vestige.tables.cells import (
-    array_column,
-    as_array,
-    is_array,
-    is_collection,
-    is_matrix,
-    object_column,
-    object_columns,
-    record_columns,
-)
+from vestige.tables import cells
 from vestige.tables.columns import Column, Table
 from vestige.tables.hints import Hints
+from vestige.tables.limits import check_table
 from vestige.tables.lists import list_column
 from vestige.tables.messages import Places, some
 from vestige.tables.names import as_text
@@ -33,149 +24,138 @@ def object_table(source: Any, hints: Hints, places: Places = _ROWS) -> Table:
         from vestige.tables import frames  # imports Polars
 
         return (frames.polars_table if library == "polars" else frames.pandas_table)(source, hints)
+    if isinstance(source, Table):
+        return source
     if isinstance(source, tuple) and (fields := getattr(source, "__match_args__", None)):
         source = dict(zip(fields, source, strict=True))  # as torch.topk and Hugging Face's Trainer return
     if isinstance(source, Mapping):
-        return _from_mapping(source, hints)
-    if is_array(source):
+        entries = {as_text(key): value for key, value in source.items() if value is not None}
+        class_names = hints.take_class_names(entries)
+        table = _from_mapping(entries, hints)
+        return replace(table, class_names=class_names or table.class_names)
+    if cells.is_array(source):
         return _from_array(source, hints)
-    if (
-        isinstance(source, Iterable)
-        and not isinstance(source, str | bytes | set)
-        and not hasattr(source, "ndim")
-    ):
-        return _from_rows(list(source), hints, places)
-    raise InputError(f"is a single {type(source).__name__}, not a table, an array or a path.")
+    if not isinstance(source, Iterable) or isinstance(source, str | bytes | set) or hasattr(source, "ndim"):
+        raise InputError(f"is a single {type(source).__name__}, not a table, an array or a path.")
+    return _from_rows(list(source), hints, places)
 
 
-def _from_array(source: Any, hints: Hints) -> Table:
-    array, dtype = as_array(source)
+def _from_array(source: object, hints: Hints) -> Table:
+    array, dtype = cells.as_array(source)
     if len(array) == 0:
         raise InputError("has no rows.")
     if array.dtype.names:
-        return Table([array_column(name, array[name]) for name in array.dtype.names], "array")
+        return Table([cells.array_column(name, array[name]) for name in array.dtype.names], "array")
     if array.dtype.kind == "O" or (array.dtype.kind in "SUT" and array.ndim == 2):
         return replace(_from_rows(array.tolist(), hints, _ROWS), description="array")
-    column = array_column("1", array[0] if array.ndim == 3 and len(array) == 1 else array)
+    column = cells.array_column("1", array[0] if array.ndim == 3 and len(array) == 1 else array)
     column.dtype = dtype
     return Table([column], "array", headed=False)
 
 
-def _from_rows(rows: list[Any], hints: Hints, places: Places) -> Table:
+def _from_rows(rows: list[object], hints: Hints, places: Places) -> Table:
     if not rows:
         raise InputError("has no rows.")
-    first = rows[0]
+    first, last = rows[0], rows[-1]
     if isinstance(first, Mapping):
-        return _from_records(rows, hints, places)
-    if all(is_array(row) and row.shape[1:] == first.shape[1:] for row in rows):
-        arrays = [as_array(row)[0] for row in rows]
-        if first.ndim > 1:  # a list of batches
+        if (odd := next((n for n, row in enumerate(rows) if not isinstance(row, Mapping)), None)) is not None:
+            raise InputError(f"{places(odd)} is not a record like the others.")
+        return Table(cells.record_columns(rows, places, hints), "records", places=places)
+    if all(map(cells.is_array, rows)):
+        arrays = [cells.as_array(row)[0] for row in rows]
+        if arrays[0].ndim > 1 and len({array.shape[1:] for array in arrays}) == 1:  # a list of batches
             return _from_array(np.concatenate(arrays), hints)
-        if all(len(array) == len(first) for array in arrays):
+        if len({array.shape for array in arrays}) == 1:
             return _from_array(np.stack(arrays), hints)
     if isinstance(first, list | tuple) and any(isinstance(cell, str) for cell in first):
-        _check_widths(rows, len(first), places)
-        if all(isinstance(cell, str) for cell in first) and not all(
-            isinstance(cell, str) for cell in rows[-1]
-        ):
-            return _from_header_and_rows(first, rows[1:], "rows")
-        return replace(_from_header_and_rows(range(1, len(first) + 1), rows, "rows"), headed=False)
-    return Table([object_column("1", rows, places)], "list", headed=False, places=places)
+        if _are_texts(first) and not _are_texts(last):
+            return _from_lists(first, rows[1:], "rows")
+        return replace(_from_lists(range(1, len(first) + 1), rows, "rows", places), headed=False)
+    return Table([cells.object_column("1", rows, places)], "list", headed=False, places=places)
 
 
-def _from_records(rows: list[Any], hints: Hints, places: Places) -> Table:
-    for row, cell in enumerate(rows):
-        if not isinstance(cell, Mapping):
-            raise InputError(f"{places(row)} is not a record like the others.")
-    for key, value in rows[0].items():
-        if getattr(value, "ndim", 0) == 2 and len(value) > 1 and hints.is_vector(as_text(key)):
-            return _from_mapping(from_batch_records(rows, key), hints)
-    return Table(record_columns(rows, places, hints), "records", places=places)
+def _are_texts(row: object) -> bool:
+    return isinstance(row, list | tuple) and all(isinstance(cell, str) for cell in row)
 
 
-def _check_widths(rows: Sequence[Any], width: int, places: Places) -> None:
-    for row, cells in enumerate(rows):
-        if not isinstance(cells, list | tuple) or len(cells) != width:
-            raise InputError(f"{places(row)} is not a list of {width} values like the others.")
-
-
-def _from_header_and_rows(names: Sequence[Any], rows: Sequence[Any], description: str) -> Table:
-    _check_widths(rows, len(names), _ROWS)
+def _from_lists(
+    names: Sequence[object], rows: Sequence[object], description: str, places: Places = _ROWS
+) -> Table:
     if not rows:
         raise InputError("has no rows.")
-    columns = zip(names, zip(*rows, strict=True), strict=True)
-    return Table([object_column(as_text(name), cells, _ROWS) for name, cells in columns], description)
+    check_table(len(rows), len(names))
+    lists = []
+    for index, row in enumerate(rows):
+        if not isinstance(row, list | tuple) or len(row) != len(names):
+            raise InputError(f"{places(index)} is not a list of {len(names)} values like the others.")
+        lists.append(row)
+    columns = zip(map(as_text, names), zip(*lists, strict=True), strict=True)
+    return Table([cells.object_column(name, values, _ROWS) for name, values in columns], description)
 
 
-def _from_mapping(source: Mapping[Any, Any], hints: Hints) -> Table:
-    entries = {as_text(key): value for key, value in source.items() if value is not None}
-    metadata = hints.take_metadata(entries)
+def _from_mapping(entries: dict[str, object], hints: Hints) -> Table:
     if not entries:
         raise InputError("is empty.")
-    return replace(table := _from_entries(entries, hints), metadata=table.metadata | metadata)
-
-
-def _from_entries(entries: dict[str, Any], hints: Hints) -> Table:
-    if isinstance(entries.get("columns"), list) and isinstance(entries.get("data"), list):  # pandas' "split"
-        table = _from_header_and_rows(entries["columns"], entries["data"], "mapping")
-        if isinstance(entries.get("index"), list):
-            table.columns.insert(0, object_column("", entries["index"], _ROWS))
+    names, rows, index = (entries.get(key) for key in ("columns", "data", "index"))
+    if isinstance(names, list) and isinstance(rows, list):  # pandas' "split"
+        table = _from_lists(names, rows, "mapping")
+        if isinstance(index, list):
+            table.columns.insert(0, cells.object_column("", index, _ROWS))
         return table
-    collections = {key: value for key, value in entries.items() if is_collection(value)}
+    collections = {key: value for key, value in entries.items() if cells.is_collection(value)}
     if not collections:
-        return _keyed_by_id(entries, [object_column("value", list(entries.values()), _ROWS)])
+        return _keyed_by_id(entries, [cells.object_column("value", list(entries.values()), _ROWS)])
     if len(collections) == len(entries) > 1 and (two_way := _from_two_way(collections, hints)):
         return two_way
     if (inner := _wrapped(collections, hints)) is not None:
         return object_table(inner, hints)
-    columns = [c for key, value in without_batches(collections).items() for c in _entry(key, value, hints)]
+    check_table(1, len(collections))
+    columns = [column for key, value in collections.items() for column in _entry(key, value, hints)]
     if not columns:
         raise InputError(f"has no rows under {some(list(collections))}.")
     return Table(columns, "arrays")
 
 
-def _entry(key: str, value: Any, hints: Hints) -> list[Column]:
+def _entry(key: str, value: object, hints: Hints) -> list[Column]:
     if isinstance(value, Mapping):  # such as {"shape": …, "data": rows}
-        matrices = [each for each in value.values() if is_matrix(each)]
+        matrices = [each for each in value.values() if cells.is_matrix(each)]
         return _entry(key, matrices[0], hints) if len(matrices) == 1 and hints.is_vector(key) else []
-    if is_array(value):
-        return [array_column(key, value)]
-    return object_columns(key, list(value), _ROWS, hints) if len(value) or hints.is_column(key) else []
+    if isinstance(value, list | tuple | range):
+        return cells.object_columns(key, list(value), _ROWS, hints) if value or hints.is_column(key) else []
+    return [cells.array_column(key, value)]
 
 
-def _wrapped(collections: dict[str, Any], hints: Hints) -> Any:
-    """The table inside an envelope such as {"model": …, "results": [records]}."""
+def _wrapped(collections: dict[str, object], hints: Hints) -> object:
+    """The table inside an envelope such as {"model": …, "results": [records]}, or None."""
     inner = [
-        value
-        for value in collections.values()
+        key
+        for key, value in collections.items()
         if (isinstance(value, list) and value and isinstance(value[0], Mapping))
-        or (isinstance(value, Mapping) and any(map(is_collection, value.values())))
+        or (isinstance(value, Mapping) and any(map(cells.is_collection, value.values())))
     ]
     if len(inner) > 1:
-        inner = [value for value in inner if isinstance(value, list)]
-    others = [key for key, value in collections.items() if all(value is not each for each in inner)]
-    return inner[0] if len(inner) == 1 and not any(map(hints.is_column, others)) else None
+        inner = [key for key in inner if isinstance(collections[key], list)]
+    is_alone = len(inner) == 1 and not any(hints.is_column(key) for key in collections if key != inner[0])
+    return collections[inner[0]] if is_alone else None
 
 
-def _from_two_way(entries: dict[str, Any], hints: Hints) -> Table | None:
+def _from_two_way(entries: dict[str, object], hints: Hints) -> Table | None:
     """{id: row} or {column: {id: value}}. Known names decide which; otherwise rows outnumber columns."""
-    values = list(entries.values())
-    first = values[0]
-    outer_known = any(map(hints.is_column, entries))
-    if all(isinstance(value, Mapping) for value in values) and any(
-        set(value) & set(first) for value in values[1:]
-    ):
-        inner_known = any(hints.is_column(as_text(key)) for key in first)
-        if not outer_known and (inner_known or len(entries) > len(first)):
-            return _keyed_by_id(entries, record_columns(values, _ROWS, hints))
-        ids = dict.fromkeys(key for value in values for key in value)
-        records = [{name: value.get(key) for name, value in entries.items()} for key in ids]
-        return Table([object_column("", list(ids), _ROWS), *record_columns(records, _ROWS, hints)], "mapping")
-    is_flat = all(isinstance(value, list) for value in values)
-    if is_flat and not outer_known and len(entries) > len(first) > 0:
-        return _keyed_by_id(entries, [list_column("values", values, _ROWS)])
-    return None
+    are_ids = not any(map(hints.is_column, entries))
+    lists = [value for value in entries.values() if isinstance(value, list)]
+    if are_ids and len(lists) == len(entries) > len(lists[0]) > 0:
+        return _keyed_by_id(entries, [list_column("values", lists, _ROWS)])
+    mappings = [value for value in entries.values() if isinstance(value, Mapping)]
+    if len(mappings) < len(entries) or not any(mappings[0].keys() & other.keys() for other in mappings[1:]):
+        return None
+    if are_ids and (len(entries) > len(mappings[0]) or any(map(hints.is_column, map(as_text, mappings[0])))):
+        return _keyed_by_id(entries, cells.record_columns(mappings, _ROWS, hints))
+    ids = list(dict.fromkeys(key for mapping in mappings for key in mapping))
+    records = [{name: each.get(key) for name, each in zip(entries, mappings, strict=True)} for key in ids]
+    return Table(
+        [cells.object_column("", ids, _ROWS), *cells.record_columns(records, _ROWS, hints)], "mapping"
+    )
 
 
-def _keyed_by_id(entries: dict[str, Any], columns: list[Column]) -> Table:
-    return Table([*columns, object_column("key", list(entries), _ROWS)], "mapping by id")
+def _keyed_by_id(entries: dict[str, object], columns: list[Column]) -> Table:
+    return Table([*columns, cells.object_column("key", list(entries), _ROWS)], "mapping by id")

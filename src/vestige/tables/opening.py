@@ -10,44 +10,79 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from vestige.errors import InputError
 from vestige.files import PathLike
 from vestige.tables import limits, tensors
 from vestige.tables.columns import Table
-from vestige.tables.encodings import FORMATS, decode
 from vestige.tables.hints import Hints
 from vestige.tables.json_text import read_json
-from vestige.tables.messages import decoding, some
+from vestige.tables.messages import Places, decoding, some
 from vestige.tables.objects import object_table
 
+_FORMATS = "CSV, TSV, Parquet, Excel, JSON, JSON Lines, .npy, .npz, safetensors and .pt"
 _CHUNK = 1 << 22
-_LEGACY_TORCH = b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P"
+_MARKS = {
+    b"\x93NUMPY": "NumPy array",
+    b"PAR1": "Parquet",
+    b"\xd0\xcf\x11\xe0": "Excel",
+    b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P": "PyTorch file",
+}
 _BINARY_SUFFIXES = (".npy", ".npz", ".parquet", ".xlsx", ".safetensors", ".pt", ".pth")
 _SAVE_ARRAYS = "Save plain arrays instead: numpy.savez('outputs.npz', logits=logits, labels=labels)."
 _SAVE_TENSORS = "Save only the outputs: torch.save({'logits': logits, 'labels': labels}, 'outputs.pt')."
 
 
+@dataclass
+class Loaded:
+    """What a source holds: a table, or the arrays or the JSON that one can be made from."""
+
+    content: object
+    description: str = ""
+    places: Places = field(default_factory=Places)
+    warnings: list[str] = field(default_factory=list)
+    sha256: str | None = None
+
+    def table(self, hints: Hints) -> Table:
+        table = object_table(self.content, hints, self.places)
+        return replace(
+            table,
+            description=self.description or table.description,
+            warnings=table.warnings + self.warnings,
+            sha256=self.sha256,
+        )
+
+
 def read_table(path: PathLike, hints: Hints) -> Table:
-    """The table in a file of any of `FORMATS`, gzipped or not."""
+    """The table in a file of any format, gzipped or not."""
+    return load(path, hints).table(hints)
+
+
+def load(path: PathLike, hints: Hints) -> Loaded:
     path = Path(path)
     with opened(path) as file:
         if file.read(2) == b"\x1f\x8b":
-            table = _read(gunzip(file), Path(path.stem).suffix.lower(), hints)
-            table.description = f"gzipped {table.description}"
+            loaded = _load(gunzip(file), Path(path.stem).suffix.lower(), hints)
+            loaded.description = f"gzipped {loaded.description}"
         else:
-            table = _read(file, path.suffix.lower(), hints)
+            loaded = _load(file, path.suffix.lower(), hints)
         file.seek(0)
-        table.sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-    return table
+        loaded.sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+    return loaded
 
 
 def read_text(path: PathLike) -> str:
     with opened(path) as file:
-        return decode(file.read())[0]
+        return to_text(file.read())
+
+
+def to_text(data: bytes) -> str:
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 @contextmanager
@@ -80,53 +115,43 @@ def _drain(stream: io.BufferedIOBase, most_bytes: int | None = None) -> IO[bytes
     return held
 
 
-def _read(file: IO[bytes], suffix: str, hints: Hints) -> Table:
+def _load(file: IO[bytes], suffix: str, hints: Hints) -> Loaded:
     kind = _kind(file, suffix)
     file.seek(0)
-    content: Any
+    match kind:
+        case "text":
+            return _load_text(to_text(file.read()), suffix, hints)
+        case "Excel":
+            from vestige.tables.excel import read_excel
+
+            return Loaded(table := read_excel(file.read(), hints), table.description)
+        case "Parquet":
+            from vestige.tables.frames import read_parquet
+
+            return Loaded(read_parquet(file.read(), hints), kind)
+        case "PyTorch file":
+            return Loaded(tensors.read_torch(file, "a file of outputs", _SAVE_TENSORS), kind)
     faults: dict[str, InputError] = {}
 
     def pass_over(key: str, error: InputError) -> bool:
         faults[key] = error
         return not hints.is_needed(key)
 
-    match kind:
-        case "text":
-            return _text_table(file, suffix, hints)
-        case "Excel":
-            from vestige.tables.excel import read_excel
-
-            return read_excel(file.read(), hints)
-        case "Parquet":
-            from vestige.tables.frames import read_parquet
-
-            return read_parquet(file.read(), hints)
-        case "safetensors":
-            content = tensors.read_safetensors(file, pass_over)
-        case "PyTorch file":
-            content = tensors.read_torch(file, "a file of outputs", _SAVE_TENSORS)
-        case _:
-            content = tensors.read_numpy(file, pass_over=pass_over)
-    if faults and not content:
+    read = tensors.read_safetensors if kind == "safetensors" else tensors.read_numpy
+    arrays = read(file, pass_over=pass_over)
+    if faults and not arrays:
         raise next(iter(faults.values()))
-    table = replace(object_table(content, hints), description=kind)
-    table.warnings += [f"{some([key])} holds no plain array, and was left out unopened." for key in faults]
-    return table
+    warnings = [f"{some([key])} holds no plain array, and was left out unopened." for key in faults]
+    return Loaded(arrays, kind, warnings=warnings)
 
 
 def _kind(file: IO[bytes], suffix: str) -> str:
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     start = file.read(4096)
-    marks = {
-        b"\x93NUMPY": "NumPy array",
-        b"PAR1": "Parquet",
-        b"\xd0\xcf\x11\xe0": "Excel",
-        _LEGACY_TORCH: "PyTorch file",
-    }
     if not start:
         raise InputError("is empty.")
-    if kind := next((kind for mark, kind in marks.items() if start.startswith(mark)), None):
+    if kind := next((kind for mark, kind in _MARKS.items() if start.startswith(mark)), None):
         return kind
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return _zip_kind(file)
@@ -149,18 +174,19 @@ def _zip_kind(file: IO[bytes]) -> str:
         return "PyTorch file"
     if any(name.startswith("xl/") or name == "content.xml" for name in names):
         return "Excel"
-    raise InputError(f"is a zip archive. Unpack it: Vestige reads {FORMATS}.")
+    raise InputError(f"is a zip archive. Unpack it: Vestige reads {_FORMATS}.")
 
 
-def _text_table(file: IO[bytes], suffix: str, hints: Hints) -> Table:
-    text, details = decode(file.read())
+def _load_text(text: str, suffix: str, hints: Hints) -> Loaded:
+    if "\0" in text:
+        raise InputError(
+            f"is damaged, or is not in a format that Vestige reads: {_FORMATS}. "
+            "If it is UTF-16 without a byte order mark, save it as UTF-8."
+        )
     by_lines = suffix in (".jsonl", ".ndjson")
-    if by_lines or suffix == ".json" or re.match(r'\s*(\{\s*"|\[\s*[-0-9\[{"])', text[:1000]):
-        try:
-            return read_json(text, hints, by_lines=by_lines)
-        except InputError:
-            if suffix not in (".csv", ".tsv", ".txt"):
-                raise
+    is_bracketed = re.match(r'\s*(\{\s*"|\[\s*[-0-9\[{"])', text) and text[-99:].rstrip().endswith(("]", "}"))
+    if by_lines or suffix == ".json" or is_bracketed:
+        return Loaded(*read_json(text, by_lines=by_lines))
     from vestige.tables.delimited import read_delimited
 
-    return read_delimited(text, details, hints)
+    return Loaded(table := read_delimited(text, hints), table.description)

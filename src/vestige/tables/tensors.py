@@ -11,7 +11,7 @@ import numpy as np
 
 from vestige.errors import InputError, VestigeError, require_extra
 from vestige.tables.json_text import parse_json
-from vestige.tables.limits import check_bytes
+from vestige.tables.limits import check_bytes, check_table
 from vestige.tables.messages import decoding
 from vestige.tables.names import Array
 
@@ -36,6 +36,7 @@ def read_numpy(
         return _native(loaded)
     sizes = {member.filename: member.file_size for member in loaded.zip.infolist()}
     keys = choose([key for key in loaded if f"{key}.npy" in sizes])
+    check_table(1, len(keys))
     check_bytes(sum(sizes[f"{key}.npy"] for key in keys), most_bytes)
 
     def entry(key: str) -> Array:
@@ -74,7 +75,7 @@ def _native(array: Array) -> Array:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def read_safetensors(file: IO[bytes], pass_over: PassOver) -> dict[str, Any]:
+def read_safetensors(file: IO[bytes], pass_over: PassOver) -> dict[str, Array]:
     import safetensors
 
     with decoding("safetensors"):
@@ -82,20 +83,20 @@ def read_safetensors(file: IO[bytes], pass_over: PassOver) -> dict[str, Any]:
         file.seek(0)
         # The library's NumPy loader fails on bfloat16, so this takes its raw buffers.
         raw = dict(safetensors.deserialize(file.read()))
-        arrays: dict[str, Any] = _readable(sorted(raw), lambda key: _from_buffer(key, raw[key]), pass_over)
+        arrays = _readable(sorted(raw), lambda key: _from_buffer(key, **raw[key]), pass_over)
         if metadata and "class_names" in metadata:
             arrays["class_names"] = parse_json(metadata["class_names"])
     return arrays
 
 
-def _from_buffer(name: str, raw: dict[str, Any]) -> Array:
-    if raw["dtype"] == "BF16":  # the upper half of a float32
-        widened = np.frombuffer(raw["data"], "<u2").astype(np.uint32)
+def _from_buffer(name: str, dtype: str, shape: list[int], data: bytes) -> Array:
+    if dtype == "BF16":  # the upper half of a float32
+        widened = np.frombuffer(data, "<u2").astype(np.uint32)
         widened <<= 16
-        return widened.view(np.float32).reshape(raw["shape"])
-    if raw["dtype"] not in _SAFETENSORS_TYPES:
-        raise InputError(f"{name!r} has the type {raw['dtype']}; save it as float32.")
-    return np.frombuffer(raw["data"], _SAFETENSORS_TYPES[raw["dtype"]]).reshape(raw["shape"])
+        return widened.view(np.float32).reshape(shape)
+    if dtype not in _SAFETENSORS_TYPES:
+        raise InputError(f"{name!r} has the type {dtype}; save it as float32.")
+    return np.frombuffer(data, _SAFETENSORS_TYPES[dtype]).reshape(shape)
 
 
 def read_torch(file: IO[bytes], what: str, advice: str, most_bytes: int | None = None) -> Any:

@@ -9,7 +9,7 @@ from torch import nn
 
 from vestige.errors import InputError
 from vestige.evidence.outputs import Outputs, Source
-from vestige.readers.reading import read_outputs
+from vestige.readers.reading import read_class_outputs
 from vestige.results.probe import Probed
 from vestige.tables.messages import blaming, some
 from vestige.training.data import Data
@@ -54,7 +54,7 @@ def read_model(
             "labels": np.array(names)[test.labels],
         }
         dropped = [names[label] for label in sorted(set(range(len(names))) - set(labels))]
-        outputs = replace(read_outputs(arrays, class_names=names, dropped=dropped), source=Source(name))
+        outputs = replace(read_class_outputs(arrays, class_names=names, dropped=dropped), source=Source(name))
     return Reading(InLabelOrder(model, labels), outputs, linear, dropped)
 
 

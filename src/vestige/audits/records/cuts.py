@@ -8,8 +8,8 @@ import polars as pl
 from vestige.errors import InputError
 from vestige.stats.arrays import Mask, Texts
 from vestige.tables.messages import some
-from vestige.tables.names import Array
-from vestige.tables.numbers import MISSING, THOUSANDS, parse_numbers
+from vestige.tables.names import MISSING, Array
+from vestige.tables.numbers import THOUSANDS, parse_numbers
 
 _LEAST_COMMON = 0.1
 

@@ -18,7 +18,7 @@ from vestige.prediction.language.scores import text_scores
 from vestige.prediction.naming import row_keys
 from vestige.prediction.pretrained import Pretrained, is_pretrained, load_pretrained
 from vestige.progress import showing_progress
-from vestige.readers.reading import read_evidence
+from vestige.readers.reading import read_outputs
 from vestige.stats.arrays import Floats, Ints
 from vestige.training.answers import is_language_model
 from vestige.training.devices import choose_device, device_of, dtype_of
@@ -81,7 +81,7 @@ def text_losses(feed: Feed, chosen: Ints, options: LanguageOptions) -> Losses:
         if options.recovery_lr is not None:
             for name, places, loss in _recovered(feed, texts, chosen, options.recovery_lr):
                 scores.setdefault(name, np.empty(len(chosen)))[places] = loss
-    losses = read_evidence({"loss": scores.pop("loss"), **row_keys(rows, chosen)}, values="losses")
+    losses = read_outputs({"loss": scores.pop("loss"), **row_keys(rows, chosen)}, values="losses")
     assert isinstance(losses, Losses)
     precision = str(dtype_of(source.model)).removeprefix("torch.")
     count = f"{len(chosen):,}" + f" of the {len(rows.x):,}" * (len(chosen) < len(rows.x))

@@ -1,84 +1,84 @@
-"""Telling classes from other numeric columns where no prefix marks them."""
+"""Telling classes from other numeric columns where no affix marks them. A doubtful one is asked about."""
+
+import re
 
 import numpy as np
 
 from vestige.errors import InputError
 from vestige.readers import headers
-from vestige.readers.layout.totals import fits_better, odd_one_out, sum_to_one, without_copies
-from vestige.readers.parts import Guesses
+from vestige.readers.layout.roles import without
+from vestige.readers.layout.totals import fits_better, odd_one_out, sum_to_one
+from vestige.readers.options import Options
 from vestige.tables.columns import Column, Table
 from vestige.tables.messages import NAME_THE_COLUMNS, some
-from vestige.tables.names import loosely
+from vestige.tables.names import loosely, whole_numbers
 
 
-def bare_columns(table: Table, free: list[Column], class_hints: list[str]) -> list[Column]:
-    hints = set(map(loosely, class_hints)) if table.headed else set()
-    known = {column for column in free if not column.is_list and loosely(column.name) in hints}
-    numeric = [c for c in free if c in known or (c.is_number and not (table.headed and _is_named_extra(c)))]
+def bare_columns(table: Table, free: list[Column], known: list[str], options: Options) -> list[Column]:
+    """`known` are the classes according to the labels, a flag or the audited model."""
+    names = set(map(loosely, known)) if table.headed else set()
+    named = {column for column in free if not column.is_list and loosely(column.name) in names}
+    numeric = [c for c in free if c in named or (c.is_number and not (table.headed and _is_named_extra(c)))]
     if len({len(column) for column in numeric}) > 1:
-        names = some([column.name for column in numeric])
-        raise InputError(f"{names} differ in length. Name the outputs with --columns.")
+        raise InputError(f"{some([c.name for c in numeric])} differ in length. {NAME_THE_COLUMNS}")
     fractional = any(column.is_fractional for column in numeric)
-    rest = [column for column in numeric if column in known or not _is_count(column, fractional)]
-    summaries = {column for column in rest if column not in known and headers.is_summary(column.name)}
-    plain = [column for column in rest if column not in summaries]
-    filled = [column for column in plain if column in known or not _is_empty(column)]
-    odd = odd_one_out(filled)
-
-    # Probabilities settle it, as only the right columns sum to 1.
+    rest = [column for column in numeric if column in named or not _is_count(column, fractional)]
+    plain = [column for column in rest if column in named or not headers.is_summary(column.name)]
+    filled = [column for column in plain if column in named or not _is_empty(column)]
     best = numeric
-    for choice in (
-        rest,
-        plain,
-        filled,
-        [column for column in filled if column is not odd or column in known],
-    ):
+    for choice in (rest, plain, filled, without(filled, {odd_one_out(filled)} - named)):
         if len(choice) < len(best) and fits_better(choice, than=best):
             best = choice
     if sum_to_one(best):
-        return best
+        # A total of 1 confirms every column that adds to it.
+        zeros = [column for column in without(best, named) if not np.any(column.numbers)]
+        return _unless_doubted(best, zeros if table.headed and known else [], known, options)
     if not rest:
         raise InputError(
             f"has no logits or probabilities among {some([column.name for column in table.columns], 8)}. "
             "One number for each class is needed; if they are there, name them with --columns."
         )
-    lone = [column for column in plain if column not in known and _names_its_kind(column)]
+    lone = [column for column in without(plain, named) if _names_its_kind(column)]
     if len(lone) == 1 or len(rest) == 1:
         return lone or rest
-    return _without_doubt(rest, known, summaries, table)
+    if any(map(_has_negatives, plain)):  # beside logits, these show two signs of being something else
+        rest = without(rest, (column for column in without(rest, plain) if not _has_negatives(column)))
+    if len(named) > 1:
+        rest = without(rest, without(plain, filled))
+    if not table.headed:
+        return _unless_doubted(rest, _unsigned(rest, [rest[0], rest[-1]]), [], options)
+    # Two vectors beside a third may be anything, such as a prediction, its confidence and the label.
+    needs_backing = (known or len(rest) == 2 < len(numeric)) and options.values is None
+    doubted = rest if needs_backing else [*filter(_is_no_class_name, rest), *_unsigned(rest, rest)]
+    return _unless_doubted(rest, without(list(dict.fromkeys(doubted)), named), known, options)
 
 
-def _without_doubt(
-    columns: list[Column], known: set[Column], summaries: set[Column], table: Table
+def _unsigned(columns: list[Column], among: list[Column]) -> list[Column]:
+    """Logits take both signs. A column that does not, beside others that do, is probably something else."""
+    are_logits = sum(map(_has_negatives, columns)) >= max(2, len(columns) / 2) and len(columns[0]) >= 20
+    return [column for column in among if are_logits and column.distinct > 1 and not _has_negatives(column)]
+
+
+def _is_no_class_name(column: Column) -> bool:
+    """A figure such as loss, a regressor's target or prediction, a feature, or a vector of numpy.savez."""
+    is_amount = headers.is_predicted_class(column.name) or headers.role_rank("label", column.name) == 0
+    is_numbered = headers.feature_number(column.name) or re.fullmatch(r"arr_[0-9]+", column.name)
+    return is_amount or bool(is_numbered) or headers.is_summary(column.name)
+
+
+def _unless_doubted(
+    columns: list[Column], doubted: list[Column], known: list[str], options: Options
 ) -> list[Column]:
-    """Logits have no total to go by, so one sign of being something else gets a column asked about.
-
-    Two signs settle it: a name like loss and no negative value, or no values and no label.
-    """
-    columns = without_copies(columns)
-    signed = sum(column.numbers is not None and bool((column.numbers < 0).any()) for column in columns)
-    suspects = columns if table.headed else [c for c in (columns[0], columns[-1]) if c.distinct > 1]
-    suspects = [column for column in suspects if column not in known]
-    are_logits = signed >= max(2, sum(column not in summaries for column in columns) / 2)
-    unsigned = {column for column in suspects if are_logits and _is_unsigned(column)}
-    extras = (summaries & unsigned) | {column for column in suspects if len(known) > 1 and _is_empty(column)}
-    if doubtful := [c.name for c in suspects if c not in extras and (c in summaries or c in unsigned)]:
-        raise InputError(f"it is unclear whether column {some(doubtful)} is a class. {NAME_THE_COLUMNS}")
-    return [column for column in columns if column not in extras]
-
-
-def guesses(columns: list[Column], others: list[Column], listed: bool) -> Guesses:
-    """What is still open about bare `columns`. `listed` says that class names were given for them.
-
-    A total of 1 confirms a column, unless that column adds nothing to it.
-    """
-    summed = sum_to_one(columns)
-    unconfirmed = {
-        index: column.name
-        for index, column in enumerate(columns)
-        if not (listed or (summed and np.asarray(column.numbers).any()))
-    }
-    return Guesses(unconfirmed, tuple(column.name for column in others if column.is_number))
+    """Labels that are numbers confirm as many columns as they have classes, and so does --class-names."""
+    counted = known if whole_numbers(known) else options.class_names or ()
+    if doubted and len(counted) < len(columns):
+        raise InputError(
+            f"it is unclear whether {some([column.name for column in doubted])} "
+            f"{'is a class' if len(doubted) == 1 else 'are classes'}. "
+            f"{NAME_THE_COLUMNS} For a regressor, name the target with --label-column and the prediction "
+            "with --columns."
+        )
+    return columns
 
 
 def _names_its_kind(column: Column) -> bool:
@@ -97,10 +97,6 @@ def _is_named_extra(column: Column) -> bool:
     return is_extra or (has_role and column.distinct > 1)
 
 
-def _is_empty(column: Column) -> bool:
-    return column.numbers is not None and bool(np.isnan(column.numbers).all())
-
-
 def _is_count(column: Column, others_are_fractional: bool) -> bool:
     """Whole numbers that vary, beside fractions or without a repeat, are an id, a class index or a count."""
     if column.is_measure or column.numbers is None or _is_empty(column) or column.distinct == 1:
@@ -111,6 +107,9 @@ def _is_count(column: Column, others_are_fractional: bool) -> bool:
     return counts_up or (len(column) >= 20 and column.is_unique)
 
 
-def _is_unsigned(column: Column) -> bool:
-    """Logits take both signs. A column that does not, among others that do, is probably something else."""
-    return column.numbers is not None and len(column) >= 20 and bool((column.numbers >= 0).all())
+def _is_empty(column: Column) -> bool:
+    return column.numbers is not None and bool(np.isnan(column.numbers).all())
+
+
+def _has_negatives(column: Column) -> bool:
+    return column.numbers is not None and bool((column.numbers < 0).any())

@@ -1,6 +1,7 @@
 """Tables that hold one loss a row, or a regressor's target and prediction, in place of class outputs."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,10 +9,9 @@ from vestige.errors import InputError, unknown_name
 from vestige.evidence.outputs import Losses, Source
 from vestige.evidence.writing import LOSSES_FORMAT, SCORE_PREFIX
 from vestige.readers import headers
-from vestige.readers.features import find_features
 from vestige.readers.layout import roles
-from vestige.readers.layout.keys import find_keys, group_hints, title
-from vestige.readers.layout.pooled import refuse_pooled
+from vestige.readers.layout.refusals import refuse_pooled
+from vestige.readers.layout.roles import title, without
 from vestige.readers.layout.scores import marked_scores
 from vestige.readers.layout.totals import sum_to_one
 from vestige.readers.options import Options
@@ -24,29 +24,29 @@ _ESTIMATE = re.compile(r"\b(preds?|predicted|predictions?|hat|fitted|forecast|es
 _OUTPUT = re.compile(r"outputs?|scores?|response")
 
 
-def find_losses(table: Table, name: str, options: Options, *, likely: bool | None) -> Losses | None:
+def find_losses(table: Table, source: Source, options: Options, *, likely: bool | None) -> Losses | None:
     """The table as losses, or None where it should hold class outputs.
 
     `likely` says which of the two the caller expects, if either. It settles only what the table leaves open.
     """
     chosen = roles.flagged_roles(table, options)
-    free = [column for column in table.columns if column not in chosen.values()]
-    keys = find_keys(free if table.headed else [], chosen)
-    free = [column for column in free if column not in keys.columns]
+    free = without(table.columns, chosen.values())
+    keys = roles.find_keys(free if table.headed else [], chosen)
+    free = without(free, keys.columns)
     scores = [c for c in free if c.name.casefold().startswith(SCORE_PREFIX) and not c.is_list]
-    said = options.losses or table.metadata.get("format") == LOSSES_FORMAT
+    said = options.losses or table.version == LOSSES_FORMAT
     loss = _loss_column(table, free, chosen.get("label"), options)
     if loss is not None:
         labelled = bool(chosen.get("label") or roles.label_candidates(free) or options.class_names)
         likely = not labelled and (keys.split is not None or len(scores) == 1) if likely is None else likely
-        others = [column for column in free if column is not loss and column not in scores]
+        others = without(free, [loss, *scores])
         if not (said or options.columns) and (
             _are_classes(scores, likely) or _has_outputs(table, others, loss)
         ):
             return None
         used, values, origin = [loss, *scores], _finite(loss, table, loss), f"loss from {title(loss, table)}"
         # Another tool's loss need not be the squared error of its targets.
-        is_ours = table.metadata.get("format") == LOSSES_FORMAT
+        is_ours = table.version == LOSSES_FORMAT
         target, prediction = (table.named(each) if is_ours else None for each in ("target", "prediction"))
         used += filter(None, [target, prediction])
     elif pair := _regression(table, free, chosen.get("label"), options):
@@ -59,37 +59,31 @@ def find_losses(table: Table, name: str, options: Options, *, likely: bool | Non
         )
     else:
         return None
-    ignored = [column for column in free if column not in used]
-    if keys.ids is None and "id" not in chosen and table.columns[0] in ignored and _is_id(table.columns[0]):
+    ignored, first = without(free, used), table.columns[0]
+    if (
+        keys.ids is None
+        and "id" not in chosen
+        and first in ignored
+        and not first.is_fractional
+        and first.is_unique
+    ):
         keys.ids = ignored.pop(0)
     refuse_pooled(ignored, keys, target, len(values))
-    named = {
-        column.name[len(SCORE_PREFIX) :]: _finite(column, table, used[0])
-        for column in scores
-        if column is not loss
-    }
-    notes = [origin, *([f"scores {some(list(named), 12)}"] if named else []), *keys.notes(table, ignored)]
-    reading = (
-        f"{table.description}, {len(values):,} row{'s' * (len(values) > 1)} of losses; {'; '.join(notes)}"
-    )
-    warnings = [*table.warnings, *group_hints(keys, ignored, options.group_column)]
+    named = {c.name[len(SCORE_PREFIX) :]: _finite(c, table, used[0]) for c in without(scores, [loss])}
+    size = f"{source.reading}, {len(values):,} row{'' if len(values) == 1 else 's'} of losses"
+    notes = [
+        size,
+        origin,
+        *([f"scores {some(list(named), 12)}"] if named else []),
+        *keys.notes(table, ignored),
+    ]
+    warnings = [*table.warnings, *keys.warnings(ignored, options)]
     rows = keys.stored().checked(len(values), table.places, warnings)
-    source = Source(name, table.sha256, reading)
+    source = replace(source, reading="; ".join(notes))
     targets, estimates = (None if c is None else _finite(c, table, used[0]) for c in (target, prediction))
     return Losses(
-        values,
-        named,
-        source=source,
-        warnings=tuple(warnings),
-        targets=targets,
-        estimates=estimates,
-        logged=table.metadata.get("logged"),
-        **rows,
+        values, named, rows.ids, rows.split, rows.groups, source, tuple(warnings), targets, None, estimates
     )
-
-
-def _is_id(column: Column) -> bool:
-    return not column.is_fractional and column.is_unique
 
 
 def _loss_column(table: Table, free: list[Column], target: Column | None, options: Options) -> Column | None:
@@ -120,8 +114,9 @@ def _are_classes(scores: list[Column], losses_likely: bool) -> bool:
 
 def _has_outputs(table: Table, others: list[Column], loss: Column) -> bool:
     """Whether anything beside the loss could be a class's score, in which case "loss" could be one too."""
-    features = find_features(others)
-    others = [c for c in others if not (features and c in features.columns) and not _restates(c, loss)]
+    others = [
+        column for column in without(others, roles.find_features(others)) if not _restates(column, loss)
+    ]
     if marked_scores(table, others):
         return True
     explained = _regression(table, others, None, Options()) or ()

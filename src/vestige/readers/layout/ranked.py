@@ -1,9 +1,9 @@
 """Scores whose classes differ from row to row, as in a top-k list. Each is joined with its class."""
 
+import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from vestige.errors import InputError
 from vestige.readers import headers
 from vestige.readers.layout import roles
 from vestige.tables.columns import Column, Table
-from vestige.tables.lists import paired_column
+from vestige.tables.lists import scored_column
 from vestige.tables.messages import some
 from vestige.tables.names import as_text
 
@@ -28,18 +28,25 @@ def with_classes_paired(columns: list[Column], table: Table) -> list[Column]:
     """The columns, with one column of named scores in place of each set of scores and their classes."""
     found = [*_list_pairs(columns)] or [*_column_pairs(columns)]
     # Where classes are given twice, names say more than numbers, unless the labels are numbers too.
-    by_number = any(column.is_number for column in roles.label_candidates(_unused(columns, found)))
-    found.sort(key=lambda pair: (pair[0][0].numbers is None) == by_number)
-    paired: dict[Column, Column] = {}
-    for classes, scores in found:
-        if scores[0] not in paired:
-            paired[scores[0]] = paired_column(_name(scores), _rows(classes), _rows(scores), table.places)
-            stored = scores[0].numbers
-            paired[scores[0]].dtype = (
-                None if stored is None or stored.dtype == np.float64 else stored.dtype.name
-            )
-    kept = {*_unused(columns, found), *paired}
-    return [paired.get(column, column) for column in columns if column in kept]
+    used = [column for classes, scores in found for column in (*classes, *scores)]
+    by_number = any(column.is_number for column in roles.label_candidates(roles.without(columns, used)))
+    found.sort(key=lambda pair: (pair[0][0].numbers is None) != by_number)
+    best = {scores[0]: (classes, scores) for classes, scores in found}
+    paired = {first: _paired(*pair, table) for first, pair in best.items()}
+    return [paired.get(column, column) for column in roles.without(columns, set(used) - set(paired))]
+
+
+def _paired(classes: Group, scores: Group, table: Table) -> Column:
+    """Both a row's classes and its scores may end in blanks."""
+    rows = []
+    for row, (names, values) in enumerate(zip(_rows(classes), _rows(scores), strict=True)):
+        if len(names) != len(values):
+            raise InputError(f"{table.places(row)} lists {len(names)} classes but {len(values)} scores.")
+        rows.append([pair for pair in zip(names, values, strict=True) if any(map(as_text, pair))])
+    name = scores[0].name if scores[0].is_list else f"{scores[0].name} to {scores[-1].name}"
+    column, stored = scored_column(name, rows, table.places), scores[0].numbers
+    column.dtype = None if stored is None or stored.dtype == np.float64 else stored.dtype.name
+    return column
 
 
 def refuse_ranks(scores: Group) -> None:
@@ -52,60 +59,40 @@ def refuse_ranks(scores: Group) -> None:
         )
 
 
-def _unused(columns: list[Column], pairs: list[tuple[Group, Group]]) -> list[Column]:
-    used = {column for classes, scores in pairs for column in (*classes, *scores)}
-    return [column for column in columns if column not in used]
-
-
-def _name(scores: Group) -> str:
-    return scores[0].name if scores[0].is_list else f"{scores[0].name} to {scores[-1].name}"
-
-
-def _rows(group: Group) -> list[Any]:
-    if group[0].is_list:
-        return group[0].ragged or group[0].stored.tolist()
-    cells = [(column.texts if column.numbers is None else column.numbers).tolist() for column in group]
-    return list(zip(*cells, strict=True))
+def _rows(group: Group, most: int | None = None) -> list[Sequence[object]]:
+    if group[0].cells is not None:  # lists of several lengths
+        return [cell if isinstance(cell, list) else [] for cell in group[0].cells[:most]]
+    cells = [(c.stored if c.numbers is None else c.numbers)[:most].tolist() for c in group]
+    return cells[0] if group[0].is_list else list(zip(*cells, strict=True))
 
 
 def _list_pairs(columns: list[Column]) -> Iterator[tuple[Group, Group]]:
     """A list of classes beside a list of scores, as `topk` returns them."""
     lists = [
-        c for c in columns if c.ragged or (c.is_list and not c.fault and not c.keys and c.stored.ndim == 2)
+        c for c in columns if c.cells or (not c.fault and c.is_list and not c.keys and c.stored.ndim == 2)
     ]
-    scores = [c for c in lists if _holds_fractions(c) and not headers.is_not_outputs(c.name)]
-    for names in lists:
-        is_named = _CLASS_LIST.fullmatch(headers.plainly(names.name))
-        is_text = names.numbers is None and not names.ragged
-        if _holds_fractions(names) or _is_one_hot(names):
+    heads = {column: _rows([column], 20) for column in lists}
+    shapes = {column: [len(column.cells or column), *map(len, head)] for column, head in heads.items()}
+    fractional = [
+        column
+        for column, head in heads.items()
+        if column.is_fractional
+        or any(isinstance(value, float) and value % 1 for row in head for value in row)
+    ]
+    for names, scores in itertools.product(roles.without(lists, fractional), fractional):
+        if (
+            shapes[names] != shapes[scores]
+            or max(shapes[names][1:]) < 2
+            or headers.is_not_outputs(scores.name)
+        ):
             continue
-        for each in scores:
-            is_marked = is_named or (
-                headers.rank_within(each.name) is not None if is_text else _ranks(names, each)
-            )
-            if is_marked and np.array_equal(_lengths(each), _lengths(names)) and _lengths(each).max() > 1:
-                yield [names], [each]
-
-
-def _ranks(numbers: Column, scores: Column) -> bool:
-    """Whatever they are called: whole numbers, none twice in a row, beside scores in order."""
-    if numbers.numbers is None or scores.numbers is None or scores.numbers.shape[1] < 2:
-        return False
-    distinct = np.diff(np.sort(numbers.numbers[:_SAMPLE_ROWS], axis=1), axis=1).all()
-    return bool(distinct) and _is_sorted([scores])
-
-
-def _lengths(column: Column) -> Any:
-    return (
-        np.array([len(c) for c in column.ragged])
-        if column.ragged
-        else np.full(len(column), column.stored.shape[1])
-    )
-
-
-def _holds_fractions(column: Column) -> bool:
-    head = [value for cell in (column.ragged or [])[:20] for value in cell]
-    return column.is_fractional or any(isinstance(value, float) and value % 1 for value in head)
+        if names.numbers is None:
+            is_marked = names.cells is None and headers.rank_within(scores.name) is not None
+        else:  # whatever they are called: whole numbers, none twice in a row, beside scores in order
+            is_distinct = np.diff(np.sort(names.numbers[:_SAMPLE_ROWS]), axis=1).all()
+            is_marked = bool(is_distinct) and scores.numbers is not None and _is_sorted([scores])
+        if (is_marked or _CLASS_LIST.fullmatch(headers.plainly(names.name))) and not _is_one_hot(names):
+            yield [names], [scores]
 
 
 def _is_one_hot(column: Column) -> bool:
@@ -127,6 +114,7 @@ def _column_pairs(columns: list[Column]) -> Iterator[tuple[Group, Group]]:
     by_name = [
         _with_first_rank(classes, scores, scalars)
         for classes in groups
+        if not classes[0].is_measure
         for scores in groups
         if _places(classes) == _places(scores) and _is_ranking(classes, scores, by_name=True)
     ]
@@ -162,7 +150,7 @@ def _is_ranking(classes: Group, scores: Group, *, by_name: bool) -> bool:
         return False
     if any(c.numbers is None for c in scores) or _is_one_hot_pair(classes):
         return False
-    rows = [[name for name in map(as_text, row) if name] for row in _rows([_head(c) for c in classes])]
+    rows = [[name for name in map(as_text, row) if name] for row in _rows(classes, _SAMPLE_ROWS)]
     if sum(len(set(row)) < len(row) for row in rows) > len(rows) / 10:
         return False
     is_named = by_name and bool(_CLASS_WORD.search(classes[0].name.casefold()))
@@ -176,12 +164,6 @@ def _is_ranking(classes: Group, scores: Group, *, by_name: bool) -> bool:
 def _is_one_hot_pair(classes: Group) -> bool:
     """label_0 and label_1 beside prob_0 and prob_1 are one-hot, even if one class always wins."""
     return roles.one_hot_columns(classes) == classes and classes[0].name.endswith("0")
-
-
-def _head(column: Column) -> Column:
-    if column.numbers is not None:
-        return Column(column.name, column.numbers[:_SAMPLE_ROWS])
-    return Column(column.name, spelling=lambda: column.texts[:_SAMPLE_ROWS])
 
 
 def _is_sorted(scores: Group) -> bool:

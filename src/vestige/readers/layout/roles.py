@@ -1,21 +1,104 @@
-"""Finding the id, label, split and group columns, by a flag or by name."""
+"""Finding the id, label, split, group and feature columns, by a flag or by name."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
 from vestige.errors import InputError, unknown_name
-from vestige.readers.headers import WEAKEST_LABEL, Role, one_hot_class, role_rank
+from vestige.evidence.rows import RowKeys
+from vestige.readers.headers import (
+    WEAKEST_LABEL,
+    Role,
+    feature_number,
+    is_index,
+    is_person,
+    one_hot_class,
+    role_rank,
+)
 from vestige.readers.labels import from_one_hot
-from vestige.readers.options import Options, flag
+from vestige.readers.options import Options
 from vestige.stats.arrays import Ints
 from vestige.tables.columns import Column, Table, text_column
 from vestige.tables.messages import some
-from vestige.tables.names import whole_number
+from vestige.tables.names import as_texts, positions, whole_number
 
 _FOLD = re.compile(
     r"(fold|resample|bootstrap|repeat|slice|split|cv|validation)[\W_]?[0-9]*(\W.*)?", re.IGNORECASE
 )
+
+
+@dataclass
+class KeyColumns:
+    """The columns that say which row it is, in which split, and whose."""
+
+    ids: Column | None
+    split: Column | None
+    groups: Column | None
+
+    @property
+    def columns(self) -> list[Column]:
+        return [column for column in (self.ids, self.split, self.groups) if column is not None]
+
+    def stored(self) -> RowKeys:
+        return RowKeys(*(None if c is None else c.stored for c in (self.ids, self.split, self.groups)))
+
+    def notes(self, table: Table, ignored: list[Column]) -> list[str]:
+        """For the line that says how the file was read."""
+        notes = [f"{what} from {title(c, table)}" for what, c in vars(self).items() if c is not None]
+        if ignored:
+            notes.append(f"ignored {'' if table.headed else 'column '}{some([c.name for c in ignored])}")
+        return notes
+
+    def warnings(self, ignored: list[Column], options: Options) -> list[str]:
+        """Rows of one person are not independent evidence, so an audit must be told of them."""
+        for column in ignored if self.groups is None and options.group_column is None else []:
+            is_named = is_person(column.name) or (is_id_name(column) and not _names_folds(column))
+            if (
+                is_named
+                and not (column.is_list or column.is_fractional)
+                and 1 < column.distinct < len(column)
+            ):
+                return [
+                    f"{some([column.name])} has {column.distinct:,} values in {len(column):,} rows. If it "
+                    "says whose row it is, name it with --group-column, or each row counts as one person."
+                ]
+        return []
+
+
+def find_keys(named: list[Column], chosen: dict[Role, Column | None]) -> KeyColumns:
+    """`chosen` is what flags have settled."""
+    return KeyColumns(
+        chosen["id"] if "id" in chosen else guess_id(named),
+        chosen["split"] if "split" in chosen else _guess_split(named),
+        chosen["group"] if "group" in chosen else guess_groups(named),
+    )
+
+
+def find_features(free: list[Column]) -> list[Column]:
+    """One column of lists, or numbered columns in their order. The word features outranks feature."""
+    if lists := [column for column in free if column.is_list and column.name.casefold() == "features"]:
+        return lists[:1]
+    found = {column: key for column in free if not column.is_list and (key := feature_number(column.name))}
+    word = max((word for word, _ in found.values()), default="")
+    numbered = sorted((column for column in found if found[column][0] == word), key=found.__getitem__)
+    return numbered if len(numbered) > 1 else []
+
+
+def without(columns: list[Column], taken: Iterable[Column | None]) -> list[Column]:
+    gone = set(taken)
+    return [column for column in columns if column not in gone]
+
+
+def title(column: Column, table: Table) -> str:
+    if not table.headed:
+        return f"column {column.name}"
+    return "the index" if is_index(column.name) else some([column.name])
+
+
+def is_id_name(column: Column) -> bool:
+    return role_rank("id", column.name) in (0, 1)
 
 
 def named_column(table: Table, name: str) -> Column | None:
@@ -40,7 +123,7 @@ def flagged_roles(table: Table, options: Options) -> dict[Role, Column | None]:
             continue
         column = named_column(table, name) if name else None
         if name and column is None and f"{role}_column" in options.required:
-            raise unknown_name(flag(f"{role}_column"), name, [column.name for column in table.columns])
+            raise unknown_name(f"--{role}-column", name, [column.name for column in table.columns])
         is_meant = f"{role}_column" in options.required or (role == "label" and whole_number(name) is None)
         if not name or (column is not None and (is_meant or _suits(role, column))):
             settled[role] = column
@@ -85,14 +168,14 @@ def guess_id(columns: list[Column]) -> Column | None:
 def _is_fold(column: Column) -> bool:
     """Whether it names the parts of a resampling, as R's id does: Fold1, Fold2, or a few numbers."""
     is_few = column.is_number and column.distinct <= min(10, len(column) // 10)
-    return is_few or (names_folds(column) and not column.is_unique)
+    return is_few or (_names_folds(column) and not column.is_unique)
 
 
-def names_folds(column: Column) -> bool:
+def _names_folds(column: Column) -> bool:
     return not column.is_list and len(column) > 0 and bool(_FOLD.fullmatch(column.texts[0]))
 
 
-def guess_split(columns: list[Column]) -> Column | None:
+def _guess_split(columns: list[Column]) -> Column | None:
     for rank, column in ranked("split", columns):
         if column.numbers is None and (rank == 0 or "forget" in np.strings.lower(column.texts)):
             return column
@@ -124,6 +207,13 @@ def _could_be_labels(column: Column, *, sure: bool) -> bool:
         return sure
     # A class called "y" or "target" whose probabilities were all rounded to 0 is not the labels.
     return not column.is_fractional and (sure or column.numbers is None or column.distinct > 1)
+
+
+def classes_in(labels: Column) -> list[str]:
+    """The distinct labels. One-hot rows stand for their positions."""
+    if labels.stored.size > len(labels):
+        return list(positions(labels.stored.shape[1]))
+    return sorted(set(as_texts(np.unique(labels.stored)).tolist()))
 
 
 def choose_label(candidates: list[Column], *, prefer_text: bool) -> Column | None:

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
@@ -11,10 +10,11 @@ import numpy as np
 from vestige.errors import InputError, unknown_name
 from vestige.readers import headers
 from vestige.readers.layout.bare import bare_columns
+from vestige.readers.layout.frames import framed_families, without_frame
 from vestige.readers.layout.ranked import refuse_ranks
-from vestige.readers.layout.shared_names import framed_families, refuse_two_models, without_frame
+from vestige.readers.layout.refusals import refuse_one_score_of_many, refuse_side_by_side
+from vestige.readers.layout.roles import without
 from vestige.readers.layout.totals import fits_better, matching_columns, sum_to_one, without_copies
-from vestige.readers.layout.vectors import refuse_vectors
 from vestige.readers.options import Options, Values
 from vestige.tables.columns import Column, Table
 from vestige.tables.messages import some
@@ -32,7 +32,6 @@ class ClassColumns:
     classes: list[str] | None = None
     declared: Values | None = None
     copies: list[Column] = field(default_factory=list)  # the same outputs again, which gave the names
-    bare: bool = False  # guessed, with no affix or flag to mark them
 
 
 def flagged_scores(table: Table, free: list[Column], options: Options) -> ClassColumns | None:
@@ -44,12 +43,16 @@ def flagged_scores(table: Table, free: list[Column], options: Options) -> ClassC
         found = [number - 1 for number in numbers]
     chosen: list[Column] = []
     for pattern, index in zip(options.columns, found, strict=True):
-        matches = [column for column in free if fnmatchcase(column.name.casefold(), pattern.casefold())]
-        if index is None and not matches:
-            if "columns" in options.required:
-                raise unknown_name("--columns entry", pattern, names)
+        if index is not None:
+            chosen.append(table.columns[index])
+        elif matches := [
+            column for column in free if fnmatchcase(column.name.casefold(), pattern.casefold())
+        ]:
+            chosen += matches
+        elif "columns" in options.required:
+            raise unknown_name("--columns entry", pattern, names)
+        else:
             return None
-        chosen += matches if index is None else [table.columns[index]]
     if not chosen or ("columns" not in options.required and not _suits(chosen, free, table)):
         return None
     return _named(list(dict.fromkeys(chosen)), table, options)
@@ -61,29 +64,25 @@ def _suits(chosen: list[Column], free: list[Column], table: Table) -> bool:
         return False
     if any(c.is_fractional for c in chosen) and any(not c.is_measure and c.distinct > 1 for c in chosen):
         return False
-    taken = set(chosen)
     left = [
         c.name
-        for c in free
-        if c not in taken and c.is_number and c.is_measure and not headers.is_summary(c.name)
+        for c in without(free, chosen)
+        if c.is_number and c.is_measure and not headers.is_summary(c.name)
     ]
     if left and not sum_to_one(chosen):
         table.warnings.append(f"--columns leaves out {some(left)}; check that no class is among them.")
     return True
 
 
-def guess_scores(
-    table: Table, free: list[Column], class_hints: list[str], options: Options, known: Sequence[str]
-) -> ClassColumns:
-    """`class_hints` are classes by this source's labels or by a flag, and `known` ones by another source."""
-    known = [*class_hints, *known]
+def guess_scores(table: Table, free: list[Column], known: list[str], options: Options) -> ClassColumns:
+    """`known` are the classes according to the labels, a flag or the audited model."""
     framed = framed_families(free, known) if table.headed else {}
     offers = []
     for frame, family in framed.items():
         rank, columns = headers.rank_within(" ".join(frame)), _without_summaries(list(family))
         offer = ClassColumns(columns, [family[column] for column in columns], headers.kind_of(rank))
         offers.append((headers.GENERIC if rank is None else rank, offer))
-    others = [column for column in free if not any(column in family for family in framed.values())]
+    others = without(free, (column for family in framed.values() for column in family))
     offers += [(rank, _named(columns, table, options)) for rank, columns in marked_scores(table, others)]
     if offers:
         best = min(rank for rank, _ in offers)
@@ -92,34 +91,29 @@ def guess_scores(
             exact = (o for _, o in offers if _is_signed(o) and matching_columns(o.columns, scores.columns))
             scores = next(exact, scores)
     else:
-        scores = _unmarked(table, free, class_hints, options)
+        scores = _unmarked(table, free, known, options)
     if len(scores.classes or ()) > 1 and set(locate(known, scores.classes or ())) <= {None}:
-        scores = _unframed(scores)
+        classes, rank = without_frame(scores.classes or [])
+        scores = _classes(scores.columns, classes, scores.declared or headers.kind_of(rank))
     refuse_ranks(scores.columns)
-    refuse_two_models(scores.columns, scores.classes or [], known)
+    refuse_side_by_side(scores.columns, scores.classes or [], known)
     if scores.classes is None and table.headed:
-        rest = [c for c in free if c.is_number and c not in scores.columns]
         twins = [offer for _, offer in offers if offer.columns[0] not in scores.columns]
-        twins += [_named(rest, table, options)] * (len(rest) > 1)
+        if len(rest := [column for column in without(free, scores.columns) if column.is_number]) > 1:
+            twins.append(_named(rest, table, options))
         scores = next(filter(None, (_named_like(scores, twin) for twin in twins)), scores)
     return scores
 
 
-def _unmarked(table: Table, free: list[Column], class_hints: list[str], options: Options) -> ClassColumns:
+def _unmarked(table: Table, free: list[Column], known: list[str], options: Options) -> ClassColumns:
     matrices = [column for column in _lists(free) if column.is_fractional or column.fault or len(free) == 1]
     unexplained = [c for c in free if c.is_number and c.is_fractional and not headers.is_summary(c.name)]
     if matrices and len(unexplained) < 2:
         return _only([_named([column], table, options) for column in matrices])
-    scores = _named(bare_columns(table, free, class_hints), table, options)
-    refuse_vectors(scores.columns, free, options)
-    return replace(scores, bare=len(scores.columns) > 1)
-
-
-def _unframed(scores: ClassColumns) -> ClassColumns:
-    classes, rank = without_frame(scores.classes or [])
-    declared = scores.declared or headers.kind_of(rank)
-    short = _by_position(scores.columns, classes, declared) or ClassColumns(scores.columns, classes, declared)
-    return replace(short, bare=scores.bare)
+    columns = bare_columns(table, free, known, options)
+    if len(columns) == 1 and options.values is None:
+        refuse_one_score_of_many(columns[0], free)
+    return _named(columns, table, options)
 
 
 def _named_like(scores: ClassColumns, twin: ClassColumns) -> ClassColumns | None:
@@ -229,16 +223,14 @@ def _named(columns: list[Column], table: Table, options: Options) -> ClassColumn
         return ClassColumns(columns)
     elif len(options.columns) == 1 and re.fullmatch(r"[^*?[]+[_. :-]\*", options.columns[0]):
         names = [name[len(options.columns[0]) - 1 :] for name in names]
-    return _by_position(columns, names, declared) or ClassColumns(columns, names, declared)
+    return _classes(columns, names, declared)
 
 
-def _by_position(columns: list[Column], names: list[str], declared: Values | None) -> ClassColumns | None:
+def _classes(columns: list[Column], names: list[str], declared: Values | None) -> ClassColumns:
     """Names that merely count the columns, like 0, 1, 2 or V1, V2, V3, say nothing of a removed class."""
     automatic = [found[1] for found in map(_AUTOMATIC.fullmatch, names) if found]
     numbers = whole_numbers(automatic if len(automatic) == len(names) else map(loosely, names))
-    if numbers is None or len(columns) == 1:
-        return None
-    first = 1 if automatic and min(numbers) == 1 else 0
-    if sorted(numbers) != list(range(first, first + len(numbers))):
-        return None
+    first = 1 if automatic and numbers and min(numbers) == 1 else 0
+    if numbers is None or len(columns) == 1 or sorted(numbers) != list(range(first, first + len(numbers))):
+        return ClassColumns(columns, names, declared)
     return ClassColumns([columns[index] for index in np.argsort(numbers)], None, declared)

@@ -5,9 +5,8 @@ import numpy as np
 from vestige.errors import InputError
 from vestige.readers import headers
 from vestige.readers.layout import roles
-from vestige.readers.layout.keys import title
+from vestige.readers.layout.roles import title
 from vestige.readers.layout.totals import as_shares
-from vestige.readers.layout.vectors import refuse_two_vectors
 from vestige.readers.options import Options
 from vestige.readers.parts import Parts
 from vestige.tables.columns import Column, Table
@@ -42,7 +41,7 @@ def _is_prediction(column: Column, free: list[Column], parts: Parts, table: Tabl
     words = headers.plainly(column.name)
     has_two_meanings = words.startswith(("label", "class", "category")) and words != "labels"
     # In memory, the caller has just said that these are the labels.
-    is_sure = table.sha256 is None or "format" in table.metadata
+    is_sure = table.sha256 is None or table.version is not None
     if headers.role_rank("label", column.name) == 0 or (is_sure and not has_two_meanings):
         return False
     if len(column) < _FEWEST_ROWS or column.stored.size > len(column) or not _is_best_class(column, parts):
@@ -51,7 +50,7 @@ def _is_prediction(column: Column, free: list[Column], parts: Parts, table: Tabl
         return False  # the prediction has a column of its own
     shares = as_shares(parts.matrix[:_SAMPLE_ROWS])
     lacks_a_class = column.distinct < shares.shape[1]
-    # Earlier releases wrote the truth as label, beside such columns.
+    # Vestige's own tables have no mark, and some of them have the truth as label beside such columns.
     may_be_ours = any(c.name.startswith(("logit_", "logprob_")) for c in table.columns)
     is_surprising = (1 - shares.max(axis=1)).sum() > _SURPRISE and not may_be_ours
     if not has_two_meanings:
@@ -63,13 +62,11 @@ def _is_best_class(column: Column, parts: Parts) -> bool:
     """Whether each value stands for one class, which is the best, or tied for best, in all its rows."""
     if len(column) != len(parts.matrix):
         return False
-    step = max(1, len(column) // _SAMPLE_ROWS)
-    for rows in (slice(None, None, step), slice(None))[: 1 + (step > 1)]:
+    for rows in (slice(_SAMPLE_ROWS), slice(None)):  # the first rows settle most files
         shares = as_shares(parts.matrix[rows])
-        is_best = shares == shares.max(axis=1, keepdims=True)
         values, own = np.unique(column.texts[rows].ravel(), return_inverse=True)
         always = np.ones((len(values), shares.shape[1]), bool)
-        np.logical_and.at(always, own, is_best)
+        np.logical_and.at(always, own, shares == shares.max(axis=1, keepdims=True))
         if not always.any(axis=1).all() or np.count_nonzero(always.any(axis=0)) < len(values):
             return False
     return True
@@ -85,7 +82,6 @@ def _unnamed_labels(free: list[Column], parts: Parts, table: Table, options: Opt
         if headers.is_predicted_class(column.name) or headers.is_summary(column.name):
             continue
         if column.numbers is not None:
-            refuse_two_vectors(column, parts)
             fits = column.distinct > 1 and column.numbers.min() >= 0 and column.numbers.max() <= count
         elif classes is not None:
             fits = any(at is not None for at in locate(np.unique(column.texts[:100]).tolist(), classes))

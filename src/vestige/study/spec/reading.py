@@ -14,8 +14,8 @@ from pydantic import ValidationError
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 from vestige.study.spec.schema import FORMAT, StudyFile
-from vestige.tables.encodings import decode
 from vestige.tables.messages import blaming
+from vestige.tables.opening import to_text
 
 Place = Sequence[str | int]
 _PRESETS = Path(__file__).with_name("preset_files")
@@ -68,7 +68,7 @@ def read_study(study: PathLike | Mapping[str, object]) -> tuple[StudyFile, Origi
         raise InputError(f"{study}: cannot be read: {error.strerror}.") from error
     name = path.stem if path in preset_paths().values() else path.name
     with blaming(name):
-        text = re.sub(r"\r+\n?", "\n", decode(raw)[0])
+        text = re.sub(r"\r+\n?", "\n", to_text(raw))
     origin = Origin(name, path.resolve().parent, text, hashlib.sha256(raw).hexdigest())
     try:
         tables = tomllib.loads(origin.text)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vestige.data.dataset import DataSet
 from vestige.evidence.outputs import Losses, Outputs
-from vestige.readers.reading import read_outputs
+from vestige.readers.reading import read_class_outputs
 from vestige.stats.arrays import Floats, Ints, Texts
 from vestige.study.engine.keys import Key
 
@@ -50,7 +50,7 @@ class DataRows:
             "ids": self._ids,
             "class_names": data.class_names,
         }
-        return read_outputs(columns)
+        return read_class_outputs(columns)
 
     def held_out(self, stored: bytes, data: DataSet, features: bytes = b"") -> Outputs:
         """The outputs on the rows of the test part alone, with their stored features if there are any."""

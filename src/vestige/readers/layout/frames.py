@@ -3,11 +3,8 @@
 import re
 from collections import defaultdict
 
-from vestige.errors import InputError
 from vestige.readers import headers
-from vestige.readers.layout.totals import sum_to_one
 from vestige.tables.columns import Column
-from vestige.tables.messages import NAME_THE_COLUMNS, some
 from vestige.tables.names import locate, whole_numbers
 
 _MOST_TRIED = 20
@@ -56,17 +53,3 @@ def without_frame(names: list[str]) -> tuple[list[str], int | None]:
     short = ["".join(each[lead : len(each) - tail]) for each in words]
     is_clear = headers.kind_of(rank) or re.search(r"[(\[:=]", frame) or whole_numbers(short)
     return (short, rank) if is_clear and all(short) else (names, None)
-
-
-def refuse_two_models(columns: list[Column], names: list[str], known: list[str]) -> None:
-    """Names like before_0, before_1, after_0 and after_1 are two models' classes side by side."""
-    if len(names) < 4 or sum_to_one(columns) or any(at is not None for at in locate(known, names)):
-        return
-    for pattern in (rf"(.+?){_SEPARATOR}(.+)", r"(.*[^\W_])[\W_]+(.+)"):
-        cuts = [found.groups() for name in names if (found := re.fullmatch(pattern, name))]
-        firsts, lasts = {cut[0] for cut in cuts}, {cut[1] for cut in cuts}
-        if min(len(firsts), len(lasts)) > 1 and len(firsts) * len(lasts) == len(cuts) == len(names):
-            raise InputError(
-                f"its columns ({some([column.name for column in columns], 6)}) seem to hold the same classes "
-                f"for several models. {NAME_THE_COLUMNS}"
-            )
