@@ -26,7 +26,7 @@ def study(tmp_path_factory):
         "seeds": [0],
         "data": {"name": str(folder / "facts.csv"), "validation": 0.2},
         "network": {"name": str(folder / "base")},
-        "training": {"epochs": 25, "batch_size": 128, "optimizer": "adamw", "lr": 0.02},
+        "training": {"epochs": 50, "batch_size": 128, "optimizer": "adamw", "lr": 0.02},
         "records": {"alpha": 0.5},
         "methods": {"none": {}},
     }

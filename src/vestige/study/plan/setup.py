@@ -98,10 +98,9 @@ def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download
     if file.network.weights is not None and (poisons or file.records is not None):
         message = "cannot serve where the study decides what the original is trained on, as SWAP pairs and "
         raise origin.error(["network", "weights"], message + "poison do. Name other [requests] instead.")
-    context, spec = (
-        WorkerContext(data, files=files),
-        ModelSpec(data.digest, file.data.augment, network, recipe),
-    )
+    context = WorkerContext(data, files=files)
+    prompts_and_answers = not data.has_classes and data.x_train.ndim == 2
+    spec = ModelSpec(data.digest, file.data.augment, network, recipe, prompts_and_answers)
     if not network.folder and data.x_train.dtype.kind != "U":
         with origin.at("data"):
             spec.training_part(context)

@@ -149,6 +149,8 @@ class ModelSpec:
     augment: Augment
     network: Architecture
     recipe: Recipe
+    prompts_and_answers: bool = False
+    """Earlier releases laid such texts out otherwise, so their stored models and scores are no match."""
 
     def key(self) -> Key:
         recipe = keyed_settings(self.recipe, asdict(self.recipe))
@@ -157,6 +159,7 @@ class ModelSpec:
             "augment": self.augment,
             "network": self.network,
             "recipe": recipe,
+            **if_set(prompts_and_answers=self.prompts_and_answers),
         }
 
     def factory(self, context: WorkerContext) -> Callable[[], nn.Module]:
