@@ -36,7 +36,12 @@ def read_delimited(text: str, hints: Hints) -> Table:
     text = separator.join(map(str, range(width))) + text
     with decoding("CSV"):
         frame = pl.read_csv(text.encode(), separator=separator, infer_schema=False)
-        cells = pl.concat(frame.get_columns(), rechunk=True).str.replace_all(_LITERAL_QUOTE, '"')
+    if frame.shape != (rows, width):
+        raise InputError("cannot be cut into rows and columns. Check its quotation marks.")
+    cells, breaks = pl.concat(frame.get_columns(), rechunk=True), np.zeros(rows, np.intp)
+    if _LITERAL_QUOTE in text:
+        cells = cells.str.replace_all(_LITERAL_QUOTE, '"')
+    if '"' in text:  # a quoted cell may span lines
         breaks = cells.str.count_matches("\n").fill_null(0).to_numpy().reshape(width, rows).sum(0, np.intp)
     lines = Places("line", np.cumsum(breaks + 1) - breaks)
     details = [_SEPARATORS.get(separator, repr(separator))] if width > 1 and separator != "," else []

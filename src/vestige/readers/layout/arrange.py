@@ -42,7 +42,7 @@ def arrange(table: Table, options: Options, *, needs_labels: bool, known: Sequen
     one_hot = roles.one_hot_columns(named) if scores or any(c.is_fractional for c in free) else []
     class_names = options.class_names or table.class_names or ()
     known = [*class_names, *known, *(name for column in labels for name in roles.classes_in(column))]
-    known = list(dict.fromkeys(known))
+    known = list(dict.fromkeys(filter(None, known)))
     # A class can be called "name" or "set". Labels that say so keep its column from another role.
     found = zip(named, locate([column.name for column in named], known), strict=True)
     keys = roles.find_keys(without([c for c, at in found if at is None or not c.is_number], labels), chosen)
