@@ -105,6 +105,13 @@ def test_a_quotation_mark_inside_a_cell_is_text(tmp_path):
     assert outputs.ids.tolist() == ['5" nail', "x,y", '6" nail']
 
 
+@pytest.mark.parametrize(("other", "last"), [("today", "Di Wu"), ("today", "Sum,"), ("12.5", "Di Wu,")])
+def test_the_last_person_of_a_list_is_no_remark(tmp_path, other, last):
+    (tmp_path / "a.csv").write_text(f"id,note\nAl Ek,{other}\nBo Li,{other}\nCy Ng,{other}\n{last}\n")
+    people = read_table(tmp_path / "a.csv", expecting("id")).named("id").texts
+    assert people.tolist() == ["Al Ek", "Bo Li", "Cy Ng", last.rstrip(",")]
+
+
 def test_the_reading_is_one_line(tmp_path):
     assert read(tmp_path, "Model 7\n" + EUROPEAN, "utf-16").source.reading == (
         "CSV (semicolons, decimal commas, from line 2), 30 rows × 3 classes of logits (float64); "

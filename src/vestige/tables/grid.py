@@ -10,7 +10,7 @@ from vestige.stats.arrays import Ints, Mask
 from vestige.tables.columns import Table
 from vestige.tables.header_row import Head, find_header
 from vestige.tables.hints import Hints
-from vestige.tables.messages import Places, some
+from vestige.tables.messages import Places
 from vestige.tables.numbers import cell_column, parse_numbers
 
 _HEAD_ROWS = 60
@@ -51,7 +51,7 @@ def grid_table(
     head = Head([grid.row(row) for row in top], grid.numbers[top], hints.is_heading)
     start, headed = find_header(head, hints)
     header = head.texts[start][: lengths[top[start]]] if headed else None
-    rows, warnings = _without_footer(grid, rows[start + headed :])
+    rows, warnings = _without_footer(grid, rows[start + headed :], head)
     if header is not None:
         rows = _without_repeated_headers(grid, rows, head.texts[start])
     if not rows.size:
@@ -82,16 +82,21 @@ def grid_table(
     return Table(columns, description, headed, row_places, warnings=warnings)
 
 
-def _without_footer(grid: _Grid, rows: Ints) -> tuple[Ints, list[str]]:
-    """Leave out a closing remark or a row of totals, and say so."""
+def _without_footer(grid: _Grid, rows: Ints, head: Head) -> tuple[Ints, list[str]]:
+    """Leave out a closing remark or a row of totals, and say so.
+
+    Only a table of numbers has either. In a list of people, such a line is a person.
+    """
     warnings: list[str] = []
-    while len(rows) > 2 and len(warnings) < 10 and np.median(grid.filled[rows[:_HEAD_ROWS]].sum(axis=1)) > 1:
-        first, *others = filter(None, grid.row(rows[-1]))
-        is_remark = not others and re.match(r"#|\D.*\s", first, re.DOTALL)
-        if not (is_remark or (_TOTAL.fullmatch(first) and (grid.cells == first).sum() == 1)):
+    has_fractions = head.is_fraction[head.body].any()
+    while head.numeric and len(head.texts[0]) > 1 and len(rows) > 2 and len(warnings) < 10:
+        first, *others = filter(None, grid.row(last := rows[-1]))
+        stands_apart = grid.lengths[last] == 1 or not grid.filled[last - 1].any()
+        is_remark = has_fractions and not others and stands_apart and re.match(r"#|\D.*\s", first, re.DOTALL)
+        is_total = _TOTAL.fullmatch(first) and (grid.cells == first).sum() == 1
+        if not (is_remark or is_total):
             break
-        place = grid.places(rows[-1]).capitalize()
-        warnings.append(f"{place} ({some([first])}) is not an example and was left out.")
+        warnings.append(f"{grid.places(last).capitalize()} is a remark or a total, and was left out.")
         rows = rows[:-1]
     return rows, warnings
 
