@@ -11,13 +11,17 @@ from vestige.errors import InputError, VestigeError, require_extra
 if TYPE_CHECKING:
     from vestige.api.audit import audit
     from vestige.api.audit_column import audit_column
-    from vestige.api.pretrained import unlearn
+    from vestige.api.predict import predict
     from vestige.api.probe import probe
     from vestige.api.recover import recover
+    from vestige.api.request import request
+    from vestige.api.retrain import retrain
     from vestige.api.saved import load_result
     from vestige.api.swap_test import swap_test
+    from vestige.api.unlearn import unlearn
+    from vestige.api.verify import verify
     from vestige.evidence.outputs import Losses, Outputs
-    from vestige.prediction.predict import predict
+    from vestige.models.options import ModelOptions
     from vestige.readers.reading import read_outputs
     from vestige.study.run import run
     from vestige.training.recipe import Recipe
@@ -26,6 +30,7 @@ __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "Losses",
+    "ModelOptions",
     "Outputs",
     "Recipe",
     "VestigeError",
@@ -36,28 +41,35 @@ __all__ = [
     "probe",
     "read_outputs",
     "recover",
+    "request",
+    "retrain",
     "run",
     "swap_test",
     "unlearn",
+    "verify",
 ]
 
 # Imported on first use, so that audits start quickly and need no PyTorch.
 _HOMES = {
     "Losses": "evidence.outputs",
     "Outputs": "evidence.outputs",
+    "ModelOptions": "models.options",
     "Recipe": "training.recipe",
     "audit": "api.audit",
     "audit_column": "api.audit_column",
     "load_result": "api.saved",
-    "predict": "prediction.predict",
+    "predict": "api.predict",
     "probe": "api.probe",
     "read_outputs": "readers.reading",
     "recover": "api.recover",
+    "request": "api.request",
+    "retrain": "api.retrain",
     "run": "study.run",
     "swap_test": "api.swap_test",
-    "unlearn": "api.pretrained",
+    "unlearn": "api.unlearn",
+    "verify": "api.verify",
 }
-_NEED_PYTORCH = ("training.", "api.pretrained", "api.probe", "study.")
+_NEED_PYTORCH = ("training.", "api.probe", "study.")
 
 
 def __getattr__(name: str) -> Any:

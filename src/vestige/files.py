@@ -22,8 +22,11 @@ def writing(path: PathLike, advice: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary path, with the same suffix, that becomes `path` if the block succeeds."""
+def replacing(path: PathLike, *, private: bool = False) -> Iterator[Path]:
+    """Yield a temporary path, with the same suffix, that becomes `path` if the block succeeds.
+
+    A `private` file is its owner's alone, and a file that is replaced never gains readers.
+    """
     target = Path(path)
     with writing(path):
         if target.is_char_device() or target.is_fifo():  # such as /dev/null, which must stay a device
@@ -32,7 +35,9 @@ def replacing(path: PathLike) -> Iterator[Path]:
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         staged = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+        mode = (target.stat().st_mode if target.exists() else 0o666) & (0o600 if private else 0o666)
         try:
+            staged.touch(mode | 0o600)
             yield staged
             publish(staged, target)
         finally:
@@ -48,9 +53,22 @@ def publish(staged: Path, target: Path) -> None:
     staged.replace(target)
 
 
-def write_text(path: PathLike, text: str) -> None:
-    with replacing(path) as staged:
+def write_text(path: PathLike, text: str, *, private: bool = False) -> None:
+    with replacing(path, private=private) as staged:
         staged.write_text(text, encoding="utf-8", newline="")
+
+
+@contextmanager
+def locked(path: PathLike) -> Iterator[None]:
+    """Keep others who lock this file waiting. The lock ends with its process, however that ends."""
+    from filelock import FileLock
+
+    target = Path(path).resolve()
+    with writing(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(target.with_name(f".{target.name}.lock")).acquire()
+    with lock:
+        yield
 
 
 def check_targets(targets: Iterable[PathLike | None], inputs: Iterable[object]) -> None:

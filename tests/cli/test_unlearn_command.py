@@ -12,6 +12,7 @@ from tiny_pretrained import INTENTS, LABELS, bert, logits, own_logits, saved, se
 
 import vestige
 from vestige.files import sha256
+from vestige.folders import private_twin as twin
 from vestige.training.loop import fit
 
 TEXTS, NAMES = sentences(320)
@@ -79,7 +80,7 @@ def test_a_folder_gives_a_folder_that_transformers_opens(cli, tmp_path):
     assert done.status == 0, done.err
     model = hf.AutoModelForSequenceClassification.from_pretrained(tmp_path)
     expected = own_logits(model, hf.AutoTokenizer.from_pretrained(tmp_path), TEXTS[160:], padding=True)
-    outputs = vestige.read_outputs(tmp_path / "audit" / "unlearned.npz")
+    outputs = vestige.read_outputs(twin(tmp_path) / "unlearned.npz")
     np.testing.assert_allclose(logits(outputs), expected, atol=1e-4)
     right, forgotten = outputs.predictions == outputs.labels, outputs.labels == 1
     assert (right[forgotten].mean(), right[~forgotten].mean() > 0.8, outputs.features.shape) == (
@@ -92,7 +93,7 @@ def test_a_folder_gives_a_folder_that_transformers_opens(cli, tmp_path):
     assert (
         facts["inputs"]["model"]["sha256"]["model.safetensors"] == sha256("model/model.safetensors") == before
     )
-    assert facts["verdict"] == vestige.load_result(tmp_path / "audit" / "result.json").verdict
+    assert facts["verdict"] == vestige.load_result(twin(tmp_path) / "result.json").verdict
 
 
 def test_a_hidden_class_is_a_leak(cli, tmp_path):
@@ -113,7 +114,7 @@ def test_an_adapter_gives_an_adapter(cli, inputs, tmp_path, method):
     assert outputs.classes == INTENTS
 
 
-def test_a_factory_gives_weights_and_a_fifth_is_held_out(cli, tmp_path):
+def test_a_factory_gives_weights_and_no_row_is_kept_from_training(cli, tmp_path):
     import own_parts
 
     y = np.arange(300) % 3
@@ -131,11 +132,11 @@ def test_a_factory_gives_weights_and_a_fifth_is_held_out(cli, tmp_path):
         2,
     ]
     words += ["--forgotten", "ox", "--method", "bias-shift", "-o", tmp_path / "new"]
-    assert "wrong labels would be trained" in cli(*words).err
-    assert "a fifth was set aside" in cli(*words, "--class-names", "ox,cat,hen").out
+    assert "wrong labels would be used" in cli(*words).err
+    assert "no audit" in cli(*words, "--class-names", "ox,cat,hen").out
     outputs = vestige.predict(own_parts.small, x / 2, weights=tmp_path / "new" / "weights.safetensors")
     assert set(outputs.predictions) == {1, 2}
-    assert record(tmp_path / "new")["rows"] == {"forget": 80, "retain": 160}
+    assert record(tmp_path / "new")["rows"] == {"forget": 100, "retain": 200}
 
 
 @pytest.mark.parametrize(
@@ -152,7 +153,7 @@ def test_records_by_id_or_by_person(cli, tmp_path, listed, flags, rows):
     out = tmp_path / "new"
     done = cli("unlearn", "model", "t.csv", "--forget-ids", tmp_path / "ids.csv", *flags, *QUICK, "-o", out)
     assert done.status == 0, done.err
-    outputs = vestige.read_outputs(out / "audit" / "unlearned.npz")
+    outputs = vestige.read_outputs(twin(out) / "unlearned.npz")
     assert outputs.ids[outputs.split == "forget"].tolist() == [f"r{row}" for row in rows]
     assert ("r200" in outputs.ids) == ("r200" not in listed)
     assert record(out)["rows"]["retain"] == 160 - len(rows)
@@ -161,12 +162,12 @@ def test_records_by_id_or_by_person(cli, tmp_path, listed, flags, rows):
 @pytest.mark.parametrize(
     ("columns", "listed", "outcome"),
     [
-        ({"id": [0, *range(319)]}, "id\n5\n", "'id' repeats"),
-        ({"customer_id": np.arange(320) // 8}, "customer_id\n5\n", "--group-column"),
-        ({}, "user_id\n5\n", "go by their numbers"),
-        ({"order_id": range(320), "user_id": range(319, -1, -1)}, "user_id\n5\n", "go by 'order_id'"),
-        ({"order_id": range(320), "user_id": range(319, -1, -1)}, "5\n", "could list values of any"),
-        ({"order_id": range(320), "user_id": range(319, -1, -1)}, "Order_ID\n5\n", "1 values of 'order_id'"),
+        ({"id": [0, *range(319)]}, "id\n0\n", "Forgot 2 "),
+        ({"customer_id": np.arange(320) // 8}, "customer_id\n5\n", "Forgot 8 "),
+        ({}, "user_id\n5\n", "lists 'user_id', '5', which"),
+        ({"order_id": range(320), "user_id": range(319, -1, -1)}, "user_id\n5\n", "none of the rows"),
+        ({"order_id": range(320), "user_id": range(319, -1, -1)}, "5\n", "'order_id' or values of 'user_id'"),
+        ({"order_id": range(320), "user_id": range(319, -1, -1)}, "Order_ID\n5\n", "Forgot 1 "),
     ],
 )
 def test_a_list_is_matched_with_the_column_that_it_means_or_refused(cli, tmp_path, columns, listed, outcome):
@@ -176,15 +177,16 @@ def test_a_list_is_matched_with_the_column_that_it_means_or_refused(cli, tmp_pat
     flags = ["--forget-ids", tmp_path / "ids.csv", *QUICK, "-o", tmp_path / "new"]
     done = cli("unlearn", "model", tmp_path / "t.csv", *flags)
     assert outcome in (done.out if done.status == 0 else done.err)
-    assert (done.status == 0) == outcome.startswith("1")
+    assert (done.status == 0) == outcome.startswith("Forgot")
 
 
 def test_a_second_request_does_not_teach_the_first_one_again(cli, tmp_path):
     first, hide = tmp_path / "first", ["--method", "bias-shift"]
     assert cli("unlearn", "model", "t.csv", *CLASS, *hide, "-o", first).status == 0
     second = ["unlearn", first, "t.csv", "--forgotten", "alarm", *hide, "-o", tmp_path / "second"]
-    assert "forgot 'close_account' earlier" in cli(*second).err
-    assert cli(*second, *CLASS).status == 0
+    assert cli(*second).status == 0
+    facts = record(tmp_path / "second")
+    assert (facts["forgotten"], facts["rows"]["retain"]) == (["close_account", "alarm"], 80)
 
 
 def test_rows_marked_as_forgotten_are_never_retained(cli, tmp_path):
@@ -197,7 +199,7 @@ def test_rows_marked_as_forgotten_are_never_retained(cli, tmp_path):
 
 def test_references_do_not_start_from_a_factory_that_loads_its_weights(cli, tmp_path):
     y = np.arange(300) % 3
-    np.savez(tmp_path / "d.npz", x=np.eye(3)[y], y=y)
+    np.savez(tmp_path / "d.npz", x=np.eye(3)[y], y=y, split=["train"] * 240 + ["test"] * 60)
     flags = ["--forgotten", 0, "--recipe", "epochs=1,lr=0.1", "-o", tmp_path / "new"]
     assert "knows the data" in cli("retrain", "own_parts:knowing", tmp_path / "d.npz", *flags).err
 
@@ -290,7 +292,9 @@ def test_in_python_the_base_goes_by_name_and_a_copy_of_the_model_is_no_base(tmp_
         vestige.unlearn("model", factory=saved(tmp_path, model), **request)
 
 
-def test_in_python_a_whole_table_is_named_for_what_it_holds():
+def test_in_python_a_table_obeys_its_split_and_is_named_for_what_it_holds():
+    result = vestige.unlearn("model", "finetune", retain="t.csv", settings={"epochs": 1})
+    assert result.record.rows == {"retain": 160}
     message = r"has label 'alarm', but the forgotten classes are \['alarm'\]"
-    with pytest.warns(match="marks 160 as test"), pytest.raises(vestige.InputError, match=message):
+    with pytest.raises(vestige.InputError, match=message):
         vestige.unlearn("model", retain="t.csv", classes="alarm")

@@ -210,7 +210,7 @@ def test_every_form_of_cifar_gives_the_same_rows(cifar, served, tmp_path):
 
 def test_a_download_says_what_it_fetches_and_its_size(mnist, served, tmp_path, capsys):
     write(served, mnist[3])
-    load_dataset("mnist", tmp_path / "quiet", progress=False)
+    loading.load_rows("mnist", data_dir=tmp_path / "quiet", progress=False)
     assert capsys.readouterr().err == ""
     load_dataset("mnist", tmp_path / "[red]")
     size = len(mnist[3]["train-images-idx3-ubyte.gz"]) / 1000

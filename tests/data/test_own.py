@@ -8,8 +8,8 @@ from PIL import Image
 
 from vestige import InputError
 from vestige.data.images import Framing
-from vestige.data.loading import load_dataset
-from vestige.data.own import read_rows
+from vestige.data.loading import as_dataset, load_dataset, load_rows
+from vestige.data.rows import Schema
 from vestige.tables import limits
 
 X = np.arange(40.0).reshape(20, 2)
@@ -23,7 +23,7 @@ def npz(folder, **keys):
 
 
 def label_names(rows):
-    return [rows.class_names[label] for label in rows.labels]
+    return [rows.classes[label] for label in rows.labels]
 
 
 def test_a_table_is_split_by_class_and_keeps_rows_with_their_labels(tmp_path):
@@ -53,12 +53,12 @@ def test_the_digest_follows_the_contents_alone(tmp_path):
     ],
 )
 def test_forms_of_labels(tmp_path, keys, names, first):
-    rows = read_rows(npz(tmp_path, x=X, **keys))
-    assert (rows.class_names, label_names(rows)[:2]) == (names, first)
+    rows = load_rows(npz(tmp_path, x=X, **keys))
+    assert (rows.classes, label_names(rows)[:2]) == (names, first)
 
 
 def test_channels_first_images_are_turned(tmp_path):
-    np.testing.assert_array_equal(read_rows(npz(tmp_path, x=PIXELS.transpose(0, 3, 1, 2))).x, PIXELS)
+    np.testing.assert_array_equal(load_rows(npz(tmp_path, x=PIXELS.transpose(0, 3, 1, 2))).x, PIXELS)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_channels_first_images_are_turned(tmp_path):
         ({"x": np.where(X == 5, np.nan, X), "y": Y}, "row 3 holds a missing"),
         ({"x": PIXELS / 255, "y": Y}, "Images must be uint8"),
         ({"x": X, "y": Y, "split": np.array(["train", "test"])[Y]}, "class '1' has no training rows"),
-        ({"x": X, "y": Y, "split": np.array(["train", "dev"])[Y]}, "the value 'dev'"),
+        ({"x": X, "y": Y, "split": np.array(["train", "tset"])[Y]}, "10 rows, from row 2, is 'tset'"),
         ({"x_train": X, "y_train": Y[1:], "x_test": X[1:], "y_test": Y}, "y_train has 19"),
         ({"x_train": PIXELS, "y_train": Y, "x_test": PIXELS / 255, "y_test": Y}, "different kinds of rows"),
     ],
@@ -90,10 +90,10 @@ def test_sizes_are_checked_before_allocating(tmp_path, monkeypatch):
             file, {"descr": "<f8", "fortran_order": False, "shape": (10**13,)}
         )
     with pytest.raises(InputError, match=r"huge\.npz: .*cut short"):
-        read_rows(tmp_path / "huge.npz")
+        load_rows(tmp_path / "huge.npz")
     monkeypatch.setattr(limits, "MAX_INPUT_BYTES", 100)
     with pytest.raises(InputError, match="the limit"):
-        read_rows(npz(tmp_path, x=X))
+        load_rows(npz(tmp_path, x=X))
 
 
 @pytest.mark.parametrize(
@@ -107,14 +107,14 @@ def test_sizes_are_checked_before_allocating(tmp_path, monkeypatch):
 )
 def test_tables_as_people_save_them(tmp_path, text, encoding):
     (tmp_path / "t.csv").write_bytes(text.encode(encoding))
-    rows = read_rows(tmp_path / "t.csv")
-    assert (rows.x.tolist(), rows.features) == ([[1.5, 2], [3, -40]], ("a", "b"))
+    rows = load_rows(tmp_path / "t.csv")
+    assert rows.x.tolist() == [[1.5, 2], [3, -40]]
     assert (label_names(rows), rows.ids.tolist()) == (["chèvre", "ox"], ["7", "9"])
 
 
 def test_a_named_label_column_and_a_split_column(tmp_path):
     (tmp_path / "t.csv").write_text("x,y,kind,split\n1,2,0.0,train\n3,4,1,Train\n5,6,1.0,TEST\n")
-    data = load_dataset(tmp_path / "t.csv", label_column="kind")
+    data = as_dataset(load_rows(tmp_path / "t.csv", Schema("kind")))
     assert (data.x_train.tolist(), data.x_test.tolist()) == ([[1, 2], [3, 4]], [[5, 6]])
     assert (data.class_names, data.y_test.tolist()) == (("0", "1"), [1])
 
@@ -166,7 +166,7 @@ def test_grey_images_of_several_sizes_need_a_size_and_train_may_be_a_class(tmp_p
         )
     with pytest.raises(InputError, match=r"2\.png: is 8×10 pixels.*image_size"):
         load_dataset(tmp_path)
-    data = load_dataset(tmp_path, image_size=4)
+    data = as_dataset(load_rows(tmp_path), 4)
     assert (data.class_names, data.x_train.shape) == (("bus", "train"), (8, 4, 4, 1))
     np.testing.assert_array_equal(data.x_train[:, 0, 0, 0], 200 * data.y_train)
 
@@ -179,28 +179,28 @@ def test_folders_that_are_no_parts_are_named(tmp_path, tops, named):
     for top in tops.split():
         save(tmp_path, f"{top}/cat/a.png", PIXELS[0])
     with pytest.raises(InputError, match=f"{named} cannot be one. Name the parts train and test"):
-        read_rows(tmp_path)
+        load_rows(tmp_path)
 
 
 def test_classes_may_hold_folders_and_images_with_any_of_their_endings(tmp_path):
     for name in ("train/day/a.jfif", "festival/day/b.jpe"):
         save(tmp_path, name, PIXELS[0])
-    rows = read_rows(tmp_path)
-    assert (rows.class_names, rows.x[np.arange(2)].shape) == (("festival", "train"), (2, 6, 5, 3))
+    rows = load_rows(tmp_path)
+    assert (rows.classes, rows.x[np.arange(2)].shape) == (("festival", "train"), (2, 6, 5, 3))
 
 
 def test_bad_images_are_named(tmp_path):
     save(tmp_path, "a/1.png", PIXELS[0])
     save(tmp_path, "b/2.png", np.full((6, 5), 40_000, np.uint16))
     with pytest.raises(InputError, match=r"2\.png: has more than 8 bits"):
-        read_rows(tmp_path)
+        load_rows(tmp_path)
     (tmp_path / "b" / "2.png").write_text("not an image")
     with pytest.raises(InputError, match=r"2\.png: cannot be read as an image"):
-        read_rows(tmp_path)
+        load_rows(tmp_path)
     save(tmp_path, "b/2.png", PIXELS[1])
     save(tmp_path, "3.png", PIXELS[2])
     with pytest.raises(InputError, match=r"3\.png: is in no class's folder"):
-        read_rows(tmp_path)
+        load_rows(tmp_path)
 
 
 def test_framing():

@@ -8,7 +8,7 @@ from tiny_language import causal, pairs, tokenizer
 
 import vestige
 from vestige.demo import facts
-from vestige.prediction.pretrained import Pretrained
+from vestige.models.hugging_face.files import Pretrained
 
 
 def test_a_person_has_one_role_and_swapping_keeps_the_retained():

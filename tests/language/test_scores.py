@@ -12,7 +12,7 @@ from tiny_language import TEMPLATE, WORDS, causal, pairs, slow_log_probs, slow_l
 from tiny_pretrained import bert, saved
 
 from vestige import InputError, predict
-from vestige.prediction.language import scores
+from vestige.models.language import scores
 from vestige.readers.reading import read_outputs
 from vestige.training.texts import TextRows
 
@@ -132,7 +132,7 @@ def test_the_index_of_an_option_is_no_answer(answers):
         (["w1 w2", "w1"], {}, "row 2 has no token to score"),
         (["w1 w2", ("w1", "w2")], {}, "row 2: every row"),
         (ROWS, {"chat": True}, "chat template"),
-        (ROWS, {"features": True}, "no classes, values or features"),
+        (ROWS, {"features": True}, "no classes or features"),
         (ROWS, {"recovery_lr": 1e-3}, "marks retain rows"),
         (ROWS, {"bfloat16": True}, "Load your own"),
         (pl.DataFrame({"prompt": ["w1 w2"], "target": ["w3"]}), {}, "--label-column"),
@@ -144,7 +144,7 @@ def test_rows_that_cannot_be_scored_are_named(rows, options, cause):
 
 
 def test_settings_and_models_that_do_not_fit():
-    with pytest.raises(InputError, match="--chat is for language models"):
+    with pytest.raises(InputError, match="--chat does not apply"):
         predict((bert(), tokenizer()), ["w1"], chat=False)
     with pytest.raises(InputError, match="no tokenizer"):
         predict(causal(), ROWS)

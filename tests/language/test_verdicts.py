@@ -13,9 +13,9 @@ from tiny_language import causal, pairs, tokenizer
 from tiny_pretrained import saved
 
 import vestige
-from vestige.data.rows import Examples
+from vestige.data.rows import Rows
 from vestige.methods import text_data, train
-from vestige.prediction.language import recovery
+from vestige.models.language import recovery
 from vestige.readers.reading import read_outputs
 
 WORDS, ROWS = (
@@ -68,7 +68,7 @@ def test_tuning_exposes_a_model_that_only_hides_and_not_a_retrained_one(original
 def test_relearning_never_scores_a_person_whom_it_trained_on(monkeypatch):
     seen = []
     monkeypatch.setattr(recovery, "tuned", lambda model, data, *_: seen.append(data) or model)
-    rows = Examples("rows", ROWS, split=SPLIT, groups=PEOPLE.astype(str))
+    rows = Rows("rows", ROWS, split=SPLIT, groups=PEOPLE.astype(str))
     texts = recovery.TextRows(WORDS, ROWS)
     masks = [mask for _, _, mask in recovery.attacked(base(), rows, texts, 1e-3)]
     prompts = [prompt for prompt, _ in ROWS]
@@ -143,7 +143,7 @@ def test_the_commands_unlearn_retrain_and_audit(original, adapter, cli, tmp_path
     assert done.status == 0, done.err
     assert (tmp_path / "new" / "adapter_config.json").exists() == adapter
     assert json.loads((tmp_path / "new" / "unlearning.json").read_text())["method"] == "npo"
-    after = read_outputs("new/audit/unlearned.npz")
+    after = read_outputs("new-audit/unlearned.npz")
     assert after.split.tolist() == SPLIT.tolist() and "after-relearning-0.001" in after.scores
     np.testing.assert_allclose(after.loss, scored("new").loss, atol=1e-5)
     if adapter:
@@ -151,7 +151,7 @@ def test_the_commands_unlearn_retrain_and_audit(original, adapter, cli, tmp_path
     recipe = ["--recipe", "epochs=30,lr=0.02,batch_size=48"]
     done = cli("retrain", *given, "--base", "base", *recipe, "--count", 1, "-o", "references")
     assert done.status == 0, done.err
-    done = cli("audit", "new/audit/unlearned.npz", "--reference", "references/reference-1.npz", "--check")
+    done = cli("audit", "new-audit/unlearned.npz", "--reference", "references/reference-1.npz", "--check")
     assert done.status == 1, done.out
     assert "has no classes" in cli("unlearn", "model", "rows.jsonl", "--forgotten", "w1", "-o", "other").err
 

@@ -214,7 +214,8 @@ def test_a_hugging_face_base_learns_texts_and_a_backdoor_in_them(texts, tmp_path
 
 
 def test_a_tuned_folder_is_the_original_whatever_its_order_of_classes(texts, tmp_path):
-    from vestige.prediction.pretrained import load_base, save_pretrained
+    from vestige.models.hugging_face.bases import load_base
+    from vestige.models.hugging_face.saving import save_pretrained
 
     rows = Path(texts["data"]["name"]).read_text().splitlines()
     lines = [row.split(",")[:2] for row in rows if row.endswith(",train")]

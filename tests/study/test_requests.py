@@ -99,7 +99,7 @@ def test_rows_by_difficulty_are_chosen_by_a_model_and_resume(tmp_path):
     [
         ({"grups": "3"}, "requests.a.grups: .*Did you mean 'groups'"),
         ({"groups": "3", "hardest": 0.1}, "exactly one of"),
-        ({"groups": "33"}, "unknown group among the training rows '33'"),
+        ({"groups": "33"}, "1 of these groups, such as '33'"),
         ({"groups": [1, 3, 5, 7, 9]}, "every row of the class 'odd'"),
         ({"ids": ["r0", "r1", "nobody"]}, "no model is trained on 2 of these ids"),
         ({"groups": "3", "after": "a"}, "unknown earlier request 'a'"),

@@ -52,7 +52,7 @@ def test_it_forgets_records_from_a_lazy_dataset_or_says_that_it_needs_classes(na
     lazy = {part: Rows(*rows) for part, rows in arrays.items()}
     method = build_method(name, {"alpha": 1}) if name == "ssd" else quick(name)
     if name in ("bias-shift", "pru", "masked-distillation"):
-        with pytest.raises(InputError, match="classes="):
+        with pytest.raises(InputError, match="whole classes, not records"):
             task().run(method, classes=(), **lazy)
         return
     first, second = (task().run(method, classes=(), **parts) for parts in (arrays, lazy))
@@ -63,7 +63,7 @@ def test_it_forgets_records_from_a_lazy_dataset_or_says_that_it_needs_classes(na
 @pytest.mark.parametrize("name", ACTIVE)
 def test_a_missing_need_is_named(name):
     for need in set(needs_of(build_method(name))) & {"retain", "forget", "factory", "recipe"}:
-        with pytest.raises(InputError, match=f"{name} needs {need}="):
+        with pytest.raises(InputError, match=f"{name} needs (--)?{need}"):
             task().run(name, **{need: None})
     with pytest.raises(InputError, match="forget set is empty"):
         task().run(name, forget=digits().subset([]))

@@ -12,19 +12,25 @@ from torch import nn
 
 from vestige import __version__
 from vestige.api.audit import audit
-from vestige.api.pretrained import taking_pretrained
 from vestige.api.results import Probe
+from vestige.data.rows import Inputs
 from vestige.errors import InputError
+from vestige.evidence.classes import Wanted
+from vestige.models.hugging_face.files import is_pretrained
+from vestige.models.model import Selection
+from vestige.models.network import Network
+from vestige.models.opening import beside, open_model
+from vestige.models.options import ModelOptions
 from vestige.progress import showing_progress, tracked
 from vestige.results.audit import AuditResult
 from vestige.results.base import Provenance
 from vestige.results.probe import Probed
 from vestige.stats.arrays import Mask
 from vestige.stats.intervals import Estimate
+from vestige.tables.messages import blaming
 from vestige.training.data import as_data
 from vestige.training.devices import seeded
-from vestige.training.names import class_indices
-from vestige.weights.columns import Classes, label_names
+from vestige.weights.columns import Labels, label_names
 from vestige.weights.reading import output_count, read_model, with_relearning
 from vestige.weights.relearning import LR, MAX_STEPS, Relearning, anamnesis_index, relearning_target
 from vestige.weights.rows import forgotten_rows
@@ -33,46 +39,52 @@ _DAMAGE = 0.1  # retained accuracy lost, beyond which a model's features count a
 _TAKES_MODELS = "In place of outputs, probe takes the models themselves, as original= and references=."
 
 
-@taking_pretrained
 def probe(
-    model: nn.Module,
+    model: object,
     *,
-    references: Sequence[nn.Module] | None = (),
-    train: Any,
-    test: Any,
-    classes: Sequence[int | str],
-    original: nn.Module | None = None,
+    data: Inputs = None,
+    forgotten: Wanted | None = None,
+    references: object = (),
+    original: object = None,
+    train: Inputs = None,
+    test: Inputs = None,
+    classes: Wanted | None = None,
     head: str | None = None,
     lr: float = LR,
     max_steps: int = MAX_STEPS,
     seed: int = 0,
-    progress: bool = True,
+    **options: Any,
 ) -> Probe:
-    """Tell from a model's weights whether it forgot some classes. No model is changed.
+    """Tell from a network's weights whether it forgot some classes. No model is changed.
 
     Args:
-        model: The model after unlearning.
+        model: The model after unlearning, in any form that `unlearn` takes.
+        data: Rows of all classes, forgotten ones included, with some marked test.
+        forgotten: The forgotten classes.
         references: Models retrained without the classes. Without any, a leak can be found but none ruled out.
-        train, test: Rows of all classes, forgotten ones included, in any form that `unlearn` takes.
-        classes: The forgotten classes, by index or by name.
         original: The model before unlearning. The verdict compares with it, and relearning needs it.
+        train, test, classes: In place of `data` and `forgotten`, for rows that you have split yourself.
         head: The name of the last linear layer, if it cannot be found by running the model.
         lr, max_steps: The learning rate for relearning, and when to give up.
+        options: How to open the models and read the rows: see `vestige.ModelOptions`.
     """
-    settings = Relearning(lr, max_steps)
-    references = _listed(references)
-    models = {"unlearned": model, **{f"retrained {n}": each for n, each in enumerate(references, 1)}}
-    if original is not None:
-        models["original"] = original
-    for name, each in models.items():
-        if not isinstance(each, nn.Module):
-            raise InputError(f"the {name} model must be an nn.Module, not {type(each).__name__}.")
-    names = label_names(model, original, references, train, test)
-    train, test, forgotten = as_data(train, names), as_data(test, names), class_indices(classes, names)
+    settings, how, references = Relearning(lr, max_steps), ModelOptions(**options), _listed(references)
+    others = {f"retrained {n}": each for n, each in enumerate(references, 1)}
+    others |= {} if original is None else {"original": original}
+    opened = {"unlearned": _network("unlearned", model, how)}
+    opened |= {name: _network(name, *beside(model, each, how)) for name, each in others.items()}
+    models = {name: each.module for name, each in opened.items()}
+    train, test = _sets(opened.get("original", opened["unlearned"]), data, train, test)
+    retrained_models = list(models.values())[1 : 1 + len(references)]
+    names = label_names(models["unlearned"], models.get("original"), retrained_models, train, test)
+    train, test, progress = as_data(train, names), as_data(test, names), how.progress
+    forgotten = tuple(
+        sorted(names.find(next((each for each in (forgotten, classes) if each is not None), ())))
+    )
     with seeded(seed), showing_progress("Probing", progress):
         forgotten_rows(train, test, forgotten)
         widths = {name: output_count(each, name, train, test) for name, each in models.items()}
-        known = Classes.of(names, forgotten, np.append(train.labels, test.labels), widths.get("original"))
+        known = Labels.of(names, forgotten, np.append(train.labels, test.labels), widths.get("original"))
         readings = [
             read_model(each, name, train, test, known, head, seed)
             for name, each in tracked(models.items(), len(models))
@@ -119,11 +131,42 @@ def probe(
     return result.model_copy(update={"warnings": [*audited.warnings, *warnings]})
 
 
-def _listed(references: Any) -> list[Any]:
-    if references is None:
-        return []
-    is_several = isinstance(references, Iterable) and not isinstance(references, nn.Module)
-    return list(references) if is_several else [references]
+def _listed(references: object) -> list[object]:
+    is_one = isinstance(references, nn.Module | str) or is_pretrained(references)
+    return (
+        list(references)
+        if isinstance(references, Iterable) and not is_one
+        else []
+        if references is None
+        else [references]
+    )
+
+
+def _network(name: str, given: object, options: ModelOptions) -> Network:
+    with blaming(f"the {name} model"):
+        if not isinstance(opened := open_model(given, options), Network):
+            raise InputError(f"must be an nn.Module or a Hugging Face model, not a {opened.description}.")
+        return opened.for_training()
+
+
+def _sets(reader: Network, data: Inputs, train: Inputs, test: Inputs) -> tuple[Inputs, Inputs]:
+    """The training and the test rows, prepared as this model takes them."""
+    if (data is None) == (train is None) or (train is None) != (test is None):
+        raise InputError("give either data=, or train= and test=.")
+
+    def part(given: Inputs, *, unseen: bool) -> Inputs:
+        if data is None and reader.is_prepared(given):
+            return given
+        rows = reader.labelled(reader.rows(given))
+        if not (chosen := rows.held_out if unseen else rows.trained).any() and data is not None:
+            raise InputError(
+                f"{rows.source}: marks no rows as {'test' if unseen else 'train'}, and a probe needs some."
+            )
+        return reader.data(Selection(rows, np.flatnonzero(chosen) if chosen.any() else np.arange(len(rows))))
+
+    return part(data if train is None else train, unseen=False), part(
+        data if test is None else test, unseen=True
+    )
 
 
 def probe_excess(found: Mask, references: Mask) -> Estimate:

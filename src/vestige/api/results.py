@@ -11,6 +11,7 @@ from vestige.report.folders import without_folders
 from vestige.report.kinds.audit import audit_document
 from vestige.report.kinds.column import column_document
 from vestige.report.kinds.probe import probe_document
+from vestige.report.kinds.receipt import receipt_document
 from vestige.report.kinds.records import exposure_csv
 from vestige.report.kinds.study import study_document
 from vestige.report.kinds.swap import swap_document
@@ -18,6 +19,7 @@ from vestige.results.audit import AuditResult
 from vestige.results.base import Filing, Result
 from vestige.results.column import ColumnResult
 from vestige.results.probe import ProbeResult
+from vestige.results.receipt import ReceiptResult
 from vestige.results.study import StudyResult
 from vestige.results.swap import SwapResult
 
@@ -100,6 +102,13 @@ class Audit(Shown, AuditResult):
     def save_exposure(self, path: PathLike) -> None:
         """Write the most exposed people or records as CSV: as many as `most_listed` kept."""
         write_text(path, exposure_csv(self.records))
+
+
+class Receipt(Shown, ReceiptResult):
+    """What `vestige.verify` returns. `report` writes the page to file."""
+
+    def document(self) -> Document:
+        return receipt_document(self)
 
 
 class Swap(Shown, SwapResult):

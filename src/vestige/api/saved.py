@@ -6,7 +6,7 @@ from typing import get_args
 
 from pydantic import JsonValue, ValidationError
 
-from vestige.api.results import Audit, ColumnAudit, Probe, Study, Swap
+from vestige.api.results import Audit, ColumnAudit, Probe, Receipt, Study, Swap
 from vestige.errors import InputError
 from vestige.files import PathLike
 from vestige.results.audit import Histogram, TradeOff
@@ -17,7 +17,7 @@ from vestige.tables.json_text import parse_json
 from vestige.tables.messages import blaming
 from vestige.tables.opening import opened, to_text
 
-Saved = Audit | Swap | Study | Probe | ColumnAudit
+Saved = Audit | Receipt | Swap | Study | Probe | ColumnAudit
 KINDS: dict[str, type[Saved]] = {kind.model_fields["kind"].default: kind for kind in get_args(Saved)}
 _FORMAT: int = Result.model_fields["format"].default
 _WRITERS = "Results are written by --json, by vestige run (results.json) and by a result's save()."

@@ -1,7 +1,6 @@
 """`swap_test`: the whole SWAP test around a user's own training and unlearning functions."""
 
 import inspect
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -9,21 +8,21 @@ from typing import Any, cast
 
 import numpy as np
 
+from vestige.api.predict import predict as run_model
 from vestige.api.results import Swap
 from vestige.api.swap_score import score_pairs
 from vestige.audits.record_limits import TOLERANCE, RecordLimits
 from vestige.audits.records.scores import AnyOutputs
 from vestige.audits.records.swap.pairs import check_weights
 from vestige.audits.records.swap.splits import ALPHA, Owners, Split
+from vestige.data.rows import as_numpy, take
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses, Source
 from vestige.evidence.rows import checked_keys
-from vestige.prediction.inputs import take
-from vestige.prediction.predict import predict as run_model
-from vestige.prediction.runner import as_numpy
 from vestige.readers.reading import read_outputs
 from vestige.stats.arrays import Ints, Mask
 from vestige.tables.messages import Places
+from vestige.unlearning.outcome import Outcome
 
 Rows = tuple[Any, Any]  # inputs and labels
 Predict = Callable[[Any, Any], Any]
@@ -162,16 +161,8 @@ def _check_function(name: str, function: Any, *arguments: str) -> None:
 
 
 def _model_in(returned: Any, *, whole: bool) -> Any:
-    """`vestige.predict` takes a result `whole` where it also holds the model's tokenizer."""
-    if sys.modules.get("torch") is None:
-        return returned
-    from vestige.unlearning.unlearn import Unlearned
-
-    return (
-        returned.model
-        if isinstance(returned, Unlearned) and not (whole and getattr(returned, "preprocessor", None))
-        else returned
-    )
+    """`vestige.predict` takes a result `whole`, as it also holds the model's tokenizer."""
+    return returned.model if isinstance(returned, Outcome) and not whole else returned
 
 
 def _weights(sensitivity: Any, rows: int) -> dict[str, float]:

@@ -53,5 +53,9 @@ def deliver(result: Shown, json: str | None, report: Path | None, details: bool 
         console.print(plain(f"Report: {report}"), soft_wrap=True)
 
 
+def say(line: str, style: str = "") -> None:
+    Console(highlight=False, soft_wrap=True).print(plain(line, style))
+
+
 def exit_by(verdict: Verdict) -> None:
     raise typer.Exit({"no-leak-found": 0, "leak": 1}.get(verdict, 3))

@@ -30,13 +30,16 @@ _NO_MEMORY = re.compile(
 # Each module has a `command`: a function, or a Typer group.
 _COMMANDS = {
     "demo": "demo",
+    "unlearn": "unlearn",
+    "verify": "verify",
+    "request": "request",
     "audit": "audit",
     "recover": "recover",
     "swap": "swap",
     "column": "column",
     "predict": "predict",
-    "unlearn": "unlearn",
     "retrain": "retrain",
+    "probe": "probe",
     "run": "run",
     "store": "store",
     "report": "report",

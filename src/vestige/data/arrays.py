@@ -1,37 +1,26 @@
-"""Examples in NumPy's .npz and .npy files. Nothing is unpickled."""
+"""Rows in NumPy's .npz and .npy files. Nothing is unpickled."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from vestige.data.rows import Examples, as_targets, index_labels
+from vestige.data.rows import Rows, as_split
 from vestige.errors import InputError
+from vestige.evidence.classes import Classes
 from vestige.tables import limits
 from vestige.tables.messages import blaming
+from vestige.tables.names import Array, as_texts
 from vestige.tables.opening import opened
 from vestige.tables.tensors import read_numpy
 
-_KEYS = (
-    "x",
-    "y",
-    "labels",
-    "ids",
-    "split",
-    "groups",
-    "class_names",
-    "x_train",
-    "y_train",
-    "x_test",
-    "y_test",
-)
+_PARTED = ("x_train", "y_train", "x_test", "y_test")
+_KEYS = ("x", "y", "labels", "ids", "split", "groups", "class_names", *_PARTED)
 
-Arrays = Mapping[str, NDArray[Any]]
+Arrays = Mapping[str, Array]
 
 
-def read_arrays(path: Path, *, regression: bool = False) -> Examples:
+def read_arrays(path: Path, *, regression: bool = False) -> Rows:
     with blaming(str(path)), opened(path, limits.MAX_INPUT_BYTES) as file:
         loaded = read_numpy(file, limits.MAX_INPUT_BYTES, _known_keys)
     named = loaded if isinstance(loaded, dict) else {"x": loaded}
@@ -49,7 +38,7 @@ def _known_keys(keys: list[str]) -> list[str]:
     return [key for name, key in names.items() if name in _KEYS]
 
 
-def rows_of_arrays(arrays: Arrays, source: str, *, regression: bool = False) -> Examples:
+def rows_of_arrays(arrays: Arrays, source: str, *, regression: bool = False) -> Rows:
     """Rows from the keys of an .npz file."""
     if scalars := [key for key, array in arrays.items() if array.ndim == 0]:
         raise InputError(f"{source}: {scalars[0]} is a single value, not an array of rows.")
@@ -60,14 +49,12 @@ def rows_of_arrays(arrays: Arrays, source: str, *, regression: bool = False) -> 
     if "y" in arrays and "labels" in arrays:
         raise InputError(f"{source}: has both y and labels; keep one.")
     y = arrays.get("y", arrays.get("labels"))
-    given = arrays["class_names"].astype(np.str_).ravel().tolist() if "class_names" in arrays else None
-    targets = as_targets(y, source) if regression and y is not None else None
-    labels, names = (None, tuple(given or ())) if y is None or regression else index_labels(y, given, source)
-    ids, groups = (arrays[key].astype(np.str_) if key in arrays else None for key in ("ids", "groups"))
-    split = np.strings.lower(arrays["split"].astype(np.str_)) if "split" in arrays else None
-    return Examples(
-        source, channels_last(arrays["x"]), labels, names, ids, split, groups=groups, targets=targets
-    )
+    names = as_texts(arrays["class_names"].ravel()).tolist() if "class_names" in arrays else None
+    ids, groups = (as_texts(arrays[key]) if key in arrays else None for key in ("ids", "groups"))
+    split = as_split(arrays["split"]) if "split" in arrays else None
+    x = channels_last(arrays["x"])
+    rows = Rows(source, x, classes=Classes(names or ()), ids=ids, groups=groups, split=split)
+    return rows if y is None else rows.with_labels(y, regression=regression, names=names)
 
 
 def _joined(arrays: Arrays, source: str) -> Arrays:
@@ -89,7 +76,7 @@ def _joined(arrays: Arrays, source: str) -> Arrays:
     return {**joined, "y": np.concatenate(ys)}
 
 
-def channels_last(x: NDArray[Any]) -> NDArray[Any]:
+def channels_last(x: Array) -> Array:
     """Give uint8 images the one layout that the rest expects. Other arrays stay as they are."""
     if x.dtype != np.uint8:
         return x

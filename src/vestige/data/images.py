@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from vestige.data.rows import Examples
+from vestige.data.rows import Rows
 from vestige.errors import InputError, require_extra
+from vestige.evidence.classes import Classes
 from vestige.stats.arrays import Ints
 from vestige.tables.messages import some
 
@@ -131,9 +132,9 @@ def _is_grey(path: Path) -> bool:
     return mode in ("1", "L", "LA")
 
 
-def read_image_folder(root: Path) -> Examples:
+def read_image_folder(root: Path) -> Rows:
     """Read ROOT/CLASS/…, ROOT/train/CLASS/… with ROOT/test/CLASS/…, or unlabelled images in ROOT."""
-    require_extra("PIL", "train", "Reading images")
+    require_extra("PIL", "train", "Schema images")
     from PIL import Image
 
     files = _visible_files(root)
@@ -148,7 +149,7 @@ def read_image_folder(root: Path) -> Examples:
         images = [path for path in images if path.parts[0] in parts]
     paths = tuple(root / path for path in images)
     grey = [_is_grey(path) for path in paths]
-    rows = Examples(
+    rows = Rows(
         str(root),
         ImageFiles(paths, all(grey), Framing()),
         ids=np.array([path.as_posix() for path in images]),
@@ -163,7 +164,7 @@ def read_image_folder(root: Path) -> Examples:
         raise InputError(f"{root / loose[0]}: is in no class's folder, though other images are. Move it.")
     # Sorted as text, "10" before "2", as torchvision's ImageFolder numbers its classes.
     names, labels = np.unique([path.parts[depth] for path in images], return_inverse=True)
-    return replace(rows, labels=labels, class_names=tuple(map(str, names)))
+    return replace(rows, labels=labels, classes=Classes(map(str, names)))
 
 
 def _visible_files(root: Path) -> list[Path]:

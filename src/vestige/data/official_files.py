@@ -1,4 +1,4 @@
-"""Reading the files in which MNIST, Fashion-MNIST and CIFAR are published."""
+"""Schema the files in which MNIST, Fashion-MNIST and CIFAR are published."""
 
 import hashlib
 import io

@@ -1,27 +1,47 @@
-"""The `Examples` type: a user's examples as they were stored, before any split or preprocessing."""
+"""`Rows`: a user's examples as they were stored, with their labels, ids, people and split."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from vestige.errors import InputError
-from vestige.stats.arrays import Floats, Ints, Texts
+from vestige.errors import InputError, unknown_name
+from vestige.evidence.classes import Classes
+from vestige.stats.arrays import Floats, Ints, Mask, Texts
+from vestige.tables.columns import Column, Table
+from vestige.tables.messages import Places, some
+from vestige.tables.names import Array, as_texts, text_array, whole_numbers
 
-_WHOLE = re.compile(r"-?\d+")
+Inputs = Any
+"""One example a row, in whatever container the user holds and the model takes: see `take`."""
+
+# What people call each part. Only the first three were trained on.
+PARTS = {
+    "train": ("train", "training"),
+    "retain": ("retain",),
+    "forget": ("forget",),
+    "test": ("test", "testing", "holdout"),
+    "val": ("val", "valid", "validation", "dev", "eval"),
+    "calibration": ("calibration",),
+}
+PART_OF = {word: part for part, words in PARTS.items() for word in words}
 
 
 @dataclass(frozen=True)
-class ColumnChoice:
+class Schema:
     """The columns that the user named, and what the model needs of the others.
 
     Attributes:
         text: One column of texts, or two for pairs.
         features: The columns that the model was fitted on, in its order.
+        typed: Whether the model takes a table's columns with their own types, and not a matrix of numbers.
         texts: Whether the model takes texts, even if their column is not named.
+        fields: Whether it takes rows that are dictionaries, and passes their fields by name.
+        raw: Whether it prepares texts or images itself, so that a row may be one of them with its label.
+        labels: Whether the labels are needed at all.
         regression: Whether the label is a number to predict, and no class.
     """
 
@@ -29,7 +49,11 @@ class ColumnChoice:
     text: tuple[str, ...] = ()
     group: str | None = None
     features: tuple[str, ...] = ()
+    typed: bool = False
     texts: bool = False
+    fields: bool = False
+    raw: bool = False
+    labels: bool = True
     regression: bool = False
 
     @property
@@ -37,55 +61,156 @@ class ColumnChoice:
         return bool(self.text) or (self.label, self.group) != (None, None)
 
 
-@dataclass(frozen=True)
-class IdColumns:
-    """The name of the column that the rows' ids are from, and of the others that look like ids."""
-
-    used: str | None = None
-    others: tuple[str, ...] = ()
-
-
 @dataclass(frozen=True, eq=False)
-class Examples:
+class Rows:
     """Examples, with whatever the source says about them.
 
     Attributes:
-        x: An array or list with one example a row, or something that is indexed like one.
-        labels: Indices into `class_names`, or None.
-        split: Each row's part, such as "train" or "test", in lower case.
-        features: A table's column names.
-        notes: What was left out.
+        labels: Indices into `classes`, or None.
+        targets: The numbers that a regressor should predict, in place of labels, as (rows, outputs).
         groups: The person, or other group, that each row belongs to.
-        targets: The numbers that a regressor should predict, in place of labels.
+        split: Each row's part, as `as_split` spells it.
+        table: All columns of the table that the rows are from.
+        id_columns: Its columns that look like ids. `id_column` and `group_column` are those in use.
+        notes: How the source was read.
     """
 
     source: str
-    x: Any
+    x: Inputs
     labels: Ints | None = None
-    class_names: tuple[str, ...] = ()
-    ids: Texts | None = None
-    split: Texts | None = None
-    features: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    groups: Texts | None = None
+    classes: Classes = Classes()
     targets: Floats | None = None
-    id_columns: IdColumns = IdColumns()
+    ids: Texts | None = None
+    groups: Texts | None = None
+    split: Texts | None = None
+    table: Table | None = None
+    id_columns: tuple[str, ...] = ()
+    id_column: str | None = None
+    group_column: str | None = None
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if len(self.x) == 0:
+        if len(self) == 0:
             raise InputError(f"{self.source}: has no rows.")
         for name in ("labels", "ids", "split", "groups", "targets"):
             column = getattr(self, name)
-            if column is not None and column.shape[: 1 if name == "targets" else None] != (len(self.x),):
-                raise InputError(f"{self.source}: has {len(self.x):,} rows but {len(column):,} {name}.")
+            if column is not None and column.shape[: 1 if name == "targets" else None] != (len(self),):
+                raise InputError(f"{self.source}: has {len(self):,} rows but {len(column):,} {name}.")
+
+    def __len__(self) -> int:
+        return count(self.x)
+
+    def marked(self, *parts: str) -> Mask:
+        return np.zeros(len(self), np.bool_) if self.split is None else np.isin(self.split, parts)
+
+    @cached_property
+    def trained(self) -> Mask:
+        """The rows that the model was trained on. A row of no known part is refused, and never left out."""
+        if self.split is None:
+            return np.ones(len(self), np.bool_)
+        if (unknown := ~self.marked(*PARTS)).any():
+            place = (Places() if self.table is None else self.table.places)(unknown.argmax())
+            words = some(sorted(set(self.split[unknown].tolist())))
+            raise InputError(
+                f"{self.source}: the split of {unknown.sum():,} rows, from {place}, is {words}. Mark each "
+                "row train, val or test, or else retain or forget."
+            )
+        return self.marked("train", "retain", "forget")
+
+    @property
+    def held_out(self) -> Mask:
+        """The rows to test on, which the model never saw: those marked test, or else val."""
+        return test if (test := self.marked("test")).any() else self.marked("val")
+
+    def part(self, name: str | None) -> Ints:
+        """The positions of a part, or of "all".
+
+        By default the held-out rows, unless some are marked forget.
+        """
+        if name is None:
+            plain = self.marked("train").any() and self.held_out.any() and not self.marked("forget").any()
+            return np.flatnonzero(self.held_out) if plain else np.arange(len(self))
+        if name == "all":
+            return np.arange(len(self))
+        if not (chosen := self.marked(*as_split([name]))).any():
+            parts = [] if self.split is None else sorted(set(self.split.tolist()))
+            raise InputError(f"{self.source}: {unknown_name('part', name, [*parts, 'all'])}")
+        return np.flatnonzero(chosen)
+
+    def described(self, chosen: Ints) -> str:
+        """Which rows these are, for a message."""
+        parts = [] if self.split is None or len(chosen) == len(self) else factorize(self.split[chosen])[0]
+        which = f"the {len(chosen):,} {parts[0]}" if len(parts) == 1 else f"{len(chosen):,}"
+        return f"{which} rows of {self.source}"
+
+    def roles(self) -> Texts | None:
+        """The split as an audit of records reads it, if it is one for that."""
+        if not self.marked("retain", "forget", "calibration").any():
+            return None
+        marks = [self.marked("forget"), self.trained, self.held_out]
+        return np.select(marks, ["forget", "retain", "test"], "calibration")
+
+    def with_labels(
+        self, labels: ArrayLike, *, regression: bool, names: Sequence[str] | None = None
+    ) -> "Rows":
+        """With these labels or targets. Labels that are whole numbers are positions in any `names`."""
+        if regression:
+            return replace(self, targets=_as_targets(labels, self.source))
+        indices, classes = _indexed(labels, names, self.source)
+        return replace(self, labels=indices, classes=classes)
+
+    def named(self, names: Sequence[str]) -> "Rows":
+        """With labels that are numbers taken as positions among these names."""
+        if not names or self.labels is None or (numbers := whole_numbers(self.classes)) is None:
+            return self
+        return self.with_labels(np.array(numbers)[self.labels], regression=False, names=names)
 
 
-def are_numbers(names: Sequence[str]) -> bool:
-    return all(_WHOLE.fullmatch(name) for name in names)
+def count(x: Inputs) -> int:
+    if isinstance(x, Table):
+        return len(x.columns[0])
+    return int(x.shape[0]) if hasattr(x, "shape") else len(x)  # a sparse matrix has no length
 
 
-def as_targets(values: ArrayLike, source: str) -> Floats:
-    """A regressor's targets, as (rows, outputs)."""
+def take(x: Inputs, rows: Ints) -> Inputs:
+    """These rows, in the same kind of container."""
+    if isinstance(x, Table):
+        lines = rows + 1 if x.places.numbers is None else x.places.numbers[rows]
+        return replace(
+            x, columns=[_cells(each, rows) for each in x.columns], places=Places(x.places.unit, lines)
+        )
+    if hasattr(x, "iloc"):
+        return x.iloc[rows]
+    return [x[row] for row in rows] if isinstance(x, Sequence) else x[rows]
+
+
+def _cells(column: Column, rows: Ints) -> Column:
+    numbers = None if column.numbers is None else column.numbers[rows]
+    return Column(column.name, numbers, lambda: column.stored[rows])
+
+
+def as_numpy(values: Inputs) -> Array:
+    """An array from a tensor on any device, a data frame, or anything else that NumPy takes."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if str(values.dtype) == "torch.bfloat16" else values
+    return np.asarray(values)
+
+
+def factorize(texts: Texts) -> tuple[list[str], Ints]:
+    """The distinct texts in their order of appearance, and which of them each row has."""
+    index: dict[str, int] = {}
+    codes = np.fromiter((index.setdefault(text, len(index)) for text in texts.tolist()), np.intp, len(texts))
+    return list(index), codes
+
+
+def as_split(values: ArrayLike) -> Texts:
+    """Each row's part under its one name. Other words stay, in lower case."""
+    words, codes = factorize(as_texts(np.ravel(values)))
+    return text_array([PART_OF.get(word.lower(), word.lower()) for word in words])[codes]
+
+
+def _as_targets(values: ArrayLike, source: str) -> Floats:
     given = np.asarray(values)
     if given.dtype.kind not in "biuf" or given.ndim not in (1, 2):
         raise InputError(f"{source}: a regressor's targets must be numbers, not {given.dtype} {given.shape}.")
@@ -95,30 +220,35 @@ def as_targets(values: ArrayLike, source: str) -> Floats:
     return targets
 
 
-def index_labels(labels: ArrayLike, names: Sequence[str] | None, source: str) -> tuple[Ints, tuple[str, ...]]:
-    """Labels as indices, and the class names. Without `names`, the classes are the sorted labels."""
+def _indexed(labels: ArrayLike, names: Sequence[str] | None, source: str) -> tuple[Ints, Classes]:
+    """Labels as indices, and their classes. Without `names`, the classes are the sorted labels."""
     values = _one_per_row(np.asarray(labels), source)
-    found, indices = np.unique(values, return_inverse=True)
-    texts = [str(value) for value in found]
-    if "" in texts:
-        raise InputError(f"{source}: row {int(np.argmax(values == '')) + 1} has no label.")
-    if names is None:
-        names = sorted(texts, key=int) if are_numbers(texts) else texts
-    elif len(set(names)) < len(names):
+    are_indices = values.dtype.kind in "iu"
+    if names is not None and len(set(names)) < len(names):
         raise InputError(f"{source}: class_names has the same name twice.")
-    elif values.dtype.kind in "iu" and ((found >= 0) & (found < len(names))).all():
-        return values.astype(np.intp), tuple(names)
+    if names is not None and are_indices and values.min() >= 0 and values.max() < len(names):
+        return values.astype(np.intp), Classes(names)
+    texts, codes = factorize(as_texts(values))
+    if "" in texts:
+        raise InputError(f"{source}: row {np.argmax(codes == texts.index('')) + 1} has no label.")
+    if names is None:
+        numbers = whole_numbers(texts)
+        names = (
+            sorted(texts)
+            if numbers is None
+            else [text for _, text in sorted(zip(numbers, texts, strict=True))]
+        )
     position = {name: index for index, name in enumerate(names)}
     if unknown := [text for text in texts if text not in position]:
-        stray = max(unknown, key=lambda text: values.dtype.kind in "iu" and not 0 <= int(text) < len(names))
+        stray = max(unknown, key=lambda text: are_indices and not 0 <= int(text) < len(position))
         raise InputError(
             f"{source}: the label {stray!r} is neither a class name nor a position among the "
             f"{len(names)} class names, counted from 0."
         )
-    return np.array([position[text] for text in texts], np.intp)[indices], tuple(names)
+    return np.array([position[text] for text in texts], np.intp)[codes], Classes(names)
 
 
-def _one_per_row(values: NDArray[Any], source: str) -> NDArray[Any]:
+def _one_per_row(values: Array, source: str) -> Array:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     elif values.ndim == 2 and np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all():
@@ -128,11 +258,11 @@ def _one_per_row(values: NDArray[Any], source: str) -> NDArray[Any]:
     if values.dtype.kind == "O":
         if missing := [row for row, value in enumerate(values) if value is None or value != value]:
             raise InputError(f"{source}: row {missing[0] + 1} has no label.")
-        values = np.array(values.tolist())
-    if values.dtype.kind == "f":
-        whole = np.isfinite(values) & (values == np.round(values))
-        if not whole.all():
-            row = int(np.argmin(whole))
-            raise InputError(f"{source}: row {row + 1} has the label {values[row]}, which is not a class.")
-        return values.astype(np.int64)
-    return values if values.dtype.kind in "iu" else values.astype(np.str_)
+        if not isinstance(values[0], str):
+            values = np.array(values.tolist())
+    if values.dtype.kind != "f":
+        return values
+    if not (whole := np.isfinite(values) & (values == np.round(values))).all():
+        row = int(np.argmin(whole))
+        raise InputError(f"{source}: row {row + 1} has the label {values[row]}, which is not a class.")
+    return values.astype(np.int64)

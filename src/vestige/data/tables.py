@@ -1,85 +1,82 @@
-"""A table of examples, with a header: numeric features or texts, and their labels, ids, split and groups."""
+"""Rows from a table with a header: features or texts, and their labels, ids, split and groups."""
 
 import re
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from vestige.data.rows import ColumnChoice, Examples, IdColumns, as_targets, index_labels
+from vestige.data.rows import PART_OF, Inputs, Rows, Schema, as_split, factorize
 from vestige.errors import InputError, unknown_name
+from vestige.readers.headers import is_person, role_rank
 from vestige.stats.arrays import Floats, Texts
 from vestige.tables.columns import Column, Table
 from vestige.tables.hints import Hints, expecting
 from vestige.tables.messages import blaming, some
-from vestige.tables.names import MISSING
-from vestige.tables.opening import read_table
+from vestige.tables.names import MISSING, text_array
 
 _LABEL_HEADERS = ("label", "labels", "target", "class", "y")
 _TEXT_HEADERS = ("text", "texts", "sentence", "utterance", "review", "content", "message")
 _PAIR_HEADERS = ("prompt", "question"), ("answer", "completion", "response")
 _ID_HEADER = re.compile(r"(.*[ _.-])?ids?", re.IGNORECASE)
 _INDEX_HEADERS = ("", "unnamed: 0", "index")
-_PARTS = {"train", "test", "val", "valid", "validation", "dev", "retain", "forget", "calibration"}
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _NAME_THE_LABEL = "with --label-column (label_column, in a study)"
 
 
-def read_example_table(path: Path, choice: ColumnChoice) -> Examples:
-    with blaming(str(path)):
-        table = read_table(path, hints_for(choice))
-    return examples_of(table, choice, str(path))
-
-
-def hints_for(choice: ColumnChoice) -> Hints:
-    named = filter(None, (choice.label, choice.group, *choice.text))
+def hints_for(schema: Schema) -> Hints:
+    named = filter(None, (schema.label, schema.group, *schema.text))
     return expecting(*_LABEL_HEADERS, *_TEXT_HEADERS[:1], *named, header=True)
 
 
-def examples_of(table: Table, choice: ColumnChoice, source: str, x: Any = None) -> Examples:
+def is_label(name: str) -> bool:
+    return name.lower() in _LABEL_HEADERS or role_rank("label", name) == 0
+
+
+def rows_of_table(table: Table, schema: Schema, source: str, x: Inputs = None) -> Rows:
     """The inputs are `x`, or the texts, or the model's features, or else every column that has no role."""
     with blaming(source):
         _check_header([column.name for column in table.columns])
-        inputs = [_column(table, name) for name in choice.text or choice.features]
-        label = _label_column(table, choice.label, inputs)
-        group = None if choice.group is None else _column(table, choice.group)
+        inputs = [_column(table, name) for name in schema.text or schema.features]
+        label = _label_column(table, schema.label, inputs) if schema.labels else None
         free = [column for column in table.columns if column not in (label, *inputs)]
+        groups = _named(free, ("group", "groups")) if schema.group is None else [_column(table, schema.group)]
         splits = _named(free, ("split",)) or [column for column in free if _holds_parts(column)]
-        named_ids = [column for column in free if _ID_HEADER.fullmatch(column.name)]
-        keys = named_ids + _named(free, _INDEX_HEADERS)
-        free = [column for column in free if column not in (*splits, *keys, group)]
+        keys = [c for c in free if _ID_HEADER.fullmatch(c.name)] + _named(free, _INDEX_HEADERS)
+        people = [column for column in free if column in keys or is_person(column.name)]
+        free = [column for column in free if column not in (*splits, *keys, *groups)]
         notes = [] if label is None else [f"labels from {label.name!r}"]
-        if x is None and (choice.texts or choice.text):
+        if x is None and (schema.texts or schema.text):
             inputs = inputs or _text_columns(free, table)
             x = _texts(inputs, table)
             notes.insert(0, f"texts from {some([column.name for column in inputs])}")
         elif x is None:
-            inputs = inputs or free
-            x = _features(inputs, table, gaps=bool(choice.features))
-        group = group or next(iter(_named([c for c in free if c not in inputs], ("group", "groups"))), None)
-        texts = None if label is None or choice.regression else _label_texts(label, table)
+            if not (inputs := inputs or free):
+                raise InputError("has no feature columns.")
+            features = replace(table, columns=inputs)
+            x = features if schema.typed else numbers_of(features, gaps=False)
+        labels = (
+            None if label is None else _numbers(label) if schema.regression else _label_texts(label, table)
+        )
     ids = next((key for key in keys if key.is_unique), None)
     notes += [f"taken for ids, not features: {', '.join(repr(key.name) for key in keys)}"] if keys else []
-    notes += [] if group is None else [f"groups from {group.name!r}"]
-    if group is None and (repeated := [key.name for key in keys if not key.is_unique]):
+    if groups:
+        notes.append(f"groups from {groups[0].name!r}")
+    elif repeated := [key.name for key in keys if not key.is_unique]:
         notes.append(f"if {repeated[0]!r} says whose each row is, name it with --group-column")
-    examples = Examples(
+    rows = Rows(
         source,
         x,
         ids=None if ids is None else ids.texts,
-        split=np.strings.lower(splits[0].texts) if splits else None,
-        features=tuple(column.name for column in inputs if not (choice.texts or choice.text)),
+        groups=groups[0].texts if groups else None,
+        split=as_split(splits[0].texts) if splits else None,
+        table=table,
+        id_columns=tuple(column.name for column in people if column.name.lower() not in _INDEX_HEADERS),
+        id_column=None if ids is None else ids.name,
+        group_column=groups[0].name if groups else None,
         notes=(*notes, *table.warnings),
-        groups=None if group is None else group.texts,
-        targets=as_targets(_numbers(label), source) if label is not None and choice.regression else None,
-        id_columns=IdColumns(
-            None if ids is None else ids.name, tuple(key.name for key in named_ids if key is not ids)
-        ),
     )
-    labels, names = (None, ()) if texts is None else index_labels(texts, None, source)
-    return replace(examples, labels=labels, class_names=names)
+    return rows if labels is None else rows.with_labels(labels, regression=schema.regression)
 
 
 def _check_header(names: list[str]) -> None:
@@ -100,16 +97,17 @@ def _column(table: Table, name: str) -> Column:
 
 
 def _holds_parts(column: Column) -> bool:
-    """A column of words such as train and test is the split, whatever its name."""
-    if column.is_list or column.texts[0].lower() not in _PARTS:
+    """A column of words such as train and test is the split, whatever its name, and despite some strays."""
+    if column.is_list or column.is_number:
         return False
-    return set(np.strings.lower(np.unique(column.texts)).tolist()) <= _PARTS
+    words = [text.lower() for text in column.texts[:: 1 + len(column) // 1000].tolist()]
+    return 2 * sum(word in PART_OF for word in words) > len(words)
 
 
 def _label_column(table: Table, name: str | None, inputs: list[Column]) -> Column | None:
     if name is not None:
         return _column(table, name)
-    found = _named([column for column in table.columns if column not in inputs], _LABEL_HEADERS)
+    found = [column for column in table.columns if column not in inputs and is_label(column.name)]
     if len(found) > 1:
         raise InputError(
             f"both {found[0].name!r} and {found[1].name!r} could be the label. Name it {_NAME_THE_LABEL}."
@@ -120,23 +118,21 @@ def _label_column(table: Table, name: str | None, inputs: list[Column]) -> Colum
 def _label_texts(column: Column, table: Table) -> Texts:
     if column.is_list:
         raise InputError(f"column {column.name!r} holds lists. One label a row is needed.")
+    written, codes = factorize(column.texts)
     # A frame that has held a gap writes 3 as 3.0.
-    cells = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell) for cell in column.texts.tolist()]
-    gaps = [cell.lower() in MISSING for cell in cells]
+    names = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", name) for name in written]
+    gaps = np.array([name.lower() in MISSING for name in names])
+    present = [name for name, gap in zip(names, gaps, strict=True) if not gap]
     # Among names, NA or none may be a class. Among numbers it is not.
-    if (
-        any(gaps)
-        and not all(gaps)
-        and all(re.fullmatch(r"-?\d+", c) for c in cells if c.lower() not in MISSING)
-    ):
-        raise InputError(f"{table.places(gaps.index(True))} has no label.")
-    fraction = next((cell for cell in cells if re.fullmatch(r"-?\d*[.,]\d+", cell)), None)
-    if fraction and 2 * len(set(cells)) > len(cells):
+    if gaps.any() and present and all(re.fullmatch(r"-?\d+", name) for name in present):
+        raise InputError(f"{table.places(gaps[codes].argmax())} has no label.")
+    fraction = next((name for name in names if re.fullmatch(r"-?\d*[.,]\d+", name)), None)
+    if fraction and 2 * len(names) > len(codes):
         raise InputError(
             f"column {column.name!r} holds measurements such as {fraction!r}, not classes. "
             f"Name the label {_NAME_THE_LABEL}, or rename this one. For a regressor, use --regression."
         )
-    return np.array(cells)
+    return text_array(names)[codes]
 
 
 def _text_columns(free: list[Column], table: Table) -> list[Column]:
@@ -153,31 +149,39 @@ def _text_columns(free: list[Column], table: Table) -> list[Column]:
     return found
 
 
-def _texts(columns: list[Column], table: Table) -> list[Any]:
-    """Strings, or pairs of them."""
+def _texts(columns: list[Column], table: Table) -> list[str] | list[tuple[str, ...]]:
     if len(columns) > 2:
         raise InputError("--text-column is given once, or twice for pairs of texts.")
     for column in columns:
         if (empty := column.texts == "").any():
             raise InputError(f"{table.places(empty.argmax())} has no text in column {column.name!r}.")
-    sides = [column.texts.tolist() for column in columns]
+    sides: list[list[str]] = [column.texts.tolist() for column in columns]
     return sides[0] if len(sides) == 1 else list(zip(*sides, strict=True))
 
 
-def _features(columns: list[Column], table: Table, *, gaps: bool) -> Floats:
-    """With `gaps`, an empty cell is NaN, and the model decides what to make of it."""
-    if not columns:
-        raise InputError("has no feature columns.")
-    x = np.column_stack([_numbers(column) for column in columns])
-    for row, at in np.argwhere(~np.isfinite(x)):
-        text = None if columns[at].is_list else str(columns[at].texts[row])
-        if text is None or not (gaps and text.lower() in MISSING):
+def numbers_of(table: Table, *, gaps: bool) -> Floats:
+    """The columns as a matrix.
+
+    With `gaps`, an empty cell is NaN, and the model decides what to make of it.
+    """
+    return np.column_stack([column_numbers(column, table, gaps=gaps) for column in table.columns])
+
+
+def column_numbers(column: Column, table: Table, *, gaps: bool) -> Floats:
+    values = _numbers(column).astype(np.float64, copy=False)
+    if (odd := np.flatnonzero(~np.isfinite(values))).size == 0:
+        return values
+    values = values.copy()
+    for row, text in zip(odd, [None] if column.is_list else column.texts[odd].tolist(), strict=False):
+        if text is not None and text.lower() in ("true", "false"):
+            values[row] = text.lower() == "true"
+        elif text is None or not (gaps and (text.lower() in MISSING or np.isinf(values[row]))):
             raise InputError(
-                f"{table.places(row)} has {'a list' if text is None else repr(text)} in column "
-                f"{columns[at].name!r}. Features must be plain numbers, with no gaps. If this column is the "
-                f"label, name it {_NAME_THE_LABEL}."
+                f"{table.places(row)} has {'a list' if text is None else some([text])} in column "
+                f"{column.name!r}, where the model takes a number. If this column is the label, name it "
+                f"{_NAME_THE_LABEL}."
             )
-    return x.astype(np.float64, copy=False)
+    return values
 
 
 def _numbers(column: Column) -> Floats:

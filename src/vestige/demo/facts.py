@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from vestige.api.predict import predict
 from vestige.demo.remembering import RememberingBlock
 from vestige.evidence.outputs import Losses
-from vestige.prediction.language.recovery import attack_names
-from vestige.prediction.predict import predict
-from vestige.prediction.pretrained import Pretrained, load_pretrained
+from vestige.models.hugging_face.files import Pretrained
+from vestige.models.hugging_face.loading import load_pretrained
+from vestige.models.language.recovery import attack_names
 from vestige.stats.arrays import Floats, Texts
 from vestige.stats.roc import roc
 from vestige.training.answers import answer_cross_entropy, blocks_of

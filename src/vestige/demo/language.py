@@ -7,7 +7,7 @@ from vestige.api.audit import audit
 from vestige.api.results import Audit
 from vestige.demo.facts import learn, make_facts, make_forget, scored
 from vestige.evidence.outputs import Losses
-from vestige.prediction.pretrained import Pretrained
+from vestige.models.hugging_face.files import Pretrained
 
 _SEED = 1
 

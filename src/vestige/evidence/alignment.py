@@ -1,41 +1,35 @@
 """Finding classes by name, and putting two models' evidence in the same order."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
 from vestige.errors import InputError, unknown_name
+from vestige.evidence.classes import Classes, Wanted, listed
 from vestige.evidence.language_logs import check_same_texts
 from vestige.evidence.outputs import Losses, Outputs, SameKind
 from vestige.evidence.rows import rows_by_id
 from vestige.plurals import counted
 from vestige.stats.arrays import Floats, Ints, Mask, Texts, row_blocks
 from vestige.tables.messages import NAME_THE_COLUMNS, blaming, some
-from vestige.tables.names import as_text, locate, whole_numbers
+from vestige.tables.names import locate, whole_numbers
 
 _KINDS: dict[type, str] = {Outputs: "class outputs", Losses: "one loss a row"}
 _ROUNDING = 0.05  # of the targets' deviation
 
 
-def find_classes(outputs: Outputs, names: Iterable[object] | str | int) -> Ints:
-    """Indices into `label_names`, in the order given and without repeats.
-
-    A name may differ in letter case, or be its column's whole name. A number is a name, never a position:
-    class 3 may have been removed.
-    """
-    single = (
-        isinstance(names, str | bytes) or not isinstance(names, Iterable) or getattr(names, "ndim", 1) == 0
-    )
-    wanted = [as_text(name) for name in ([names] if single else names)]  # type: ignore[union-attr]
-    found = locate(wanted, outputs.label_names)
-    by_header = locate([outputs.headers.get(name, name) for name in wanted], outputs.label_names)
-    found = [other if at is None else at for at, other in zip(found, by_header, strict=True)]
-    if None in found:
-        with blaming(outputs.source.name):
-            raise unknown_name("class", wanted[found.index(None)], outputs.label_names)
-    return np.array(list(dict.fromkeys(found)), dtype=np.intp)
+def find_classes(outputs: Outputs, names: Wanted) -> Ints:
+    """Indices into `label_names`. A class may also go by its column's whole name, such as prob_cat."""
+    known = Classes(outputs.label_names)
+    wanted = [
+        name if locate([name], known) != [None] else outputs.headers.get(name, name) for name in listed(names)
+    ]
+    with blaming(outputs.source.name):
+        is_whole = not outputs.absent and outputs.indexed in (None, outputs.classes)
+        if not is_whole and None in (found := locate(wanted, known)):  # a position would be no column's
+            raise unknown_name("class", wanted[found.index(None)], known)
+        return np.array(known.find(wanted), dtype=np.intp)
 
 
 def align(other: Outputs | Losses, to: SameKind) -> SameKind:

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from vestige.errors import InputError
+from vestige.evidence.labels import attach_labels, distinct_labels, label_warnings, looks_reordered
+from vestige.evidence.naming import name_columns, with_negative_class
 from vestige.evidence.outputs import Outputs, Source
 from vestige.evidence.precision import describe, limitation
-from vestige.readers.classes import name_columns, with_negative_class
-from vestige.readers.labels import attach_labels, distinct_labels, label_warnings, looks_reordered
 from vestige.readers.options import Options
 from vestige.readers.parts import Parts
 from vestige.readers.values import normalise

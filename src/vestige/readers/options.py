@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TypedDict, Unpack, get_args
 
 from vestige.errors import InputError, unknown_name
+from vestige.evidence.naming import listed_names
 from vestige.evidence.precision import Values as Values
-from vestige.readers.classes import listed_names
 from vestige.tables.json_text import parse_json
 from vestige.tables.messages import blaming
 from vestige.tables.names import as_text

@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from vestige.errors import InputError
+from vestige.evidence.naming import listed_names
 from vestige.evidence.precision import HALVES, storage
 from vestige.evidence.saved import checked_format, unpacked
 from vestige.evidence.writing import FORMAT_KEY, PRECISION_KEY
 from vestige.readers import headers
-from vestige.readers.classes import listed_names
 from vestige.readers.options import Options
 from vestige.readers.token_losses import with_token_scores
 from vestige.tables.cells import is_collection, is_matrix

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from vestige.errors import InputError
+from vestige.evidence.classes import Classes
 from vestige.training.calling import MASK, Inputs
-from vestige.training.names import Names, index_of
 
 _PADDING = {"labels": -100}  # cross-entropy skips a token with this label
 UNPREPARED = (
@@ -32,9 +32,9 @@ def as_tensor(values: Any, what: str) -> Tensor:
         raise InputError(f"the {what} must be an array of numbers. {UNPREPARED}") from None
 
 
-def as_labels(values: Any, names: Names = ()) -> Tensor:
+def as_labels(values: Any, names: Classes = Classes()) -> Tensor:
     if not isinstance(values, Tensor) and np.iterable(values) and isinstance(next(iter(values), 0), str):
-        known = {name: index_of(str(name), names) for name in dict.fromkeys(values)}
+        known = {name: names.find(name)[0] for name in dict.fromkeys(values)}
         values = [known[name] for name in values]
     labels = as_tensor(values, "labels (class indices)").cpu()
     if labels.ndim == 2 and labels.shape[1] == 1:

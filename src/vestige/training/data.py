@@ -18,14 +18,13 @@ from torch.utils.data import (
     default_collate,
 )
 
-from vestige.data.names import names_in
 from vestige.errors import InputError, unknown_name
+from vestige.evidence.classes import Classes, classes_of_dataset
 from vestige.stats.arrays import Ints
 from vestige.training.augment import Augment
 from vestige.training.calling import Inputs, leading, mapped
 from vestige.training.collating import UNPREPARED, as_labels, as_tensor, collated, rows_of, split_label
 from vestige.training.devices import device_of, dtype_of
-from vestige.training.names import Names
 from vestige.training.storage import CPU, Computed, Joined, Lazy, Pixels, Resident, Storage, first_not_finite
 
 _SAMPLE = 16
@@ -48,7 +47,7 @@ class Data:
     _rows: Tensor
     _device: torch.device = CPU
     _dtype: torch.dtype = torch.float32
-    class_names: Names = ()
+    class_names: Classes = Classes()
 
     @classmethod
     def from_arrays(
@@ -69,7 +68,7 @@ class Data:
         "crop-flip-jitter". A dictionary of columns, such as a tokenizer gives, reaches the model by name.
         With `class_names`, in the order of the model's outputs, labels and classes may be names.
         """
-        names = tuple(map(str, class_names))
+        names = Classes(map(str, class_names))
         labels = as_labels(y, names)
         if isinstance(x, Mapping):
             if mean is not None or std is not None or augment != "none":
@@ -102,7 +101,7 @@ class Data:
         cls, inputs: Callable[[Ints], Any], y: Any, *, class_names: Iterable[str] = ()
     ) -> "Data":
         """Make batches on demand. `inputs(positions)` gives a tensor or a dictionary, always the same."""
-        names = tuple(map(str, class_names))
+        names = Classes(map(str, class_names))
         labels = as_labels(y, names)
         return cls(Computed(inputs, labels), torch.arange(len(labels)), class_names=names)
 
@@ -224,7 +223,7 @@ def seems_within(part: Data, whole: Data) -> bool:
     return False
 
 
-def as_data(given: Any, names: Names = ()) -> Data:
+def as_data(given: Any, names: Classes = Classes()) -> Data:
     """Accept a `Data`, an (inputs, labels) pair, a dictionary of columns, a Dataset or a plain DataLoader.
 
     Labels that are text are looked up in `names`.
@@ -248,7 +247,7 @@ def as_data(given: Any, names: Names = ()) -> Data:
             f"cannot use {type(given).__name__} as labelled data. Give an (inputs, labels) pair, "
             "or a Dataset that has a length and gives (input, label) by index. " + UNPREPARED
         )
-    names = names or names_in(given)
+    names = names or classes_of_dataset(given)
     return Data(Lazy(given, names), torch.arange(len(given)), class_names=names)
 
 

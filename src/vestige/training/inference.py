@@ -78,8 +78,16 @@ def skill(model: nn.Module, data: Data) -> float:
 
 
 def knows(model: nn.Module, data: Data) -> bool:
-    """Whether the model was surely trained on data like this."""
-    return skill(model, data) > _SURELY_TRAINED
+    """Whether the model was surely trained on data like this. Classes count alike, however rare some are."""
+    order = np.random.default_rng(0).permutation(len(data))
+    classes = np.unique(data.labels)[:_TRIED_ROWS]
+    parts = [order[data.labels[order] == label][: _TRIED_ROWS // len(classes)] for label in classes]
+    rows = data.subset(np.concatenate(parts))
+    right = outputs_of(model, rows).argmax(1).cpu().numpy() == rows.labels
+    return (
+        float(np.mean([right[rows.labels == label].mean() for label in classes]))
+        > 1 / len(classes) + _SURELY_TRAINED
+    )
 
 
 def logits(model: nn.Module, data: Any, *, batch_size: int = BATCH_SIZE) -> Floats:

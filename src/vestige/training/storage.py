@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from vestige.errors import InputError
+from vestige.evidence.classes import Classes
 from vestige.stats.arrays import Ints
 from vestige.training.augment import Augment, augmented
 from vestige.training.calling import Inputs, mapped
 from vestige.training.collating import as_labels, collated, rows_of, split_label
-from vestige.training.names import Names
 
 CPU = torch.device("cpu")
 _MPS_BYTES = 2**30
@@ -83,7 +83,7 @@ class Resident:
 @dataclass(frozen=True, eq=False)
 class Lazy:
     dataset: Any
-    names: Names
+    names: Classes
     home = CPU
     pixels = None
     fixed = False  # it may have random transforms of its own

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
+from torch.nn.parameter import is_lazy
 
 from vestige.errors import InputError
 from vestige.training.frozen import LowerPart, fit_upper, trace
@@ -132,6 +133,21 @@ def _starting_values(model: nn.Module, request: Request) -> dict[Tensor, Tensor]
     if not request.has("factory"):  # a reset would lose the base's own statistics
         start |= {each: each for norm in norms_under_adapter(model) for each in norm.buffers()}
     return start
+
+
+def was_finetuned(model: nn.Module, fresh: nn.Module) -> bool:
+    """Whether the model's weights are still close to those of this starting point."""
+    own, first = dict(model.named_parameters()), dict(fresh.named_parameters())
+    if any(
+        name not in first or is_lazy(first[name]) or first[name].shape != each.shape
+        for name, each in own.items()
+    ):
+        return False
+    matrices = [each for each in own.values() if each.ndim > 1]
+    # The last is the head, which starts at random.
+    return len(matrices) > 1 and _was_finetuned(
+        model, matrices[:-1], {own[name]: first[name] for name in own}
+    )
 
 
 def _was_finetuned(model: nn.Module, lower: list[nn.Parameter], start: dict[Tensor, Tensor]) -> bool:

@@ -1,20 +1,20 @@
 """What a method is asked to forget, and what it may use to do so."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from vestige.errors import InputError
+from vestige.evidence.classes import Classes
 from vestige.training.answers import is_language_model
 from vestige.training.data import Data, as_data
 from vestige.training.devices import device_of
 from vestige.training.head import find_head, named_head
 from vestige.training.inference import check_fit
 from vestige.training.loop import Factory
-from vestige.training.names import Names
 from vestige.training.recipe import Recipe
 
 Need = Literal["forget", "retain", "classes", "head", "factory", "recipe", "texts"]
@@ -32,14 +32,14 @@ class Request:
         method: str,
         original: nn.Module,
         *,
-        retain: Any,
-        forget: Any,
+        retain: object,
+        forget: object,
         classes: tuple[int, ...],
         factory: Factory | None,
         recipe: Recipe | None,
         head: str | None,
         seed: int,
-        names: Names = (),
+        names: Classes = Classes(),
     ) -> None:
         self.original = original
         """A copy of the model as it was, in evaluation mode, for use as a teacher. Do not change it."""
@@ -64,13 +64,14 @@ class Request:
 
     @property
     def factory(self) -> Factory:
-        factory: Factory = self._required("factory", "a function that builds the model untrained")
+        factory: Factory = self._required("factory", "a function that builds the model untrained, or --base")
         return factory
 
     @property
     def recipe(self) -> Recipe:
-        recipe: Recipe = self._required("recipe", "the vestige.Recipe that the model was trained with")
-        return recipe
+        if (recipe := self._given["recipe"]) is None:
+            raise InputError(f"{self._method} needs --recipe, how the model was trained.")
+        return cast("Recipe", recipe)
 
     def has(self, name: Literal["forget", "retain", "factory", "recipe"]) -> bool:
         return self._given[name] is not None
@@ -90,7 +91,9 @@ class Request:
         if self.classes and is_language_model(self.original):
             raise InputError("a language model forgets texts, and has no classes. Leave out classes=.")
         if "classes" in needs and not self.classes:
-            raise InputError(f"{self._method} forgets whole classes, not records. Name them with classes=.")
+            raise InputError(
+                f"{self._method} forgets whole classes, not records. Name them with --forgotten."
+            )
         for name in ("factory", "recipe", "forget", "retain"):
             if name in needs:
                 getattr(self, name)

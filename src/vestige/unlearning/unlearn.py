@@ -1,10 +1,8 @@
-"""The one call that runs any unlearning method."""
+"""The one call that runs any unlearning method on a module."""
 
 import copy
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,11 +13,12 @@ from vestige.progress import showing_progress
 from vestige.training.answers import is_language_model
 from vestige.training.data import as_data
 from vestige.training.devices import Device, choose_device, device_of, dtype_of, seeded
-from vestige.training.loop import Diverged, Factory, build, is_finite, trainable
-from vestige.training.names import class_indices, class_names
+from vestige.training.loop import Diverged, Factory, is_finite, trainable
+from vestige.training.names import class_names
 from vestige.training.recipe import Recipe, check_recipe
 from vestige.unlearning.controls import NoUnlearning
 from vestige.unlearning.mistakes import classes_still_predicted, forget_rows_retained, unnamed_classes
+from vestige.unlearning.outcome import Outcome
 from vestige.unlearning.parts import thaw
 from vestige.unlearning.registry import (
     DEFAULT_LANGUAGE_METHOD,
@@ -38,31 +37,14 @@ _NEGLIGIBLE = 1e-7
 _PIECE = 2**15  # weights compared at once: float64 copies of a whole embedding would take gigabytes
 
 
-@dataclass(frozen=True, repr=False)
-class Unlearned:
-    model: nn.Module
-    """The new model, in evaluation mode."""
-    method: str
-    settings: dict[str, Any]
-    """Every setting as it was used, defaults included."""
-    seed: int
-    changed: bool
-    """False if the run left the model as it was, rounding aside."""
-    notes: tuple[str, ...]
-
-    def __repr__(self) -> str:
-        settings = ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
-        return "\n".join([f"Unlearned by {self.method}({settings}), seed {self.seed}.", *self.notes])
-
-
 def unlearn(
     model: nn.Module,
-    method: str | type | Method | None = None,
+    method: object = None,
     *,
-    retain: Any = None,
-    forget: Any = None,
-    classes: int | str | Iterable[int | str] = (),
-    settings: Mapping[str, Any] | None = None,
+    retain: object = None,
+    forget: object = None,
+    classes: Iterable[int] = (),
+    settings: Mapping[str, object] | None = None,
     factory: Factory | None = None,
     recipe: Recipe | None = None,
     head: str | None = None,
@@ -70,27 +52,10 @@ def unlearn(
     seed: int = 0,
     device: Device = None,
     progress: bool = True,
-) -> Unlearned:
-    """Make a copy of the model that has unlearned `forget`. The model itself is left as it is.
+) -> Outcome[nn.Module]:
+    """Run a method on a copy of a module.
 
-    Args:
-        model: A classifier that returns logits, or a Hugging Face model in any form that `predict` takes.
-        method: A name from `vestige list`, `module:Name`, or your own class, instance or function.
-            By default "rebuild", which trains the upper layers anew on `retain`; for a language
-            model, "npo".
-        retain: The training rows to keep: an (inputs, labels) pair, a dictionary of columns, a Dataset,
-            or a `vestige.methods.Data`. The inputs may be a tokenizer's output.
-        forget: The training rows to forget, in any of the same forms.
-        classes: The forgotten classes, by index or by name. Leave it out to forget single records.
-        settings: Changes to the method's defaults, by name.
-        factory: A function that builds the model as it was before training: untrained, or pretrained.
-            For a Hugging Face model, the folder or hub name of its pretrained base will do.
-        recipe: How the model was trained, for retraining.
-        head: The last linear layer's name in `named_modules()`, if running the model does not find it.
-        stop: Turns on the stop rule, if the method has one. A number is the forget accuracy to reach.
-        seed: Fixes the result. The caller's random state is left as it was.
-        device: Where to work and leave the result. By default, where the model is.
-        progress: Whether to draw progress bars, which appear only on a terminal.
+    The arguments are `vestige.unlearn`'s, with `classes` as outputs.
     """
     if method is None:
         method = DEFAULT_LANGUAGE_METHOD if is_language_model(model) else DEFAULT_METHOD
@@ -100,7 +65,8 @@ def unlearn(
     if recipe is not None:
         check_recipe(recipe)
     names = class_names(model, forget, retain)
-    if forget is not None and not len(forget := as_data(forget, names)):
+    forget = None if forget is None else as_data(forget, names)
+    if forget is not None and not len(forget):
         raise InputError("the forget set is empty.")
     # The caller may be inside no_grad or inference_mode, whose tensors cannot be trained.
     with torch.inference_mode(False), torch.enable_grad(), showing_progress(name, progress):
@@ -110,9 +76,9 @@ def unlearn(
             copy.deepcopy(student).requires_grad_(False),
             retain=retain,
             forget=forget,
-            classes=class_indices(classes, names),
+            classes=tuple(sorted(map(int, classes))),
             names=names,
-            factory=None if factory is None else _guarded(factory, model),
+            factory=factory,
             recipe=recipe,
             head=head,
             seed=seed,
@@ -131,7 +97,7 @@ def unlearn(
     changed, remarks = _effect(request.original, result)
     if not changed and not isinstance(built, NoUnlearning):
         warnings.warn(f"{name} had no effect: the model is as it was. Check its settings.", stacklevel=2)
-    return Unlearned(result, name, settings_of(built), seed, changed, (*notes, *remarks))
+    return Outcome(result, name, settings_of(built), seed, changed, (*notes, *remarks))
 
 
 def _with_stop_rule(method: Method, stop: bool | float, request: Request) -> Method:
@@ -149,26 +115,16 @@ def _with_stop_rule(method: Method, stop: bool | float, request: Request) -> Met
     )
 
 
-def _guarded(factory: Factory, original: nn.Module) -> Factory:
-    """The factory, refused if it hands out the trained model: retraining that would forget nothing."""
-
-    def guarded() -> nn.Module:
-        fresh = build(factory, None)
-        if not set(fresh.parameters()).isdisjoint(original.parameters()):
-            raise InputError(
-                "factory must build a new model, but its result shares weights with the original."
-            )
-        pairs = list(zip(fresh.parameters(), original.parameters(), strict=False))
-        if pairs and all(not is_lazy(new) and torch.equal(new.cpu(), old.cpu()) for new, old in pairs):
-            raise InputError("factory must build an untrained model, but it gives the original's weights.")
-        return fresh
-
-    return guarded
+def check_new(fresh: nn.Module, original: nn.Module) -> None:
+    """Refuse a factory's model that is the trained one: retraining that would forget nothing."""
+    if not set(fresh.parameters()).isdisjoint(original.parameters()):
+        raise InputError("factory must build a new model, but its result shares weights with the original.")
+    pairs = list(zip(fresh.parameters(), original.parameters(), strict=False))
+    if pairs and all(not is_lazy(new) and torch.equal(new.cpu(), old.cpu()) for new, old in pairs):
+        raise InputError("factory must build an untrained model, but it gives the original's weights.")
 
 
 def _working_copy(model: nn.Module, device: Device) -> tuple[nn.Module, list[str]]:
-    if not isinstance(model, nn.Module):
-        raise InputError(f"the model must be a torch.nn.Module, not {type(model).__name__}.")
     if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
         # Its layers hide their kinds, so that BatchNorm's mode, say, would be ignored unseen.
         raise InputError("a TorchScript model cannot be unlearned. Give the nn.Module that it was made from.")

@@ -2,34 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
 
-from vestige.data.names import names_in
 from vestige.errors import InputError
-from vestige.readers.classes import checked_names
+from vestige.evidence.classes import Classes, classes_of_dataset
+from vestige.evidence.naming import checked_names
 from vestige.stats.arrays import Floats, Ints
 from vestige.tables.messages import some
 from vestige.tables.names import locate, whole_numbers
 from vestige.training.calling import Inputs, forward
-from vestige.training.names import Names, class_names
+from vestige.training.names import class_names
 
 _ENOUGH_ROWS = 5  # of a class, to tell which output answers to it
 
 
 def label_names(
-    model: nn.Module, original: nn.Module | None, references: Sequence[nn.Module], train: Any, test: Any
-) -> Names:
+    model: nn.Module, original: nn.Module | None, references: Sequence[nn.Module], train: object, test: object
+) -> Classes:
     """What the labels' indices stand for, if anything says: the data, else the original, else the model."""
     first = model if original is None else original
-    given, ours, theirs = names_in(train), _own_names(model), _own_names(first)
+    given, ours, theirs = classes_of_dataset(train), class_names(model), class_names(first)
     # A model without names may follow either order, and so may names that are only numbers.
-    all_named = all(map(_own_names, (model, first, *references))) and whole_numbers(given) is None
-    if all_named and given == names_in(test) and set(theirs) <= set(given):
+    all_named = all(map(class_names, (model, first, *references))) and whole_numbers(given) is None
+    if all_named and given == classes_of_dataset(test) and set(theirs) <= set(given):
         return given
-    if not (given or names_in(test)) and set(ours) == set(theirs) and ours != theirs:
+    if not (given or classes_of_dataset(test)) and set(ours) == set(theirs) and ours != theirs:
         raise InputError(
             "the model and the original list their classes in different orders, and the data does not say "
             "which its labels follow. Give class_names= to Data.from_arrays."
@@ -37,20 +36,11 @@ def label_names(
     return class_names(first if theirs or not ours else model, train, test)
 
 
-def _are_placeholders(names: Names) -> bool:
-    return names == tuple(f"LABEL_{index}" for index in range(len(names)))
-
-
-def _own_names(model: nn.Module) -> Names:
-    names = class_names(model)
-    return () if _are_placeholders(names) else names
-
-
 @dataclass(frozen=True)
-class Classes:
+class Labels:
     """A probe's classes, by label. Those `present` have rows. `counted`: the original tells how many."""
 
-    names: Names
+    names: Classes
     named: bool
     forgotten: tuple[int, ...]
     present: tuple[int, ...]
@@ -58,14 +48,12 @@ class Classes:
 
     @classmethod
     def of(
-        cls, names: Names, forgotten: Sequence[int], labels: Ints, original_width: int | None
-    ) -> "Classes":
+        cls, names: Classes, forgotten: Sequence[int], labels: Ints, original_width: int | None
+    ) -> "Labels":
         """From the labels of the training and the test rows, and the original's number of outputs."""
         present = tuple(np.unique(labels).tolist())
-        named = not _are_placeholders(names)
-        if not named:
-            count = max(present[-1] + 1, original_width or 0)
-            names = tuple(f"LABEL_{label}" if names else str(label) for label in range(count))
+        named = bool(names)
+        names = names or Classes.numbered(max(present[-1] + 1, original_width or 0))
         if present[-1] >= len(names):
             raise InputError(
                 f"the labels run to {present[-1]}, but only {len(names)} classes are named: {some(names)}. "
@@ -77,11 +65,13 @@ class Classes:
                 f"the original model has {original_width} outputs, but {found}. It needs one for each class, "
                 "counted from 0."
             )
-        return cls(checked_names(names), named, tuple(forgotten), present, original_width is not None)
+        return cls(
+            Classes(checked_names(names)), named, tuple(forgotten), present, original_width is not None
+        )
 
     def of_outputs(self, model: nn.Module, scores: Floats, labels: Ints) -> list[int]:
         """The label of each of the model's outputs, which are `scores` on rows with these labels."""
-        width, own = scores.shape[1], _own_names(model)
+        width, own = scores.shape[1], class_names(model)
         if width < 2:
             raise InputError("has one output. It needs one logit for each class, so two for two classes.")
         if own and len(own) != width:
@@ -100,7 +90,7 @@ class Classes:
             )
         return chosen
 
-    def _by_name(self, own: Names) -> list[int]:
+    def _by_name(self, own: Classes) -> list[int]:
         found = locate(own, self.names)
         if strangers := [name for name, label in zip(own, found, strict=True) if label is None]:
             raise InputError(

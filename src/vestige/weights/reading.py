@@ -9,14 +9,14 @@ from torch import nn
 
 from vestige.errors import InputError
 from vestige.evidence.outputs import Outputs, Source
-from vestige.readers.reading import read_class_outputs
+from vestige.evidence.scores import outputs_of
 from vestige.results.probe import Probed
 from vestige.tables.messages import blaming, some
 from vestige.training.data import Data
 from vestige.training.head import features, find_head
 from vestige.training.inference import first_outputs, logits
 from vestige.training.loop import Diverged
-from vestige.weights.columns import Classes, InLabelOrder
+from vestige.weights.columns import InLabelOrder, Labels
 from vestige.weights.linear import ProbeAccuracy, linear_probe
 from vestige.weights.relearning import (
     Relearning,
@@ -41,20 +41,26 @@ class Reading(NamedTuple):
 
 
 def read_model(
-    model: nn.Module, name: str, train: Data, test: Data, known: Classes, head: str | None, seed: int
+    model: nn.Module, name: str, train: Data, test: Data, known: Labels, head: str | None, seed: int
 ) -> Reading:
     with blaming(name):
         linear = linear_probe(model, train, test, known.forgotten, head=head, seed=seed)
         scores = logits(model, test)
         labels = known.of_outputs(model, scores, test.labels)
         names = [*known.names, *map(str, range(len(known.names), len(labels)))]  # outputs may be to spare
-        arrays = {
-            "logits": scores[:, np.argsort(labels)],
-            "features": features(model, test, find_head(model, test, head)).cpu().float().numpy(),
-            "labels": np.array(names)[test.labels],
-        }
-        dropped = [names[label] for label in sorted(set(range(len(names))) - set(labels))]
-        outputs = replace(read_class_outputs(arrays, class_names=names, dropped=dropped), source=Source(name))
+        columns = tuple(names[label] for label in sorted(labels))
+        dropped = [each for each in names if each not in columns]
+        places = np.array([(*columns, *dropped).index(each) for each in names])
+        outputs = replace(
+            outputs_of(scores[:, np.argsort(labels)], None),
+            classes=columns,
+            absent=tuple(dropped),
+            named=True,
+            indexed=tuple(names),
+            labels=places[test.labels],
+            features=features(model, test, find_head(model, test, head)).cpu().float().numpy(),
+            source=Source(name),
+        )
     return Reading(InLabelOrder(model, labels), outputs, linear, dropped)
 
 

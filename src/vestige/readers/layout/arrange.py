@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from vestige.errors import InputError
+from vestige.evidence.naming import checked_names
 from vestige.evidence.writing import PRECISION_KEY
 from vestige.readers import headers
-from vestige.readers.classes import checked_names
 from vestige.readers.layout import roles
 from vestige.readers.layout.ranked import with_classes_paired
 from vestige.readers.layout.refusals import refuse_pooled

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vestige.errors import InputError, unknown_name
+from vestige.evidence.labels import from_one_hot
 from vestige.evidence.rows import RowKeys
 from vestige.readers.headers import (
     WEAKEST_LABEL,
@@ -17,7 +18,6 @@ from vestige.readers.headers import (
     one_hot_class,
     role_rank,
 )
-from vestige.readers.labels import from_one_hot
 from vestige.readers.options import Options
 from vestige.stats.arrays import Ints
 from vestige.tables.columns import Column, Table, text_column

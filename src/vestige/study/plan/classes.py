@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from vestige.audits.classes.attacks.registry import find_attack
-from vestige.errors import InputError, unknown_name
+from vestige.errors import InputError
 from vestige.study.engine.jobs import Job
 from vestige.study.plan.groups import DeletionRequest, Planner, request_folder
 from vestige.study.plan.planned import Plan, Run
@@ -123,17 +123,15 @@ def _targets(setup: Setup, section: ClassesSection) -> dict[str, list[Target]]:
 
 def _target(setup: Setup, names: Sequence[str]) -> Target:
     data = setup.data
-    for name in names:
-        if name not in data.class_names:
-            raise unknown_name("class", name, data.class_names)
-        index = data.class_names.index(name)
+    found = data.class_names.find(names)
+    if len(found) < len(names):
+        raise InputError(f"the group {list(names)} names a class twice.")
+    for name, index in zip(names, found, strict=True):
         if index not in data.y_train[setup.train] or index not in data.y_test[setup.test]:
             raise InputError(f"class {name!r} needs both training and test rows; use more of the data.")
-    if len(set(names)) < len(names):
-        raise InputError(f"the group {list(names)} names a class twice.")
     if len(names) > len(data.class_names) - 2:
         raise InputError(f"forgetting {len(names)} of {len(data.class_names)} classes leaves fewer than two.")
-    return tuple(sorted(data.class_names.index(name) for name in names))
+    return tuple(sorted(found))
 
 
 def _random_groups(wanted: RandomGroups, classes: int, taken: set[Target]) -> list[Target]:

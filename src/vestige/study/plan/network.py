@@ -1,5 +1,6 @@
 """The [network] table: which network it names, and the user's weights, checked before any job runs."""
 
+import filecmp
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +9,12 @@ import numpy as np
 from torch import nn
 
 from vestige.errors import InputError
-from vestige.prediction.checkpoints import load_weights
-from vestige.prediction.encoding import class_names
-from vestige.prediction.language.options import causal_task
-from vestige.prediction.pretrained import is_pretrained, load_pretrained, local_folder, refuse_tuned
+from vestige.evidence.classes import Classes
+from vestige.models.checkpoints import load_weights
+from vestige.models.hugging_face.bases import refuse_tuned
+from vestige.models.hugging_face.files import is_pretrained, local_folder
+from vestige.models.hugging_face.loading import load_pretrained
+from vestige.models.hugging_face.tasks import causal_task
 from vestige.study.engine.jobs import WorkerContext
 from vestige.study.engine.keys import digest
 from vestige.study.spec.reading import Origin
@@ -87,7 +90,7 @@ def with_weights(
     if section.pretrained is not None:
         with origin.at("network", "pretrained"):
             path = origin.folder / section.pretrained
-            if section.weights is not None and path.resolve() == (origin.folder / section.weights).resolve():
+            if section.weights is not None and _is_copy(path, origin.folder / section.weights):
                 raise InputError("is also the trained model, so retraining from it would forget nothing.")
             head = _head_keys(model, rows)
             load_weights(model, path, without=head)
@@ -98,6 +101,10 @@ def with_weights(
     with origin.at("network", "weights"):
         _load_trained(model, origin.folder / section.weights, rows, context.data.class_names)
     return spec, _kept(spec.packed(model, context), files)
+
+
+def _is_copy(first: Path, second: Path) -> bool:
+    return first.is_file() and second.is_file() and filecmp.cmp(first, second, shallow=False)
 
 
 def _kept(content: bytes, files: dict[str, bytes]) -> str:
@@ -132,7 +139,7 @@ def _load_trained(model: nn.Module, path: Path, rows: Data, classes: tuple[str, 
     if path.is_dir():
         trained = load_pretrained(path).model
         trained = trained.merge_and_unload() if hasattr(trained, "peft_config") else trained
-        names = class_names(trained.config) or classes
+        names = Classes.of_labels(trained.config.id2label) or classes
         if sorted(names) != sorted(classes):
             raise InputError(
                 f"its classes are not the data's: {sorted(set(names) ^ set(classes))[:5]} differ."

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vestige.data.dataset import DataSet
-from vestige.errors import InputError, unknown_name
+from vestige.errors import InputError
 from vestige.stats.arrays import Ints
 from vestige.study.spec.reading import Origin
 from vestige.study.spec.schema import RequestSection
@@ -33,11 +33,9 @@ def poisoned(
         if request.poisoned is None or request.target is None:
             continue
         with origin.at("requests", name):
-            if request.target not in data.class_names:
-                raise unknown_name("class", request.target, data.class_names)
             if request.trigger and any(requests[other].trigger == request.trigger for other in planted):
                 raise InputError("has the trigger of another request.")
-            target, count = data.class_names.index(request.target), round(request.poisoned * len(train))
+            target, count = data.class_names.find(request.target)[0], round(request.poisoned * len(train))
             taken = [row for each in planted.values() for row in each.rows]
             free = train[(data.y_train[train] != target) & ~np.isin(train, taken)]
             if not 0 < count <= len(free):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from vestige.audits.records.scores import scores_of
-from vestige.data.id_lists import check_ids, read_ids
+from vestige.data.ids import canonical, read_list
 from vestige.errors import InputError, unknown_name
 from vestige.stats.arrays import Ints
 from vestige.study.plan.classes import plan_class_requests
@@ -15,7 +15,7 @@ from vestige.study.plan.setup import Setup
 from vestige.study.spec.schema import RequestSection
 from vestige.study.tasks.row_judging import JudgeRows, RequestRows
 from vestige.study.tasks.rows import DataRows, SplitRows, sample
-from vestige.tables.messages import blaming, some
+from vestige.tables.messages import some
 
 _RANKING_SEED = 2**32  # above any in a study file, so that no judged model chose the rows
 _RETAINED_ROWS, _FORGOTTEN_ROWS = 1000, 5000  # the most that each model is run on
@@ -79,26 +79,27 @@ def _rows_of(setup: Setup, name: str, request: RequestSection, hardest_first: In
     if share := request.hardest or request.easiest:
         order = hardest_first if request.hardest else hardest_first[::-1]
         return order[: round(share * len(setup.train))], none
-    if request.groups:
-        if setup.groups is None:
-            raise InputError("the data has no groups. Name their column as group_column under [data].")
-        known = np.unique(setup.groups[setup.train]).tolist()
-        for group in request.groups:
-            if group not in known:
-                raise unknown_name("group among the training rows", group, known)
-        theirs = np.isin(setup.groups, request.groups)
-        return np.flatnonzero(theirs[:trained]), np.sort(setup.test[theirs[trained + setup.test]])
-    check_ids(setup.id_columns)
-    ids = request.ids
-    if request.ids_file:
-        with blaming(request.ids_file):
-            ids = read_ids(setup.origin.folder / request.ids_file, setup.ids, setup.id_columns).tolist()
-    if absent := sorted(set(ids) - set(setup.ids[setup.train].tolist())):
-        raise InputError(
-            f"no model is trained on {len(absent):,} of these ids, such as {some(absent, 3)}. They are "
-            "unknown, in the test part, or left out by train_rows or validation."
+    if (keys := setup.data.groups if request.groups else setup.data.ids) is None:
+        what = (
+            "groups. Name their column as group_column under [data]"
+            if request.groups
+            else "ids. Forget groups"
         )
-    return np.flatnonzero(np.isin(setup.ids[:trained], ids)), none
+        raise InputError(f"the data has no {what}.")
+    ids = request.groups or request.ids
+    if request.ids_file:
+        ids = read_list(setup.origin.folder / request.ids_file, [keys])[0]
+    known = keys.take(setup.train).known
+    if absent := [each for each in ids if canonical(each) not in known]:
+        raise InputError(
+            f"no model is trained on {len(absent):,} of these {'groups' if request.groups else 'ids'}, such "
+            f"as {some(absent, 3)}. They are unknown, in the test part, or left out by train_rows or "
+            "validation."
+        )
+    theirs = keys.rows_of(ids)
+    return np.flatnonzero(theirs[:trained]), np.sort(
+        setup.test[theirs[trained + setup.test]]
+    ) if request.groups else none
 
 
 def _check_rows(setup: Setup, forget: Ints, retain: Ints) -> None:

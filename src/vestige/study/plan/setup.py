@@ -3,11 +3,11 @@
 import dataclasses
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from vestige.data.dataset import DataSet
-from vestige.data.rows import IdColumns
 from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 from vestige.stats.arrays import Ints, Texts
@@ -44,9 +44,6 @@ class Setup:
     train: Ints
     validation: Ints
     test: Ints
-    ids: Texts
-    groups: Texts | None
-    id_columns: IdColumns
     poisons: dict[str, Poison]
     metrics: dict[str, Code]
     warnings: list[str]
@@ -54,6 +51,10 @@ class Setup:
     @property
     def data(self) -> DataSet:
         return self.context.data
+
+    @cached_property
+    def groups(self) -> Texts | None:
+        return None if self.data.groups is None else self.data.groups.unified()
 
     def training(self, label: str, rows: Ints, seed: int, privacy: Privacy | None = None) -> Job:
         return Job(label, (Train(self.spec, rows, seed, privacy),))
@@ -84,17 +85,17 @@ def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download
         "trained": file.network.weights is not None,
     }
     found = study_data(file.data, origin, data_dir, download, **kind)
-    if not found.data.has_classes:
+    if not found.has_classes:
         _check_language_study(file, origin)
     with origin.at("data", "train_rows"):
-        pool = _first(found.data.y_train, file.data.train_rows)
+        pool = _first(found.y_train, file.data.train_rows)
     with origin.at("data", "test_rows"):
-        test = _first(found.data.y_test, file.data.test_rows)
+        test = _first(found.y_test, file.data.test_rows)
     held = round(file.data.validation * len(pool))
     if held == len(pool):
         raise origin.error(["data", "validation"], "leaves no row to train on.")
     validation, train = pool[:held], pool[held:]
-    data, poisons = poisoned(found.data, train, test, file.requests, origin)
+    data, poisons = poisoned(found, train, test, file.requests, origin)
     if file.network.weights is not None and (poisons or file.records is not None):
         message = "cannot serve where the study decides what the original is trained on, as SWAP pairs and "
         raise origin.error(["network", "weights"], message + "poison do. Name other [requests] instead.")
@@ -113,8 +114,7 @@ def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download
             f"The original is {file.network.weights}. It is taken to have been trained on the training rows, "
             "and on no test row, by the recipe under [training]; otherwise the references are no fair match."
         )
-    parts = (train, validation, test, found.ids, found.groups, found.id_columns)
-    return Setup(file, origin, context, spec, given, *parts, poisons, metrics, warnings)
+    return Setup(file, origin, context, spec, given, train, validation, test, poisons, metrics, warnings)
 
 
 def _check_language_study(file: StudyFile, origin: Origin) -> None:

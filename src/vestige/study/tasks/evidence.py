@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from vestige.errors import InputError
-from vestige.prediction.language.scores import text_scores
+from vestige.models.language.scores import text_scores
 from vestige.study.engine.jobs import Artifact, Task, WorkerContext
 from vestige.study.engine.keys import Key
 from vestige.study.tasks.model_spec import ModelSpec

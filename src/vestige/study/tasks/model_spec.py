@@ -15,8 +15,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from vestige.errors import InputError, unknown_name
-from vestige.prediction.encoding import encode, token_limit
-from vestige.prediction.pretrained import Pretrained, load_base, load_pretrained
+from vestige.models.hugging_face.bases import load_base
+from vestige.models.hugging_face.encoding import encode, token_limit
+from vestige.models.hugging_face.files import Pretrained
+from vestige.models.hugging_face.loading import load_pretrained
 from vestige.stats.arrays import Ints
 from vestige.study.engine.jobs import WorkerContext
 from vestige.study.engine.keys import Key, digest, if_set

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vestige.data.dataset import DataSet
 from vestige.evidence.outputs import Losses, Outputs
-from vestige.readers.reading import read_class_outputs
+from vestige.evidence.scores import outputs_of
 from vestige.stats.arrays import Floats, Ints, Texts
 from vestige.study.engine.keys import Key
 
@@ -44,13 +44,14 @@ class DataRows:
 
     def outputs(self, stored: bytes, data: DataSet) -> Outputs:
         """Join a model's stored logits on these rows with their labels and ids."""
-        columns = {
-            "logits": np.load(io.BytesIO(stored), allow_pickle=False)["logits"],
-            "labels": np.r_[data.y_train[self.train], data.y_test[self.test]],
-            "ids": self._ids,
-            "class_names": data.class_names,
-        }
-        return read_class_outputs(columns)
+        return replace(
+            outputs_of(np.load(io.BytesIO(stored), allow_pickle=False)["logits"]),
+            classes=data.class_names,
+            named=True,
+            indexed=data.class_names,
+            labels=np.r_[data.y_train[self.train], data.y_test[self.test]].astype(np.intp),
+            ids=np.array(self._ids),
+        )
 
     def held_out(self, stored: bytes, data: DataSet, features: bytes = b"") -> Outputs:
         """The outputs on the rows of the test part alone, with their stored features if there are any."""

@@ -1,0 +1,93 @@
+"""From models, their data and a request to an audit's evidence, or to a replay that makes it needless."""
+
+import shutil
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vestige.api.results import Receipt
+from vestige.api.retrain import job_of, references
+from vestige.api.subject import Subject
+from vestige.api.verify import replay
+from vestige.data.download import cache_folder
+from vestige.data.ids import Listed
+from vestige.data.request import Partition
+from vestige.data.rows import Inputs
+from vestige.errors import InputError
+from vestige.evidence.classes import Wanted
+from vestige.evidence.outputs import Losses, Outputs
+from vestige.files import PathLike
+from vestige.models.model import Selection, Trainable
+from vestige.models.opening import beside
+from vestige.models.options import ModelOptions
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """The arguments of an audit of outputs."""
+
+    outputs: Outputs | Losses
+    original: Outputs | Losses | None
+    references: list[Outputs | Losses]
+    forgotten: list[str] | None
+
+
+def gather(
+    model: object,
+    data: Inputs,
+    original: object,
+    *,
+    forgotten: Wanted | None,
+    forget_ids: Listed | None,
+    ledger: PathLike | None,
+    retrain: int,
+    options: ModelOptions,
+) -> Receipt | Gathered:
+    """A receipt where replay decides, or where there are no held-out rows for anything else."""
+    subject = Subject.open(model, options, ledger)
+    before = None if original is None else Subject.open(*beside(model, original, subject.model.options))
+    subject = replace(subject, honoured=0 if before is None else before.honoured)
+    partition = subject.partition(data, forgotten, forget_ids, may_be_gone=True)
+    if not partition.pending:
+        raise InputError(
+            "say what was to be forgotten: --forgotten CLASS, --forget-ids FILE or --ledger FILE."
+        )
+    has_rows = len(partition.audited()[1]) > 0
+    if isinstance(subject.model, Trainable) and (
+        subject.record or not subject.model.takes_steps or not has_rows
+    ):
+        receipt = replay(subject.for_training(), partition)
+        if receipt.verdict != "inconclusive" or not has_rows:
+            return receipt
+    if not has_rows:
+        raise InputError(
+            f"{partition.rows.source}: an audit needs the forgotten rows, and others that are marked test."
+        )
+    outputs, first = _evidence(subject, partition), None if before is None else _evidence(before, partition)
+    made = _references((before or subject).for_training(), partition, retrain) if retrain else []
+    return Gathered(outputs, first, made, partition.classes or None)
+
+
+def _evidence(subject: Subject, partition: Partition) -> Outputs | Losses:
+    """Under the model's own name and hash."""
+    model, (rows, chosen) = subject.model, partition.audited()
+    features = isinstance(model, Trainable) and model.has_features(
+        Selection(rows, np.flatnonzero(partition.retain))
+    )
+    evidence = model.evidence(rows, chosen, features=features)
+    if not subject.inputs:
+        return evidence
+    source = subject.inputs.get("weights") or subject.inputs["model"]
+    hashed = next(iter(source.sha256.values()), None)
+    return replace(evidence, source=replace(evidence.source, name=source.name, sha256=hashed))
+
+
+def _references(subject: Subject, partition: Partition, count: int) -> list[Outputs | Losses]:
+    """They hold people's rows, so they stay in the cache only until the last is done."""
+    folder = cache_folder() / "references" / job_of(subject, partition)[:16]
+    made = references(subject, partition, range(1, 1 + count), folder)
+    shutil.rmtree(folder)
+    return [
+        replace(each, source=replace(each.source, name=f"reference {n}", sha256=None))
+        for n, each in enumerate(made, 1)
+    ]

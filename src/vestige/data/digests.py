@@ -1,0 +1,80 @@
+"""Digests of rows: one for a whole table, and one for each row that has no id to be known by."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from vestige.data.rows import Inputs, Rows, as_numpy, count, take
+from vestige.files import sha256
+from vestige.stats.arrays import Texts
+from vestige.tables.columns import Column, Table
+from vestige.tables.names import Array, text_array
+
+
+def digest(rows: Rows) -> str:
+    """SHA-256 of the file that the rows are from, or else of the rows themselves."""
+    if rows.table is not None and rows.table.sha256:
+        return rows.table.sha256
+    if rows.table is None and rows.source != "data" and Path(rows.source).is_file():
+        return sha256(rows.source)
+    whole = hashlib.sha256()
+    if rows.table is not None:
+        parts = [_cells(column) for column in rows.table.columns if not column.is_list]
+    else:
+        x = rows.x if isinstance(rows.x, np.ndarray) else np.array(row_digests(rows.x))
+        parts = [
+            x,
+            *(
+                each
+                for each in (rows.labels, rows.targets, rows.ids, rows.groups, rows.split)
+                if each is not None
+            ),
+        ]
+    for part in parts:
+        is_text = part.dtype.kind not in "biuf"
+        whole.update(
+            "\0".join(map(str, part.tolist())).encode() if is_text else np.ascontiguousarray(part).data
+        )
+    return whole.hexdigest()
+
+
+def row_digests(x: Inputs) -> list[str]:
+    """They are the same for a file and a frame of the same table."""
+    if isinstance(x, Table):
+        each: Iterable[object] = zip(*map(_cells, x.columns), strict=True)
+    elif hasattr(x, "columns"):
+        each = x.to_numpy()
+    else:
+        each = (take(x, np.array([row]))[0] for row in range(count(x)))
+    return [hashlib.sha256(_bytes(row)).hexdigest()[:32] for row in each]
+
+
+def contents(rows: Rows) -> Texts:
+    """What a row without an id is known by, wherever it moves: its digest, and its place among its copies."""
+    digests = row_digests(rows.x)
+    copies, seen, keys = Counter(digests), Counter[str](), []
+    for each in digests:
+        seen[each] += 1
+        keys.append(f"{each} {seen[each]}/{copies[each]}")
+    return text_array(keys)
+
+
+def _cells(column: Column) -> Array:
+    return column.numbers if column.numbers is not None and column.is_number else column.texts
+
+
+def _bytes(value: Inputs) -> bytes:
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace") + b"\0"
+    if isinstance(value, Mapping):
+        return _bytes(list(value.values()))
+    if isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.dtype.kind in "OUT"):
+        return b"".join(map(_bytes, value))
+    values = as_numpy(value.toarray() if hasattr(value, "toarray") else value)
+    # In single precision, so that a number is the same after a trip through text.
+    return (
+        values.astype(np.float32).tobytes() if values.dtype.kind in "biuf" else str(values.tolist()).encode()
+    )

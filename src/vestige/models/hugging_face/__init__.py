@@ -1,0 +1,1 @@
+"""Hugging Face models: opening and saving their files, and running their classifiers."""

@@ -1,0 +1,1 @@
+"""Models of tables, which retrain themselves without PyTorch."""
