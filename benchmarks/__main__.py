@@ -7,7 +7,7 @@ import sys
 
 from benchmarks.timing import Skipped
 
-TOPICS = ("audits", "records", "prediction", "language", "training", "study")
+TOPICS = ("audits", "records", "erasure", "prediction", "language", "training", "study")
 
 if __name__ == "__main__":
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")

@@ -6,29 +6,40 @@ import re
 from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
 from datetime import date
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast, overload
 
 import numpy as np
 
 from vestige import __version__
 from vestige.api.audit_classes import ClassSettings, audit_classes, extra_attacks
 from vestige.api.audit_records import RecordSettings, audit_records
-from vestige.api.results import Audit
+from vestige.api.results import Audit, Receipt
 from vestige.audits.classes.attacks.registry import Attack
 from vestige.audits.classes.forgotten import ClassNames
 from vestige.audits.record_limits import TOLERANCE
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses, Outputs
-from vestige.files import sha256
+from vestige.files import PathLike, sha256
 from vestige.readers.reading import check_reading, read_aligned, read_outputs
 from vestige.results.audit import AuditResult
 from vestige.results.base import InputFile, Provenance
 from vestige.results.records import MOST_LISTED, RecordsFinding
 
+if TYPE_CHECKING:
+    from vestige.data.ids import Listed
 
+
+@overload
+def audit(outputs: object, *, data: None = None, **settings: Any) -> Audit: ...
+@overload
+def audit(outputs: object, *, data: object, **settings: Any) -> Audit | Receipt: ...
 def audit(
-    outputs: Any,
+    outputs: object,
     *,
+    data: object = None,
+    forget_ids: "Listed | None" = None,
+    ledger: PathLike | None = None,
+    retrain: int = 0,
     labels: Any = None,
     forgotten: ClassNames = None,
     references: Any = (),
@@ -45,12 +56,16 @@ def audit(
     most_listed: int | None = MOST_LISTED,
     show_ids: bool = False,
     **reading: Any,
-) -> Audit:
+) -> Audit | Receipt:
     """Tell whether a model forgot some classes or records, from its outputs or its losses.
 
     Args:
         outputs: A path, array, tensor, data frame or mapping; see `read_outputs`. It may hold one
             `loss` a row instead, or a regressor's target and prediction.
+        data: With this, `outputs` and `original` are models, and `reading` is as for `predict`.
+            They are run on the data, unless replay decides, which gives the receipt of `verify`.
+        forget_ids, ledger: With `data`, the request, as for `unlearn`.
+        retrain: With `data`, how many references to train. A run that was cut short goes on where it was.
         labels: The rows' true classes, where `outputs` lacks them.
         forgotten: The classes that should be forgotten. By default they are detected.
         references: Outputs, on the same rows, of models retrained without the forgotten data: one,
@@ -69,6 +84,24 @@ def audit(
         show_ids: Whether the HTML report names them.
         reading: The options of `read_outputs`, for every input.
     """
+    if data is not None:
+        from vestige.api.audit_model import gather  # an audit of files starts sooner without it
+
+        found = gather(
+            outputs, data, original, forgotten, forget_ids, ledger, retrain, labels=labels, **reading
+        )
+        if isinstance(found, Receipt):
+            return found
+        outputs, original, forgotten, labels, reading = (
+            found.outputs,
+            found.original,
+            found.forgotten,
+            None,
+            {},
+        )
+        references = [*reference_list(references), *found.references]
+    elif forget_ids is not None or ledger is not None or retrain:
+        raise InputError("--forget-ids, --ledger and --retrain are for a model with its --data.")
     check_reading(reading, "audit")
     if callable(attacks):
         attacks = {getattr(attacks, "__name__", type(attacks).__name__): attacks}

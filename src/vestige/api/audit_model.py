@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -36,15 +37,14 @@ def gather(
     model: object,
     data: Inputs,
     original: object,
-    *,
     forgotten: Wanted | None,
     forget_ids: Listed | None,
     ledger: PathLike | None,
     retrain: int,
-    options: ModelOptions,
+    **options: Any,
 ) -> Receipt | Gathered:
     """A receipt where replay decides, or where there are no held-out rows for anything else."""
-    subject = Subject.open(model, options, ledger)
+    subject = Subject.open(model, ModelOptions(**options), ledger)
     before = None if original is None else Subject.open(*beside(model, original, subject.model.options))
     subject = replace(subject, honoured=0 if before is None else before.honoured)
     partition = subject.partition(data, forgotten, forget_ids, may_be_gone=True)

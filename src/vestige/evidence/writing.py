@@ -109,7 +109,10 @@ def _columns(outputs: "Outputs") -> Entries:
 def _write(entries: Entries, path: PathLike) -> None:
     check_suffix(path)
     arrays = {key: array for key, array in entries.items() if array is not None}
-    with replacing(path) as staged, staged.open("wb") as file:
+    with (
+        replacing(path, private=not {"id", "ids", "groups"}.isdisjoint(arrays)) as staged,
+        staged.open("wb") as file,
+    ):
         if _is_archive(path):
             np.savez(file, allow_pickle=False, **{key: _packed(array) for key, array in arrays.items()})
             return

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from functools import cached_property
@@ -245,7 +246,9 @@ class Network(Scorer, Trainable):
         if how.method == "retrain" and self.training_recipe is None:
             raise NoRecipe("training it again needs --recipe, how it was trained, such as epochs=3,lr=5e-5.")
         start = self.module if how.method == "retrain" else self._fresh(factory, how.seed)
-        return self._run(start, data, None, factory, how).model
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*had no effect")  # which is what a replay hopes for
+            return self._run(start, data, None, factory, how).model
 
     def _fresh(self, factory: Factory, seed: int) -> nn.Module:
         with torch.inference_mode(False), seeded(seed):
@@ -261,7 +264,10 @@ class Network(Scorer, Trainable):
         )
         if not is_the_model:
             check_new(fresh, self.module)
-        if retain is None or not (needed or factory is self.builder) or not self._knows(fresh, retain):
+        # An untrained network can be right by luck, but hardly three times.
+        tries = (self._fresh(factory, seed) if seed else fresh for seed in range(3))
+        is_checked = retain is not None and (needed or factory is self.builder)
+        if not is_checked or not all(self._knows(each, retain) for each in tries):
             return factory
         if is_the_model and not needed:
             return None

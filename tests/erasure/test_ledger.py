@@ -1,0 +1,198 @@
+"""The ledger carries every request forward, names nobody, and shows when it was changed."""
+
+import hashlib
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from orders import COLUMNS, FLAGS, PEOPLE, TABLE, boosted, typed, without
+
+import vestige
+from vestige import InputError
+from vestige.data.ledger import SECRET, Ledger
+from vestige.folders import new_folders
+from vestige.models.tabular.lightgbm import LightGBM
+
+LEDGER = Path("second-audit", "ledger.jsonl")
+
+
+@pytest.fixture(scope="module")
+def two_weeks(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("weeks")
+    boosted(TABLE).save_model(folder / "model.txt")
+    TABLE.to_csv(table := folder / "orders.csv", index=False)
+    (folder / "c000.txt").write_text(PEOPLE[0])
+    vestige.unlearn(
+        folder / "model.txt", data=table, forget_ids=folder / "c000.txt", out=folder / "first", **COLUMNS
+    )
+    vestige.unlearn(folder / "first", data=table, forget_ids=PEOPLE[1:4], out=folder / "second")
+    return folder
+
+
+@pytest.fixture
+def here(two_weeks, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(two_weeks, tmp_path / "copy"))
+
+
+def test_earlier_people_stay_out_without_being_named_again(here):
+    outputs = vestige.predict("second/model.txt", typed(TABLE))
+    np.testing.assert_allclose(
+        np.exp(outputs.log_probs[:, 1]), boosted(without(PEOPLE[:4])).predict(typed(TABLE))
+    )
+    assert [entry.rows for entry in Ledger.read(LEDGER).entries] == [3, 9]
+
+
+def test_no_file_names_anybody_and_the_private_folder_is_its_owners(two_weeks):
+    plain = hashlib.sha256(PEOPLE[0].encode()).hexdigest()
+    for path in [*two_weeks.glob("first*/*"), *two_weeks.glob("second*/*")]:
+        assert not any(clue in path.read_text() for clue in ("example.com", "c000.txt", plain[:16])), path
+    assert sorted(path.name for path in (two_weeks / "second").iterdir()) == ["model.txt", "unlearning.json"]
+    private = two_weeks / "second-audit"
+    assert {path.stat().st_mode & 0o077 for path in (private, *private.iterdir())} == {0}
+
+
+def test_a_missing_ledger_is_asked_for(here):
+    LEDGER.rename("elsewhere.jsonl")
+    request = {"data": "orders.csv", "forget_ids": PEOPLE[4:5]}
+    with pytest.raises(InputError, match="their ledger is not at"):
+        vestige.unlearn("second", **request)
+    assert vestige.unlearn("second", ledger="elsewhere.jsonl", **request).record.rows["retain"] == 360 - 15
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda lines: lines[:1], "only 1 of the 2 requests"),
+        (lambda lines: lines[1:], "line 1 does not match its hash"),
+        (lambda lines: lines[::-1], "line 1 does not match its hash"),
+        (lambda lines: [lines[0], lines[1].replace('"rows":9', '"rows":8')], "line 2 does not match"),
+        (lambda lines: [lines[0], lines[1][:50]], "line 2 is damaged"),
+        (lambda lines: [lines[0].replace('"format":1', '"format":2')], "newer Vestige"),
+    ],
+)
+def test_a_changed_ledger_is_noticed(here, change, message):
+    LEDGER.write_text("\n".join(change(LEDGER.read_text().splitlines())))
+    with pytest.raises(InputError, match=message):
+        vestige.verify("second", "orders.csv")
+
+
+def test_the_gate_catches_a_restored_backup_and_a_request_that_waits(here, cli):
+    without(PEOPLE[:4]).to_csv("clean.csv", index=False)
+    (restored := without(PEOPLE[1:4])).to_csv("restored.csv", index=False)
+    boosted(restored, seed=8).save_model("nightly.txt")
+    gate = [*FLAGS, "--ledger", LEDGER]
+    assert (
+        cli("verify", "second", "clean.csv", "--report", "receipt.html", "--json", "receipt.json").status == 0
+    )
+    assert cli("verify", "nightly.txt", "restored.csv", *gate).status == 1
+    assert cli("verify", "nightly.txt", "clean.csv", *gate).status == 3
+    clean_model = cli("verify", "second", "restored.csv")
+    assert (clean_model.status, "again, in the data: 3" in clean_model.out) == (0, True)
+    vestige.request("orders.csv", ledger=LEDGER, forget_ids=PEOPLE[9:10], group_column="customer")
+    assert cli("verify", "second", "orders.csv").status == 1
+    assert cli("unlearn", "second", "orders.csv", "--check", "-o", "third").status == 0
+    page, receipt = Path("receipt.html").read_text(), vestige.load_result("receipt.json")
+    hashes = [
+        hashlib.sha256(Path(name).read_bytes()).hexdigest() for name in ("second/model.txt", "clean.csv")
+    ]
+    assert all(text in page for text in ("4 people", "must be retired", *hashes))
+    assert [(each.count, each.rows, each.rows_now) for each in receipt.requests] == [(1, 3, 0), (3, 9, 0)]
+
+
+def test_matching_nobody_never_reads_like_an_erasure(here):
+    with pytest.raises(InputError, match="does not have among its values of 'customer'"):
+        vestige.unlearn("second", data="orders.csv", forget_ids=["c9@exampel.com"])
+    receipt = vestige.verify("model.txt", "orders.csv", forget_ids=["c9@exampel.com"], **COLUMNS)
+    assert (receipt.requests[0].unmatched, "misspelt" in receipt.warnings[0]) == (1, True)
+    with pytest.raises(InputError, match="the ids are values of 'plan'"):
+        vestige.verify("model.txt", "orders.csv", forget_ids=["plus"], **COLUMNS)
+
+
+def test_two_writers_lose_no_entry(tmp_path):
+    def add(person):
+        vestige.request(TABLE, ledger=tmp_path / "l.jsonl", forget_ids=[person], group_column="customer")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add, PEOPLE[:12]))
+    assert len({entry.ids for entry in Ledger.read(tmp_path / "l.jsonl").entries}) == 12
+
+
+def test_a_secret_is_needed_to_read_a_ledger_that_was_written_with_it(tmp_path, monkeypatch):
+    monkeypatch.setenv(SECRET, "correct horse")
+    vestige.request(
+        TABLE, ledger=(path := tmp_path / "l.jsonl"), forget_ids=PEOPLE[:1], group_column="customer"
+    )
+    assert (len(Ledger.read(path)), "horse" in path.read_text()) == (1, False)
+    monkeypatch.setenv(SECRET, "another")
+    with pytest.raises(InputError, match=f"{SECRET} is another"):
+        Ledger.read(path)
+    monkeypatch.delenv(SECRET)
+    with pytest.raises(InputError, match=f"Set {SECRET}"):
+        Ledger.read(path)
+
+
+def test_rows_without_ids_are_known_by_their_contents_wherever_they_move():
+    table = TABLE.drop(columns="customer").drop_duplicates(["age", "income"])
+    first = vestige.unlearn(
+        boosted(table), data=table.reset_index(drop=True), forget_ids=[0], label_column="left"
+    )
+    second = vestige.unlearn(first, data=table[::-1].reset_index(drop=True), forget_ids=[0])
+    np.testing.assert_array_equal(
+        second.model.predict(typed(table)), boosted(table[::-1][1:-1]).predict(typed(table))
+    )
+
+
+WRITER = """
+import sys, time
+from vestige.folders import new_folders
+with new_folders(sys.argv[1]) as (public, private):
+    (private / "ids").write_text("private")
+    print(flush=True)
+    time.sleep(60)
+"""
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_killed_run_leaves_nothing_or_the_next_one_removes_it(tmp_path, ending):
+    with subprocess.Popen([sys.executable, "-c", WRITER, tmp_path / "new"], stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        with new_folders(tmp_path / "other"):
+            assert list(tmp_path.rglob("ids")), "a live run's folder was taken"
+        writer.send_signal(ending)
+    assert bool(list(tmp_path.iterdir())) == (ending == signal.SIGKILL)
+    with new_folders(tmp_path / "new"):
+        pass
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_interrupted_retrain_keeps_its_references_and_goes_on(tmp_path, monkeypatch):
+    table = TABLE.assign(split=np.where(TABLE["customer"].isin(PEOPLE[80:]), "test", "train"))
+    model, request = boosted(TABLE), {"forget_ids": PEOPLE[:9], "out": tmp_path / "r", **COLUMNS}
+    seeds, retrained = [], LightGBM.retrained
+
+    def interrupted(self, retain, seed=0):
+        seeds.append(seed)
+        if seeds == [1, 2]:
+            raise KeyboardInterrupt
+        return retrained(self, retain, seed)
+
+    monkeypatch.setattr(LightGBM, "retrained", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        vestige.retrain(model, table, **request)
+    references = vestige.retrain(model, table, **request)
+    assert (seeds, (tmp_path / "r").stat().st_mode & 0o077) == ([1, 2, 2, 3], 0)
+    assert len({each.log_probs.sum() for each in references}) == 3
+    with pytest.raises(InputError, match="exists already"):
+        vestige.retrain(model, table, **request | {"forget_ids": PEOPLE[:8]})
+
+
+def test_a_record_counts_rows_and_says_how_to_read_the_table(two_weeks):
+    record = json.loads((two_weeks / "second" / "unlearning.json").read_text())
+    assert (record["rows"], record["options"]) == ({"forget": 9, "retain": 348}, COLUMNS)
+    assert [each["rows"] for each in record["earlier"]] == [{"forget": 3, "retain": 357}]

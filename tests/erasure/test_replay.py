@@ -1,0 +1,197 @@
+"""Models of tables retrain themselves, and replay tells whose rows they were trained on."""
+
+import lightgbm
+import numpy as np
+import pytest
+import skops.io
+import xgboost
+from orders import COLUMNS, FEATURES, FLAGS, PEOPLE, TABLE, boosted, typed, without
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+
+import vestige
+from vestige import InputError
+
+ONE, KEPT = PEOPLE[5:6], without(PEOPLE[5:6])
+NUMBERS = ["age", "income"]
+
+
+def encoded(learner, **selection):
+    columns = make_column_selector(**selection) if selection else ["plan"]
+    encoder = OneHotEncoder(sparse_output=False)
+    return make_pipeline(make_column_transformer((encoder, columns), remainder=StandardScaler()), learner)
+
+
+RECIPES = {
+    "linear": encoded(LogisticRegression(), dtype_include="category"),
+    "regressor": encoded(Ridge(), dtype_exclude="number"),
+    "forest": encoded(RandomForestClassifier(3, random_state=4)),
+    "neighbours": encoded(KNeighborsClassifier()),
+    "search": GridSearchCV(encoded(LogisticRegression()), {"logisticregression__C": [0.1, 1]}, cv=2),
+    "histograms": HistGradientBoostingClassifier(max_iter=3),
+    "lightgbm": lightgbm.LGBMClassifier(n_estimators=3, colsample_bytree=0.7, n_jobs=1, verbose=-1),
+    "xgboost": xgboost.XGBClassifier(n_estimators=3, subsample=0.8, enable_categorical=True, n_jobs=1),
+}
+
+
+def fitted(recipe, table):
+    return clone(recipe).fit(typed(table), table["left"])
+
+
+def verdict(model, table, people=ONE, **options):
+    return vestige.verify(model, table, forget_ids=people, **COLUMNS | options).verdict
+
+
+def written(table, folder):
+    table.to_csv(folder / "t.csv", index=False)
+    return folder / "t.csv"
+
+
+@pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
+def test_one_person_is_told_apart_from_a_file(recipe, tmp_path):
+    honest, failed = fitted(recipe, KEPT), fitted(recipe, TABLE)
+    assert [verdict(model, written(TABLE, tmp_path)) for model in (honest, failed)] == [
+        "no-leak-found",
+        "leak",
+    ]
+    gone = written(KEPT, tmp_path)
+    assert [verdict(model, gone) for model in (honest, failed)] == ["no-leak-found", "inconclusive"]
+
+
+@pytest.mark.parametrize("name", ["forest", "histograms", "lightgbm", "xgboost"])
+def test_a_skops_file_gives_the_users_own_retraining(name, cli, tmp_path):
+    skops.io.dump(fitted(RECIPES[name], TABLE), tmp_path / "churn.skops")
+    (tmp_path / "ids.txt").write_text(ONE[0])
+    words = [tmp_path / "churn.skops", written(TABLE, tmp_path), *FLAGS, "--forget-ids", tmp_path / "ids.txt"]
+    assert cli("unlearn", *words, "--check", "-o", tmp_path / "new").status == 0
+    outputs = vestige.predict(tmp_path / "new" / "churn.skops", tmp_path / "t.csv", label_column="left")
+    expected = fitted(RECIPES[name], KEPT).predict_proba(typed(TABLE))
+    np.testing.assert_allclose(np.exp(outputs.log_probs), expected, atol=1e-6)
+    assert cli("verify", tmp_path / "new", written(KEPT, tmp_path)).status == 0
+
+
+def test_a_skops_file_that_could_run_code_is_refused(tmp_path):
+    model = make_pipeline(FunctionTransformer(np.copy), Ridge()).fit(TABLE[NUMBERS], TABLE["left"])
+    skops.io.dump(model, tmp_path / "m.skops")
+    with pytest.raises(InputError, match=r"needs 'numpy.copy', and loading that could run code"):
+        vestige.predict(tmp_path / "m.skops", TABLE, label_column="left")
+
+
+def test_stored_rows_count_though_no_output_shows_them():
+    table = TABLE.assign(age=TABLE["age"].mask(TABLE["customer"].isin(ONE), 1e6))
+    model = KNeighborsClassifier(3, algorithm="brute").fit(table[NUMBERS], table["left"])
+    honest = clone(model).fit(KEPT[NUMBERS], KEPT["left"])
+    np.testing.assert_array_equal(model.predict_proba(KEPT[NUMBERS]), honest.predict_proba(KEPT[NUMBERS]))
+    assert (verdict(model, KEPT), verdict(model, table)) == ("inconclusive", "leak")
+
+
+def test_a_model_that_retraining_would_not_change_is_a_retraining():
+    x = np.r_[np.linspace(-3, -1, 20), np.linspace(1, 3, 20)][:, None]
+    model = SVC(kernel="linear", gamma=1).fit(x, x[:, 0] > 0)
+    rows = {"x": x, "y": x[:, 0] > 0, "ids": np.arange(40)}
+    assert [vestige.verify(model, rows, forget_ids=[row]).verdict for row in (7, 19)] == [
+        "no-leak-found",
+        "leak",
+    ]
+
+
+def test_a_vocabulary_loses_the_persons_words():
+    table = TABLE.assign(text=TABLE["plan"] + " " + TABLE["customer"].str[:4])[["customer", "text", "left"]]
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(table["text"], table["left"])
+    result = vestige.unlearn(model, data=table, forget_ids=ONE, **COLUMNS)
+    assert set(model[0].vocabulary_) - set(result.model[0].vocabulary_) == {"c005"}
+    assert (result.verdict, verdict(model, table)) == ("no-leak-found", "leak")
+
+
+def test_a_category_that_only_the_erased_had_leaves_the_booster():
+    table = TABLE.assign(plan=TABLE["plan"].mask(TABLE["customer"].isin(ONE), "bespoke"))
+    result = vestige.unlearn(boosted(table), data=table, forget_ids=ONE, **COLUMNS)
+    assert "bespoke" not in result.model.model_to_string()
+    np.testing.assert_array_equal(result.model.predict(typed(KEPT)), boosted(KEPT).predict(typed(KEPT)))
+
+
+def test_a_replay_that_differs_names_its_likely_cause_and_accuses_nobody():
+    unseeded, forest = fitted(encoded(RandomForestClassifier(3)), KEPT), fitted(RECIPES["forest"], KEPT[::-1])
+    receipts = [vestige.verify(model, TABLE, forget_ids=ONE, **COLUMNS) for model in (unseeded, forest)]
+    assert [(each.verdict, each.code) for each in receipts] == [
+        ("inconclusive", "no-seed"),
+        ("inconclusive", "replay-differs"),
+    ]
+    assert vestige.unlearn(unseeded, data=TABLE, forget_ids=ONE, **COLUMNS).verdict == "no-leak-found"
+
+
+def test_a_part_that_is_fitted_already_proves_nothing():
+    frozen = FrozenEstimator(LogisticRegression().fit(TABLE[NUMBERS], TABLE["left"]))
+    model = CalibratedClassifierCV(frozen).fit(KEPT[NUMBERS], KEPT["left"])
+    with pytest.raises(InputError, match="fitted already"):
+        verdict(model, KEPT)
+
+
+def test_an_xgboost_file_asks_for_its_recipe_once(cli, tmp_path):
+    def trained(table):
+        rows = xgboost.DMatrix(typed(table), table["left"], enable_categorical=True)
+        return xgboost.train({"objective": "binary:logistic", "max_depth": 2, "nthread": 1}, rows, 4)
+
+    trained(TABLE).save_model(tmp_path / "m.ubj")
+    table, ids = written(TABLE, tmp_path), tmp_path / "ids.txt"
+    ids.write_text(PEOPLE[0])
+    words = ["unlearn", tmp_path / "m.ubj", table, *FLAGS, "--forget-ids", ids, "-o", tmp_path / "first"]
+    assert "--recipe" in cli(*words).err
+    assert '"max_dept"' in cli(*words, "--recipe", "max_dept=2").err
+    assert cli(*words, "--recipe", "max_depth=2").status == 0
+    second = vestige.unlearn(tmp_path / "first", data=table, forget_ids=ONE)
+    assert second.model.get_dump() == trained(without([PEOPLE[0], *ONE])).get_dump()
+    assert vestige.verify(tmp_path / "m.ubj", table, forget_ids=ONE, **COLUMNS).code == "no-recipe"
+
+
+def test_a_booster_gives_the_scores_of_its_own_estimator(tmp_path):
+    from scipy import sparse
+
+    x, y = TABLE[NUMBERS].to_numpy() * (np.arange(720).reshape(-1, 2) % 3 > 0), TABLE["left"]
+    model = xgboost.XGBClassifier(n_estimators=40, early_stopping_rounds=9, n_jobs=1)
+    model.fit(rows := sparse.csr_matrix(x), y, eval_set=[(rows[:50], 1 - y[:50])], verbose=False)
+    model.save_model(tmp_path / "m.json")
+    np.testing.assert_allclose(
+        np.exp(vestige.predict(tmp_path / "m.json", rows).log_probs), model.predict_proba(rows), atol=1e-6
+    )
+    with pytest.raises(InputError, match="not an array"):
+        vestige.predict(boosted(TABLE), np.zeros((4, 3)))
+    with pytest.raises(InputError, match="several labels"):
+        vestige.predict(xgboost.XGBClassifier(n_estimators=1, n_jobs=1).fit(x, np.c_[y, y]).get_booster(), x)
+
+
+def test_a_recipe_alone_is_trained_and_a_class_stays_out(tmp_path, monkeypatch):
+    (tmp_path / "recipes.py").write_text("from sklearn.naive_bayes import GaussianNB as make")
+    monkeypatch.chdir(tmp_path)
+    table = TABLE.drop(columns="left").rename(columns={"plan": "label"})
+    first = vestige.unlearn("recipes:make", data=table, forgotten="Plus", group_column="customer")
+    second = vestige.unlearn(first, data=table, forget_ids=ONE)
+    kept = without(ONE, table).query("label != 'plus'")
+    np.testing.assert_allclose(second.model.theta_, kept.groupby("label")[NUMBERS].mean())
+    assert (second.verdict, second.record.forgotten) == ("no-leak-found", ["plus"])
+
+
+def test_an_audit_of_models_replays_or_else_trains_references(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    table = TABLE.assign(split=np.where(TABLE["customer"].isin(PEOPLE[80:]), "test", "train"))
+    old, request = without(PEOPLE[80:]), {"data": table, "forget_ids": PEOPLE[:30], "retrain": 2, **COLUMNS}
+    replayed = vestige.audit(boosted(old, seed=5), original=boosted(old), **request)
+    assert (replayed.verdict, replayed.basis) == ("leak", "replay")
+    forest = encoded(RandomForestClassifier(20))
+    original = clone(forest).fit(old[FEATURES], old["left"])
+    judged = vestige.audit(original, original=original, **request)
+    assert (judged.verdict, [each.role for each in judged.provenance.inputs].count("reference")) == (
+        "leak",
+        2,
+    )
+    assert not list(tmp_path.rglob("*.npz"))
