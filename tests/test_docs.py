@@ -52,8 +52,9 @@ def test_examples_run(page, demo, cli, tmp_path, monkeypatch):
             if words == ["vestige", "demo"]:  # its files are here already
                 continue
             if words[:1] == ["vestige"]:
-                done = cli(*words[1:])
-                assert done.status == 0, f"{line}\n{done.err}"
+                fails = "||" in words  # the page shows a command that must fail
+                done = cli(*words[1 : words.index("||") if fails else None])
+                assert done.status == fails, f"{line}\n{done.err}"
             else:
                 subprocess.run(line, shell=True, check=True)
 

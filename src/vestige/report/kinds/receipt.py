@@ -1,5 +1,8 @@
 """A receipt: the requests, the model and the table, and what replay does and does not show."""
 
+from dataclasses import replace
+
+from vestige.plurals import counted, noun_for, plural
 from vestige.report.document import Document, Entry, Fact, KeyFigure, Row, Section, Table
 from vestige.report.kinds.frame import document, summary
 from vestige.report.text import quoted
@@ -22,11 +25,12 @@ _NOT_COVERED = (
 
 def receipt_document(result: ReceiptResult) -> Document:
     requests, erased = result.requests, _what(result.requests)
+    matched = sum(each.rows for each in requests)
     figures = [
-        KeyFigure(f"{len(requests):,}", "request" if len(requests) == 1 else "requests", f"for {erased}"),
-        KeyFigure(f"{sum(each.rows for each in requests):,}", "rows matched", "when the requests were made"),
+        KeyFigure(f"{len(requests):,}", noun_for(len(requests), "request"), f"For {erased}."),
+        KeyFigure(f"{matched:,}", f"{noun_for(matched, 'row')} matched", "When the requests were made."),
         KeyFigure(
-            f"{result.erased_rows:,}", "still in the data", f"beside {result.retained_rows:,} retained rows"
+            f"{result.erased_rows:,}", "still in the data", f"Beside {result.retained_rows:,} retained rows."
         ),
     ]
     tested: list[Fact] = [("Kind of model", result.model)]
@@ -36,25 +40,31 @@ def receipt_document(result: ReceiptResult) -> Document:
     ]
     tested.append(("Covered", "All that the model has learnt, and so every row that it was trained on."))
     header = ["Date", "Request", "For", "Rows matched", "Rows in the data now"]
-    table = Table("", header, [_row(each) for each in reversed(requests)], worded=(1, 2), terminal=True)
-    return document(
-        result,
-        "Erasure receipt",
-        erased,
-        summary(result, erased, figures),
-        tested=tested,
-        untested=_NOT_COVERED,
-        sections=[Section("Requests", [table])],
+    table = Table(
+        "Requests", header, [_row(each) for each in reversed(requests)], worded=(1, 2), terminal=True
     )
+    first_screen = summary(result, erased, figures)
+    if result.verdict == "leak":
+        first_screen = replace(first_screen, headline="The model was trained on rows that were to be erased")
+    elif result.verdict == "no-leak-found" and any(each.unmatched for each in requests):
+        first_screen = replace(
+            first_screen, headline="The model was trained on this table, in which some ids match no row"
+        )
+    elif result.verdict == "no-leak-found":
+        first_screen = replace(first_screen, headline=f"The model was trained without {erased}")
+    made = document(result, "Erasure receipt", erased, first_screen, tested=tested, untested=_NOT_COVERED)
+    scope, *rest = made.sections
+    return replace(made, sections=[Section(scope.title, [table, *scope.blocks]), *rest])
 
 
 def _what(requests: list[CheckedRequest]) -> str:
-    parts = []
-    for unit, one in (("people", "person"), ("records", "record")):
-        if count := sum(each.count for each in requests if each.unit == unit):
-            parts.append(f"{count:,} {one if count == 1 else unit}")
+    counts = {
+        noun: sum(each.count for each in requests if each.unit == plural(noun))
+        for noun in ("person", "record")
+    }
+    parts = [counted(count, noun) for noun, count in counts.items() if count]
     if classes := list(dict.fromkeys(name for each in requests for name in each.classes)):
-        parts.append(f"the {'class' if len(classes) == 1 else 'classes'} {quoted(classes)}")
+        parts.append(f"the {noun_for(len(classes), 'class')} {quoted(classes)}")
     return " and ".join(parts)
 
 
