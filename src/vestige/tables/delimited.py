@@ -16,10 +16,31 @@ from vestige.tables.messages import Places, decoding
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
 _SAMPLE_LINES = 60
+_MOST_CHUNKS = 200  # a series in more pieces is slower than a copy of it
 _LITERAL_QUOTE = "\0"  # stands in for the mark in 5" nail, which Polars would take to open a cell
 
 
 def read_delimited(text: str, hints: Hints) -> Table:
+    separator, content, lengths = _prepared(text)
+    del text  # a large file's copies are let go as soon as they have served
+    rows, width = len(lengths), int(lengths.max())
+    with decoding("CSV"):
+        frame = pl.read_csv(content, separator=separator, infer_schema=False)
+    if frame.shape != (rows, width):
+        raise InputError("cannot be cut into rows and columns. Check its quotation marks.")
+    cells, breaks = pl.concat(frame.get_columns(), rechunk=width > _MOST_CHUNKS), np.zeros(rows, np.intp)
+    if _LITERAL_QUOTE.encode() in content:
+        cells = cells.str.replace_all(_LITERAL_QUOTE, '"')
+    if b'"' in content:  # a quoted cell may span lines
+        breaks = cells.str.count_matches("\n").fill_null(0).to_numpy().reshape(width, rows).sum(0, np.intp)
+    del content, frame
+    lines = Places("line", np.cumsum(breaks + 1) - breaks)
+    details = [_SEPARATORS.get(separator, repr(separator))] if width > 1 and separator != "," else []
+    return grid_table(cells, lengths, lines, "CSV", details, hints)
+
+
+def _prepared(text: str) -> tuple[str, bytes, Ints]:
+    """The separator, the text as Polars expects it, and each row's count of cells."""
     text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n\x1a") + "\n"
     if comments := re.match(r"(?:#[^\n]*\n)+", text):  # numpy.savetxt writes its header as a comment
         text = re.sub(r"(?m)^# +", "", comments[0]) + text[comments.end() :]
@@ -33,19 +54,7 @@ def read_delimited(text: str, hints: Hints) -> Table:
     if rows * width > 10 * len(text) + 10**6:
         raise InputError(f"row {lengths.argmax() + 1} has {width:,} cells, far more than the others.")
     # Polars takes the width from the first line, which may be a title, so it gets a first line of ours.
-    text = separator.join(map(str, range(width))) + text
-    with decoding("CSV"):
-        frame = pl.read_csv(text.encode(), separator=separator, infer_schema=False)
-    if frame.shape != (rows, width):
-        raise InputError("cannot be cut into rows and columns. Check its quotation marks.")
-    cells, breaks = pl.concat(frame.get_columns(), rechunk=True), np.zeros(rows, np.intp)
-    if _LITERAL_QUOTE in text:
-        cells = cells.str.replace_all(_LITERAL_QUOTE, '"')
-    if '"' in text:  # a quoted cell may span lines
-        breaks = cells.str.count_matches("\n").fill_null(0).to_numpy().reshape(width, rows).sum(0, np.intp)
-    lines = Places("line", np.cumsum(breaks + 1) - breaks)
-    details = [_SEPARATORS.get(separator, repr(separator))] if width > 1 and separator != "," else []
-    return grid_table(cells, lengths, lines, "CSV", details, hints)
+    return separator, (separator.join(map(str, range(width))) + text).encode(), lengths
 
 
 def _regular(text: str, separator: str) -> tuple[str, Ints]:

@@ -23,7 +23,9 @@ class _Grid:
     """Cells without their padding. They are held in one series, so that each step is one operation."""
 
     def __init__(self, cells: pl.Series, lengths: Ints, places: Places) -> None:
-        self.cells = cells.fill_null("").str.strip_chars(_PADDING)
+        self.cells = cells.fill_null("") if cells.has_nulls() else cells
+        if self.cells.str.contains(f"^[{_PADDING}]|[{_PADDING}]$").any():
+            self.cells = self.cells.str.strip_chars(_PADDING)
         if self.cells.str.starts_with("'").any():
             self.cells = self.cells.str.replace(_ESCAPED, "$1")
         self.lengths, self.places, self.height = lengths, places, len(lengths)
@@ -33,10 +35,12 @@ class _Grid:
         self.filled: Mask = (self.cells != "").to_numpy().reshape(-1, self.height).T
 
     def row(self, index: int) -> list[str]:
-        return self.cells.gather_every(self.height, int(index)).to_list()
+        return self.cells.gather(np.arange(index, len(self.cells), self.height)).to_list()
 
     def column(self, index: int, rows: Ints) -> pl.Series:
-        return self.cells.gather(index * self.height + rows)
+        column = self.cells.slice(index * self.height, self.height)
+        is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
+        return column.slice(int(rows[0]), len(rows)) if is_run else column.gather(rows)
 
 
 def grid_table(
