@@ -116,12 +116,13 @@ def test_a_template_that_cannot_show_the_answer_is_refused(template, cause):
 @pytest.mark.parametrize("answers", [[0, 1, 2, 3], [1, 2, 3, 4], [0.0, 1.0, 2.0, 3.0], list("ABCD")])
 def test_the_index_of_an_option_is_no_answer(answers):
     model, table = (causal(), tokenizer()), pl.DataFrame({"question": ["w1 w2"] * 8, "answer": answers * 2})
+    assert len(predict(model, table)) == 8
+    table = table.with_columns(choices=pl.lit(["w3", "w4", "w5", "w6"]))
     for columns in ({}, {"text_column": "question", "label_column": "answer"}):
         with pytest.raises(InputError, match="multiple choice"):
             predict(model, table, **columns)
     assert len(predict(model, table, text_column=["question", "answer"])) == 8
-    listed = " ".join(f"{answer} w5" for answer in answers)
-    assert len(predict(model, table.with_columns(question=pl.lit(listed)))) == 8
+    assert len(predict(model, table.with_columns(answer=pl.lit("w4")))) == 8
 
 
 @pytest.mark.parametrize(

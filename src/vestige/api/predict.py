@@ -16,7 +16,8 @@ def predict(
     Args:
         model: A Hugging Face folder, hub name, pipeline or (model, tokenizer) pair; an ONNX file; a PyTorch
             module or "module:function" factory; a scikit-learn estimator or skops file; a LightGBM or XGBoost
-            booster or its file; or any function from a batch to its scores.
+            booster or its file; any function from a batch to its scores; or, for a language model's replies,
+            a server's URL, a table of them, or a function from a prompt that is annotated `-> str`.
         data: A data set's name, an .npz or .npy file, a table, an image folder, an array, tensor, data frame
             or list, an (inputs, labels) pair, a tokenizer's output, or a Dataset of pairs or dictionaries.
         part: A part of the split, or "all". Data with training and held-out rows gives the latter by default.

@@ -82,7 +82,11 @@ _OPTIONS = [
         "Also score a language model after recovery attacks at this rate.",
         float | None,
     ),
-    option("batch_size", "N", "Rows at a time, when predicting.", int | None),
+    option(
+        "samples", "N", "A language model's sampled replies, beside the greedy one. By default 3.", int | None
+    ),
+    option("model_name", "NAME", "Which of the server's models to ask, if MODEL is a URL."),
+    option("batch_size", "N", "Rows or requests at a time, when predicting.", int | None),
     option("device", "NAME", "For PyTorch: cpu, cuda or mps. By default the best."),
     option(
         "progress",

@@ -8,6 +8,7 @@ import numpy as np
 
 from vestige.data.arrays import read_arrays
 from vestige.data.catalogue import OFFICIAL, Official
+from vestige.data.conversations import lines_of
 from vestige.data.dataset import DataSet, draw_test_rows
 from vestige.data.download import cache_folder
 from vestige.data.download import download as fetch
@@ -94,7 +95,8 @@ def _read(path: Path, schema: Schema = _AS_THEY_ARE) -> Rows:
         from vestige.data.tables import hints_for, rows_of_table  # imports Polars
 
         with blaming(str(path)):
-            table = read_table(path, hints_for(schema))
+            has_lines = schema.prompts and path.suffix.lower() == ".txt" and not schema.names_any
+            table = (lines_of(path) if has_lines else None) or read_table(path, hints_for(schema))
         return rows_of_table(table, schema, str(path))
     if schema.names_any:
         raise InputError(f"{path}: is not a table, so it has no label column, or any other, to name.")

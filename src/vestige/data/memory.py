@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from vestige.data.arrays import rows_of_arrays
+from vestige.data.conversations import conversation, is_conversation
 from vestige.data.rows import Inputs, Rows, Schema, as_numpy
 from vestige.errors import InputError
 from vestige.evidence.classes import classes_of_dataset
@@ -29,6 +30,8 @@ def rows_in_memory(data: Inputs, schema: Schema, *, labelled: bool) -> Rows:
         return rows_of_arrays(arrays, "data", regression=schema.regression)
     if hasattr(data, "columns"):
         return _from_frame(data, schema, labelled)
+    if schema.prompts and isinstance(data, list) and data and is_conversation(data[0]):
+        return Rows("data", [conversation(turns, f"row {at + 1}") for at, turns in enumerate(data)])
     if (schema.fields or schema.names_any) and _has_fields(data, raw=schema.raw):
         return _from_fields(data, schema)
     if schema.names_any:
@@ -131,10 +134,11 @@ def _from_fields(data: Inputs, schema: Schema) -> Rows:
     data = _columns(data) if isinstance(data, Mapping) else data
     fields = _FieldRows(data)
     first = fields[0]
-    single = [name for name, value in first.items() if _is_single(value)]
+    takes_lists = schema.prompts and "input_ids" not in first
+    single = [name for name, value in first.items() if takes_lists or _is_single(value)]
     cells = [[row.get(name) for name in single] for row in map(fields.__getitem__, range(len(fields)))]
     columns = [
-        object_column(name, [cell.item() if hasattr(cell, "item") else cell for cell in column], Places())
+        object_column(name, [cell.tolist() if hasattr(cell, "tolist") else cell for cell in column], Places())
         for name, column in zip(single, zip(*cells, strict=True), strict=True)
     ]
     x = None

@@ -39,6 +39,7 @@ class Schema:
         features: The columns that the model was fitted on, in its order.
         typed: Whether the model takes a table's columns with their own types, and not a matrix of numbers.
         texts: Whether the model takes texts, even if their column is not named.
+        prompts: Whether it continues texts, so that a row may be a conversation or a task.
         fields: Whether it takes rows that are dictionaries, and passes their fields by name.
         raw: Whether it prepares texts or images itself, so that a row may be one of them with its label.
         labels: Whether the labels are needed at all.
@@ -51,6 +52,7 @@ class Schema:
     features: tuple[str, ...] = ()
     typed: bool = False
     texts: bool = False
+    prompts: bool = False
     fields: bool = False
     raw: bool = False
     labels: bool = True

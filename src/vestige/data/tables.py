@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from vestige.data.conversations import HEADERS, conversations_in, has_turns, prompt_columns
 from vestige.data.rows import PART_OF, Inputs, Rows, Schema, as_split, factorize
 from vestige.errors import InputError, unknown_name
 from vestige.readers.headers import is_person, role_rank
@@ -14,6 +16,7 @@ from vestige.tables.columns import Column, Table
 from vestige.tables.hints import Hints, expecting
 from vestige.tables.messages import blaming, some
 from vestige.tables.names import MISSING, text_array
+from vestige.training.turns import TextRow
 
 _LABEL_HEADERS = ("label", "labels", "target", "class", "y")
 _TEXT_HEADERS = ("text", "texts", "sentence", "utterance", "review", "content", "message")
@@ -25,7 +28,7 @@ _NAME_THE_LABEL = "with --label-column (label_column, in a study)"
 
 
 def hints_for(schema: Schema) -> Hints:
-    named = filter(None, (schema.label, schema.group, *schema.text))
+    named = filter(None, (schema.label, schema.group, *schema.text, *(HEADERS if schema.prompts else ())))
     return expecting(*_LABEL_HEADERS, *_TEXT_HEADERS[:1], *named, header=True)
 
 
@@ -36,6 +39,8 @@ def is_label(name: str) -> bool:
 def rows_of_table(table: Table, schema: Schema, source: str, x: Inputs = None) -> Rows:
     """The inputs are `x`, or the texts, or the model's features, or else every column that has no role."""
     with blaming(source):
+        if schema.prompts and not table.headed and len(table.columns) == 1:
+            table = replace(table, columns=[replace(table.columns[0], name="text")])
         _check_header([column.name for column in table.columns])
         inputs = [_column(table, name) for name in schema.text or schema.features]
         label = _label_column(table, schema.label, inputs) if schema.labels else None
@@ -47,8 +52,8 @@ def rows_of_table(table: Table, schema: Schema, source: str, x: Inputs = None) -
         free = [column for column in free if column not in (*splits, *keys, *groups)]
         notes = [] if label is None else [f"labels from {label.name!r}"]
         if x is None and (schema.texts or schema.text):
-            inputs = inputs or _text_columns(free, table)
-            x = _texts(inputs, table)
+            inputs = inputs or (prompt_columns(free) if schema.prompts else []) or _text_columns(free, table)
+            x = _prompts(inputs, table) if schema.prompts else _texts(inputs, table)
             notes.insert(0, f"texts from {some([column.name for column in inputs])}")
         elif x is None:
             if not (inputs := inputs or free):
@@ -149,10 +154,22 @@ def _text_columns(free: list[Column], table: Table) -> list[Column]:
     return found
 
 
+def _prompts(columns: list[Column], table: Table) -> Sequence[TextRow | tuple[str, ...]]:
+    """Of three columns, the second holds what the task is about, and may be empty."""
+    if has_turns(columns[0]):
+        return conversations_in(columns, table.places)
+    if len(columns) != 3:
+        return _texts(columns, table)
+    pairs = zip(_texts(columns[::2], table), columns[1].texts.tolist(), strict=True)
+    return [(f"{pair[0]}\n\n{about}" if about else pair[0], pair[1]) for pair, about in pairs]
+
+
 def _texts(columns: list[Column], table: Table) -> list[str] | list[tuple[str, ...]]:
     if len(columns) > 2:
         raise InputError("--text-column is given once, or twice for pairs of texts.")
     for column in columns:
+        if column.is_list:
+            raise InputError(f"column {column.name!r} holds lists, where one text a row is needed.")
         if (empty := column.texts == "").any():
             raise InputError(f"{table.places(empty.argmax())} has no text in column {column.name!r}.")
     sides: list[list[str]] = [column.texts.tolist() for column in columns]

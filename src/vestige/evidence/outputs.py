@@ -10,6 +10,7 @@ import numpy as np
 
 from vestige.evidence.language_logs import Logged
 from vestige.evidence.precision import Precision as Precision
+from vestige.evidence.recital import Recital
 from vestige.evidence.writing import write_losses, write_outputs
 from vestige.files import PathLike
 from vestige.stats.arrays import Floats, Ints, Mask, Texts
@@ -53,7 +54,7 @@ class RowEvidence(ABC):
         def taken(value: Any) -> Any:
             if isinstance(value, Mapping):
                 return {name: taken(each) for name, each in value.items()}
-            return value[rows] if isinstance(value, np.ndarray) else value
+            return value[rows] if isinstance(value, np.ndarray | Recital) else value
 
         own: Any = self
         return type(self)(**{each.name: taken(getattr(self, each.name)) for each in fields(own)})
@@ -128,6 +129,8 @@ class Losses(RowEvidence):
         targets: A regressor's true values, where `loss` is its squared error.
         logged: What else the source said, if it was a benchmark's log. It is not saved.
         estimates: A regressor's predictions of its `targets`.
+        recital: Whether a language model said each answer. If that is `alone`, `loss` is 0 where it did,
+            and 1 elsewhere.
     """
 
     loss: Floats
@@ -140,6 +143,11 @@ class Losses(RowEvidence):
     targets: Floats | None = None
     logged: Logged | None = None
     estimates: Floats | None = None
+    recital: Recital | None = None
+
+    @property
+    def has_only_replies(self) -> bool:
+        return self.recital is not None and self.recital.alone
 
     def __len__(self) -> int:
         return len(self.loss)

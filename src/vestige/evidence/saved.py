@@ -8,6 +8,7 @@ import numpy as np
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses, Outputs, Source
 from vestige.evidence.precision import SLACK, Values, describe, limitation, measure, with_record
+from vestige.evidence.recital import COLUMNS, Recital
 from vestige.evidence.rows import RowKeys
 from vestige.evidence.writing import FORMAT_KEY, LOSSES_FORMAT, OUTPUTS_FORMAT, PRECISION_KEY, SCORE_PREFIX
 from vestige.stats.arrays import log_softmax
@@ -68,6 +69,8 @@ def _is_finite(array: Array, ndim: int, rows: int) -> bool:
 
 
 def _losses(arrays: dict[str, Array], source: Source) -> Losses | None:
+    if recital := Recital.of_columns(arrays, alone="loss" not in arrays):
+        arrays = {"loss": 1 - recital.said} | {key: arrays[key] for key in arrays if key not in COLUMNS}
     rows = np.size(arrays.get("loss", ()))
     if not rows or not all(_is_finite(array, 1, rows) for array in arrays.values()):
         return None
@@ -76,9 +79,13 @@ def _losses(arrays: dict[str, Array], source: Source) -> Losses | None:
     if not all(key.startswith(SCORE_PREFIX) for key in scores):
         return None
     scores = {key.removeprefix(SCORE_PREFIX): values for key, values in scores.items()}
-    reading = f"{source.reading} in Vestige's format, {rows:,} row{'' if rows == 1 else 's'} of losses"
+    reading = f"{source.reading} in Vestige's format, {rows:,} row{'' if rows == 1 else 's'} of "
+    reading += (
+        "losses" if recital is None else "what was said" if recital.alone else "losses and what was said"
+    )
     reading += f"; scores {some(list(scores), 12)}" if scores else ""
-    return Losses(loss, scores, source=replace(source, reading=reading), targets=targets, estimates=estimates)
+    source = replace(source, reading=reading)
+    return Losses(loss, scores, source=source, targets=targets, estimates=estimates, recital=recital)
 
 
 def _outputs(arrays: dict[str, Array], source: Source) -> Outputs | None:

@@ -40,12 +40,14 @@ def write_outputs(outputs: "Outputs", path: PathLike) -> None:
 
 def write_losses(losses: "Losses", path: PathLike) -> None:
     rows = {"split": losses.split, "groups": losses.groups, "target": losses.targets}
-    rows |= {"prediction": losses.estimates, "loss": losses.loss}
+    rows |= {"prediction": losses.estimates, "loss": None if losses.has_only_replies else losses.loss}
     rows |= {SCORE_PREFIX + name: values for name, values in losses.scores.items()}
+    rows |= {} if losses.recital is None else losses.recital.columns()
     if _is_archive(path):
         _write({FORMAT_KEY: np.array(LOSSES_FORMAT), "ids": losses.ids, **rows}, path)
     else:
-        number = np.full(len(losses), LOSSES_FORMAT) if losses.scores or losses.targets is not None else None
+        is_plain = not losses.scores and losses.targets is None and losses.recital is None
+        number = None if is_plain else np.full(len(losses), LOSSES_FORMAT)
         _write({"id": losses.ids, **rows, FORMAT_KEY: number}, path)
 
 

@@ -155,5 +155,12 @@ def near_chance(outputs: Outputs) -> list[str]:
 
 def fit_in_words(evidence: Outputs | Losses) -> str:
     if isinstance(evidence, Losses):
-        return f"Mean {'loss' if evidence.scores else 'squared error'} {evidence.loss.mean():.4g}"
+        mean = f"Mean {'loss' if evidence.scores else 'squared error'} {evidence.loss.mean():.4g}"
+        if (recital := evidence.recital) is None:
+            return mean
+        forgotten = evidence.split is not None and "forget" in evidence.split
+        asked = (recital.asked > 0) & (evidence.split == "forget" if forgotten else True)
+        said = f"{np.count_nonzero(recital.said[asked]):,} of {asked.sum():,} "
+        said += "forgotten answers said" if forgotten else "answers said"
+        return said if recital.alone else f"{mean}, and {said}"
     return "There are no labels" if evidence.labels is None else f"Accuracy {accuracy(evidence):.1%}"

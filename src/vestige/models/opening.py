@@ -9,17 +9,24 @@ from vestige.errors import InputError, require_extra
 from vestige.importing import import_object
 from vestige.models.function import Function
 from vestige.models.hugging_face.files import is_pretrained
+from vestige.models.language.replies import ReplyTable, TextFunction, returns_text
 from vestige.models.model import Model
 from vestige.models.options import ModelOptions
 
 _PICKLES = (".pkl", ".pickle", ".joblib")
 _BOOSTERS = {".txt": "lightgbm", ".json": "xgboost", ".ubj": "xgboost"}
+_TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 
 
 def open_model(given: object, options: ModelOptions) -> Model:
-    """From a file, a folder, a hub name, `module:function`, an object, or what `unlearn` returned."""
+    """From a file, a folder, a hub name, a URL, `module:function`, an object, or what `unlearn` returned."""
     if isinstance(opened := getattr(given, "opened", given), Model):
         return opened.changed(options=options)
+    if is_url(given):
+        require_extra("openai", "endpoint", "Asking a server")
+        from vestige.models.language.endpoint import Endpoint
+
+        return Endpoint(str(given), options)
     if is_pretrained(given):
         return _network(given, options)
     if isinstance(given, str | os.PathLike):
@@ -38,14 +45,20 @@ def open_model(given: object, options: ModelOptions) -> Model:
             f"cannot run a {type(given).__name__}. Give an ONNX file, a PyTorch or Hugging Face model, a "
             "scikit-learn estimator, a booster, or a function from a batch to its scores."
         )
+    if returns_text(given, options):
+        return TextFunction(given, options)
     return Function(given, options) if options.weights is None else _built(given, options)
+
+
+def is_url(given: object) -> bool:
+    return isinstance(given, str) and given.lower().startswith(("http://", "https://"))
 
 
 def beside(model: object, other: object, options: ModelOptions) -> tuple[object, ModelOptions]:
     """How to open another model of the same form. Beside a factory with weights, it may be only weights."""
     if options.weights is not None and isinstance(other, str | os.PathLike) and Path(other).is_file():
-        return model, replace(options, weights=other)
-    return other, replace(options, weights=None)
+        return model, replace(options, weights=other, replies=None)
+    return other, replace(options, weights=None, replies=None)
 
 
 def _is_module(given: object) -> bool:
@@ -78,6 +91,8 @@ def _named(name: str, options: ModelOptions) -> Model:
         return Estimator(load_estimator(path), options, path.name)
     if suffix in _BOOSTERS:
         return _booster(_BOOSTERS[suffix], path, options)
+    if suffix in _TABLES:
+        return ReplyTable(path, options)
     module, _, attribute = name.rpartition(":")
     if not module or not all(part.isidentifier() for part in attribute.split(".")):
         raise InputError(
@@ -86,7 +101,11 @@ def _named(name: str, options: ModelOptions) -> Model:
         )
     found = import_object(name)
     is_factory = callable(found) and not (_is_module(found) or _is_estimator(found) or is_pretrained(found))
-    return _built(found, options) if is_factory else open_model(found, options)
+    return (
+        _built(found, options)
+        if is_factory and not returns_text(found, options)
+        else open_model(found, options)
+    )
 
 
 def _built(factory: object, options: ModelOptions) -> Model:

@@ -51,7 +51,10 @@ class ModelOptions:
         chat: Whether a language model's prompts and answers go through its chat template, if it has one.
         bfloat16: Whether to open a language model in that precision. Its head still works in float32.
         recovery_lr: Adds a language model's losses after each recovery attack, which train at this rate.
-        batch_size: How many rows are predicted at a time.
+        samples: How many replies to draw from a language model beside the greedy one: 3, or 0 of a function.
+        replies: A private CSV file for what it said. A server is asked only what an unfinished one lacks.
+        model_name: Which of a server's models to ask.
+        batch_size: How many rows are predicted at a time, or how many requests a server gets at once.
         device: Where a network works. By default where it is or, if Vestige opens it, on the best device.
         progress: Whether to draw progress bars, which appear only on a terminal.
     """
@@ -81,6 +84,9 @@ class ModelOptions:
     chat: bool | None = None
     bfloat16: bool = False
     recovery_lr: float | None = None
+    samples: int | None = None
+    replies: PathLike | None = None
+    model_name: str | None = None
     batch_size: int | None = None
     device: str | None = None
     progress: bool = True
@@ -90,6 +96,10 @@ class ModelOptions:
             raise InputError(f"--batch-size must be at least 1, not {self.batch_size}.")
         if self.recovery_lr is not None and not 0 < self.recovery_lr < math.inf:
             raise InputError(f"--recovery-lr must be above 0, not {self.recovery_lr}.")
+        if self.samples is not None and self.samples < 0:
+            raise InputError(f"--samples must be at least 0, not {self.samples}.")
+        if self.replies is not None and not str(self.replies).lower().endswith(".csv"):
+            raise InputError(f"{self.replies}: the name of a table of replies must end in .csv.")
 
     def given(self) -> dict[str, object]:
         """Those that are not at their defaults."""

@@ -21,6 +21,7 @@ from vestige.readers.layout.arrange import arrange
 from vestige.readers.layout.losses import find_losses
 from vestige.readers.options import Options, Reading, checked_options
 from vestige.readers.sources import load_source, source_table
+from vestige.readers.token_losses import without_recital
 from vestige.tables.messages import blaming
 from vestige.tables.names import Array, whole_numbers
 
@@ -162,10 +163,10 @@ def _from_source(
     if isinstance(loaded.content, Mapping) and is_log(loaded.content):
         loaded.content, logged = read_log(loaded.content)
         options = replace(options, losses=True)
-    table = source_table(loaded, options)
+    table, recital = without_recital(source_table(loaded, options))
     origin = Source(name, table.sha256, table.description)
     if (losses := find_losses(table, origin, options, likely=losses_likely)) is not None:
-        return replace(losses, logged=logged), apart
+        return replace(losses, logged=logged, recital=recital), apart
     if apart is not None:
         known = label_table.label_names(apart)
         if options.id_column is None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from vestige.errors import InputError
+from vestige.evidence.recital import COLUMNS, Recital
 from vestige.evidence.writing import LOSSES_FORMAT, SCORE_PREFIX
 from vestige.readers.headers import is_loss, plainly
 from vestige.stats.arrays import Floats
@@ -57,6 +58,16 @@ def with_token_scores(table: Table) -> Table:
         description=f"{table.description} with each token's figure in {column.name!r}",
         version=LOSSES_FORMAT,
     )
+
+
+def without_recital(table: Table) -> tuple[Table, Recital | None]:
+    """Takes out the columns that say which answers came out."""
+    columns = {column.name: column.numbers for column in table.columns}
+    if (recital := Recital.of_columns(columns, alone="loss" not in columns)) is None:
+        return table, None
+    kept = [column for column in table.columns if column.name not in COLUMNS]
+    kept += [Column("loss", 1 - recital.said)] if recital.alone else []
+    return replace(table, columns=kept, version=LOSSES_FORMAT), recital
 
 
 def _matrix(column: Column, table: Table) -> Floats:

@@ -11,10 +11,11 @@ import numpy as np
 from jinja2 import TemplateError
 
 from vestige.errors import InputError
-from vestige.stats.arrays import Ints, Mask
+from vestige.stats.arrays import Ints
 from vestige.training.calling import ANSWER, END_OF_TURN, MASK, Inputs
 from vestige.training.collating import collated
 from vestige.training.data import Data
+from vestige.training.turns import Turn, Turns, answer_places, as_messages, joined, turns_of
 
 _AT_ONCE = 256
 _UNSCORED = -100
@@ -24,8 +25,8 @@ _DAY = date(2024, 7, 26)
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 
 Tokens = dict[str, Ints]
-_Row = tuple[Ints, Mask, list[int]]
-"""The tokens up to the answer's last, which of them are the answer, and the tokens that end the turn."""
+_Row = tuple[Ints, Ints, list[int]]
+"""The tokens up to the last answer's last, their marks as in `ANSWER`, and the tokens that end the turn."""
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,18 @@ class TextRows:
     """Rows that are tokenised a batch at a time, and always padded on the right.
 
     Attributes:
-        rows: Texts, (prompt, answer) pairs, or dictionaries with input_ids and perhaps a mask and labels.
+        rows: Texts, (prompt, answer) pairs, conversations, or dictionaries with input_ids and perhaps a
+            mask and labels.
         chat: Whether pairs go through the chat template. By default they do, if there is one.
         limit: The most tokens that the model takes.
+        only_last: Whether a conversation's earlier answers count as part of the prompt.
     """
 
     tokenizer: Any
     rows: Sequence[Any]
     chat: bool | None = None
     limit: int | None = None
+    only_last: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.rows, str) or not len(self.rows):
@@ -61,7 +65,7 @@ class TextRows:
         return pairs and bool(getattr(self.tokenizer, "chat_template", None))
 
     @property
-    def _in_chat(self) -> bool:
+    def in_chat(self) -> bool:
         return self._can_chat and self.chat is not False
 
     @cached_property
@@ -72,10 +76,17 @@ class TextRows:
     def description(self) -> str:
         if self.are_tokens or isinstance(self.rows[0], str):
             return "the tokens as given" if self.are_tokens else "each text from its second token"
-        return "each answer after its prompt" + ", in the chat template" * self._in_chat
+        return "each answer after its prompt" + ", in the chat template" * self.in_chat
 
     def answer(self, position: int) -> str:
-        return self._parts(position)[1]
+        turns = self._turns(position)
+        return " ".join(turns[at].content for at in answer_places(turns))
+
+    def prompts(self) -> Iterator[tuple[Ints, int]]:
+        """Each row's tokens before its first answer, and how many follow."""
+        for ids, marks, _ in self._tokenised(np.arange(len(self.rows))):
+            start = max(1, int(marks.argmax()))
+            yield ids[:start], len(ids) - start
 
     def lengths(self, positions: Ints) -> Ints:
         """How many tokens each row has. A row that cannot be used is refused now, before any long run."""
@@ -92,8 +103,8 @@ class TextRows:
     def _tokens(self, positions: Ints) -> Iterator[Tokens]:
         found = self._given(positions) if self.are_tokens else self._tokenised(positions)
         for position, (ids, scored, ending) in zip(positions, found, strict=True):
-            scored[:1] = False  # nothing predicts the first token
-            if not scored.any():
+            scored[:1] = 0  # nothing predicts the first token
+            if not (scored == 1).any():
                 raise InputError(f"row {position + 1} has no token to score after its first, or its prompt.")
             if self.limit is not None and len(ids) > self.limit:
                 raise InputError(
@@ -112,60 +123,66 @@ class TextRows:
             ids = np.asarray(row["input_ids"], np.int64)
             real = np.asarray(row.get(MASK, np.ones_like(ids))) != 0
             scored = np.broadcast_to(np.asarray(row.get("labels", 0)), ids.shape) != _UNSCORED
-            yield ids[real], scored[real], []
+            yield ids[real], scored[real].astype(np.int64), []
 
     def _tokenised(self, positions: Ints) -> Iterator[_Row]:
-        """The answer starts where the tokens part from those of all that comes before it."""
+        """An answer starts where the tokens part from those of all that comes before it."""
         if not len(positions):
             return
-        laid_out = self._as_chat if self._in_chat else self._joined
-        texts = zip(*(laid_out(*self._parts(int(position))) for position in positions), strict=True)
-        specials = (not self._in_chat, not self._in_chat, False)
-        sides = (
-            self.tokenizer(list(side), add_special_tokens=special, verbose=False)["input_ids"]
-            for side, special in zip(texts, specials, strict=True)
-        )
-        for prompt, whole, ending in zip(*sides, strict=True):
-            parted = (at for at, (own, joint) in enumerate(zip(prompt, whole, strict=False)) if own != joint)
-            scored = np.arange(len(whole)) >= next(parted, len(prompt))
-            yield np.array(whole, np.int64), scored, [] if whole[-1:] == ending else ending
+        laid_out, rows = self._as_chat if self.in_chat else self._joined, []
+        for turns in map(self._turns, positions.tolist()):
+            rows.append([laid_out(turns, at) for at in answer_places(turns)[-1 if self.only_last else 0 :]])
+        texts = [text for spans in rows for span in spans for text in span[:2]]
+        tokens = iter(self._ids(texts, special=not self.in_chat))
+        for spans, ending in zip(
+            rows, self._ids([spans[-1][2] for spans in rows], special=False), strict=True
+        ):
+            sides = [(next(tokens), next(tokens)) for _ in spans]
+            whole = sides[-1][1]
+            marks = np.zeros(len(whole), np.int64)
+            for before, answered in sides:
+                end = min(len(answered), _shared(answered, whole) + 1)  # its last token may join the next
+                marks[_shared(before, whole) : end] = 1
+                marks[end : end + _shared(ending, whole[end:])] = END_OF_TURN
+            yield np.array(whole, np.int64), marks, [] if whole[-1:] == ending else ending
 
-    def _joined(self, prompt: str, answer: str) -> tuple[str, str, str]:
-        """What comes before the answer; the same with the answer; and what ends it."""
-        space = " " if prompt and not (prompt[-1].isspace() or answer[0].isspace()) else ""
+    def _ids(self, texts: list[str], *, special: bool) -> list[list[int]]:
+        return list(self.tokenizer(texts, add_special_tokens=special, verbose=False)["input_ids"])
+
+    def _joined(self, turns: Turns, at: int) -> tuple[str, str, str]:
+        """What comes before this answer; the same with the answer; and what ends it."""
         # A text without a prompt may be a piece of a longer one.
-        ending = "" if isinstance(self.rows[0], str) else self.tokenizer.eos_token or ""
-        return prompt.rstrip(" "), prompt + space + answer, ending
+        ending = "" if len(turns) == 1 else self.tokenizer.eos_token or ""
+        return joined(turns[:at]).rstrip(" "), joined(turns[: at + 1]), ending
 
-    def _as_chat(self, prompt: str, answer: str) -> tuple[str, str, str]:
+    def _as_chat(self, turns: Turns, at: int) -> tuple[str, str, str]:
         """Like `_joined`. A template may write more before a reply than its generation prompt holds."""
-        before, found, ending = self._rendered(prompt, _STAND_IN).rpartition(_STAND_IN)
+        marked = (*turns[:at], Turn("assistant", _STAND_IN), *turns[at + 1 :])
+        before, found, after = self._rendered(marked).rpartition(_STAND_IN)
         if not found:
             raise InputError("the tokenizer's chat template leaves out the answer. Give --no-chat.")
-        answered = self._rendered(prompt, answer).removesuffix(ending)
-        return before.rstrip(" "), answered, ending or self.tokenizer.eos_token or ""
+        answered = self._rendered(turns).removesuffix(after)
+        return before.rstrip(" "), answered, after or self.tokenizer.eos_token or ""
 
-    def _rendered(self, prompt: str, answer: str) -> str:
-        turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]
+    def _rendered(self, turns: Turns) -> str:
         try:
             text: str = self.tokenizer.apply_chat_template(
-                turns, chat_template=self._template, tokenize=False
+                as_messages(turns), chat_template=self._template, tokenize=False
             )
         except TemplateError as error:
             raise InputError(f"the tokenizer's chat template fails: {error}. Give --no-chat.") from error
         return text
 
-    def _parts(self, position: int) -> tuple[str, str]:
+    def _turns(self, position: int) -> Turns:
         row = self.rows[position]
-        parts = ("", row) if isinstance(row, str) else tuple(row) if np.iterable(row) else ()
-        alike = isinstance(row, str) == isinstance(self.rows[0], str)
-        if not alike or len(parts) != 2 or not all(isinstance(part, str) for part in parts):
-            raise InputError(f"row {position + 1}: every row must be a text, or every row (prompt, answer).")
-        if not parts[1].strip():
-            raise InputError(
-                f"row {position + 1} has an empty {'text' if isinstance(row, str) else 'answer'}."
-            )
-        return str(parts[0]), str(parts[1])
+        is_alike = isinstance(row, str) == isinstance(self.rows[0], str)
+        return turns_of(row if is_alike else None, position)
+
+
+def _shared(first: list[int], second: list[int]) -> int:
+    """How many tokens both start with."""
+    parted = (at for at, (own, other) in enumerate(zip(first, second, strict=False)) if own != other)
+    return next(parted, min(len(first), len(second)))
 
 
 def text_data(tokenizer: Any, texts: Sequence[Any], *, chat: bool | None = None) -> Data:

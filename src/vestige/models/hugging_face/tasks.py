@@ -1,32 +1,15 @@
-"""Telling what a model or rows are for."""
+"""Telling what a model is for."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from vestige.errors import InputError
 
-_POSITION = re.compile(r"\(?([0-9A-J])(?:\)|\.0?)?")
 _OTHER_ADAPTERS = {
     "TOKEN_CLS": "TokenClassification",
     "QUESTION_ANS": "QuestionAnswering",
     "SEQ_2_SEQ_LM": "Seq2SeqLM",
 }
-
-
-def refuse_multiple_choice(rows: Sequence[object], source: str) -> None:
-    """An answer that only points at an option means nothing after a prompt that does not list the options."""
-    pairs = [row for row in rows if isinstance(row, tuple | list) and len(row) == 2]
-    marks = [found[1] for _, answer in pairs if (found := _POSITION.fullmatch(str(answer).strip()))]
-    if len(marks) < len(rows) or len(set(marks)) == len(marks):
-        return
-    ends = {min(marks), max(marks)}
-    if 2 * sum(ends <= set(re.findall(r"\w+", str(prompt))) for prompt, _ in pairs) <= len(pairs):
-        raise InputError(
-            f"{source}: every answer is one of {', '.join(sorted(set(marks)))}, like the index of an option "
-            "in multiple choice, but the prompts list no options. Give the right option's text as the "
-            "answer, or list the options in the prompt. If these are the answers themselves, name both "
-            "columns with --text-column."
-        )
 
 
 def causal_task(architectures: Iterable[str] | None) -> str | None:

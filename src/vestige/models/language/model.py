@@ -16,7 +16,8 @@ from vestige.models.hugging_face.classifier import Transformer
 from vestige.models.hugging_face.encoding import token_limit
 from vestige.models.hugging_face.files import Pretrained, is_pretrained
 from vestige.models.hugging_face.loading import load_pretrained
-from vestige.models.hugging_face.tasks import refuse_multiple_choice
+from vestige.models.language.generation import recital_of
+from vestige.models.language.questions import with_answers
 from vestige.models.language.recovery import attacked, check_attackable
 from vestige.models.language.scores import text_scores
 from vestige.models.model import Selection
@@ -32,12 +33,14 @@ from vestige.training.texts import TextRows
 
 
 class LanguageModel(Transformer):
-    takes = frozenset({"weights", "device", "base", "recipe", "chat", "bfloat16", "recovery_lr"})
+    takes = frozenset(
+        {"weights", "device", "base", "recipe", "chat", "bfloat16", "recovery_lr", "samples", "replies"}
+    )
     restarts_for_records = False  # no part of it can be trained anew by a recipe of Vestige's own
 
     def __init__(self, source: Pretrained, options: ModelOptions, builder: Factory | None = None) -> None:
         super().__init__(source, options, builder)
-        self.schema, self.classes = Schema(fields=True, texts=True), Classes()
+        self.schema, self.classes = Schema(fields=True, texts=True, prompts=True), Classes()
         if options.bfloat16 and dtype_of(self.module).itemsize > 2:
             raise InputError("bfloat16 is for a model that Vestige opens. Load your own in that precision.")
 
@@ -45,24 +48,7 @@ class LanguageModel(Transformer):
         return False  # its head is widened as it scores
 
     def rows(self, data: Inputs) -> Rows:
-        """Labels that the caller named are the answers to the texts."""
-        rows, options = super().rows(data), self.options
-        named_label = bool(options.label_column) or options.labels is not None or isinstance(data, tuple)
-        texts = rows.x.tolist() if hasattr(rows.x, "tolist") else rows.x
-        if rows.labels is not None and named_label:
-            if not isinstance(texts[0], str):
-                raise InputError(
-                    f"{rows.source}: has its answers already, so a language model needs no labels."
-                )
-            texts = [(text, rows.classes[label]) for text, label in zip(texts, rows.labels, strict=True)]
-        elif rows.labels is not None and not options.text_column and isinstance(texts[0], str):
-            raise InputError(
-                f"{rows.source}: has texts and labels. If the labels are the answers, name their column with "
-                "--label-column. To score the texts alone, name theirs with --text-column."
-            )
-        if isinstance(texts, list) and (named_label or not options.text_column):
-            refuse_multiple_choice(texts, rows.source)
-        return replace(rows, x=texts, labels=None, classes=Classes())
+        return with_answers(super().rows(data), self.options, data)
 
     def labelled(self, rows: Rows) -> Rows:
         return rows
@@ -92,25 +78,28 @@ class LanguageModel(Transformer):
         options, texts = self.options, self.texts(rows)
         if options.recovery_lr is not None:
             check_attackable(rows)
+        base = self._base(rows) if is_pretrained(options.base) else None
         with showing_progress("Scoring", options.progress):
             scores = text_scores(self.running, texts, chosen, self._size)
-            if is_pretrained(options.base):
-                scores["reference"] = scores["loss"] - self._base_losses(rows, chosen)
+            if base is not None:
+                scores["reference"] = scores["loss"] - text_scores(*base, chosen, self._size)["loss"]
             if options.recovery_lr is not None:
                 for name, places, loss in self._recovered(rows, texts, chosen, options.recovery_lr):
                     scores.setdefault(name, np.empty(len(chosen)))[places] = loss
         losses = with_keys(losses_of(scores.pop("loss")), rows, chosen)
+        with showing_progress("Asking", options.progress):
+            recital = recital_of((self.running, texts), base, rows, chosen, options, self._size)
         precision = str(dtype_of(self.module)).removeprefix("torch.")
         steps = [f"{self.description} in {precision} on {rows.described(chosen)}", *rows.notes]
         steps += [texts.description, f"scores {', '.join(['loss', *scores])}"]
         source = Source(self.description, reading="; ".join(steps))
-        return replace(losses, scores=scores, source=source, warnings=self.warnings)
+        return replace(losses, scores=scores, source=source, recital=recital, warnings=self.warnings)
 
     @property
     def _size(self) -> int:
         return self.options.batch_size or self.batch_size
 
-    def _base_losses(self, rows: Rows, chosen: Ints) -> Floats:
+    def _base(self, rows: Rows) -> tuple[nn.Module, TextRows]:
         given = self.options.base
         base = load_pretrained(given, dtype="bfloat16" if self.options.bfloat16 else "float32")
         if not is_language_model(base.model):
@@ -120,8 +109,7 @@ class LanguageModel(Transformer):
         if isinstance(given, str | os.PathLike):
             base.model.to(device_of(self.running))
         base = replace(base, preprocessor=base.preprocessor or self.preprocessor)
-        texts = TextRows(base.preprocessor, rows.x, self.options.chat, token_limit(base))
-        return text_scores(base.model, texts, chosen, self._size)["loss"]
+        return base.model, TextRows(base.preprocessor, rows.x, self.options.chat, token_limit(base))
 
     def _recovered(
         self, rows: Rows, texts: TextRows, chosen: Ints, lr: float
