@@ -126,7 +126,7 @@ def test_a_named_label_column_and_a_split_column(tmp_path):
         ("a,label\n", "no rows"),
         ("1.5,2,0\n3,4,1\n", "Add a header"),
         ("a,a,label\n1,2,0\n", "two columns named 'a'"),
-        ("a,y,label\n1,2,0\n", "--label-column"),
+        ("a,y,label\n1,2,0\n", "label_column="),
         ("a,label\n1,0\n,1\n", "line 3 has '' in column 'a'"),
         ("a,label\n1,0\n2\n", "line 3 has 1 cell"),
         ("a,label\n1,0\n2,5,1\n", "line 3 has 3 cells"),

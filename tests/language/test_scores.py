@@ -136,7 +136,7 @@ def test_the_index_of_an_option_is_no_answer(answers):
         (ROWS, {"features": True}, "no classes or features"),
         (ROWS, {"recovery_lr": 1e-3}, "marks retain rows"),
         (ROWS, {"bfloat16": True}, "Load your own"),
-        (pl.DataFrame({"prompt": ["w1 w2"], "target": ["w3"]}), {}, "--label-column"),
+        (pl.DataFrame({"prompt": ["w1 w2"], "target": ["w3"]}), {}, "label_column="),
     ],
 )
 def test_rows_that_cannot_be_scored_are_named(rows, options, cause):
@@ -145,7 +145,7 @@ def test_rows_that_cannot_be_scored_are_named(rows, options, cause):
 
 
 def test_settings_and_models_that_do_not_fit():
-    with pytest.raises(InputError, match="--chat does not apply"):
+    with pytest.raises(InputError, match="chat= does not apply"):
         predict((bert(), tokenizer()), ["w1"], chat=False)
     with pytest.raises(InputError, match="no tokenizer"):
         predict(causal(), ROWS)

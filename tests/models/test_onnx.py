@@ -80,7 +80,7 @@ def test_a_dictionary_a_row_names_the_classes(tmp_path):
 
 def test_refusals(tmp_path):
     model = save(tmp_path / "m.onnx", ["n", 3, 5, 6], outputs=[floats("flat"), floats("scores")])
-    with pytest.raises(InputError, match="--output-name"):
+    with pytest.raises(InputError, match="output_name="):
         predict(model, PIXELS)
     with pytest.raises(InputError, match=r"shape \(3, 5, 6\), but they are \(3, 4, 4\)"):
         predict(model, PIXELS, output_name="scores", crop=4)

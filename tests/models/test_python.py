@@ -101,12 +101,12 @@ def test_the_test_part_is_the_default():
 
 def test_a_removed_output_must_be_named():
     data = {"x": X[:, [0, 2]], "y": Y, "class_names": NAMES}
-    with pytest.raises(InputError, match=r"has 3 classes, but the model has 2 outputs.*--dropped"):
+    with pytest.raises(InputError, match=r"has 3 classes, but the model has 2 outputs.*dropped="):
         predict(same, data)
     outputs = predict(same, data, dropped=["cat"])
     assert predict(same, data, dropped="cat").classes == outputs.classes
     assert (outputs.classes, label_names(outputs)) == (("ox", "hen"), list(NAMES[Y]))
-    with pytest.raises(InputError, match="--dropped"):
+    with pytest.raises(InputError, match="dropped="):
         predict(same, (X[:, [0, 2]], Y))
 
 
@@ -147,7 +147,7 @@ def test_a_table_is_scaled_by_feature():
         (lambda x: x[:, :, None] * x[:, None], {}, "one row of class scores"),
         (lambda x: x[:, : 2 + (len(x) == 20)], {"batch_size": 20}, "gave 3 scores a row, and then 2"),
         (lambda x: x * np.nan, {}, "NaN"),
-        (lambda x: 1 / (1 + np.exp(-x)), {}, "--values"),
+        (lambda x: 1 / (1 + np.exp(-x)), {}, "values="),
         (lambda x: x @ np.eye(5), {}, r"failed on a batch of float64 \(30, 3\): ValueError"),
         (same, {"labels": Y[1:]}, "30 rows but 29 labels"),
         (same, {"ids": Y}, "the same id"),
@@ -155,11 +155,11 @@ def test_a_table_is_scaled_by_feature():
         (same, {"std": 0}, "above zero"),
         (same, {"mean": [1, 2]}, "one value or 3"),
         (same, {"resize": 8}, "not uint8 images"),
-        (same, {"device": "cpu"}, "--device does not apply"),
+        (same, {"device": "cpu"}, "device= does not apply"),
         (LogisticRegression(), {}, "must be a fitted classifier"),
         (SVC(decision_function_shape="ovo").fit(X, Y), {}, "pairs of classes"),
         ("model.joblib", {}, "is a pickle"),
-        ("model.safetensors", {}, "module:function --weights"),
+        ("model.safetensors", {}, "module:function weights="),
         (3, {}, "cannot run a"),
     ],
 )

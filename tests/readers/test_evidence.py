@@ -44,7 +44,7 @@ def test_a_models_inputs_are_not_its_features(inputs):
 
 
 def test_numbered_features_that_stand_alone_are_asked_about_unless_they_sum_to_one():
-    with pytest.raises(InputError, match=r"unclear whether 'features_0'.*--columns"):
+    with pytest.raises(InputError, match=r"unclear whether 'features_0'.*columns="):
         read_outputs(numbered(S.logits, "features_{}"))
     for outputs in (read_outputs(numbered(S.probs)), read_outputs(numbered(S.logits), columns="feature_*")):
         np.testing.assert_allclose(outputs.log_probs, S.log_probs, atol=1e-12)
@@ -94,7 +94,7 @@ def test_bad_groups_are_refused():
     for gap in (None, "NA"):
         with pytest.raises(InputError, match="row 30: the group is missing"):
             read_outputs({**TABLE, "groups": [*GROUPS[1:], gap]})
-    with pytest.raises(InputError, match="unknown --group-column 'who'"):
+    with pytest.raises(InputError, match="unknown group_column= 'who'"):
         read_outputs(TABLE, group_column="who")
 
 
@@ -153,7 +153,7 @@ def test_a_regression_table_gives_squared_errors(tmp_path, names, target):
 @pytest.mark.parametrize("values", [None, "losses"])
 def test_a_regression_table_of_other_names_is_never_read_as_classes(names, values):
     columns = {**ROWS, **dict(zip(names, NOISE.T, strict=False))}
-    with pytest.raises(InputError, match="For a regressor, name the target with --label-column"):
+    with pytest.raises(InputError, match="For a regressor, name the target with label_column="):
         read_outputs(columns)
     flags = {"label_column": names[0], "columns": names[1], "values": values}
     losses = read_outputs(columns, **flags)

@@ -74,7 +74,7 @@ def test_arrays_in_files(tmp_path):
 
 def test_an_archive_with_several_matrices_is_asked_about(tmp_path):
     np.savez(tmp_path / "a.npz", before=S.logits + S.probs, after=S.logits, features=S.logits)
-    with pytest.raises(InputError, match=r"'before', 'after'. Choose with --columns"):
+    with pytest.raises(InputError, match=r"'before', 'after'. Choose with columns="):
         read_outputs(tmp_path / "a.npz")
     S.check(read_outputs(tmp_path / "a.npz", columns="after"), labels=False, ids=False, named=False)
 
@@ -185,7 +185,7 @@ def test_sheets(tmp_path):
     write("After")
     S.check(read_outputs(path))  # including probabilities near 1e-13
     write("Before", "After")
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match="sheet="):
         read_outputs(path)
     assert "sheet 'After'" in read_outputs(path, sheet="after").source.reading
 

@@ -78,7 +78,7 @@ def test_labels_that_do_not_fit_are_refused(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             read_outputs(S.logits, labels=[0, 1, bad, *S.labels[3:].tolist()])
-    with pytest.raises(InputError, match=r"columns have no names.*--class-names"):
+    with pytest.raises(InputError, match=r"columns have no names.*class_names="):
         read_outputs(S.logits, labels=S.names)
     with pytest.raises(InputError, match="none of the labels"):
         read_outputs(NAMED, labels=["red", "blue"] * 30)
@@ -94,7 +94,7 @@ def test_a_label_is_not_a_column_index_after_a_class_was_removed():
 @pytest.mark.parametrize("names", [None, [0, 1, 2], ["p_0", "p_1", "p_2"], ["V1", "V2", "V3"]])
 def test_indices_against_too_few_unnamed_columns_are_asked_about(names):
     source = S.logits[:, KEPT] if names is None else dict(zip(names, S.logits[:, KEPT].T, strict=True))
-    with pytest.raises(InputError, match=r"--class-names 0\.\.3 --dropped CLASS"):
+    with pytest.raises(InputError, match=r"class_names='0\.\.3' dropped=CLASS"):
         read_outputs(source, labels=S.labels)
     outputs = read_outputs(source, labels=S.labels, class_names="0..3", dropped=[1])
     assert (outputs.classes, label_names(outputs)) == (("0", "2", "3"), list(map(str, S.labels)))
@@ -102,7 +102,7 @@ def test_indices_against_too_few_unnamed_columns_are_asked_about(names):
 
 def test_indices_against_too_few_named_columns_are_asked_about():
     source = {name: column for name, column in S.by_class("logit").items() if name != "dog"}
-    with pytest.raises(InputError, match="--class-names"):
+    with pytest.raises(InputError, match="class_names="):
         read_outputs(source, labels=S.labels)
     for labels in (S.labels, ONE_HOT, S.names):
         outputs = read_outputs(source, labels=labels, class_names=S.classes)
@@ -111,7 +111,7 @@ def test_indices_against_too_few_named_columns_are_asked_about():
 
 def test_labels_from_one_are_asked_about():
     for source in (S.logits, NAMED):
-        with pytest.raises(InputError, match="--one-based"):
+        with pytest.raises(InputError, match="one_based="):
             read_outputs(source, labels=S.labels + 1)
         assert np.array_equal(read_outputs(source, labels=S.labels + 1, one_based=True).labels, S.labels)
     from_one = {f"p_{index + 1}": column for index, column in enumerate(S.probs.T)}
@@ -123,7 +123,7 @@ def test_labels_from_one_are_asked_about():
 
 def test_indices_in_another_order_than_the_columns_are_asked_about():
     backwards = dict(reversed(NAMED.items()))
-    with pytest.raises(InputError, match=r"order.*--class-names"):
+    with pytest.raises(InputError, match=r"order.*class_names="):
         read_outputs(backwards, labels=S.labels)
     S.check(read_outputs(backwards, labels=S.labels, class_names=S.classes))
 
@@ -135,7 +135,7 @@ def test_class_names_from_a_file(tmp_path):
     )
     for names in (tmp_path / "names.txt", str(tmp_path / "config.json"), ", ".join(S.classes)):
         S.check(read_outputs(S.logits, labels=S.labels, class_names=names), ids=False)
-    with pytest.raises(InputError, match=r"4 class columns, but --class-names gives 5.*--dropped"):
+    with pytest.raises(InputError, match=r"4 class columns, but class_names= gives 5.*dropped="):
         read_outputs(S.logits, class_names="0..4")
 
 
@@ -182,7 +182,7 @@ def test_counted_class_names_do_not_say_which_class_was_removed(form):
         {"scores": {form.format(index): value for index, value in enumerate(row)}}
         for row in S.logits[:, KEPT]
     ]
-    with pytest.raises(InputError, match="--dropped"):
+    with pytest.raises(InputError, match="dropped="):
         read_outputs(lists, labels=S.labels)
     assert read_outputs(lists, labels=S.labels, class_names="0..3", dropped=1).classes == ("0", "2", "3")
 
@@ -210,7 +210,7 @@ def test_real_ids_outrank_another_shared_column():
 
 def test_a_header_of_0_is_asked_about_however_well_the_predictions_fit(tmp_path):
     pd.Series(S.labels).to_csv(path := tmp_path / "y.csv", index=False)
-    with pytest.raises(InputError, match=r"61 labels for 60 rows.*--header"):
+    with pytest.raises(InputError, match=r"61 labels for 60 rows.*header="):
         read_outputs(NAMED, labels=path)
     S.check(read_outputs(NAMED, labels=path, header=True))
 

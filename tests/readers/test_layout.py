@@ -43,7 +43,7 @@ def test_probabilities_show_which_columns_are_classes(extra):
 @pytest.mark.parametrize("extra", [{"margin": NOISE - 0.5}, {"bmi": 20 + NOISE}, {"drift": NOISE - 9}])
 def test_a_doubtful_column_beside_logits_is_asked_about(extra):
     columns = {**PLAIN, **S.by_class("logit"), **extra}
-    with pytest.raises(InputError, match=rf"{next(iter(extra))}.* a class.*--columns"):
+    with pytest.raises(InputError, match=rf"{next(iter(extra))}.* a class.*columns="):
         read_outputs(columns)
     S.check(read_outputs(columns, columns=S.classes))
     S.check(read_outputs(columns, columns="3..5"))
@@ -68,7 +68,7 @@ def test_a_class_that_looks_like_an_extra_column_is_never_dropped():
 def test_a_column_that_is_never_a_label_is_asked_about(kind, stray):
     columns = {**S.by_class(kind), "drift": stray}
     for labels in (S.names, S.labels):
-        with pytest.raises(InputError, match=r"unclear whether .*'drift'.*--columns"):
+        with pytest.raises(InputError, match=r"unclear whether .*'drift'.*columns="):
             read_outputs(columns, labels=labels)
     assert read_outputs(columns, labels=S.names, columns="1..4").classes == (*S.classes, "drift")
     assert "'drift'" in read_outputs(columns).source.reading
@@ -156,7 +156,7 @@ def test_flags_override_guesses():
     columns |= {f"m1_{name}": NOISE for name in S.classes}
     S.check(read_outputs(columns, id_column="case", label_column="answer", columns="m2_*"))
     S.check(read_outputs({**PLAIN, **S.by_class()}, id_column="", label_column=""), labels=False, ids=False)
-    with pytest.raises(InputError, match=r"unknown --label-column 'anser'. Did you mean 'answer'"):
+    with pytest.raises(InputError, match=r"unknown label_column= 'anser'. Did you mean 'answer'"):
         read_outputs(columns, label_column="anser")
 
 
@@ -164,7 +164,7 @@ def test_an_unnamed_column_of_classes_is_asked_about(tmp_path):
     path = save_csv({"id": S.ids, "label": S.labels, **S.by_class("logit")}, tmp_path / "a.csv", header=False)
     stacked = np.column_stack([S.logits, S.labels])
     for source, position in ((path, 2), (stacked, 4)):
-        with pytest.raises(InputError, match=f"--label-column {position}"):
+        with pytest.raises(InputError, match=f"label_column= {position}"):
             read_outputs(source)
         S.check(read_outputs(source, label_column=position), named=False, ids=source is path)
     assert "--label-column" in read_outputs({"answer": S.names, **S.by_class()}).warnings[0]
@@ -173,7 +173,7 @@ def test_an_unnamed_column_of_classes_is_asked_about(tmp_path):
 def test_two_label_columns_must_agree():
     S.check(read_outputs({**PLAIN, "label_id": S.labels, **S.by_class()}))
     S.check(read_outputs({"id": S.ids, "label": ["cat"] * 30, "true_label": S.names, **S.by_class()}))
-    with pytest.raises(InputError, match=r"'label', 'target'.*--label-column"):
+    with pytest.raises(InputError, match=r"'label', 'target'.*label_column="):
         read_outputs({**PLAIN, "target": ROWS % 2, **S.by_class()})
 
 
@@ -192,7 +192,7 @@ def test_top_scores_alone_are_refused():
         read_outputs([{"label": "POSITIVE", "score": 0.99}, {"label": "NEGATIVE", "score": 0.7}])
     with pytest.raises(InputError, match="one score a row"):
         read_outputs({"label": S.labels, "score": NOISE})
-    with pytest.raises(InputError, match="--columns"):
+    with pytest.raises(InputError, match="columns="):
         read_outputs({"top1_logit": 5 + NOISE, "top2_logit": NOISE - 0.5, "top3_logit": -NOISE - 1})
 
 
@@ -205,7 +205,7 @@ def test_top_k_lists():
     assert outputs.classes == ("cat", "dog", "yak", "owl")  # never listed is not the same as removed
     np.testing.assert_allclose(np.exp(outputs.log_probs), [[0.25, 0.75, 0, 0], [0, 0.1, 0.9, 0]])
     assert (outputs.precision.top_k, outputs.precision.zeros) == (2, 4)
-    with pytest.raises(InputError, match=r"no fixed order.*--class-names"):
+    with pytest.raises(InputError, match=r"no fixed order.*class_names="):
         read_outputs(lists, labels=[0, 1])
     assert label_names(read_outputs(lists, labels=[0, 1], class_names="owl,yak,dog,cat")) == ["owl", "yak"]
 

@@ -48,7 +48,7 @@ def test_an_original_keeps_the_output_that_was_removed():
 
 
 def test_unnamed_columns_of_another_count_are_asked_about():
-    with pytest.raises(InputError, match=r"--class-names 0\.\.3 --dropped CLASS"):
+    with pytest.raises(InputError, match=r"class_names='0\.\.3' dropped=CLASS"):
         read_aligned(S.logits[:, KEPT], read_outputs(S.logits))
     reading = {"class_names": "0..3", "dropped": ["1"]}
     aligned = read_aligned(S.logits[:, KEPT], read_outputs(S.logits, **reading), **reading)

@@ -170,7 +170,7 @@ def test_two_models_side_by_side_are_refused(form, labels):
     columns = {form.format(name, "old"): values for name, values in S.by_class("logit").items()}
     columns |= {form.format(name, "new"): np.roll(values, 1) for name, values in S.by_class("logit").items()}
     columns = {name.replace("sea lion", "seal"): values for name, values in columns.items()}
-    with pytest.raises(InputError, match=r"(several models|could be in any of|unclear whether).*--columns"):
+    with pytest.raises(InputError, match=r"(several models|could be in any of|unclear whether).*columns="):
         read_outputs(columns, labels=labels)
 
 
@@ -178,7 +178,7 @@ def test_unnamed_vectors_are_no_model(tmp_path):
     confidence = BEST_PROBS[:, 0] / 2
     for arrays in ([ORDER[:, 0], S.labels, confidence], [S.logits[:, 0], S.logits[:, 2]]):
         np.savez(tmp_path / "a.npz", *arrays)
-        with pytest.raises(InputError, match=r"(one score a row|unclear whether).*--columns"):
+        with pytest.raises(InputError, match=r"(one score a row|unclear whether).*columns="):
             read_outputs(tmp_path / "a.npz")
     with pytest.raises(InputError, match="unclear whether 'a', 'b' are classes"):
         read_outputs({"a": S.logits[:, 0], "b": S.logits[:, 2], "c": S.labels})

@@ -161,7 +161,7 @@ def test_what_pandas_writes_for_an_array(tmp_path, classes, index, header, kind)
 
 def test_a_first_row_of_zero_and_one_is_asked_about(tmp_path):
     text = "0,1\n0.25,0.75\n1,0\n0.5,0.5\n"
-    with pytest.raises(InputError, match="--header or --no-header"):
+    with pytest.raises(InputError, match="header= or header=False"):
         read(tmp_path, text)
     assert len(read(tmp_path, text, header=True)) == 3
     assert len(read(tmp_path, text, header=False)) == 4

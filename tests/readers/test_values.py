@@ -54,7 +54,7 @@ def test_misnamed_values_are_read_as_what_they_are():
     outputs = read_outputs({"logits": S.probs})
     np.testing.assert_allclose(outputs.log_probs, S.log_probs, atol=1e-12)
     assert "read as probabilities" in outputs.warnings[0]
-    with pytest.raises(InputError, match=r"called probabilities.*--values"):
+    with pytest.raises(InputError, match=r"called probabilities.*values="):
         read_outputs({"probs": S.logits})
 
 
@@ -68,7 +68,7 @@ def test_a_flag_gives_way_only_to_a_file_whose_names_and_values_agree():
 
 def test_scores_that_do_not_sum_to_one_are_asked_about():
     scores = np.array([[0.2, 0.2], [0.9, 0.3], [0.1, 0.4]])
-    with pytest.raises(InputError, match="--values"):
+    with pytest.raises(InputError, match="values="):
         read_outputs(scores)
     outputs = read_outputs(scores, values="probabilities")
     np.testing.assert_allclose(np.exp(outputs.log_probs[:, 0]), [0.5, 0.75, 0.2])

@@ -132,7 +132,7 @@ def test_losses_need_a_split_and_have_no_classes():
     model = Customers().model()
     with pytest.raises(InputError, match="Add a column split"):
         vestige.audit({"loss": model["loss"]}, values="losses")
-    with pytest.raises(InputError, match="Leave out --forgotten"):
+    with pytest.raises(InputError, match="Leave out forgotten="):
         vestige.audit(model, forgotten=0)
 
 

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from vestige import __version__
-from vestige.errors import VestigeError
+from vestige.errors import VestigeError, naming_flags
 
 _BAD_INPUT = 2
 _CRASHED = 70  # EX_SOFTWARE
@@ -78,6 +78,7 @@ def _application(first_word: str | None) -> typer.Typer:
     return app
 
 
+@naming_flags()
 def main() -> None:
     """Status 1 means a leak and nothing else, though Python, Typer and Rich use it for any failure."""
     try:
