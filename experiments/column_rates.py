@@ -1,9 +1,12 @@
 """How often the test of a forgotten column accuses, with one reference and with three.
 
+    python experiments/column_rates.py [DATA_SETS]
+
 Every honest model is trained without age, by one recipe and with a seed of its own, and may read a proxy of
 it. A leaking model reads a near copy of age that its references lack.
 """
 
+import sys
 import warnings
 from collections import Counter, defaultdict
 from itertools import product
@@ -49,7 +52,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
     for name, make in MODELS.items():
         counts = defaultdict(Counter)
-        for number in range(8):
+        for number in range(int(sys.argv[1]) if sys.argv[1:] else 8):
             for kind, count, verdict in verdicts(make, number):
                 counts[kind, count][verdict] += 1
         cells = (f"{c['leak']} / {c['no-leak-found']} of {c.total()} |" for c in counts.values())

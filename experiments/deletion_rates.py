@@ -1,87 +1,80 @@
-"""How often a record audit accuses honest retraining, and how often its intervals miss 0.
+"""How often a record audit accuses or clears, how often its intervals miss, and which codes decide.
 
-    python experiments/deletion_rates.py [REQUESTS [classifier|regressor [SHAPE ...]]]
+    python -m experiments.deletion_rates [PANELS]
 
-Small networks are trained on generated customers with different seeds. None saw the requests' customers, so
-any two of them are an honest model and its reference. A region lies where no retained customer does, so
-each network extrapolates to all of it in its own way.
+Each panel gives 42 honest requests of each size, each with its own pair of a model and references, and 400
+unseen people. Half have one reference and half three. A request from a region is one person's nearest
+neighbours. The panels that were drawn at random also give each shortcut, with three references.
 """
 
 import sys
-import warnings
+from collections import Counter, defaultdict
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import vestige
+from experiments.panels import PLACES, RETRAININGS, UNSEEN, panel
 
-MODELS, FEATURES = 12, 6
-# People in each set, rows of each, and how far the forgotten ones lie from the rest.
-SHAPES = {
-    "rows": (800, 1, 0),
-    "40x20": (40, 20, 0),
-    "5x100": (5, 100, 0),
-    "region-rows": (800, 1, 4),
-    "region-40x20": (40, 20, 4),
-}
+SIZES, REQUESTS = (1, 12, 200), 42
+SHORTCUTS = ("original", "trained-again", "trained-on", "noisy", "blended", "some-kept")
 
 
-def customers(random, people, rows, centre=0.0):
-    owners = np.repeat(np.arange(people), rows)
-    x = (
-        centre
-        + random.normal(size=(people, FEATURES))[owners]
-        + 0.5 * random.normal(size=(len(owners), FEATURES))
-    )
-    return x, x[:, 0] + 0.5 * random.normal(size=people)[owners] + 0.3 * random.normal(size=len(owners))
+def audited(people, place, size, name, references, random):
+    asked, unseen = (np.unique(people.groups[people.split == role]) for role in ("forget", "test"))
+    asked = random.permutation(asked)
+    if place != "random":
+        asked = asked[np.linalg.norm(people.traits[asked] - people.traits[asked[0]], axis=1).argsort()]
+    chosen = np.r_[asked[:size], random.choice(unseen, UNSEEN, replace=False)]
+    rows = (people.split == "retain") | np.isin(people.groups, chosen)
+    model, original, *others = (people.evidence(each, rows) for each in (name, "original", *references))
+    found = vestige.audit(model, original=original, references=others).records
+    return found.verdict, found.code, found.remaining, found.side_by_side
 
 
-def trained(random, regression):
-    x, y = customers(random, 100, 10)
-    kind, y = (MLPRegressor, y) if regression else (MLPClassifier, y > 0)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return [
-            kind(hidden_layer_sizes=(32,), max_iter=40, learning_rate_init=0.01, random_state=s).fit(x, y)
-            for s in range(MODELS)
+def findings(panels, make=panel):
+    found = defaultdict(list)
+    for place in PLACES:
+        for seed in range(panels):
+            people, random = make(seed, place, shortcuts=place == "random"), np.random.default_rng(seed)
+            names = ["retrained"] * REQUESTS + [name for name in SHORTCUTS if name in people.outputs]
+            for size in SIZES:
+                for number, name in enumerate(names):
+                    if name != "some-kept" or size == SIZES[-1]:
+                        honest, *others = (f"retrained-{n}" for n in random.permutation(RETRAININGS)[:4])
+                        model = honest if name == "retrained" else name
+                        others = others[:1] if name == "retrained" and number % 2 else others
+                        kind = name if name in ("retrained", "original", "some-kept") else "shortcut"
+                        found[kind, place, size].append(audited(people, place, size, model, others, random))
+    return found
+
+
+def misses(sizes):
+    missed = [not size.low <= 0 <= size.high for size in sizes if size is not None]
+    return f"{np.mean(missed):.1%} of {len(missed):,}" if missed else ""
+
+
+def show(found):
+    print("| Model | Request | People | Audits | Leak | Cleared | Share misses 0 | Advantage misses 0 |")
+    print("|---" * 8 + "|")
+    decided = defaultdict(Counter)
+    for (kind, place, size), audits in sorted(found.items()):
+        verdicts, codes, shares, advantages = zip(*audits, strict=True)
+        cells = [
+            kind,
+            place,
+            size,
+            f"{len(audits):,}",
+            verdicts.count("leak"),
+            verdicts.count("no-leak-found"),
         ]
-
-
-def audited(random, models, people, rows, distance):
-    direction = np.r_[0, random.normal(size=FEATURES - 1)]
-    centres = distance * random.random() * direction / np.linalg.norm(direction), 0.0
-    x, y = map(np.concatenate, zip(*(customers(random, people, rows, at) for at in centres), strict=True))
-    keys = {"split": np.repeat(["forget", "test"], people * rows)}
-    keys |= {"groups": np.arange(len(y)) // rows} if rows > 1 else {}
-    model, reference = (
-        keys | {"target": y, "prediction": models[chosen].predict(x)}
-        if isinstance(models[chosen], MLPRegressor)
-        else keys | {"probs": models[chosen].predict_proba(x), "labels": (y > 0).astype(int)}
-        for chosen in random.choice(MODELS, 2, replace=False)
-    )
-    return vestige.audit(model, references=reference).records
-
-
-def main(requests, kinds, shapes):
-    print(
-        "| Request | Model | Accused | Cleared | Intervals that miss 0 | Worst attack |\n" + "|---" * 6 + "|"
-    )
-    for kind in kinds:
-        models = trained(np.random.default_rng(0), regression=kind == "regressor")
-        for shape in shapes:
-            random = np.random.default_rng([1, list(SHAPES).index(shape)])
-            found = [audited(random, models, *SHAPES[shape]) for _ in range(requests)]
-            verdicts = [finding.verdict for finding in found]
-            sizes = [[f.side_by_side, *(a.excess for a in f.attacks.values())] for f in found if f.references]
-            misses = np.array([[not size.low <= 0 <= size.high for size in row] for row in sizes])
-            cells = [shape, kind]
-            cells += [f"{verdicts.count(verdict)} of {requests}" for verdict in ("leak", "no-leak-found")]
-            cells += [f"{misses.mean():.1%}", f"{misses.mean(axis=0).max():.1%}"]
-            print("| " + " | ".join(cells) + " |", flush=True)
+        cells += [misses(sizes) if kind == "retrained" else "" for sizes in (shares, advantages)]
+        print("|", " | ".join(map(str, cells)), "|")
+        for code in codes:
+            decided[code][kind == "retrained"] += 1
+    print("\n| Code | Honest | Others |\n|---|---|---|")
+    for code, counts in sorted(decided.items()):
+        print(f"| {code} | {counts[True]} | {counts[False]} |")
 
 
 if __name__ == "__main__":
-    words = sys.argv[1:]
-    main(
-        int(words[0]) if words else 200, words[1:2] or ["classifier", "regressor"], words[2:] or list(SHAPES)
-    )
+    show(findings(int(sys.argv[1]) if sys.argv[1:] else 24))

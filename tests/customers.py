@@ -4,9 +4,9 @@ import numpy as np
 
 
 class Customers:
-    def __init__(self, people=40, rows=10, *, seed=0, easier=0.0, kept=20):
+    def __init__(self, people=40, rows=10, *, seed=0, easier=0.0, kept=20, unseen=None):
         self.random = np.random.default_rng(seed)
-        roles = np.repeat(["retain", "forget", "test"], [kept, people, people])
+        roles = np.repeat(["retain", "forget", "test"], [kept, people, unseen or people])
         self.owners = np.repeat(np.arange(len(roles)), rows)
         self.split = roles[self.owners]
         self.groups = np.char.add("c", self.owners.astype(str))

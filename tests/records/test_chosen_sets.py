@@ -33,7 +33,7 @@ def test_a_reference_that_was_trained_on_the_forget_rows_neither_clears_nor_accu
     tainted = world.model(residue=1)
     for model in (world.model(residue=1), world.model()):
         for given in ({}, {"original": world.model(residue=1)}, {"random_split": True}):
-            assert ruled(model, references=tainted, **given) == ("inconclusive", "references-know")
+            assert ruled(model, references=tainted, **given) == ("inconclusive", "unfit-references")
     result = vestige.audit(world.model(), references=[tainted, world.model()])
     assert result.verdict == "no-leak-found"
     assert [each.set_aside_code for each in result.records.given_references] == ["knows-records", None]
@@ -42,7 +42,7 @@ def test_a_reference_that_was_trained_on_the_forget_rows_neither_clears_nor_accu
 def test_the_original_vouches_for_references_on_an_easy_region():
     world = Customers(400, 4, easier=0.7)
     model, reference, original = world.model(noise=0.1), world.model(noise=0.1), world.model(residue=3)
-    assert ruled(model, references=reference) == ("inconclusive", "references-know")
+    assert ruled(model, references=reference) == ("inconclusive", "unfit-references")
     assert ruled(model, references=reference, original=original)[0] == "no-leak-found"
     assert ruled(original, references=reference)[0] == "leak"
 
@@ -51,16 +51,20 @@ def test_the_original_vouches_for_references_on_an_easy_region():
 def test_without_a_reference_only_a_random_split_or_an_unchanged_model_accuses(easier):
     region = Customers(easier=easier)
     original = region.model(residue=1)
-    assert ruled(region.model(), original=original) == ("inconclusive", "sets-may-differ")
+    assert ruled(region.model(), original=original) == ("inconclusive", "no-references")
     assert ruled(scaled(original, 2), original=original) == ("leak", "unchanged")
     code = "told-apart" if easier > 0 else "forgotten-too-hard"
     assert ruled(Customers().model(residue=easier), random_split=True) == ("leak", code)
 
 
-def test_five_customers_are_too_few_unless_nothing_was_done():
+def test_five_customers_can_be_found_but_five_unseen_ones_clear_nothing():
     world = Customers(5, 60)
     original = world.model(residue=2)
-    assert ruled(original, references=world.model()) == ("inconclusive", "few-records")
+    assert ruled(original, references=world.model()) == ("leak", "told-apart")
+    assert ruled(world.model(), references=world.model(), original=original) == (
+        "inconclusive",
+        "few-records",
+    )
     assert ruled(original, original=original) == ("leak", "unchanged")
 
 

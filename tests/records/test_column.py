@@ -162,3 +162,23 @@ def test_the_command_joins_a_sorted_table_as_it_would_labels_or_refuses(cli, tmp
     in_order, by_id = run(people), ("--id-column", "customer")
     assert run(people.sort("customer")) == run(people.sort("customer"), *by_id) == in_order > 0.7
     assert "has no column with the ids of" in run(people.sort("customer").select("age"), *by_id)
+
+
+@pytest.mark.parametrize(
+    ("flag", "cuts"),
+    [
+        ((YEARS < 27) | (YEARS > 63), ("up to 34", "above 54")),
+        (abs(YEARS - 44.5) < 3, ("above 41 and up to 47",)),
+    ],
+    ids=["both ends", "the middle"],
+)
+def test_a_flag_for_part_of_the_range_is_not_cleared(flag, cuts):
+    flagged = outputs(HONEST + 30 * flag)
+    result = vestige.audit_column(flagged, dict(flagged), YEARS, references=outputs(REFERENCE))
+    assert result.code in ("reveals-column", "may-be-seeds")
+    assert result.cut in cuts
+
+
+def test_a_rare_name_is_never_quoted():
+    emails = [f"person{row}@example.org" for row in range(ROWS)]
+    assert "example.org" not in vestige.audit_column(outputs(HONEST), outputs(HONEST), emails).to_json()

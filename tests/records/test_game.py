@@ -113,7 +113,7 @@ def test_the_interval_of_one_pair_covers_the_true_advantage():
 
 def test_pairs_that_agree_narrow_the_interval_and_pairs_that_disagree_get_students():
     def pooled(*values):
-        return over_pairs([Advantage(value, 0.02, 10**6) for value in values], 0.005)
+        return over_pairs([Advantage(value, 0.02, 10**6) for value in values])
 
     assert pooled(0.1, 0.1, 0.1, 0.1).half_width == pytest.approx(0.0196, abs=1e-4)
     assert pooled(0.1, 0.3, 0.5).value == pytest.approx(0.3)

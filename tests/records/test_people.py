@@ -20,7 +20,7 @@ def test_the_error_of_a_contrast_comes_from_the_people():
     values, forget = np.repeat([1.0, 0.5, 0, 0, 0, 0.3], 4), np.arange(24) < 12
     found = Sample(np.arange(24), forget, np.arange(24) // 4, np.ones(24)).contrast(values)
     variance = np.var([1, 0.5, 0], ddof=1) / 3 + np.var([0, 0, 0.3], ddof=1) / 3 + 2 / 3**2
-    assert (found.value, found.error**2, found.freedom) == pytest.approx((0.4, variance, 2))
+    assert (found.value, found.error**2, found.degrees_of_freedom) == pytest.approx((0.4, variance, 2))
     assert found.half_width == pytest.approx(4.3027 * found.error, abs=1e-3)
 
 
@@ -45,7 +45,7 @@ def test_people_are_caught_and_enough_of_them_clear_a_model():
     few, many = Customers(12, 30), Customers(300, 5)
     assert vestige.audit(few.model(residue=2), references=few.model()).verdict == "leak"
     result = vestige.audit(many.model(), references=many.model(), original=many.model(residue=2))
-    assert (result.verdict, result.code) == ("no-leak-found", "within-tolerance")
+    assert (result.verdict, result.code) == ("no-leak-found", "like-retraining")
     assert "300 people to be forgotten. With 1,500 rows." in str(result)
 
 
@@ -60,7 +60,8 @@ def test_repeated_rows_add_no_certainty(times):
     for name, attack in once.records.attacks.items():
         ours = often.records.attacks[name].excess
         assert ours.high - ours.low > 0.7 * (attack.excess.high - attack.excess.low)
-    assert often.records.side_by_side.low == pytest.approx(once.records.side_by_side.low)
+    widths = [size.high - size.low for size in (often.records.side_by_side, once.records.side_by_side)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.02)
 
 
 @pytest.mark.parametrize("times", [1, 5])
@@ -86,7 +87,8 @@ def test_ids_names_and_row_order_change_no_figure():
     others = [model | {"ids": ids, "groups": names[model["groups"]]} for model in models]
     others = [{key: values[order] for key, values in model.items()} for model in others]
     first, second = (vestige.audit(model, references=other).records for model, other in (models, others))
-    assert (first.attacks, first.side_by_side) == (second.attacks, second.side_by_side)
+    assert (first.attacks, first.code) == (second.attacks, second.code)
+    assert first.side_by_side.high == pytest.approx(second.side_by_side.high)
 
 
 def test_the_exposed_are_ranked_first_and_named_only_when_asked(cli, tmp_path):

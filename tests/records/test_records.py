@@ -70,7 +70,7 @@ def test_a_forgotten_class_is_compared_with_test_rows_of_that_class_only():
     assert finding.test_rows == np.sum((roles == "test") & (world.labels == 3))
 
     no_test_rows = np.where(world.labels == 3, "forget", roles)
-    assert "No class has both" in audit_records(replace(world.outputs(logits), split=no_test_rows)).reason
+    assert audit_records(replace(world.outputs(logits), split=no_test_rows)).code == "untested-rows"
 
 
 def test_what_stands_in_the_way_of_clearing():
@@ -78,7 +78,7 @@ def test_what_stands_in_the_way_of_clearing():
     retrained, reference = model(world), model(world)
     constant = world.outputs(np.zeros_like(world.base))
     damaged = world.outputs(world.lifted(world.retrained(0.1), world.split.retain, -5))
-    few = np.r_[world.split.forget[:9], world.split.test]
+    few = np.r_[world.split.forget, world.split.test[:9]]
     cases = {
         "guessing": audit_records(constant, [reference]),
         "ruined": audit_records(damaged, [world.outputs(world.base)]),

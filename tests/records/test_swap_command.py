@@ -39,7 +39,7 @@ def test_plan_writes_a_swapped_pair(cli, tmp_path):
 
 def test_a_plan_is_not_replaced_by_another_and_says_if_it_is_too_small(cli, tmp_path):
     plan = ("swap", "plan", "--rows", 100, "-o", tmp_path)
-    assert "at least 20 forget rows" in cli(*plan).err
+    assert "fewer than 10 forget rows" in cli(*plan).err
     written = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert cli(*plan).status == 0
     done = cli(*plan, "--seed", 1)

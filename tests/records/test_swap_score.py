@@ -43,7 +43,7 @@ def test_training_noise_between_unlike_sets_is_no_leak_but_a_large_advantage_is(
 
 def test_a_shift_too_small_for_any_one_model_attack_is_still_a_leak():
     result = score_pairs([World().pair(residue=0.02, noise=0)])
-    assert (result.verdict, result.side_by_side.value) == ("leak", 1)
+    assert (result.verdict, result.side_by_side.value) == ("leak", pytest.approx(1))
     assert result.quality > 0.95
 
 
@@ -55,12 +55,25 @@ def test_the_number_of_rows_that_is_asked_for_does_settle_it():
     assert score_pairs([enough.pair()]).verdict == "no-leak-found"
 
 
-@pytest.mark.parametrize("rows", [11, 33, 110])
+@pytest.mark.parametrize("rows", [11, 33])
 def test_a_handful_of_rows_neither_clears_nor_accuses(rows):
     for residue in (0, 30):
         result = score_pairs([World(rows).pair(residue, noise=0)])
         assert result.verdict == "inconclusive"
-        assert result.forget_rows_needed >= 40
+        assert result.forget_rows_needed >= 20
+
+
+def test_ten_rows_can_show_a_leak():
+    assert score_pairs([World(110).pair(30, noise=0)]).verdict == "leak"
+
+
+def test_with_the_originals_the_advantage_is_a_share_of_theirs():
+    world = World(calibration=0.1)
+    pair, originals = world.pair(noise=0.1), [world.pair(residue=4)]
+    result = score_pairs([pair], originals=originals)
+    assert result.remaining.value == pytest.approx((1 - result.quality) / (1 - result.original_quality))
+    assert (result.code, result.tolerance) == ("like-retraining", None)
+    assert score_pairs([pair], originals=originals, tolerance=0.01).code == "more-records"
 
 
 def test_several_pairs_average_signed_advantages_and_narrow_the_interval():
@@ -84,7 +97,7 @@ def test_a_ruined_model_scores_one_but_is_never_cleared(kind):
     }[kind]
     result = score_pairs([halves(world, lambda split: logits)])
     assert (result.quality, result.verdict) == (1, "inconclusive")
-    assert "ruined" in result.reason
+    assert result.code == "guessing"
 
 
 def test_a_model_that_lost_much_accuracy_is_not_cleared():

@@ -46,7 +46,7 @@ def test_training_that_ignores_its_rows_is_not_cleared():
     model = ridge(X, Y)  # it has seen the test rows too, and forgets nothing
     result = swap_test(lambda x, y: model, nothing, (X, Y), calibration=0.1)
     assert (result.quality, result.verdict) == (1, "inconclusive")
-    assert "same before unlearning" in result.reason
+    assert "nothing before unlearning" in result.reason
 
 
 def test_u_lira_sees_what_one_threshold_cannot():

@@ -26,7 +26,7 @@ def read(case):
         ("masked", "Inconclusive This test cannot tell"),
         ("nothing forgotten", "this is not a pass"),
         ("records", "Leak The model still holds traces of the 100 records"),
-        ("records alone", "a chosen set often differs from the test set anyway"),
+        ("records alone", "Without a retrained model"),
         ("swap", "Leak The model still holds traces of the removed records"),
         ("class study", "At least 2 of 4 methods left traces of the forgotten classes"),
         ("record study", "1 of 1 method left traces of the forgotten records"),

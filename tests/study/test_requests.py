@@ -8,7 +8,6 @@ import vestige
 import vestige.methods
 from vestige import InputError
 from vestige.audits.records import familiarity
-from vestige.audits.request_limits import RequestLimits
 from vestige.study.run import plan_study
 
 BACKDOOR = {"poisoned": 0.08, "target": 0, "trigger": True}
@@ -117,7 +116,7 @@ def test_a_request_that_cannot_be_met_is_refused_before_any_training(parity, giv
 def test_what_stands_out_from_the_references_decides():
     def ruling(ours, references=(-1.1, -1.0, -0.9), rows=200):
         found = familiarity.Familiarity("a", False, "rank", rows, ours, references)
-        decided = familiarity.decide([found], RequestLimits())
+        decided = familiarity.decide([found])
         return decided and decided.verdict
 
     assert [ruling(ours) for ours in (-0.7, 0.5, -2.5)] == [None, "leak", "inconclusive"]

@@ -16,7 +16,6 @@ from vestige.api.audit_records import RecordSettings, audit_records
 from vestige.api.results import Audit, Receipt
 from vestige.audits.classes.attacks.registry import Attack
 from vestige.audits.classes.forgotten import ClassNames
-from vestige.audits.record_limits import TOLERANCE
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses, Outputs
 from vestige.files import PathLike, sha256
@@ -51,7 +50,7 @@ def audit(
     delta: float = 0.05,
     threshold: str = "otsu",
     random_split: bool = False,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
     seed: int = 0,
     most_listed: int | None = MOST_LISTED,
     show_ids: bool = False,
@@ -78,10 +77,11 @@ def audit(
         delta: How far retain accuracy may move for a recovery to count (Eq. 2), as a fraction.
         threshold: How the paper's attack and the baselines cut: "otsu", "gmm" or "kmeans".
         random_split: The forget and test rows, or people, were drawn at random from the same pool.
-        tolerance: The excess on records that every interval must stay below for `no-leak-found`.
-        seed: Fixes the folds of the membership attacks.
+        tolerance: An advantage on records to stay below for `no-leak-found`. Without the original it is
+            0.1 by default; with it, the share of the original's trace decides.
+        seed: Fixes the permutations and the attacks' folds.
         most_listed: How many of the most exposed people or records to list; None for all.
-        show_ids: Whether the HTML report names them.
+        show_ids: Whether the JSON and the HTML report name them.
         reading: The options of `read_outputs`, for every input.
     """
     if data is not None:
@@ -133,7 +133,6 @@ def audit(
         result = audit_classes(model, others, first, forgotten, settings, provenance)
     if _marks_records(model):
         result = _with_records(result, audit_records(model, retrained, before, about_records), model)
-        warnings += _trained_on_forget_rows(model, retrained)
     elif model.split is not None and "forget" in model.split and not result.forgotten:
         warnings.append("Rows are marked forget, but none test, so no records were checked. Add unseen rows.")
     elif about_records != RecordSettings():
@@ -167,14 +166,6 @@ def _warnings_of(others: Sequence[Outputs | Losses]) -> list[str]:
         for warning in other.warnings:
             names.setdefault(warning, []).append(other.source.name)
     return [f"{', '.join(own)}: {warning}" for warning, own in names.items()]
-
-
-def _trained_on_forget_rows(model: Outputs | Losses, references: Sequence[Outputs | Losses]) -> list[str]:
-    return [
-        f"{other.source.name}: marks the forget rows as retained. A reference must not have seen them."
-        for other in references
-        if other.split is not None and (other.split[model.split == "forget"] == "retain").any()
-    ]
 
 
 def _beyond_classes(model: Outputs | Losses, result: AuditResult) -> bool:
@@ -222,6 +213,9 @@ def _with_records(result: AuditResult, records: RecordsFinding, model: Outputs |
     only_leak = records.verdict == "leak" and result.verdict != "leak" and result.forget_rows is not None
     unsettled = (result.verdict, records.verdict) == ("no-leak-found", "inconclusive")
     if result.verdict == "nothing-forgotten" or only_leak or (unsettled and _beyond_classes(model, result)):
-        ruled = {name: getattr(records, name) for name in ("verdict", "code", "basis", "reason", "advice")}
+        ruled = {
+            name: getattr(records, name)
+            for name in ("verdict", "code", "remaining", "basis", "reason", "advice")
+        }
         result = result.model_copy(update=ruled | {"effect": None, "covers": []})
     return result.model_copy(update=added)

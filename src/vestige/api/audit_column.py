@@ -9,17 +9,16 @@ from vestige import __version__
 from vestige.api.audit import reference_list
 from vestige.api.audit_records import RecordSettings
 from vestige.api.results import ColumnAudit
-from vestige.audits.record_limits import TOLERANCE
-from vestige.audits.records.column import decide, measure
+from vestige.audits.records.column import decide
 from vestige.audits.records.cuts import cut_column
-from vestige.audits.records.rules import with_tolerance
+from vestige.audits.records.limits import TOLERANCE
 from vestige.audits.records.scores import labels_of
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses
 from vestige.evidence.rows import one_per_row
 from vestige.readers.reading import check_reading, read_aligned, read_outputs
 from vestige.report.rulings.column import describe_column
-from vestige.report.rulings.records import Given
+from vestige.report.rulings.records import Given, in_words
 from vestige.results.base import InputFile, Provenance
 from vestige.tables.messages import blaming
 from vestige.tables.names import Array, as_texts
@@ -33,7 +32,7 @@ def audit_column(
     name: str | None = None,
     labels: Any = None,
     references: Any = (),
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
     seed: int = 0,
     **reading: Any,
 ) -> ColumnAudit:
@@ -46,7 +45,7 @@ def audit_column(
         name: What the report calls the column. By default, the name of a series.
         labels: The rows' true classes, where `outputs` lacks them.
         references: The outputs, on the unshuffled rows, of models retrained without the column.
-        tolerance: The excess that the interval must stay below for `no-leak-found`.
+        tolerance: The excess that the interval must stay below for `no-leak-found`; 0.1 by default.
         seed: Fixes the attacker's folds.
         reading: The options of `read_outputs`, for every input.
     """
@@ -63,14 +62,15 @@ def audit_column(
         for number, source in enumerate(reference_list(references), 1)
     ]
     with blaming("column"):
-        cut = cut_column(as_texts(one_per_row(_as_array(column), "values", len(model))))
+        cuts = cut_column(as_texts(one_per_row(_as_array(column), "values", len(model))))
 
-    evidence = measure(model, mixed, retrained, cut, seed)
-    ruling, excess = decide(evidence, with_tolerance(tolerance))
+    tolerance = tolerance or TOLERANCE
+    decision = decide(model, mixed, retrained, cuts, tolerance, seed)
+    finding, excess = decision.finding, decision.guess.excess
     inputs = [("outputs", model), ("shuffled", mixed), *(("reference", other) for other in retrained)]
     warnings = [f"{read.source.name}: {warning}" for _, read in inputs for warning in read.warnings]
-    if not cut.known.all():
-        warnings.append(f"Rows that were left out as the column is empty there: {(~cut.known).sum():,}.")
+    if not cuts.known.all():
+        warnings.append(f"Rows that were left out as the column is empty there: {(~cuts.known).sum():,}.")
     if excess is not None and excess.value + excess.half_width < -tolerance:
         warnings.append(
             "The references give the column away much more than the model does. Check that they were "
@@ -85,20 +85,16 @@ def audit_column(
             seed=seed,
         ),
         warnings=warnings,
-        verdict=ruling.verdict,
-        code=ruling.code,
+        **in_words(finding, describe_column(finding, Given.of(model))),
         column=name or str(getattr(column, "name", None) or "") or None,
         rows=len(model),
         people=None if model.groups is None else len(np.unique(model.groups)),
         tolerance=tolerance,
-        changed=evidence.changed,
-        harm=evidence.harm.estimate,
-        cut=cut.question,
-        advantage=evidence.model.sample.contrast(evidence.calls[0], cross_fitted=True).estimate,
+        changed=decision.changed,
+        harm=decision.harm.estimate,
+        cut=decision.guess.question,
+        advantage=decision.guess.advantage.estimate,
         excess=None if excess is None else excess.estimate,
-        **describe_column(
-            ruling, Given(model.groups is not None, isinstance(model, Losses), False)
-        )._asdict(),
     )
 
 

@@ -1,32 +1,33 @@
-"""The records check of an audit: can one model's forget rows be told from its test rows?"""
+"""The records check of an audit: how much of the forgotten people's trace remains in one model?"""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 
-from vestige.audits.record_limits import TOLERANCE, RecordLimits
-from vestige.audits.records.curves import summary
+from vestige.audits.judge import Blocker, judge
+from vestige.audits.records.attacking import attack_figures
 from vestige.audits.records.decision import RecordDecision, decide
-from vestige.audits.records.evidence import RecordEvidence, measure
-from vestige.audits.records.rules import with_tolerance
+from vestige.audits.records.exposure import FALSE_DISCOVERY_RATE
+from vestige.audits.records.limits import check_tolerance
+from vestige.audits.records.model import RecordEvidence, measure
 from vestige.audits.records.scores import AnyOutputs, rows_in, with_shared_scores
 from vestige.audits.records.skill import mean_outcome
-from vestige.audits.ruling import inconclusive
 from vestige.audits.units import repeated_rows
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses
 from vestige.plurals import counted
 from vestige.readers.token_losses import are_unattacked_texts
-from vestige.report.rulings.records import Given, describe_records
+from vestige.report.rulings.records import Given, describe_records, in_words
 from vestige.report.rulings.wording import OBJECTIONS
 from vestige.results.base import Skipped
 from vestige.results.records import (
     MOST_LISTED,
+    DeferredAttacks,
     Exposed,
     Exposure,
-    RecordsAttack,
     RecordsFinding,
     RecordsReference,
 )
@@ -38,13 +39,13 @@ class RecordSettings:
     """The arguments of `vestige.audit` about records. A bad one is refused before any file is read."""
 
     random_split: bool = False
-    tolerance: float = TOLERANCE
+    tolerance: float | None = None
     seed: int = 0
     most_listed: int | None = MOST_LISTED
     show_ids: bool = False
 
     def __post_init__(self) -> None:
-        RecordLimits(self.tolerance)
+        check_tolerance(self.tolerance)
         for name, count in (("seed", self.seed), ("most_listed", self.most_listed or 0)):
             if not isinstance(count, int | np.integer) or count < 0:
                 raise InputError(f"{name} must be a whole number, at least 0, not {count!r}.")
@@ -56,134 +57,122 @@ def audit_records(
     original: AnyOutputs | None = None,
     settings: RecordSettings = RecordSettings(),
 ) -> RecordsFinding:
-    """Attack the rows marked forget and test, and judge the excess over the retrained references."""
-    calibration, ruling = with_tolerance(settings.tolerance), inconclusive("no-shared-class")
-    fields: dict[str, Any] = {"forget_rows": 0, "test_rows": 0, "references": 0}
+    """Set the rows marked forget against those marked test, beside the references and the original."""
     (outputs, *others), unshared = with_shared_scores([outputs, *references, *filter(None, [original])])
     references, original = others[: len(references)], original and others[-1]
+    given = Given.of(outputs, original=original is not None, random_split=settings.random_split)
     evidence = measure(outputs, references, original, random_split=settings.random_split, seed=settings.seed)
-    if evidence is not None:
-        decision = decide(evidence, calibration)
-        ruling, fields = decision.ruling, _findings(evidence, decision)
-        fields["exposure"] = _exposure(outputs, decision, settings, calibration.records)
-        if unshared:
-            fields["warnings"].append(
-                f"Not every model has the score {some(unshared, 8)}, so it was left out."
-            )
-    is_losses, compared = isinstance(outputs, Losses), bool(fields["references"])
-    for role in ("retain", "forget", "test"):
-        fields[f"{role}_{'loss' if is_losses else 'accuracy'}"] = mean_outcome(outputs, role)
-    given = Given(
-        groups=outputs.groups is not None,
-        losses=is_losses,
-        original=original is not None,
-        compared=compared,
-        random_split=settings.random_split,
-        benchmark=isinstance(outputs, Losses) and outputs.logged is not None,
-    )
-    return RecordsFinding(
-        verdict=ruling.verdict,
-        code=ruling.code,
-        forget_rows_needed=ruling.rows_needed,
-        tolerance=settings.tolerance,
-        random_split=settings.random_split,
-        forget_quality=_forget_quality(outputs, references),
-        skipped=_skipped(outputs, given),
-        **describe_records(ruling, given)._asdict(),
-        **fields,
-    )
+    if evidence is None:
+        finding = judge([], [Blocker("untested-rows", {"untested": int(rows_in(outputs, "forget").sum())})])
+        counts = {"forget_rows": 0, "test_rows": 0, "references": 0, "tolerance": settings.tolerance}
+        return RecordsFinding.model_validate(
+            {**in_words(finding, describe_records(finding, given)), **counts}
+        )
 
-
-def _findings(evidence: RecordEvidence, decision: RecordDecision) -> dict[str, Any]:
-    sample, found, before = evidence.sample, decision.attacked.comparison, decision.before
-    people = sample.forget[sample.firsts] if evidence.model.outputs.groups is not None else None
-    given = [
+    decision = decide(evidence, settings.tolerance)
+    finding, comparison, sample = decision.finding, decision.comparison, evidence.sample
+    compared, drift = bool(comparison.references), comparison.advantage_drift
+    advantages, score = comparison.advantages(), finding.facts.get("attack", comparison.traces[0].score)
+    vetted = [
         RecordsReference(name=other.outputs.source.name, set_aside=no and OBJECTIONS[no], set_aside_code=no)
         for other, no in zip(evidence.references, decision.objections, strict=True)
     ]
-    return {
+    warnings = [*_warnings(evidence, decision)]
+    warnings += [
+        f"{each.name} cannot clear the records: {each.set_aside}." for each in vetted if each.set_aside
+    ]
+    if unshared:
+        warnings.append(f"Not every model has the score {some(unshared, 8)}, so it was left out.")
+    fields = {
+        **in_words(finding, describe_records(finding, given)),
+        "remaining": decision.remaining,
         "forget_rows": sample.forget.sum(),
         "test_rows": (~sample.forget).sum(),
-        "forget_people": None if people is None else people.sum(),
-        "test_people": None if people is None else (~people).sum(),
-        "references": decision.compared,
-        "given_references": given,
-        "strongest": decision.ruling.facts.get("attack", found.strongest),
-        "attacks": {name: _attack(name, evidence, decision) for name in decision.attacked.calls},
-        "side_by_side": found.side_by_side and found.side_by_side.estimate,
-        "drawn_alike": found.drawn_alike if decision.compared else None,
-        "original_excess": before and before.attacks[before.strongest].estimate,
-        "warnings": _warnings(evidence, decision)
-        + [f"{each.name} cannot clear the records: {each.set_aside}." for each in given if each.set_aside],
+        "forget_people": comparison.own if given.groups else None,
+        "test_people": comparison.unseen if given.groups else None,
+        "references": len(comparison.references),
+        "given_references": vetted,
+        "random_split": settings.random_split,
+        "tolerance": decision.tolerance,
+        "could_miss": _could_miss(decision),
+        "strongest": score,
+        "forget_rows_needed": finding.rows_needed,
+        "exposure": _exposure(evidence, decision, settings),
+        "forget_quality": _forget_quality(outputs, references),
+        "skipped": [*_skipped(outputs, given, compared=compared)],
+        "warnings": warnings,
     }
+    if compared:
+        fields |= {
+            "side_by_side": advantages[score].drifting(drift).estimate,
+            "drawn_alike": comparison.alike,
+        }
+        if decision.tolerance is not None:
+            fields["advantage_at_most"] = min(1.0, max(each.at_most for each in advantages.values()))
+        if original is not None:
+            fields["original_excess"] = comparison.advantages(before=True)[score].drifting(drift).estimate
+    for role in ("retain", "forget", "test"):
+        fields[f"{role}_{'loss' if given.losses else 'accuracy'}"] = mean_outcome(
+            outputs, role, evidence.units
+        )
+    attacked = [outputs, *(each.outputs for each in comparison.references)]
+    attacks = DeferredAttacks(partial(attack_figures, attacked, drift, settings.seed))
+    return RecordsFinding.model_validate(fields).model_copy(update={"attacks": attacks})
 
 
-def _attack(name: str, evidence: RecordEvidence, decision: RecordDecision) -> RecordsAttack:
-    attacked, sample = decision.attacked, evidence.sample
-    advantage, excess = attacked.advantages[name], attacked.comparison.attacks[name]
-    scores = evidence.model.scores
-    # With one class there is one threshold, and the attack's curve is that of its score.
-    values = (
-        scores.named[name]
-        if name in scores.named and not scores.labels.any()
-        else attacked.calls[name].values[0]
+def _could_miss(decision: RecordDecision) -> int | None:
+    """As many average people as the bound allows, but none whom the original shows on their own."""
+    finding, own = decision.finding, decision.comparison.own
+    if finding.verdict != "no-leak-found":
+        return None
+    share = finding.facts["at_most"] if decision.remaining is None else decision.remaining.high
+    return min(math.ceil(max(0.0, share or 0.0) * own), decision.exposures.too_faint)
+
+
+def _exposure(evidence: RecordEvidence, decision: RecordDecision, settings: RecordSettings) -> Exposure:
+    found, finding, sample, outputs = (
+        decision.exposures,
+        decision.finding,
+        evidence.sample,
+        evidence.model.outputs,
     )
-    return RecordsAttack(
-        advantage=advantage.estimate,
-        reference_advantage=advantage.value - excess.value if decision.compared else None,
-        excess=excess.estimate if decision.compared else None,
-        **summary(values, sample.forget, int((~sample.forget[sample.firsts]).sum())),
-    )
-
-
-def _exposure(
-    outputs: AnyOutputs, decision: RecordDecision, settings: RecordSettings, limits: RecordLimits
-) -> Exposure:
-    found, exposed = decision.exposures, decision.exposed
-    rows = found.rows[: settings.most_listed]
-    names = outputs.groups if outputs.groups is not None else outputs.ids
+    is_fair = found.are_fair and decision.sound
+    marked = found.marked & (finding.verdict == "leak" or finding.code == "some-exposed")
+    rows, sizes = sample.rows[sample.firsts][sample.forgotten], sample.part_sizes[sample.forgotten]
+    names, shares = outputs.groups if outputs.groups is not None else outputs.ids, found.shifts / found.before
     ranked = [
         Exposed(
-            id=str(row if names is None else names[row]),
-            rows=found.sizes[place],
-            shift=found.shifts[place],
-            p_value=None if exposed is None else found.p_values[place],
-            q_value=None if exposed is None else found.q_values[place],
-            exposed=None if exposed is None else place < exposed,
+            id=str(rows[part] if names is None else names[rows[part]]),
+            rows=sizes[part],
+            shift=found.shifts[part],
+            p_value=found.p_values[part] if is_fair else None,
+            q_value=found.q_values[part] if is_fair else None,
+            exposed=bool(marked[part]) if is_fair else None,
+            remaining=shares[part] if is_fair and np.isfinite(shares[part]) else None,
         )
-        for place, row in enumerate(rows.tolist())
+        for part in np.lexsort([-np.abs(found.shifts), found.p_values])[: settings.most_listed].tolist()
     ]
     return Exposure(
-        tested=len(found.rows),
-        exposed=exposed,
-        false_discovery_rate=limits.false_discovery_rate,
+        tested=len(rows),
+        exposed=int(marked.sum()) if is_fair else None,
+        false_discovery_rate=FALSE_DISCOVERY_RATE,
         ranked=ranked,
         show_ids=settings.show_ids,
+        withholds_ids=not settings.show_ids,
     )
 
 
-def _warnings(evidence: RecordEvidence, decision: RecordDecision) -> list[str]:
-    outputs, warnings = evidence.model.outputs, []
+def _warnings(evidence: RecordEvidence, decision: RecordDecision) -> Iterator[str]:
     if evidence.untested:
-        warnings.append(
-            f"Left out, as no test row has the class: {counted(evidence.untested, 'forget row')}."
-        )
-    if decision.compared and not decision.attacked.comparison.drawn_alike:
-        warnings.append("Even under the references, forget and test rows differ more than at random.")
-    if outputs.groups is None:
-        if copies := repeated_rows(evidence.sample.units):
-            warnings.append(
-                f"Found {counted(copies, 'repeat')} among the forget and test rows. Each counts once."
-            )
-        return warnings
-    kept = set(outputs.groups[rows_in(outputs, "retain")].tolist())
-    people = outputs.groups[evidence.sample.rows[evidence.sample.firsts]].tolist()
-    if both := len(kept.intersection(people)):
-        warnings.append(
-            f"There are also retain rows of {counted(both, 'person')} in the forget or test set, so the "
-            "model still learns from them. Only their forget rows were tested."
-        )
-    return warnings
+        yield f"Left out, as no test row has the class: {counted(evidence.untested, 'forget row')}."
+    if decision.saw_test_rows:
+        yield "The model knows the test rows as well as its training rows, so it seems to have seen them."
+    elif decision.comparison.references and not decision.comparison.alike:
+        yield "Even under the references, forget and test rows differ more than at random."
+    if evidence.also_retained:
+        yield f"Rows of {counted(evidence.also_retained, 'forgotten person')} are also marked retain."
+    if evidence.model.outputs.groups is None and (copies := repeated_rows(evidence.sample.units)):
+        yield f"Found {counted(copies, 'repeat')} among the forget and test rows. Each counts once."
 
 
 def _forget_quality(outputs: AnyOutputs, references: Sequence[AnyOutputs]) -> float | None:
@@ -191,14 +180,16 @@ def _forget_quality(outputs: AnyOutputs, references: Sequence[AnyOutputs]) -> fl
     return logs[0].forget_quality(logs[1]) if len(logs) == 2 else None
 
 
-def _skipped(outputs: AnyOutputs, given: Given) -> list[Skipped]:
-    skipped = []
-    if not isinstance(outputs, Losses) and outputs.labels is None:
-        skipped.append(Skipped(check="membership attacks that need labels", reason="there are no labels"))
-    if isinstance(outputs, Losses) and are_unattacked_texts(outputs.scores):
-        skipped.append(Skipped(check="recovery attacks", reason="not every model was run with --recovery-lr"))
-    if not given.compared:
-        skipped.append(Skipped(check="records against retraining", reason="there is no usable --reference"))
+def _skipped(outputs: AnyOutputs, given: Given, *, compared: bool) -> Iterator[Skipped]:
+    if not isinstance(outputs, Losses):
+        if outputs.labels is None:
+            yield Skipped(check="membership attacks that need labels", reason="there are no labels")
+    else:
+        if are_unattacked_texts(outputs.scores):
+            yield Skipped(check="recovery attacks", reason="not every model was run with --recovery-lr")
+        if outputs.logged is not None and outputs.logged.utility is None:
+            yield Skipped(check="whether the model is still of use", reason="the log has no utility")
+    if not compared:
+        yield Skipped(check="records against retraining", reason="there is no usable --reference")
     elif not given.original:
-        skipped.append(Skipped(check="power of the membership attacks", reason="there is no --original"))
-    return skipped
+        yield Skipped(check="the share of the trace that remains", reason="there is no --original")

@@ -99,6 +99,9 @@ class Audit(Shown, AuditResult):
     def document(self) -> Document:
         return audit_document(self)
 
+    def __rich__(self) -> RenderableType:
+        return terminal.view(audit_document(self, brief=True))
+
     def save_exposure(self, path: PathLike) -> None:
         """Write the most exposed people or records as CSV: as many as `most_listed` kept."""
         write_text(path, exposure_csv(self.records))

@@ -8,23 +8,21 @@ import numpy as np
 
 from vestige import __version__
 from vestige.api.results import Swap
-from vestige.audits.record_limits import TOLERANCE
 from vestige.audits.records.attacks.svm import mia_efficacy
-from vestige.audits.records.comparison import Comparison
 from vestige.audits.records.curves import summary
-from vestige.audits.records.rules import with_tolerance
+from vestige.audits.records.limits import check_tolerance
 from vestige.audits.records.scores import AnyOutputs, rows_in, scores_of
 from vestige.audits.records.skill import mean_over
 from vestige.audits.records.swap.bounds import epsilon_at_least
-from vestige.audits.records.swap.decision import SwapEvidence, decide
-from vestige.audits.records.swap.game import LIRA, Game, play
+from vestige.audits.records.swap.decision import Games, decide
+from vestige.audits.records.swap.game import LIRA, play
 from vestige.audits.records.swap.pairs import Pair, check_alike, check_independent, models_of, pair_of
 from vestige.audits.units import repeated_rows
 from vestige.errors import InputError
 from vestige.evidence.alignment import align
 from vestige.evidence.outputs import Losses, Outputs
 from vestige.evidence.rows import ROLES
-from vestige.report.rulings.records import Given
+from vestige.report.rulings.records import Given, in_words
 from vestige.report.rulings.swap import describe_swap
 from vestige.results.base import InputFile, Provenance, Skipped
 from vestige.results.swap import PlainMia, SwapAttack
@@ -43,7 +41,7 @@ def score_pairs(
     sensitivity: Mapping[str, float] | None = None,
     planned: bool = False,
     random_split: bool = False,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
     seed: int = 0,
 ) -> Swap:
     """Score pairs of unlearned models whose forget and test sets are exchanged.
@@ -57,9 +55,9 @@ def score_pairs(
         sensitivity: A weight for each record's id. Uniform by default.
         planned: The splits come from random plans, and the models are only said to have followed them.
         random_split: The splits were drawn at random, so any difference beyond chance is a leak.
-        tolerance: The advantage that the interval must stay below for `no-leak-found`.
+        tolerance: An advantage to stay below for `no-leak-found`. Without originals it is 0.1 by default.
     """
-    calibration = with_tolerance(tolerance)
+    check_tolerance(tolerance)
     if not pairs:
         raise InputError("the SWAP test needs at least one pair of models.")
     after, before = ([pair_of(*halves, sensitivity) for halves in given] for given in (pairs, originals))
@@ -68,13 +66,10 @@ def score_pairs(
         check_alike(other, model)
     check_independent(after, lira_shadows)
     _check_originals(after, before)
-    games = [play(pair, shadow, lira_shadows, seed) for pair in after]
-    earlier = [play(pair, shadow, (), seed) for pair in before]
-    decision = decide(SwapEvidence(games, earlier, planned, random_split), calibration)
-    ruling, found, original = decision.ruling, decision.comparison, decision.before
-    assert found.side_by_side is not None
-    quality = _quality(found)
-    interval = Estimate(quality, max(0.0, 1 - found.at_most), 1 - found.at_least)
+    found = Games([play(pair, shadow, lira_shadows, seed) for pair in after], seed)
+    original = Games([play(pair, shadow, (), seed) for pair in before], seed) if before else None
+    decision = decide(found, original, tolerance, planned=planned, random_split=random_split)
+    finding, (at_least, at_most) = decision.finding, found.advantage_interval
     inputs = [
         (role, half) for halves in pairs for role, half in zip(("first", "second"), halves, strict=True)
     ]
@@ -90,25 +85,22 @@ def score_pairs(
             seed=seed,
         ),
         warnings=_warnings([outputs for _, outputs in inputs], after, decision.looks_random),
-        verdict=ruling.verdict,
-        code=ruling.code,
-        quality=quality,
-        quality_interval=interval,
+        **in_words(finding, describe_swap(finding, Given.of(model, original=bool(before)))),
+        remaining=decision.remaining,
+        quality=1 - found.advantage,
+        quality_interval=Estimate(1 - found.advantage, 1 - at_most, 1 - at_least),
         set_by=found.strongest,
-        tolerance=tolerance,
-        epsilon_at_least=epsilon_at_least(1 - found.at_least),
-        attacks={name: _attack(name, games, found) for name in found.attacks},
+        tolerance=decision.tolerance,
+        epsilon_at_least=epsilon_at_least(1 - at_least),
+        attacks={name: _attack(name, found) for name in found.attacks},
         side_by_side=found.side_by_side.estimate,
         drawn_alike=decision.looks_random,
-        fitted_on=games[0].fitted_on,
+        fitted_on=found.games[0].fitted_on,
         pairs=len(after),
-        forget_rows_needed=ruling.rows_needed,
+        forget_rows_needed=finding.rows_needed,
         plain_mia=_plain_mia(after, seed),
-        original_quality=None if original is None else _quality(original),
+        original_quality=None if original is None else 1 - original.advantage,
         skipped=_skipped(found, bool(lira_shadows), bool(before)),
-        **describe_swap(
-            ruling, Given(model.groups is not None, isinstance(model, Losses), bool(before))
-        )._asdict(),
         **_counts(model),
         **_usefulness(after, before),
     )
@@ -125,11 +117,8 @@ def _check_originals(after: Sequence[Pair], before: Sequence[Pair]) -> None:
             )
 
 
-def _quality(found: Comparison) -> float:
-    return max(0.0, 1 - abs(found.attacks[found.strongest].value))
-
-
-def _attack(name: str, games: Sequence[Game], found: Comparison) -> SwapAttack:
+def _attack(name: str, found: Games) -> SwapAttack:
+    games = found.games
     values = np.concatenate([game.calls[name].values.ravel() for game in games])
     forgotten = np.concatenate([np.r_[game.sample.forget, ~game.sample.forget] for game in games])
     first, second = np.mean([game.halves(name) for game in games], axis=0).tolist()
@@ -181,7 +170,7 @@ def _warnings(inputs: Sequence[AnyOutputs], pairs: Sequence[Pair], looks_random:
     return warnings
 
 
-def _skipped(found: Comparison, has_shadows: bool, has_originals: bool) -> list[Skipped]:
+def _skipped(found: Games, has_shadows: bool, has_originals: bool) -> list[Skipped]:
     skipped = []
     if LIRA not in found.attacks:
         reason = (

@@ -11,7 +11,7 @@ import numpy as np
 from vestige.api.predict import predict as run_model
 from vestige.api.results import Swap
 from vestige.api.swap_score import score_pairs
-from vestige.audits.record_limits import TOLERANCE, RecordLimits
+from vestige.audits.records.limits import check_tolerance
 from vestige.audits.records.scores import AnyOutputs
 from vestige.audits.records.swap.pairs import check_weights
 from vestige.audits.records.swap.splits import ALPHA, Owners, Split
@@ -40,7 +40,7 @@ def swap_test(
     calibration: float = 0.0,
     sensitivity: Any = None,
     shadow_models: int = 0,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
     seed: int = 0,
     groups: Any = None,
     within: Any = None,
@@ -61,7 +61,7 @@ def swap_test(
         calibration: The share of the rows to keep from all models, for fitting attacks.
         sensitivity: A weight for each row: how much it counts when it is forgotten or held out.
         shadow_models: How many more models to train and unlearn for each pair. They add U-LiRA.
-        tolerance: The advantage that the interval must stay below for `no-leak-found`.
+        tolerance: An advantage that the interval must also stay below for `no-leak-found`.
         seed: Fixes the splits. Training is as random as `train` makes it.
         groups: Whose each row is. People are then dealt out whole, and are the unit of every figure.
         within: True for each row of a given request, such as one region. Half of its people are then
@@ -70,7 +70,7 @@ def swap_test(
     """
     x, _ = data = _checked(data)
     size = x.shape[0] if hasattr(x, "shape") else len(x)
-    RecordLimits(tolerance)  # refuses a bad one before any training
+    check_tolerance(tolerance)  # refuses a bad one before any training
     _check_function("train", train, "x", "y")
     _check_function("unlearn", unlearn, "model", "retain", "forget")
     if predict is not None:

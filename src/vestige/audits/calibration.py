@@ -3,13 +3,11 @@
 from dataclasses import dataclass, field
 
 from vestige.audits.class_limits import ClassLimits
-from vestige.audits.record_limits import RecordLimits
 
 
 @dataclass(frozen=True)
 class Calibration:
     classes: ClassLimits = field(default_factory=ClassLimits)
-    records: RecordLimits = field(default_factory=RecordLimits)
 
     least_skill: float = 0.02
     """A model with less accuracy above chance is guessing."""

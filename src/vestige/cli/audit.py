@@ -7,7 +7,6 @@ import typer
 
 from vestige.api.audit import audit
 from vestige.api.results import Audit
-from vestige.audits.record_limits import TOLERANCE
 from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, deliver
 from vestige.cli.filing import MethodOption, ModelVersionOption, OperatorOption, RequestOption
 from vestige.cli.model_options import IdsOption, LedgerOption, with_model_options
@@ -60,14 +59,14 @@ def command(
     check: CheckOption = False,
     fail_on: FailOnOption = None,
     random_split: RandomSplitOption = False,
-    tolerance: ToleranceOption = TOLERANCE,
+    tolerance: ToleranceOption = None,
     seed: SeedOption = 0,
     exposure: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write the forgotten people, most exposed first, as CSV."),
     ] = None,
     show_ids: Annotated[
-        bool, typer.Option("--show-ids", help="List the most exposed by their ids in the HTML report.")
+        bool, typer.Option("--show-ids", help="Name the most exposed in the JSON and the HTML report.")
     ] = False,
     share: ShareOption = None,
     attack: Annotated[

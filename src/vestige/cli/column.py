@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 from vestige.api.audit_column import audit_column
-from vestige.audits.record_limits import TOLERANCE
 from vestige.cli.delivery import CheckOption, JsonOption, ReportOption, check_destinations, deliver
 from vestige.cli.filing import MethodOption, ModelVersionOption, OperatorOption, RequestOption
 from vestige.cli.policy import DetailsOption, FailOnOption, SeedOption, ToleranceOption, exit_as_asked
@@ -27,7 +26,7 @@ def command(
         list[Path] | None,
         typer.Option(metavar="FILE", help="The outputs of a model retrained without it. Repeatable."),
     ] = None,
-    tolerance: ToleranceOption = TOLERANCE,
+    tolerance: ToleranceOption = None,
     seed: SeedOption = 0,
     json: JsonOption = None,
     report: ReportOption = None,

@@ -48,7 +48,7 @@ def deliver(result: Shown, json: str | None, report: Path | None, details: bool 
     if json is not None:
         result.save(json)
     console = Console(highlight=False)
-    console.print(view(result.document(), details=details))
+    console.print(view(result.document(), details=True) if details else result)
     if report is not None:
         console.print(plain(f"Report: {report}"), soft_wrap=True)
 

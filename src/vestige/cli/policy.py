@@ -22,9 +22,12 @@ FailOnOption = Annotated[
     ),
 ]
 ToleranceOption = Annotated[
-    float, typer.Option(metavar="SIZE", help="The advantage on records to stay below for no-leak-found.")
+    float | None,
+    typer.Option(
+        metavar="SIZE", help="An advantage to stay below for no-leak-found. Without --original, 0.1."
+    ),
 ]
-SeedOption = Annotated[int, typer.Option(metavar="N", min=0, help="Fixes the membership attacks' folds.")]
+SeedOption = Annotated[int, typer.Option(metavar="N", min=0, help="Fixes the permutations and folds.")]
 RandomSplitOption = Annotated[
     bool, typer.Option("--random-split", help="You drew the forget set and the test set at random.")
 ]

@@ -7,7 +7,7 @@ import numpy as np
 import typer
 
 from vestige.api.swap_score import Halves, score_pairs
-from vestige.audits.record_limits import TOLERANCE, RecordLimits
+from vestige.audits.records.limits import LEAST_UNITS
 from vestige.audits.records.swap.plan_files import (
     Roster,
     plan_files,
@@ -80,11 +80,12 @@ def plan(
         "unlearned model's logits and the labels, or its losses, for all rows. Then run:\n"
         f"  vestige swap score FIRST SECOND --plan {printable(str(out))}"
     )
-    limits = RecordLimits()
-    least, unit = (limits.least_rows, "rows") if groups is None else (limits.least_people, "people")
+    least, unit = LEAST_UNITS, "rows" if groups is None else "people"
     if len(split.forget) < least:
         step = "Raise --alpha, or add" if within is None else "Add"
-        typer.echo(f"Warning: a verdict needs at least {least} forget {unit}. {step} pairs.", err=True)
+        typer.echo(
+            f"Warning: a verdict seldom comes from fewer than {least} forget {unit}. {step} pairs.", err=True
+        )
 
 
 def _roster(rows: int | None, groups: Path | None, group_column: str | None) -> Roster:
@@ -129,7 +130,7 @@ def score(
         typer.Option(metavar="FILE", help="A model that unlearned another deal, for U-LiRA. Repeatable."),
     ] = None,
     random_split: RandomSplitOption = False,
-    tolerance: ToleranceOption = TOLERANCE,
+    tolerance: ToleranceOption = None,
     seed: SeedOption = 0,
     json: JsonOption = None,
     report: ReportOption = None,

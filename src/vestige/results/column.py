@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from vestige.results.base import Basis, Judged, Result, Verdict
+from vestige.results.base import Judged, Result, Verdict
 from vestige.stats.intervals import Estimate
 
 
@@ -11,8 +11,6 @@ class ColumnResult(Result, Judged):
     verdict: Verdict
     code: str
     """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
-    basis: Basis | None = None
-    """The kind of evidence that the verdict rests on. None where an obstacle kept any from deciding."""
     reason: str
     advice: str
     column: str | None

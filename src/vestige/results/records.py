@@ -1,8 +1,11 @@
 """What membership attacks found in one model's forget and test rows. Rates are fractions."""
 
-from pydantic import Field
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 
-from vestige.results.base import Basis, Judged, Record, Skipped, Verdict
+from pydantic import Field, field_serializer
+
+from vestige.results.base import Judged, Record, Skipped, Verdict
 from vestige.results.swap import Curve
 from vestige.stats.intervals import Estimate
 
@@ -23,6 +26,32 @@ class RecordsAttack(Record):
     roc: Curve
 
 
+class DeferredAttacks(Mapping[str, RecordsAttack]):
+    """Attacks that are run when their figures are first read. A copy or a pickle holds the figures."""
+
+    def __init__(self, run: Callable[[], dict[str, RecordsAttack]]) -> None:
+        self._run = run
+
+    @cached_property
+    def _figures(self) -> dict[str, RecordsAttack]:
+        return self._run()
+
+    def __getitem__(self, name: str) -> RecordsAttack:
+        return self._figures[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._figures)
+
+    def __len__(self) -> int:
+        return len(self._figures)
+
+    def __repr__(self) -> str:
+        return repr(self._figures)
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, RecordsAttack]]]:
+        return dict, (self._figures,)
+
+
 class RecordsReference(Record):
     name: str
     set_aside: str | None = None
@@ -32,10 +61,10 @@ class RecordsReference(Record):
 
 
 class Exposed(Record):
-    """One forgotten person or record. The last three are None where the sets are not exchangeable."""
+    """One forgotten person or record. From `p_value` on, all are None where the sets are not exchangeable."""
 
-    id: str
-    """The group, else the row's id, else its number from 0."""
+    id: str | None
+    """The group, else the row's id, else its number from 0. It is saved only with `show_ids`."""
     rows: int
     shift: float
     """How much more familiar it looks than unseen ones, beyond the references, in standard deviations."""
@@ -44,6 +73,8 @@ class Exposed(Record):
     q_value: float | None
     """The least false discovery rate at which it would be marked."""
     exposed: bool | None
+    remaining: float | None = None
+    """Its shift over that in the original, where it stands out on its own there."""
 
 
 class Exposure(Record):
@@ -57,15 +88,19 @@ class Exposure(Record):
     ranked: list[Exposed]
     """The most exposed first. It may be cut short of `tested`."""
     show_ids: bool = False
-    """Whether the HTML report may list them."""
+    """Whether the saved result and the HTML report may name them."""
+    withholds_ids: bool = Field(default=False, exclude=True)
+    """Set by an audit without `show_ids`. A result that was loaded saves again all that it has."""
+
+    @field_serializer("ranked")
+    def _without_ids(self, ranked: list[Exposed]) -> list[Exposed]:
+        return [each.model_copy(update={"id": None}) for each in ranked] if self.withholds_ids else ranked
 
 
 class RecordsFinding(Judged):
     verdict: Verdict
     code: str | None = None
     """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
-    basis: Basis | None = None
-    """The kind of evidence that the verdict rests on. None where an obstacle kept any from deciding."""
     reason: str
     advice: str = ""
     """What to do next."""
@@ -84,17 +119,22 @@ class RecordsFinding(Judged):
     given_references: list[RecordsReference] = Field(default_factory=list)
     random_split: bool = False
     """Whether the user declared the forget and test sets to be drawn at random."""
-    tolerance: float
-    """The excess that every interval must stay below for `no-leak-found`."""
+    tolerance: float | None
+    """The advantage to stay below for `no-leak-found`. None where `remaining` alone decides."""
+    advantage_at_most: float | None = None
+    """The most that cannot be ruled out, where there are references and a tolerance."""
+    could_miss: int | None = None
+    """Where the model is cleared: about how many people or records could still remain in full."""
     strongest: str | None = None
-    """The attack that decided, else that with the largest absolute excess, or advantage."""
-    attacks: dict[str, RecordsAttack] = Field(default_factory=dict)
+    """The score that decided, else the first. It names the attack that thresholds it."""
+    attacks: Mapping[str, RecordsAttack] = Field(default_factory=dict)
+    """The published attacks. They decide nothing."""
     side_by_side: Estimate | None = None
-    """How much more often forget rows than test rows have a higher score than under the references."""
+    """How much more often forget rows than test rows look more familiar than the references predict."""
     drawn_alike: bool | None = None
     """Whether forget and test rows pass for a random split, judged by the references."""
     original_excess: Estimate | None = None
-    """The strongest attack's excess on the model before unlearning: what there was to find."""
+    """`side_by_side` of the model before unlearning: what there was to find."""
     forget_rows_needed: int | None = None
     """Where they were too few: about how many rows, or people where there are groups, each set needs."""
     retain_accuracy: Estimate | None = None
@@ -110,8 +150,6 @@ class RecordsFinding(Judged):
     skipped: list[Skipped] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
 
-    @property
-    def size(self) -> Estimate | None:
-        """The strongest attack's excess over the references or, where there are none, its advantage."""
-        attack = self.attacks.get(self.strongest or "")
-        return None if attack is None else attack.excess or attack.advantage
+    @field_serializer("attacks")
+    def _run_attacks(self, attacks: Mapping[str, RecordsAttack]) -> dict[str, RecordsAttack]:
+        return dict(attacks)

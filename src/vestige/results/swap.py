@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from vestige.results.base import Basis, Judged, Record, Result, Skipped, Verdict
+from vestige.results.base import Judged, Record, Result, Skipped, Verdict
 from vestige.stats.intervals import Estimate
 
 
@@ -42,8 +42,6 @@ class SwapResult(Result, Judged):
     verdict: Verdict
     code: str | None = None
     """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
-    basis: Basis | None = None
-    """The kind of evidence that the verdict rests on. None where an obstacle kept any from deciding."""
     reason: str
     advice: str
     """What to do next."""
@@ -54,8 +52,8 @@ class SwapResult(Result, Judged):
     set_by: str
     """The attack with the largest absolute advantage."""
     caveat: str = "Only the listed attacks were tried, and a stronger one can only lower the quality."
-    tolerance: float
-    """The advantage that the interval must stay below for `no-leak-found`."""
+    tolerance: float | None
+    """The advantage that the interval must stay below for `no-leak-found`. None where `remaining` decides."""
     epsilon_at_least: float
     """No certificate with a smaller ε (at δ = 0) fits the interval. It cannot exceed ln 3."""
     attacks: dict[str, SwapAttack]

@@ -10,55 +10,61 @@ from scipy.special import chdtrc, stdtrit
 from vestige.stats.arrays import Floats
 from vestige.stats.intervals import Estimate
 
+_DISAGREEMENT_LEVEL = 0.005
+
 
 @dataclass(frozen=True)
 class Advantage:
-    """A signed advantage.
+    """A signed advantage, with its standard error.
 
     Attributes:
-        error: Its standard error, with `freedom` degrees of freedom.
-        widened: The least half-width of the 95% interval, from the spread between pairs or references.
-        drift: Its standard deviation between retrainings, where a chosen set can move as a whole.
+        least_half_width: Of the 95% interval, from the spread between SWAP pairs.
     """
 
     value: float
     error: float
-    freedom: float
-    widened: float = 0.0
-    drift: float = 0.0
+    degrees_of_freedom: float
+    least_half_width: float = 0.0
 
     @property
     def half_width(self) -> float:
-        return max(self.widened, float(stdtrit(self.freedom, 0.975)) * self.error)
+        return max(self.least_half_width, self.reach(0.05))
+
+    @property
+    def at_most(self) -> float:
+        return abs(self.value) + self.half_width
 
     @property
     def estimate(self) -> Estimate:
         limit, half = max(1.0, abs(self.value)), self.half_width
         return Estimate(self.value, max(-limit, self.value - half), min(limit, self.value + half))
 
-    def beyond_chance(self, level: float) -> float:
-        """The part of the advantage's size that chance does not explain, in a two-sided test at `level`."""
-        return max(0.0, abs(self.value) + float(stdtrit(self.freedom, level / 2)) * self.error)
+    def reach(self, level: float) -> float:
+        """The size that chance exceeds, in either direction, with probability `level`."""
+        return -float(stdtrit(self.degrees_of_freedom, level / 2)) * self.error
 
-    def beyond_drift(self, level: float) -> bool:
-        """Whether neither chance nor the drift between retrainings explains it."""
-        return replace(self, error=max(self.error, self.drift)).beyond_chance(level) > 0
+    def beyond_chance(self, level: float) -> float:
+        return max(0.0, abs(self.value) - self.reach(level))
+
+    def drifting(self, drift: float) -> "Advantage":
+        """With the standard deviation by which a chosen set moves as a whole between retrainings."""
+        return replace(self, error=math.hypot(self.error, drift))
 
     def halved(self) -> "Advantage":
-        return Advantage(self.value / 2, self.error / 2, self.freedom, self.widened / 2, self.drift / 2)
+        return Advantage(self.value / 2, self.error / 2, self.degrees_of_freedom)
 
 
-def over_pairs(advantages: Sequence[Advantage], disagreement_level: float) -> Advantage:
+def over_pairs(advantages: Sequence[Advantage]) -> Advantage:
     """The mean of signed advantages. Pairs that differ by more than their errors count as one run each."""
     count = len(advantages)
     if count == 1:
         return advantages[0]
-    values, freedom = [each.value for each in advantages], sum(each.freedom for each in advantages)
+    values, degrees = [each.value for each in advantages], sum(each.degrees_of_freedom for each in advantages)
     within = math.hypot(*(each.error for each in advantages)) / count
     between = float(np.std(values, ddof=1)) / math.sqrt(count)
-    disagree = chdtrc(count - 1, (count - 1) * (between / within) ** 2) < disagreement_level
-    quantile = float(stdtrit(count - 1 if disagree else freedom, 0.975))
-    return Advantage(float(np.mean(values)), within, freedom, quantile * between)
+    disagree = chdtrc(count - 1, (count - 1) * (between / within) ** 2) < _DISAGREEMENT_LEVEL
+    quantile = float(stdtrit(count - 1 if disagree else degrees, 0.975))
+    return Advantage(float(np.mean(values)), within, degrees, quantile * between)
 
 
 def side_by_side(scores: Floats, others: Floats) -> Floats:
@@ -70,6 +76,7 @@ def side_by_side(scores: Floats, others: Floats) -> Floats:
 def percentiles(values: Floats, among: Floats | None = None) -> Floats:
     """Each value's place among the others, from 0 to 1. A change of temperature hardly moves it."""
     order = np.argsort(values)  # searching in order is several times faster
-    ranked, places = np.sort(values if among is None else among), np.empty(len(values))
-    places[order] = ranked.searchsorted(values[order], "left") + ranked.searchsorted(values[order], "right")
+    rising, places = values[order], np.empty(len(values))
+    ranked = rising if among is None else np.sort(among)
+    places[order] = ranked.searchsorted(rising, "left") + ranked.searchsorted(rising, "right")
     return places / (2 * len(ranked))

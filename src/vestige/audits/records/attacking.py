@@ -1,86 +1,55 @@
-"""Attacking one model's forget and test rows, beside retrained references where there are some."""
+"""The published membership attacks on one model. They decide nothing, so they run only to be shown."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import replace
 
 import numpy as np
 
-from vestige.audits.record_limits import RecordLimits
-from vestige.audits.records.advantage import Advantage, percentiles, side_by_side
 from vestige.audits.records.attacks.registry import Calls, Lesson, calibration_lesson, run_attacks
 from vestige.audits.records.attacks.rmia import RMIA, rmia
-from vestige.audits.records.comparison import Comparison
-from vestige.audits.records.evidence import RecordEvidence
-from vestige.audits.records.model import RecordModel
-from vestige.audits.records.scores import RecordScores, stack
-from vestige.stats.arrays import Floats, Ints, Mask
-from vestige.stats.excess import seed_variance
-from vestige.stats.intervals import Z_95
+from vestige.audits.records.curves import summary
+from vestige.audits.records.model import tested_rows
+from vestige.audits.records.sample import Sample, sample_to_attack
+from vestige.audits.records.scores import AnyOutputs, RecordScores, classes_of, scores_of, stack
+from vestige.results.records import RecordsAttack
+from vestige.stats.arrays import Ints, Mask
 
 _MOST_TAUGHT = 20_000  # forget records, and as many test records
 
 
-@dataclass(frozen=True, eq=False)
-class Attacked:
-    """`calls` has the model's values first, and then each reference's."""
-
-    calls: dict[str, Calls]
-    advantages: dict[str, Advantage]
-    comparison: Comparison
-    """The excess over the references, if there are any."""
-
-
-def attack_model(
-    model: RecordModel, references: Sequence[RecordModel], evidence: RecordEvidence, limits: RecordLimits
-) -> Attacked:
-    sample, seed = evidence.sample, evidence.seed
-    scores, folds = [each.scores for each in (model, *references)], sample.folds(seed)
-    known = calibration_lesson([each.outputs for each in (model, *references[:1])])
-    calls = run_attacks(scores, folds, _lesson(scores, sample.forget, folds, seed), known)
-    if references:
+def attack_figures(models: Sequence[AnyOutputs], drift: float, seed: int) -> dict[str, RecordsAttack]:
+    """`models` are the audited one and then its references. `drift` widens each excess's interval."""
+    sample = _with_one_class_mix(sample_to_attack(models, tested_rows(models[0])), models[0])
+    scores, folds = [scores_of(each, sample.rows) for each in models], sample.folds(seed)
+    calls = run_attacks(
+        scores, folds, _lesson(scores, sample.forget, folds, seed), calibration_lesson(models[:2])
+    )
+    if compared := len(models) > 1:
         calls[RMIA] = Calls(rmia(scores, sample.forget))
-    advantages = {
-        name: sample.contrast(found.member[0], cross_fitted=found.cross_fitted)
-        for name, found in calls.items()
-    }
-    ranks = ([percentiles(each.named[name]) for each in scores] for name in model.scores.named)
-    reordering = max((sample.contrast(ours, theirs) for ours, *theirs in ranks), key=lambda a: abs(a.value))
-    if not references:
-        comparison = Comparison(advantages, None, reordering, evidence.random_split, limits)
-        return Attacked(calls, advantages, comparison)
-
-    def drifting(found: Advantage, by_reference: Sequence[Floats], assumed: float) -> Advantage:
-        """A chosen set can move as a whole between retrainings, which its rows' spread does not show."""
-        if evidence.random_split:
-            return found
-        values = [sample.measure(each).value for each in by_reference]
-        seen, drift = (math.sqrt(seed_variance(values, size, limits.assumed_runs)) for size in (0, assumed))
-        return replace(found, widened=Z_95 * seen, drift=drift)
-
-    def excess(name: str) -> Advantage:
-        ours, *theirs = calls[name].member
-        # Under RMIA one model's gain is the others' loss, so the baseline is the mean of them all.
-        baseline = [ours, *theirs] if name == RMIA else theirs
-        found = sample.contrast(ours, baseline, cross_fitted=calls[name].cross_fitted)
-        return drifting(found, theirs, limits.seed_deviation)
-
-    # One reference at a time: against their mean, skewed noise would move hard and easy rows differently.
-    moves = [side_by_side(model.scores.main, other.scores.main) for other in references]
-    moved = drifting(sample.contrast(np.mean(moves, axis=0)), moves, 2 * limits.shift_deviation).halved()
-    excesses = {name: excess(name) for name in calls}
-    alike = _are_alike(references, limits.unlike_level)
-    return Attacked(calls, advantages, Comparison(excesses, moved, reordering, alike, limits))
+    figures = {}
+    for name, found in calls.items():
+        advantage = excess = sample.contrast(found.member[0], cross_fitted=found.cross_fitted)
+        if compared:
+            # Under RMIA one model's gain is the others' loss, so the baseline is the mean of them all.
+            usual = (found.member if name == RMIA else found.member[1:]).mean(axis=0)
+            excess = sample.contrast(found.member[0] - usual, cross_fitted=found.cross_fitted)
+        # With one class there is one threshold, and the attack's curve is that of its score.
+        is_score = name in scores[0].named and not scores[0].labels.any()
+        values = scores[0].named[name] if is_score else found.values[0]
+        figures[name] = RecordsAttack(
+            advantage=advantage.estimate,
+            reference_advantage=advantage.value - excess.value if compared else None,
+            excess=excess.drifting(drift).estimate if compared else None,
+            **summary(values, sample.forget, int((~sample.forgotten).sum())),
+        )
+    return figures
 
 
-def _are_alike(references: Sequence[RecordModel], level: float) -> bool:
-    """Whether the sets pass for a random split, and no reference would be accused beside the next."""
-    sample, labels = references[0].sample, references[0].scores.labels
-    moves = [side_by_side(one.scores.main, other.scores.main) for one, other in pairwise(references)]
-    if any(sample.contrast(moved).beyond_chance(level / len(moves)) for moved in moves):
-        return False
-    return sample.likeness(np.mean([other.places for other in references], axis=0), labels) >= level
+def _with_one_class_mix(sample: Sample, outputs: AnyOutputs) -> Sample:
+    """Give the test rows the forget rows' class mix, so that no attack wins by class alone."""
+    labels, forget = classes_of(outputs)[sample.rows], sample.forget
+    forgotten, unseen = (np.bincount(labels, sample.weights * side)[labels] for side in (forget, ~forget))
+    return replace(sample, weights=sample.weights * np.where(forget, 1.0, forgotten / unseen))
 
 
 def _lesson(models: Sequence[RecordScores], forget: Mask, folds: Ints, seed: int) -> Lesson:

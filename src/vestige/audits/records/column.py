@@ -1,19 +1,19 @@
 """Whether an input column was forgotten: the outputs must neither follow it nor give it away."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vestige.audits.calibration import Calibration
+from vestige.audits.judge import Blocker, Effect, Finding, judge
 from vestige.audits.records.advantage import Advantage, side_by_side
-from vestige.audits.records.cuts import Cut
+from vestige.audits.records.cuts import Cuts, Question
+from vestige.audits.records.limits import FALSE_ALARM_RATE, LEAST_UNITS
 from vestige.audits.records.model import RecordModel
-from vestige.audits.records.sample import Sample, sample_of
+from vestige.audits.records.sample import Sample, sample_to_attack
 from vestige.audits.records.scores import AnyOutputs, lead_of
-from vestige.audits.records.skill import KEPT, damage
-from vestige.audits.ruling import Ruling, cleared, inconclusive, leak
+from vestige.audits.records.skill import damage
 from vestige.evidence.outputs import Losses
 from vestige.evidence.precision import is_coarse
 from vestige.stats.arrays import Floats, Mask
@@ -21,83 +21,110 @@ from vestige.stats.excess import seed_variance
 
 _MOST_TAUGHT = 20_000
 _BEYOND_ROUNDING = 0.05
+# A seed may lean on the column's proxies more than another. This weighs as much as two references.
+_SEED_DEVIATION, _ASSUMED_RUNS = 0.15, 2
 
 
 @dataclass(frozen=True, eq=False)
-class ColumnEvidence:
-    """The sample's two sets are the rows on either side of the column's cut.
+class Guess:
+    """How well an attacker answers one question about the column from the outputs."""
+
+    question: str
+    units: float
+    """With the rarer answer."""
+    advantage: Advantage
+    excess: Advantage | None
+    """Over the references."""
+    drift: float
+    """How far that moves between seeds."""
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnDecision:
+    """The finding, and the figures behind it.
 
     Attributes:
         changed: The share of rows whose outputs change when the column is shuffled.
         harm: The share of rows whose score falls then, less the share where it rises.
-        calls: For the model and then each reference, whether an attacker puts each row above the cut.
+        guess: The one that decided, or else the first.
     """
 
-    model: RecordModel
-    references: Sequence[RecordModel]
-    cut: Cut
+    finding: Finding
     changed: float
     harm: Advantage
-    calls: Sequence[Floats]
+    guess: Guess
 
 
-def measure(
-    outputs: AnyOutputs, shuffled: AnyOutputs, references: Sequence[AnyOutputs], cut: Cut, seed: int
-) -> ColumnEvidence:
+def decide(
+    outputs: AnyOutputs,
+    shuffled: AnyOutputs,
+    references: Sequence[AnyOutputs],
+    cuts: Cuts,
+    tolerance: float,
+    seed: int,
+) -> ColumnDecision:
     """All hold the same held-out rows in the same order."""
-    halves = replace(outputs, split=np.where(cut.high, "forget", "test"))
-    sample = sample_of([halves, *references], cut.known)
+    held_out, known = np.full(len(outputs), "test"), np.flatnonzero(cuts.known)
+    model, *others = (RecordModel(replace(each, split=held_out)) for each in (outputs, *references))
+    usable = [other.outputs for other in others if not other.is_same_as(model, known)]
     before, after = _seen([outputs, shuffled])
     changed = ~np.isclose(before, after, rtol=1e-4, atol=1e-5 * np.median(np.abs(before - np.median(before))))
-    moved = side_by_side(lead_of(outputs), lead_of(shuffled)) * _beyond_saving(outputs, shuffled)
-    held_out = np.full(len(outputs), "test")
-    model, *others = (RecordModel(replace(each, split=held_out), sample) for each in (outputs, *references))
-    calls = [_guesses(seen[sample.rows], sample, seed) for seen in _seen([outputs, *references])]
-    harm = _mean(moved[sample.rows], sample)
-    return ColumnEvidence(model, others, cut, float(changed.any(axis=1).mean()), harm, calls)
+    moved = side_by_side(model.lead, lead_of(shuffled)) * _beyond_saving(outputs, shuffled)
+    harm = _mean(moved, _sample(cuts.questions[0], [outputs, *usable], cuts.known))
 
-
-def decide(evidence: ColumnEvidence, calibration: Calibration) -> tuple[Ruling, Advantage | None]:
-    """Also gives the excess of the attacker's advantage over that on the references."""
-    limits, sample = calibration.records, evidence.model.sample
-    level = limits.false_alarm_rate / 2
-    others = zip(evidence.references, evidence.calls[1:], strict=True)
-    usable = [(other, calls) for other, calls in others if not other.is_same_as(evidence.model, calibration)]
-    excess = None
-    if usable:
-        theirs = [sample.measure(calls).value for _, calls in usable]
-        excess = replace(
-            sample.contrast(evidence.calls[0], [calls for _, calls in usable], cross_fitted=True),
-            drift=math.sqrt(seed_variance(theirs, limits.column_deviation, limits.assumed_runs)),
+    level = FALSE_ALARM_RATE / 2
+    reach = harm.reach(level)
+    effects = [
+        Effect(
+            "uses-column", harm.value, harm.value - reach, harm.value + reach, 0.0, None, basis="plain-sight"
         )
-    count = max(sample.sizes) if evidence.cut.is_narrow else min(sample.sizes)
-    if count < limits.least_rows:
-        return inconclusive("few-records", count=round(count)), excess
-    if evidence.harm.value > 0 and evidence.harm.beyond_chance(level):
-        return leak("uses-column"), excess
-    if excess and excess.value > 0 and excess.beyond_drift(level):
-        return leak("reveals-column"), excess
-    if obstacle := _obstacle(evidence):
-        return obstacle, excess
-    if excess is None:
-        return inconclusive("same-as-reference" if evidence.references else "no-references"), excess
-    if damaged := damage([evidence.model.outputs], [other.outputs for other, _ in usable], KEPT, calibration):
-        return damaged, excess
-    if excess.value > 0 and excess.beyond_chance(level):
-        return inconclusive("may-be-seeds"), excess
-    if excess.value + excess.half_width >= limits.tolerance:
-        return inconclusive("more-records"), excess
-    return cleared("within-tolerance"), excess
+    ]
+    guesses: list[Guess] = []
+    level /= len(cuts.questions)
+    for question in cuts.questions:
+        guesses.append(_guess(question, [outputs, *usable], cuts.known, seed))
+        # A part of the range has under half of the first question's rows on its smaller side.
+        effects += _revealed(guesses[-1], tolerance if len(guesses) == 1 else 2 * tolerance, level)
+        if not usable or any(effect.leaks for effect in effects):
+            break  # further questions would change nothing
+    checks = {
+        "follows-column": changed.any(),
+        "many-names": cuts.is_narrow,
+        "few-records": guesses[0].units < 2 * LEAST_UNITS,
+        "only-losses": _only_losses([outputs, *references]),
+        "same-as-reference" if references else "no-references": not usable,
+    }
+    blockers = [Blocker(code) for code, applies in checks.items() if applies]
+    if damaged := damage([model.outputs], usable):
+        blockers.append(damaged)
+    for guess in guesses:
+        if guess.excess and guess.excess.value > guess.excess.reach(level):
+            blockers.append(Blocker("may-be-seeds", {"guess": guess}))
+    finding = judge(effects, blockers, "within-tolerance")
+    shown = guesses[0] if finding.verdict == "no-leak-found" else finding.facts.get("guess", guesses[0])
+    return ColumnDecision(finding, float(changed.any(axis=1).mean()), harm, shown)
 
 
-def _obstacle(evidence: ColumnEvidence) -> Ruling | None:
-    """A reason why an attacker who finds nothing would prove nothing."""
-    if evidence.changed:
-        return inconclusive("follows-column")
-    if evidence.cut.is_narrow:
-        return inconclusive("many-names")
-    models = [each.outputs for each in (evidence.model, *evidence.references)]
-    return inconclusive("only-losses") if _only_losses(models) else None
+def _revealed(guess: Guess, limit: float, level: float) -> Iterator[Effect]:
+    if (excess := guess.excess) is not None and guess.units >= 2 * LEAST_UNITS:
+        low = excess.value - replace(excess, error=max(excess.error, guess.drift)).reach(level)
+        high, facts = excess.value + excess.half_width, {"guess": guess}
+        yield Effect("reveals-column", excess.value, low, high, 0.0, limit, facts, Blocker("more-records"))
+
+
+def _sample(question: Question, models: Sequence[AnyOutputs], known: Mask) -> Sample:
+    """Its two sets are the rows with either answer."""
+    marked = replace(models[0], split=np.where(question.answers, "forget", "test"))
+    return sample_to_attack([marked, *models[1:]], known)
+
+
+def _guess(question: Question, models: Sequence[AnyOutputs], known: Mask, seed: int) -> Guess:
+    sample = _sample(question, models, known)
+    ours, *theirs = (_calls(seen[sample.rows], sample, seed) for seen in _seen(models))
+    excess = sample.contrast(ours - np.mean(theirs, axis=0), cross_fitted=True) if theirs else None
+    variance = seed_variance([sample.contrast(each).value for each in theirs], _SEED_DEVIATION, _ASSUMED_RUNS)
+    advantage = sample.contrast(ours, cross_fitted=True)
+    return Guess(question.text, min(sample.sizes), advantage, excess, math.sqrt(variance))
 
 
 def _only_losses(models: Sequence[AnyOutputs]) -> bool:
@@ -132,12 +159,12 @@ def _beyond_saving(first: AnyOutputs, second: AnyOutputs) -> Mask | bool:
 
 def _mean(values: Floats, sample: Sample) -> Advantage:
     """Over the units. One made-up disagreement keeps the error above 0."""
-    means = np.bincount(sample.units, values) / np.bincount(sample.units)
+    means = np.bincount(sample.units, values[sample.rows]) / np.bincount(sample.units)
     error = math.sqrt(float(means.var()) / max(1, len(means) - 1) + len(means) ** -2)
     return Advantage(float(means.mean()), error, max(1, len(means) - 1))
 
 
-def _guesses(seen: Floats, sample: Sample, seed: int) -> Floats:
+def _calls(seen: Floats, sample: Sample, seed: int) -> Floats:
     """Small boosted trees tell the two sets apart. Each row's are fitted on the other folds."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 

@@ -1,48 +1,92 @@
-"""Who is still exposed: each forgotten person or record, set against the unseen ones."""
+"""Every person counts: the few who remain although the request as a whole looks forgotten."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import ndtri
 
-from vestige.audits.records.model import RecordModel
-from vestige.stats.arrays import Floats, Ints
+from vestige.audits.judge import Effect
+from vestige.audits.records.comparison import Comparison
+from vestige.audits.records.limits import (
+    DOUBT_LEVEL,
+    FALSE_ALARM_RATE,
+    FEW_PEOPLE_LEVEL,
+    LEAST_TO_COUNT,
+    LEAST_UNITS,
+    ONE_PERSON_LEVEL,
+)
+from vestige.stats.arrays import Floats, Mask
+from vestige.stats.permutation import LargestOf, q_values, tail_p_values
+
+FALSE_DISCOVERY_RATE = 0.1
+_STANDS_OUT = 1.75  # standard deviations
 
 
-@dataclass(frozen=True, eq=False)
 class Exposures:
-    """One entry for each unit of the forget set, the most exposed first.
+    """Two tests, on the first score: whether too many stand out, and whether one stands out too far.
 
     Attributes:
-        rows: One of the unit's rows in the outputs.
-        sizes: How many rows it has.
-        shifts: How much more familiar it looks than the median test unit, in standard deviations of a row.
-        p_values: Two-sided and conformal: from its rank among the test units.
-        q_values: The least false discovery rate at which it is marked (Benjamini and Hochberg).
+        shifts: For each forgotten part, its trace less the median unseen one's.
+        p_values: Two-sided, against the unseen parts.
+        before: The original's `shifts` where a part stands out on its own there, and else NaN.
+        too_faint: How many would not stand out on their own even if their whole trace remained.
     """
 
-    rows: Ints
-    sizes: Ints
-    shifts: Floats
-    p_values: Floats
-    q_values: Floats
+    def __init__(self, comparison: Comparison) -> None:
+        trace, forgotten, evidence = comparison.traces[0], comparison.forgotten, comparison.evidence
+        self._trace, self._is_many = trace, comparison.own >= LEAST_TO_COUNT
+        self.are_fair = evidence.random_split or comparison.alike
+        """Whether the unseen parts are a fair control for single forgotten ones."""
+        self.shifts = trace.model[forgotten] - np.median(trace.model[~forgotten])
+        self.p_values = _p_values(trace.model, forgotten)
+        self.q_values = q_values(self.p_values)
+        self.marked = self.q_values <= FALSE_DISCOVERY_RATE
+        self.before, self.too_faint = np.full(comparison.own, np.nan), comparison.own
+        if trace.original is not None:
+            before = trace.original[forgotten] - np.median(trace.original[~forgotten])
+            chances = np.where(before > 0, _p_values(trace.original, forgotten), 1.0)
+            self.before = np.where(chances <= FALSE_ALARM_RATE, before, np.nan)
+            self.too_faint = int((chances > DOUBT_LEVEL / comparison.own).sum())
+
+        may_drift = comparison.own >= LEAST_UNITS and not evidence.random_split
+        values = _less_drift(comparison) if may_drift else trace.model
+        beyond = np.maximum((values - np.median(values)) / (values.std() or 1.0) - _STANDS_OUT, 0)
+        self._count = LargestOf(beyond[None], forgotten, evidence.seed)
+        p_values = _p_values(values, forgotten)
+        self._least_q = float(q_values(p_values).min())
+        self._is_up = values[forgotten][p_values.argmin()] > np.median(values)
+
+    def effects(self) -> Iterator[Effect]:
+        if not self.are_fair:
+            return
+        facts = {"attack": self._trace.score, "way": "up", "trace": self._trace}
+        if self._is_many:
+            size, limit = self._count.observed[0], self._count.limits(FEW_PEOPLE_LEVEL)[0]
+            yield Effect("some-remain", size, size - limit, size + limit, 0.0, None, facts)
+        # As an effect: the evidence against chance, less what the level asks for.
+        size, limit = -np.log(max(self._least_q, 1e-300)), -np.log(ONE_PERSON_LEVEL)
+        facts = facts | {"way": "up" if self._is_up else "down"}
+        yield Effect("some-remain", size, size - limit, size + limit, 0.0, None, facts)
+
+    @property
+    def is_doubtful(self) -> bool:
+        too_many = self._is_many and self._count.observed[0] > self._count.limits(2 * DOUBT_LEVEL)[0]
+        return bool(too_many or self._least_q <= DOUBT_LEVEL)
 
 
-def exposures(model: RecordModel, references: Sequence[RecordModel]) -> Exposures:
-    """The p- and q-values hold if forget and test units are exchangeable (Bates et al., 2023)."""
-    sample = model.sample
-    usual = np.mean([ndtri(other.places) for other in references], axis=0) if references else 0.0
-    means, forget = sample.part_means(ndtri(model.places) - usual), sample.forget[sample.firsts]
-    own, unseen = means[forget], np.sort(means[~forget])
-    beyond = np.minimum(unseen.searchsorted(own, "right"), len(unseen) - unseen.searchsorted(own, "left"))
-    p_values, shifts = np.minimum(1.0, 2 * (beyond + 1) / (len(unseen) + 1)), own - np.median(unseen)
-    order = np.lexsort([-np.abs(shifts), p_values])
-    scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
-    return Exposures(
-        rows=sample.rows[sample.firsts][forget][order],
-        sizes=np.bincount(sample.parts)[forget][order],
-        shifts=shifts[order],
-        p_values=p_values[order],
-        q_values=np.minimum.accumulate(scaled[::-1])[::-1],
+def _p_values(values: Floats, forgotten: Mask) -> Floats:
+    values = values - np.median(values[~forgotten])
+    own, unseen = values[forgotten], values[~forgotten]
+    p_values: Floats = np.minimum(1, 2 * np.minimum(tail_p_values(own, unseen), tail_p_values(-own, -unseen)))
+    return p_values
+
+
+def _less_drift(comparison: Comparison) -> Floats:
+    """The traces without what a chosen set shows as a whole: its shift beyond one error, and its spread."""
+    values, forgotten = comparison.traces[0].model.copy(), comparison.forgotten
+    own, unseen = (np.quantile(values[side], [0.25, 0.5, 0.75]) for side in (forgotten, ~forgotten))
+    is_wider = not comparison.noise_is_known and np.ptp(own) > np.ptp(unseen)
+    centre = unseen[1] + np.clip(own[1] - unseen[1], -comparison.error, comparison.error)
+    values[forgotten] = centre + (values[forgotten] - own[1]) * (
+        np.ptp(unseen) / np.ptp(own) if is_wider else 1
     )
+    return values

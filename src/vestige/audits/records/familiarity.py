@@ -8,17 +8,20 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from statistics import fmean
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
+from vestige.audits.judge import Blocker, Effect, Finding, judge
+from vestige.audits.records.limits import FALSE_ALARM_RATE, LEAST_UNITS
 from vestige.audits.records.scores import ClassifierScores
-from vestige.audits.request_limits import RequestLimits
-from vestige.audits.ruling import Ruling, inconclusive, leak
 from vestige.stats.arrays import Mask
 from vestige.stats.excess import seed_variance
 from vestige.stats.roc import auroc
+
+# Of familiarity between retrainings, on very many rows. It weighs as much as six references.
+_SEED_DEVIATION, _ASSUMED_RUNS = 0.15, 6
 
 
 @dataclass(frozen=True)
@@ -60,21 +63,21 @@ def measure(
         yield found("accuracy", right, int(own.sum()))
 
 
-def decide(found: Sequence[Familiarity], limits: RequestLimits) -> Ruling | None:
+def decide(found: Sequence[Familiarity]) -> Finding | None:
     """None where nothing stands out. That alone clears no model."""
-    tested = [each for each in found if each.rows >= limits.least_rows]
-    apart = [each for each in tested if abs(each.excess) > _most_by_chance(each, len(tested), limits)]
-    if not apart:
-        return None
-    worst = max(apart, key=lambda each: each.excess)
-    ours, theirs = ndtr([worst.ours, fmean(worst.references)]).tolist()
-    facts: dict[str, Any] = {**asdict(worst), "ours": ours, "references": theirs}
-    return leak("still-familiar", **facts) if worst.excess > 0 else inconclusive("too-unfamiliar", **facts)
+    tested = [each for each in found if each.rows >= LEAST_UNITS]
+    effects = [_effect(each, FALSE_ALARM_RATE / 2 / len(tested)) for each in tested]
+    blockers = [Blocker("too-unfamiliar", effect.facts) for effect in effects if effect.high < 0]
+    return judge(effects, blockers) if blockers or any(effect.leaks for effect in effects) else None
 
 
-def _most_by_chance(found: Familiarity, tests: int, limits: RequestLimits) -> float:
+def _effect(found: Familiarity, level: float) -> Effect:
     """All models are measured on the same rows, so one more retraining differs only as the others do."""
-    assumed = math.sqrt(limits.seed_deviation**2 + 1 / found.rows)
-    deviation = math.sqrt(seed_variance(found.references, assumed, limits.assumed_runs))
-    freedom = limits.assumed_runs + len(found.references) - 1
-    return deviation * float(stdtrit(freedom, 1 - limits.false_alarm_rate / tests))
+    assumed = math.sqrt(_SEED_DEVIATION**2 + 1 / found.rows)
+    deviation = math.sqrt(seed_variance(found.references, assumed, _ASSUMED_RUNS))
+    reach = deviation * float(stdtrit(_ASSUMED_RUNS + len(found.references) - 1, 1 - level))
+    ours, theirs = ndtr([found.ours, fmean(found.references)]).tolist()
+    facts = {**asdict(found), "ours": ours, "references": theirs}
+    return Effect(
+        "still-familiar", found.excess, found.excess - reach, found.excess + reach, 0.0, None, facts
+    )

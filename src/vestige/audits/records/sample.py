@@ -1,9 +1,6 @@
 """The forget and test records under test, and contrasts between the two sets.
 
-Once the models are trained, a difference between them falls on forget and test records alike unless it
-is a leak. So the spread between records gives a test that allows for training noise even on one pair.
-That needs the two sets to be drawn alike, which `likeness` checks. The rows of one person go together,
-so the person is the unit of every weight, error and fold.
+The rows of one person go together, so the person is the unit of every weight, error and fold.
 """
 
 import math
@@ -18,7 +15,6 @@ from vestige.audits.records.advantage import Advantage
 from vestige.audits.records.scores import AnyOutputs, classes_of, lead_of, rows_in
 from vestige.audits.units import units_of
 from vestige.stats.arrays import Floats, Ints, Mask
-from vestige.stats.excess import Measure, excess
 from vestige.stats.roc import auroc
 
 _FOLDS = 5
@@ -42,12 +38,25 @@ class Sample:
     @cached_property
     def parts(self) -> Ints:
         """The units, with the forget rows and the test rows of one person apart, numbered from 0."""
-        return np.unique(2 * self.units + self.forget, return_inverse=True)[1]
+        keys = 2 * self.units + self.forget
+        numbers: Ints = np.cumsum(np.bincount(keys) > 0) - 1
+        return numbers[keys]
 
     @cached_property
     def firsts(self) -> Ints:
         """One record of each part."""
-        return np.unique(self.parts, return_index=True)[1]
+        firsts = np.empty(self.parts.max() + 1, np.intp)
+        firsts[self.parts] = np.arange(len(self.parts))
+        return firsts
+
+    @cached_property
+    def part_sizes(self) -> Ints:
+        return np.bincount(self.parts)
+
+    @cached_property
+    def forgotten(self) -> Mask:
+        """For each part."""
+        return self.forget[self.firsts]
 
     @cached_property
     def sizes(self) -> tuple[float, float]:
@@ -59,42 +68,38 @@ class Sample:
     def _sides(self) -> tuple[Mask, Mask]:
         return self.forget, ~self.forget
 
+    @cached_property
+    def _signed_weights(self) -> Floats:
+        own, other = (self.weights[side].sum() for side in self._sides)
+        return np.asarray(self.weights / np.where(self.forget, own, -other))
+
     def part_means(self, values: Floats) -> Floats:
-        return np.asarray(np.bincount(self.parts, values) / np.bincount(self.parts))
+        return np.asarray(np.bincount(self.parts, values) / self.part_sizes)
 
-    def measure(self, values: Floats) -> Measure:
+    def contrast(self, values: Floats, *, cross_fitted: bool = False) -> Advantage:
         """The weighted mean on forget records minus that on test records."""
-        means, errors = [], []
-        for side in self._sides:
-            some, weights = values[side], self.weights[side]
-            means.append(float(np.average(some, weights=weights)))
-            errors.append(weights * (some - means[-1]) / weights.sum())
-        return Measure(means[0] - means[1], errors[0], -errors[1])
-
-    def contrast(
-        self, values: Floats, references: Sequence[Floats] = (), *, cross_fitted: bool = False
-    ) -> Advantage:
-        """The measure of `values`, less the references' mean."""
-        found, errors = excess(self.measure(values), [*map(self.measure, references)]), np.empty(len(values))
-        errors[self.forget], errors[~self.forget] = found.own_errors, found.other_errors
-        freedom = max(1.0, min(self.sizes) - 1)
-        variance = float((np.bincount(self.units, errors) ** 2).sum()) * (1 + 1 / freedom)
+        other, own = np.bincount(self.forget, np.abs(self._signed_weights) * values)
+        errors = self._signed_weights * (values - np.where(self.forget, own, other))
+        degrees = max(1.0, min(self.sizes) - 1)
+        variance = float((np.bincount(self.units, errors) ** 2).sum()) * (1 + 1 / degrees)
         # One made-up disagreement keeps the error above 0 where all of a few units agree.
         variance += sum(size**-2 for size in self.sizes)
         # Folds that are fitted on each other err together, which can double the variance.
-        return Advantage(found.value, math.sqrt(2 * variance if cross_fitted else variance), freedom)
+        return Advantage(float(own - other), math.sqrt(2 * variance if cross_fitted else variance), degrees)
+
+    def rank_score(self, values: Floats) -> float:
+        """How many standard errors the forgotten parts' values rank above the unseen ones'."""
+        count, own = len(values), int(self.forgotten.sum())
+        return (auroc(values, self.forgotten) - 0.5) / math.sqrt((count + 1) / (12 * own * (count - own)))
 
     def likeness(self, difficulty: Floats, labels: Ints) -> float:
         """The lesser p-value of a random split, from the two sets' difficulty and from their class mix."""
-        forget = self.forget[self.firsts]
-        sizes = np.array([forget.sum(), (~forget).sum()], dtype=np.float64)
-        rank_error = math.sqrt((sizes.sum() + 1) / (12 * sizes.prod()))
-        by_difficulty = 2 * ndtr(-abs(auroc(self.part_means(difficulty), forget) - 0.5) / rank_error)
-
-        classes, index = np.unique(labels[self.firsts], return_inverse=True)
-        counts = np.array([np.bincount(index[side], minlength=len(classes)) for side in (forget, ~forget)])
-        expected = np.outer(sizes, counts.sum(axis=0)) / sizes.sum()
-        by_class = chdtrc(max(1, len(classes) - 1), ((counts - expected) ** 2 / expected).sum())
+        by_difficulty = 2 * ndtr(-abs(self.rank_score(self.part_means(difficulty))))
+        classes, sides = labels[self.firsts], (self.forgotten, ~self.forgotten)
+        counts = np.array([np.bincount(classes[side], minlength=classes.max() + 1) for side in sides])
+        counts = counts[:, counts.any(axis=0)]
+        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+        by_class = chdtrc(max(1, counts.shape[1] - 1), ((counts - expected) ** 2 / expected).sum())
         return float(min(by_difficulty, by_class))
 
     def folds(self, seed: int) -> Ints:
@@ -106,28 +111,31 @@ class Sample:
         return folds[self.units]
 
 
-def units_in(models: Sequence[AnyOutputs], rows: Ints, leads: Sequence[Floats] = ()) -> Ints:
-    first = models[0]
-    if first.groups is not None:
-        return units_of(first.groups[rows], [], rows)
-    strata = 2 * classes_of(first)[rows] + rows_in(first, "forget")[rows]
-    return units_of(None, leads or [lead_of(model)[rows] for model in models], strata)
+def units_in(outputs: AnyOutputs, leads: Sequence[Floats]) -> Ints:
+    """Each row's person or, without groups, the row that it repeats under every model."""
+    if outputs.groups is not None:
+        return units_of(outputs.groups, [], classes_of(outputs))
+    return units_of(None, leads, 2 * classes_of(outputs) + rows_in(outputs, "forget"))
 
 
-def sample_of(models: Sequence[AnyOutputs], chosen: Mask) -> Sample:
-    """The chosen rows, marked by the first model's split, with every unit weighing the same.
-
-    They are put in the order of what the models say, so that ids and the order of a file decide nothing.
-    """
+def sample_of(outputs: AnyOutputs, chosen: Mask, units: Ints) -> Sample:
+    """The chosen rows, marked by the split, with every unit weighing the same."""
     rows = np.flatnonzero(chosen)
-    leads = [lead_of(model)[rows] for model in models]
-    forget, units = rows_in(models[0], "forget")[rows], units_in(models, rows, leads)
-    order = np.lexsort([classes_of(models[0])[rows], forget, *leads[::-1]])
-    rows, forget, units = rows[order], forget[order], units[order]
-    totals = [np.bincount(units, each) for each in (forget, classes_of(models[0])[rows])]
-    totals += [np.bincount(units, lead[order]) for lead in leads[::-1]]
-    units = np.argsort(np.lexsort([np.bincount(units), *totals]))[units]
-    order = np.argsort(units, kind="stable")
-    rows, forget, units = rows[order], forget[order], units[order]
+    forget, units = rows_in(outputs, "forget")[rows], units[rows]
+    units = (np.cumsum(np.bincount(units) > 0) - 1)[units]
     parts = 2 * units + forget
     return Sample(rows, forget, units, 1 / np.bincount(parts)[parts])
+
+
+def sample_to_attack(models: Sequence[AnyOutputs], chosen: Mask) -> Sample:
+    """In the order of what the models say, so that ids and the order of a file decide no fold."""
+    leads = [lead_of(model) for model in models]
+    sample = sample_of(models[0], chosen, units_in(models[0], leads))
+    keys = [classes_of(models[0])[sample.rows], sample.forget, *(lead[sample.rows] for lead in leads[::-1])]
+    order = np.lexsort(keys)
+    units = sample.units[order]
+    totals = [np.bincount(units, key[order]) for key in keys]
+    units = np.argsort(np.lexsort([np.bincount(units), *totals]))[units]
+    by_unit = np.argsort(units, kind="stable")
+    order = order[by_unit]
+    return Sample(sample.rows[order], sample.forget[order], units[by_unit], sample.weights[order])

@@ -110,12 +110,23 @@ def lead_of(outputs: AnyOutputs) -> Floats:
     """
     if isinstance(outputs, Losses):
         return -outputs.loss
-    labels, lead = outputs.predictions if outputs.labels is None else outputs.labels, np.empty(len(outputs))
+    labels, lead = _labels_or_predictions(outputs), np.empty(len(outputs))
     for block in row_blocks(*outputs.log_probs.shape):
-        log_probs = np.maximum(outputs.log_probs[block], _LOG_ZERO)
-        own = labels[block, None] == np.arange(log_probs.shape[1])
-        lead[block] = np.where(own, log_probs, _LOG_ZERO).max(1) - np.where(own, _LOG_ZERO, log_probs).max(1)
-    return lead
+        rivals = np.maximum(outputs.log_probs[block].T, _LOG_ZERO, order="C")  # by class, max is far quicker
+        np.putmask(rivals, labels[block] == np.arange(len(rivals))[:, None], _LOG_ZERO)
+        lead[block] = -rivals.max(axis=0)
+    return lead + log_confidence_of(outputs)
+
+
+def log_confidence_of(outputs: Outputs) -> Floats:
+    """ln p_y. Without labels, that of the best class."""
+    labels, columns = _labels_or_predictions(outputs), len(outputs.classes)
+    own = outputs.log_probs[np.arange(len(labels)), np.minimum(labels, columns - 1)]
+    return np.where(labels < columns, np.maximum(own, _LOG_ZERO), _LOG_ZERO)
+
+
+def _labels_or_predictions(outputs: Outputs) -> Ints:
+    return outputs.predictions if outputs.labels is None else outputs.labels
 
 
 def named_losses(losses: Losses) -> dict[str, Floats]:

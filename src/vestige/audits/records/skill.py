@@ -1,4 +1,4 @@
-"""How well a classifier, a regressor or any model with a loss does on some of the rows."""
+"""How well a classifier or a model with a loss does. One that says nothing hides everything."""
 
 import math
 from collections.abc import Sequence
@@ -8,17 +8,16 @@ from statistics import fmean
 import numpy as np
 from scipy.special import stdtrit
 
-from vestige.audits.calibration import Calibration
-from vestige.audits.records.sample import units_in
+from vestige.audits.calibration import CALIBRATION
+from vestige.audits.judge import Blocker
 from vestige.audits.records.scores import AnyOutputs, rows_in
-from vestige.audits.ruling import Ruling, inconclusive
-from vestige.audits.skill import Skill, accuracy_skill
+from vestige.audits.skill import Skill
 from vestige.evidence.outputs import Losses
-from vestige.stats.arrays import Floats, Mask
+from vestige.stats.arrays import Floats, Ints, Mask
 from vestige.stats.intervals import Z_95, Estimate, proportion
 
-KEPT = ("retain", "test", "calibration")
 _LEAST_ROOM = 0.1
+_MOST_ROWS = 20_000
 
 
 def outcomes(model: AnyOutputs) -> Floats | None:
@@ -28,14 +27,13 @@ def outcomes(model: AnyOutputs) -> Floats | None:
     return None if model.labels is None else (model.predictions == model.labels).astype(np.float64)
 
 
-def mean_outcome(model: AnyOutputs, role: str) -> Estimate | None:
+def mean_outcome(model: AnyOutputs, role: str, units: Ints) -> Estimate | None:
     """The accuracy or mean loss over the rows of one role. Its interval counts each unit once."""
     rows, values = np.flatnonzero(rows_in(model, role)), outcomes(model)
     if values is None or not len(rows):
         return None
-    units, mean = units_in([model], rows), float(values[rows].mean())
-    count = int(units.max()) + 1
-    variance = float((np.bincount(units, values[rows] - mean) ** 2).sum()) / len(rows) ** 2
+    mean, count = float(values[rows].mean()), int(np.count_nonzero(np.bincount(units[rows])))
+    variance = float((np.bincount(units[rows], values[rows] - mean) ** 2).sum()) / len(rows) ** 2
     if isinstance(model, Losses):
         if count < 2:
             return Estimate(mean)
@@ -46,17 +44,25 @@ def mean_outcome(model: AnyOutputs, role: str) -> Estimate | None:
     return Estimate(mean, min(mean, found.low or 0.0), max(mean, found.high or 1.0))
 
 
-def skill_of(model: AnyOutputs, rows: Mask, yardstick: AnyOutputs) -> Skill | None:
-    """A classifier's accuracy, or a regressor's R².
+def mean_over(models: Sequence[AnyOutputs], *roles: str) -> float | None:
+    """The models' mean accuracy or loss on the rows of some roles."""
+    found = [(outcomes(model), rows_in(model, *roles)) for model in models]
+    means = [values[rows].mean() for values, rows in found if values is not None and rows.any()]
+    return float(np.mean(means)) if means else None
+
+
+def _skill(model: AnyOutputs, rows: Mask, yardstick: AnyOutputs) -> Skill | None:
+    """A classifier's balanced accuracy, or a regressor's R².
 
     A bare loss has no level of chance, so twice the loss of `yardstick` is taken for it. A loss near 0, as on
     memorised rows, is given room of a tenth of the held-out one.
     """
     if not rows.any():
         return None
-    if not isinstance(model, Losses) or not isinstance(yardstick, Losses):
-        assert not isinstance(model, Losses)
-        return None if model.labels is None else accuracy_skill(model.predictions[rows], model.labels[rows])
+    if not isinstance(model, Losses):
+        some = np.flatnonzero(rows)[:: 1 + int(rows.sum()) // _MOST_ROWS]
+        return None if model.labels is None else _balanced_accuracy(model.log_probs[some], model.labels[some])
+    assert isinstance(yardstick, Losses)
     if yardstick.targets is not None:
         scale, chance = float(yardstick.targets[rows].var()), 0.0
     else:
@@ -70,64 +76,83 @@ def skill_of(model: AnyOutputs, rows: Mask, yardstick: AnyOutputs) -> Skill | No
     return Skill(mean, mean - half, mean + half, chance)
 
 
-def is_guessing(model: AnyOutputs, calibration: Calibration) -> bool:
+def _balanced_accuracy(log_probs: Floats, labels: Ints) -> Skill | None:
+    """Each class is called where it is likelier than usual, so that unbalanced classes hide no skill."""
+    counts = np.bincount(labels)
+    present = np.flatnonzero(counts[: log_probs.shape[1]])
+    if len(present) < 2:
+        return None
+    probs = np.exp(log_probs[:, present])
+    called = present[(probs / np.maximum(probs.mean(axis=0), 1e-300)).argmax(axis=1)]
+    recalls = np.bincount(labels, called == labels)[present] / counts[present]
+    half = Z_95 * math.sqrt((recalls * (1 - recalls) / counts[present]).sum()) / len(present)
+    return Skill(float(recalls.mean()), recalls.mean() - half, recalls.mean() + half, 1 / len(present))
+
+
+def is_guessing(model: AnyOutputs) -> bool:
     if isinstance(model, Losses) and model.targets is None:
         return not np.ptp(model.loss)
-    skill = skill_of(model, rows_in(model, *KEPT), model)
-    return skill is not None and skill.is_guessing(calibration)
+    skill = _skill(model, ~rows_in(model, "forget"), model)
+    return skill is not None and skill.is_guessing(CALIBRATION)
+
+
+def is_far_weaker(reference: AnyOutputs, model: AnyOutputs) -> bool:
+    """On unseen rows, where a model that was trained longer gains little. A log's holdout shows no skill."""
+    if isinstance(model, Losses) and model.logged is not None:
+        return False
+    theirs, ours = (_skill(each, rows_in(model, "test"), model) for each in (reference, model))
+    if theirs is None or ours is None:
+        return False
+    return theirs.high < ours.value - CALIBRATION.largest_skill_gap * ours.above_chance
 
 
 def shows_skill(model: AnyOutputs) -> bool:
     """Whether the outputs alone could show a ruined model. Bare losses do if retained rows' are the lower."""
     if not isinstance(model, Losses) or model.targets is not None:
         return True
-    kept, unseen = (mean_outcome(model, role) for role in ("retain", "test"))
+    kept, unseen = (mean_outcome(model, role, np.arange(len(model))) for role in ("retain", "test"))
     return bool(
         kept and unseen and kept.high is not None and unseen.low is not None and kept.high < unseen.low
     )
 
 
-def damage(
-    models: Sequence[AnyOutputs], peers: Sequence[AnyOutputs], roles: Sequence[str], calibration: Calibration
-) -> Ruling | None:
-    """A model that says nothing passes every membership test. `peers` are compared on the rows of `roles`."""
+def damage(models: Sequence[AnyOutputs], peers: Sequence[AnyOutputs]) -> Blocker | None:
+    """`peers` are one model's references or, in a SWAP test, each model's own original."""
     if any(not isinstance(model, Losses) and model.precision.rescaled for model in models):
-        return inconclusive("incomplete-probabilities")
-    if any(is_guessing(model, calibration) for model in models):
-        return inconclusive("guessing")
+        return Blocker("incomplete-probabilities")
+    if any(map(is_guessing, models)):
+        return Blocker("guessing")
     if not peers:
         return None
-    if logged := _lost_utility(models[0], peers, calibration):
-        return logged
-    # In a SWAP test each peer is one model's own original, and other pairs may have other rows.
-    yardsticks = peers if len(models) > 1 else [peers[0]] * len(peers)
-    ours, theirs = (
-        [
-            skill_of(model, rows_in(model, *roles), other)
-            for model, other in zip(some, yardsticks, strict=False)
-        ]
-        for some in (models, peers)
+    first, role = models[0], "retain" if rows_in(models[0], "retain").any() else "test"
+    if isinstance(first, Losses) and first.logged is not None:
+        # A benchmark's holdout is scored by an attack, which says nothing of what the model is good for.
+        measure, ours, theirs = "logged utility", _logged_utilities(models), _logged_utilities(peers)
+    else:
+        measure = "mean loss" if isinstance(first, Losses) else "balanced accuracy"
+        yardsticks = peers if len(models) > 1 else [peers[0]] * len(peers)
+        ours, theirs = (
+            [
+                skill
+                for m, y in zip(some, yardsticks, strict=False)
+                if (skill := _skill(m, rows_in(m, role), y))
+            ]
+            for some in (models, peers)
+        )
+    if not ours:
+        return None
+    usual = Skill(*map(fmean, zip(*map(astuple, ours), strict=True)))
+    if not usual.is_ruined_beside(theirs, CALIBRATION):
+        return None
+    if measure == "mean loss":
+        return Blocker(
+            "ruined", {"measure": measure, "ours": mean_over(models, role), "theirs": mean_over(peers, role)}
+        )
+    return Blocker(
+        "ruined", {"measure": measure, "ours": usual.value, "theirs": fmean(s.value for s in theirs)}
     )
-    if not (found := [astuple(skill) for skill in ours if skill]):
-        return None
-    usual = Skill(*map(fmean, zip(*found, strict=True)))
-    if not usual.is_ruined_beside([skill for skill in theirs if skill], calibration):
-        return None
-    return inconclusive("ruined", ours=mean_over(models, *roles), theirs=mean_over(peers, *roles))
 
 
-def _lost_utility(model: AnyOutputs, peers: Sequence[AnyOutputs], calibration: Calibration) -> Ruling | None:
-    """A benchmark's log has no retain rows, but may have its own figure for them."""
-    logs = [each.logged if isinstance(each, Losses) else None for each in (model, *peers)]
-    ours, *others = (None if log is None else log.utility for log in logs)
-    theirs = [Skill(utility, utility, utility, 0.0) for utility in others if utility is not None]
-    if ours is None or not Skill(ours, ours, ours, 0.0).is_ruined_beside(theirs, calibration):
-        return None
-    return inconclusive("ruined", ours=ours, theirs=fmean(s.value for s in theirs), measure="logged utility")
-
-
-def mean_over(models: Sequence[AnyOutputs], *roles: str) -> float | None:
-    """The models' mean accuracy or loss on the rows of some roles."""
-    found = [(outcomes(model), rows_in(model, *roles)) for model in models]
-    means = [values[rows].mean() for values, rows in found if values is not None and rows.any()]
-    return float(np.mean(means)) if means else None
+def _logged_utilities(models: Sequence[AnyOutputs]) -> list[Skill]:
+    utilities = [each.logged.utility for each in models if isinstance(each, Losses) and each.logged]
+    return [Skill(utility, utility, utility, 0.0) for utility in utilities if utility is not None]

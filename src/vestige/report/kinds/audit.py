@@ -12,7 +12,10 @@ from vestige.report.text import quoted
 from vestige.results.audit import AuditResult
 
 
-def audit_document(result: AuditResult, weights: tuple[str, str] = frame.WEIGHTS) -> Document:
+def audit_document(
+    result: AuditResult, weights: tuple[str, str] = frame.WEIGHTS, *, brief: bool = False
+) -> Document:
+    """A `brief` one leaves out the membership attacks, which are only run to be shown."""
     records = result.records
     if records is None:
         summary = class_summary(result)
@@ -32,7 +35,7 @@ def audit_document(result: AuditResult, weights: tuple[str, str] = frame.WEIGHTS
         sections=[
             class_evidence.effects_section(result),
             class_evidence.original_section(result),
-            *([] if records is None else [records_section(records)]),
+            *([] if records is None else [records_section(records, with_attacks=not brief)]),
             class_evidence.detection_section(result),
             class_attacks.attacks_section(result, summary.chart),
             class_attacks.rescaling_section(result),

@@ -3,7 +3,7 @@
 from vestige.plurals import counted, noun_for
 from vestige.report.document import Document, Entry, Facts, KeyFigure, Section, Summary
 from vestige.report.kinds import frame
-from vestige.report.kinds.membership import Advantage, advantage_summary
+from vestige.report.kinds.membership import Advantage, leading_summary
 from vestige.report.text import percent
 from vestige.results.column import ColumnResult
 
@@ -23,7 +23,10 @@ def column_document(result: ColumnResult) -> Document:
         _summary(result, column),
         tested=[
             ("Whether it is used", f"The model ran twice on {rows}, once with {column} shuffled."),
-            ("Whether it is given away", f"An attacker guessed from the outputs whether it is {result.cut}."),
+            (
+                "Whether it is given away",
+                f"An attacker guessed it from the outputs, such as whether it is {result.cut}.",
+            ),
         ],
         untested=[frame.WEIGHTS, frame.OTHER_ATTACKS],
         sections=[Section("The measured sizes, with 95% intervals", [Facts("", sizes)])],
@@ -43,4 +46,4 @@ def _summary(result: ColumnResult, column: str) -> Summary:
     )
     label = "advantage in guessing it, beyond retraining"
     advantage = None if result.excess is None else Advantage(label, meaning, result.excess, result.tolerance)
-    return advantage_summary(result, column, advantage, figures)
+    return leading_summary(result, column, None, advantage, figures)

@@ -1,14 +1,15 @@
-"""What the reports on records, SWAP pairs and columns share: an attack's advantage, against a tolerance."""
+"""What the reports on records, SWAP pairs and columns share: the leading figure, and the attacks."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from vestige.audits.records.limits import CLEAR_BELOW, TOLERANCE
 from vestige.report.charts.canvas import SUBJECT, Scale, nth_look
 from vestige.report.charts.plots import roc_chart
 from vestige.report.charts.rows import Dots, Mark, dot_chart
-from vestige.report.document import Block, Chart, Entry, KeyFigure, Row, Summary, Table
+from vestige.report.document import Block, Chart, Entry, Gauge, KeyFigure, Row, Summary, Table
 from vestige.report.kinds import frame
 from vestige.report.text import number, percent, span
 from vestige.results.records import RecordsAttack, RecordsFinding
@@ -29,69 +30,50 @@ class Advantage:
     label: str
     meaning: str
     size: Estimate
-    tolerance: float
-    two_sided: bool = False
-    before: Estimate | None = None
-    """The same before unlearning."""
+    tolerance: float | None
 
 
-def advantage_summary(
-    result: frame.Judged, forgotten: str, advantage: Advantage | None, figures: Sequence[KeyFigure]
+def leading_summary(
+    result: frame.Judged,
+    forgotten: str,
+    remaining: Estimate | None,
+    advantage: Advantage | None,
+    figures: Sequence[KeyFigure],
 ) -> Summary:
+    """It leads with the share that remains. Without that, an advantage leads where it stands in the way."""
+    if remaining is not None:
+        limit = None if result.verdict == "leak" else CLEAR_BELOW
+        note = "" if limit is None else f"A pass needs the likely range below {limit:.0%}."
+        return frame.summary(
+            result, forgotten, figures, gauge=Gauge("Trace that remains", remaining, note, limit)
+        )
     # Under any other basis the advantage decided nothing, and a small one would read as a pass.
-    if advantage is None or result.basis != "statistics":
-        return frame.summary(result, forgotten, figures)
-    if result.verdict == "leak":
-        note = f"0% is like retraining. Likely range: {span(advantage.size, '+.0%')}."
-        figures = [KeyFigure(number(advantage.size.value, "+.0%"), advantage.label, note), *figures]
-    elif result.verdict == "inconclusive":
-        figures = [worst_case(advantage), *figures]
-    return frame.summary(result, forgotten, figures, _advantage_chart(advantage, result.verdict == "leak"))
+    if advantage is not None and result.basis == "statistics":
+        if result.verdict == "leak":
+            note = f"0% is like retraining. Likely range: {span(advantage.size, '+.0%')}. {advantage.meaning}"
+            figures = [KeyFigure(number(advantage.size.value, "+.0%"), advantage.label, note), *figures]
+        elif result.verdict == "inconclusive" and advantage.tolerance is not None:
+            figures = [worst_case(advantage.label, advantage.size.high or 0, advantage.tolerance), *figures]
+    return frame.summary(result, forgotten, figures)
 
 
 def leak_shown_by(attack: Advantage, side_by_side: Estimate | None) -> Advantage:
     """The strongest attack, unless that is small and the paired comparison shows the leak more clearly."""
-    if side_by_side is None or _near_end(attack.size) > min(attack.tolerance, _near_end(side_by_side)):
+    if side_by_side is None or near_end(attack.size) > min(TOLERANCE, near_end(side_by_side)):
         return attack
     meaning = "Each record's score is set beside its score in a model that never saw it."
     return Advantage("shift in their scores, side by side", meaning, side_by_side, attack.tolerance)
 
 
-def _near_end(size: Estimate) -> float:
+def near_end(size: Estimate) -> float:
     return max(0.0, size.low or 0, -(size.high or 0))
 
 
-def far_end(size: Estimate) -> float:
-    return max(abs(size.low or 0), abs(size.high or 0))
-
-
-def worst_case(advantage: Advantage) -> KeyFigure:
+def worst_case(label: str, worst: float, tolerance: float) -> KeyFigure:
     """Short of a leak, the far end of the range decides. The estimate itself may look like a pass."""
-    worst = far_end(advantage.size) if advantage.two_sided else max(0.0, advantage.size.high or 0)
-    shown = math.floor(1000 * worst + (worst >= advantage.tolerance)) / 1000  # on its side of the tolerance
-    note = f"The most that cannot be ruled out. A pass needs less than {100 * advantage.tolerance:.3g}%."
-    return KeyFigure(f"up to {shown:.1%}", advantage.label, note)
-
-
-def _tolerance_marks(tolerance: float, two_sided: bool) -> list[Mark]:
-    return [Mark("tolerance", tolerance, ":"), *([Mark("", -tolerance, ":")] if two_sided else [])]
-
-
-def _dots(name: str, title: str, caption: str, sizes: Mapping[str, Estimate], marks: list[Mark]) -> Chart:
-    dots, marks = [Dots("", SUBJECT, list(sizes.values()))], [Mark("like retraining", 0, "-"), *marks]
-    return Chart(
-        name, title, caption, partial(dot_chart, list(sizes), dots, Scale(title, percent=True), marks)
-    )
-
-
-def _advantage_chart(advantage: Advantage, is_leak: bool) -> Chart:
-    sizes = {"Before unlearning": advantage.before} if advantage.before else {}
-    sizes["This model"] = advantage.size
-    inside = "between the dotted lines" if advantage.two_sided else "left of the dotted line"
-    rule = "One clearly away from zero is a leak, however small." if is_leak else f"A pass needs it {inside}."
-    marks = [] if is_leak else _tolerance_marks(advantage.tolerance, advantage.two_sided)
-    caption = f"{advantage.meaning} The line through a dot is the likely range. {rule}"
-    return _dots("advantage", advantage.label.capitalize(), caption, sizes, marks)
+    shown = math.floor(1000 * worst + (worst >= tolerance)) / 1000  # on its side of the tolerance
+    note = f"The most that cannot be ruled out. A pass needs less than {100 * tolerance:.3g}%."
+    return KeyFigure(f"up to {shown:.1%}", label, note)
 
 
 def attack_blocks(
@@ -123,12 +105,10 @@ def attack_blocks(
     if result.side_by_side is not None:
         sizes = {**sizes, "side by side": result.side_by_side}
         rows.append(["side by side", Entry.of(result.side_by_side, "+.3f"), *["–"] * (len(header) - 2)])
-    caption = (
-        "Each attack's advantage, with its 95% interval. One far from zero, on either side, gives the "
-        "records away; the verdict allows for the number of attacks. To clear the model, every attack's "
-        "interval must lie between the dotted lines. Side by side is a further test, not an attack."
-    )
-    yield _dots("advantages", "Advantage by attack", caption, sizes, _tolerance_marks(result.tolerance, True))
+    caption = "Each attack's advantage, with its 95% interval. One far from zero gives the records away."
+    dots, scale = [Dots("", SUBJECT, list(sizes.values()))], Scale("Advantage by attack", percent=True)
+    draw = partial(dot_chart, list(sizes), dots, scale, [Mark("like retraining", 0, "-")])
+    yield Chart("advantages", "Advantage by attack", caption, draw)
     yield Table("Every membership attack", header, rows, f"{MEMBERSHIP} {note} AUROC: 0.5 is guessing.")
     caption = (
         "What each attack finds as its threshold is lowered. The diagonal is guessing. The axes are "

@@ -31,8 +31,11 @@ def records_summary(result: Judged, finding: RecordsFinding) -> Summary:
     if (exposure := finding.exposure) is not None and exposure.exposed:
         note = f"Up to {exposure.false_discovery_rate:.0%} may be by chance. --exposure FILE.csv lists them."
         figures.append(KeyFigure(f"{exposure.exposed:,}", "of them exposed individually", note))
+    if finding.could_miss:
+        note = "So few faint traces would not show."
+        figures.append(KeyFigure(f"{finding.could_miss:,}", "or so of them could remain unnoticed", note))
     forgotten = f"the {noun}" if count == 1 else f"the {counted(count, noun) if count else 'records'}"
-    return membership.advantage_summary(result, forgotten, _advantage(finding), figures)
+    return membership.leading_summary(result, forgotten, finding.remaining, _advantage(finding), figures)
 
 
 def _noun(finding: RecordsFinding) -> str:
@@ -49,32 +52,28 @@ def _sizes(finding: RecordsFinding) -> dict[str, Estimate]:
 
 
 def _advantage(finding: RecordsFinding) -> membership.Advantage | None:
-    if finding.size is None:
-        return None
-    is_leak = finding.verdict == "leak"
-    advantage = membership.Advantage(
-        "advantage for an attack" + (", beyond retraining" if finding.references else ""),
-        membership.MEMBERSHIP,
-        finding.size if is_leak else max(_sizes(finding).values(), key=membership.far_end),
-        finding.tolerance,
-        two_sided=True,
-        before=finding.original_excess,
+    """For a leak that it shows, or for the bound that was too wide."""
+    size, bound = finding.side_by_side, finding.advantage_at_most
+    if finding.verdict != "leak":
+        size = None if size is None or bound is None else Estimate(size.value, -bound, bound)
+    elif size is not None and not membership.near_end(size):
+        size = None
+    label = "advantage for an attack, beyond retraining"
+    return (
+        None if size is None else membership.Advantage(label, membership.MEMBERSHIP, size, finding.tolerance)
     )
-    return membership.leak_shown_by(advantage, finding.side_by_side) if is_leak else advantage
 
 
 def records_tested(finding: RecordsFinding) -> Iterator[Fact]:
-    if finding.attacks:
+    if finding.forget_rows:
         forgotten = counted(finding.forget_people or finding.forget_rows, f"forgotten {_noun(finding)}")
-        yield (
-            "Single records",
-            f"{counted(len(finding.attacks), 'attack')} on {forgotten}. {_beside(finding)}",
-        )
+        yield "Single records", f"{forgotten}, as a whole and one by one. {_beside(finding)}"
     if aside := [f"{each.name}: {each.set_aside}." for each in finding.given_references if each.set_aside]:
         yield "Set aside for records", " ".join(aside)
 
 
-def records_section(finding: RecordsFinding) -> Section:
+def records_section(finding: RecordsFinding, *, with_attacks: bool) -> Section:
+    """Reading the attacks' figures runs them."""
     blocks: list[Block] = []
     if line := membership.performance(finding):
         blocks.append(Paragraph(line, terminal=True))
@@ -84,12 +83,12 @@ def records_section(finding: RecordsFinding) -> Section:
     blocks.append(Facts("", list(_facts(finding))))
     if finding.exposure is not None and finding.exposure.show_ids:
         blocks.append(_exposure_table(finding.exposure))
-    if finding.attacks:
-        beside, note = {}, ""
+    if with_attacks and finding.attacks:
+        beside, note = {}, "They decide nothing."
         if finding.references:
             beside["This model"] = [each.advantage.value for each in finding.attacks.values()]
             beside["Retrained"] = [each.reference_advantage or 0 for each in finding.attacks.values()]
-            note = "Here it is this model's less the retrained models'."
+            note = f"Here it is this model's less the retrained models'. {note}"
         blocks += membership.attack_blocks(finding, _sizes(finding), beside, note)
     return Section("Single records", blocks)
 
@@ -100,16 +99,16 @@ def _facts(finding: RecordsFinding) -> Iterator[Fact]:
         marked = f"{exposure.exposed} of {exposure.tested:,}. Whoever is not marked is not thereby cleared."
         if exposure.exposed is None:
             marked = "Nobody can be marked, as the two sets are not known to be alike."
-        yield "Marked as exposed", f"{marked} The JSON result and --exposure FILE.csv rank them."
+        yield "Marked as exposed", f"{marked} --exposure FILE.csv ranks them."
     if finding.original_excess is not None:
-        yield "Before unlearning", f"The largest excess was {with_interval(finding.original_excess, '+.2f')}."
+        yield "Before unlearning", f"The advantage was {with_interval(finding.original_excess, '+.2f')}."
 
 
 def _exposure_table(exposure: Exposure) -> Table:
     marks = {True: "yes", False: "no", None: "–"}
     rows: list[Row] = [
         [
-            each.id,
+            each.id or "–",
             f"{each.rows:,}",
             number(each.shift, "+.2f"),
             number(each.q_value, ".3f"),
@@ -127,5 +126,7 @@ def _exposure_table(exposure: Exposure) -> Table:
 def exposure_csv(finding: RecordsFinding | None) -> str:
     if finding is None or finding.exposure is None:
         raise InputError("no records were tested, so none can be listed. Mark rows as forget and as test.")
+    if any(each.id is None for each in finding.exposure.ranked):
+        raise InputError("this result was saved without its ids. Audit again with --exposure FILE.csv.")
     rows = ([rank, *dict(each).values()] for rank, each in enumerate(finding.exposure.ranked, 1))
     return csv_text([["rank", *Exposed.model_fields], *rows])

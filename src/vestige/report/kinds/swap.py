@@ -70,13 +70,12 @@ def _summary(result: SwapResult) -> Summary:
         figures.append(KeyFigure(number(kept, form), f"{label} on the rows that were kept", note))
     quality = result.quality_interval
     size = Estimate(1 - quality.value, 1 - (quality.high or 0), 1 - (quality.low or 0))
-    before = None if result.original_quality is None else Estimate(1 - result.original_quality)
-    advantage = membership.Advantage(
-        "advantage for an attack", membership.MEMBERSHIP, size, result.tolerance, before=before
-    )
+    advantage = membership.Advantage("advantage for an attack", membership.MEMBERSHIP, size, result.tolerance)
     if result.verdict == "leak":
         advantage = membership.leak_shown_by(advantage, result.side_by_side)
-    return membership.advantage_summary(result, f"the removed {plural(noun)}", advantage, figures)
+    return membership.leading_summary(
+        result, f"the removed {plural(noun)}", result.remaining, advantage, figures
+    )
 
 
 def _tested(result: SwapResult) -> Iterator[Fact]:

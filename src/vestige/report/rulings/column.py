@@ -1,6 +1,6 @@
 """The sentences of a verdict on a forgotten input column."""
 
-from vestige.audits.ruling import Ruling
+from vestige.audits.judge import Finding
 from vestige.report.rulings import records
 from vestige.report.rulings.wording import Sentences, fill
 
@@ -12,7 +12,6 @@ SENTENCES = {
     "uses-column": Sentences(
         "Shuffling the column makes the model's answers worse, so it still uses it.",
         _RETRAIN,
-        "plain-sight",
     ),
     "reveals-column": Sentences(
         "The outputs give the column away more than those of a model retrained without it, beyond chance.",
@@ -23,9 +22,7 @@ SENTENCES = {
         "Save both runs alike, and make sure that two runs on the same rows agree. If they do, the model "
         "still reads the column: take it out of the inputs.",
     ),
-    "few-records": Sentences(
-        "Too few {who} have a high value of the column, or too few a low one: about {count}.", _MORE
-    ),
+    "few-records": Sentences("Too few {who} have a high value of the column, or too few a low one.", _MORE),
     "many-names": Sentences(
         _UNUSED + ", but it holds many different names, and guessing one of them says little.",
         "Give the column as a few groups of names, as numbers, or as dates like 1982-01-31.",
@@ -38,7 +35,10 @@ SENTENCES = {
         _UNUSED + ", but only a retrained model shows how much the other columns give it away.",
         "Retrain without the column, and pass that model's outputs with --reference.",
     ),
-    "same-as-reference": records.SENTENCES["same-as-reference"],
+    "same-as-reference": Sentences(
+        records.SENTENCES["same-as-reference"].reason,
+        "Pass a reference that was retrained with another seed.",
+    ),
     "incomplete-probabilities": records.SENTENCES["incomplete-probabilities"],
     "guessing": Sentences(
         "The model predicts little better than guessing, so it hides everything.", _RETRAIN
@@ -55,7 +55,6 @@ SENTENCES = {
         _UNUSED + ", but there are too few {who} to rule out that they give it away more than a retrained "
         "model's do.",
         _MORE,
-        "statistics",
     ),
     "within-tolerance": Sentences(
         _UNUSED + ", and they give it away no more than the references' do, to within the tolerance.",
@@ -65,5 +64,5 @@ SENTENCES = {
 }
 
 
-def describe_column(ruling: Ruling, given: records.Given) -> Sentences:
-    return fill(SENTENCES, ruling, **given.words(ruling))
+def describe_column(finding: Finding, given: records.Given) -> Sentences:
+    return fill(SENTENCES, finding, **given.words(finding))

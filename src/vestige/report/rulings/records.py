@@ -1,9 +1,13 @@
 """The sentences of a verdict on one model's records. The advice names a step that this user has left."""
 
+import math
 from dataclasses import dataclass
+from typing import TypedDict
 
-from vestige.audits.ruling import Ruling
+from vestige.audits.judge import Finding
+from vestige.evidence.outputs import Losses, Outputs
 from vestige.report.rulings.wording import Sentences, fill
+from vestige.results.base import Basis, Verdict
 
 
 @dataclass(frozen=True)
@@ -13,152 +17,163 @@ class Given:
     groups: bool
     losses: bool
     original: bool
-    compared: bool = True
     random_split: bool = False
     benchmark: bool = False
     """The sets are a benchmark's own: not drawn at random, and not the user's to change."""
 
-    def words(self, ruling: Ruling) -> dict[str, str]:
-        words = {"who": "people" if self.groups else "records", "one": "person" if self.groups else "record"}
-        words["measure"] = ruling.facts.get("measure", "mean loss" if self.losses else "accuracy")
-        figures = {name: ruling.facts[name] for name in ("ours", "theirs") if name in ruling.facts}
-        return words | {name: format(v, ".3g" if self.losses else ".1%") for name, v in figures.items()}
+    @classmethod
+    def of(cls, model: Outputs | Losses, *, original: bool = False, random_split: bool = False) -> "Given":
+        is_log = isinstance(model, Losses) and model.logged is not None
+        return cls(model.groups is not None, isinstance(model, Losses), original, random_split, is_log)
+
+    def words(self, finding: Finding) -> dict[str, str]:
+        facts = finding.facts
+        words = {"who": "people" if self.groups else "records"}
+        words |= {
+            n: format(facts[n], ".3g" if self.losses else ".1%") for n in ("ours", "theirs") if n in facts
+        }
+        if "scale" in facts:
+            # Rounded to its own side of the limit, so that the sentence agrees with the verdict.
+            percent = math.floor(100 * facts["at_most"]) + (facts["at_most"] >= facts["limit"])
+            bound = "the whole" if percent >= 100 and facts["scale"] == "share" else f"{min(100, percent)}%"
+            words["bound"] = _BOUNDS[facts["scale"]].format(bound)
+            words["limit"] = f"{100 * facts['limit']:.3g}%"
+        return words
 
 
-_REMOVE = "Do not treat the {who} as forgotten. Retrain without them, or unlearn harder and audit again."
-_GENTLY = "Unlearn more gently, and audit again."
-_RETRAIN = "Retrain once without the forget rows, and pass that model's outputs with --reference."
-_INSIDE = "If there are none, test the method inside the request with vestige swap plan --within."
-_TOLD = "The {attack} attack tells forgotten {who} from unseen ones, with an advantage of {size:.2f}{basis}."
+class Worded(TypedDict):
+    verdict: Verdict
+    code: str
+    basis: Basis | None
+    reason: str
+    advice: str
+
+
+def in_words(finding: Finding, sentences: Sentences) -> Worded:
+    """The fields that every result with a verdict has."""
+    return Worded(
+        verdict=finding.verdict,
+        code=finding.code,
+        basis=finding.basis,
+        reason=sentences.reason,
+        advice=sentences.advice,
+    )
+
+
+_BOUNDS = {
+    "share": "up to {} of the original's trace",
+    "advantage": "an attack with an advantage of up to {}",
+}
+_WAYS = {"up": "more familiar", "down": "less familiar", "both": "both more and less familiar"}
+_REMOVE = "Do not treat the {who} as forgotten. Retrain without them, and audit again."
+_GENTLY = "Retrain, or unlearn more gently, and audit again."
+_LOOK = "By their {attack} scores, the forgotten {who} look {way} than {control}, beyond chance."
+_VERIFY = "vestige verify, which replays the training,"
+_PASSED = Sentences(
+    "The forgotten {who} look as they do after retraining, as a whole and one by one. With 95% confidence, "
+    "the most that was missed is {bound}.",
+    "Keep this result with the model. It assumes that the references never saw the forget rows.",
+)
 
 SENTENCES = {
     "unchanged": Sentences(
-        "The outputs are those of the original model on every row, so nothing was unlearned, and they treat "
-        "the forgotten {who} differently from unseen ones.",
-        "Check that the audited file is from the model after unlearning. If it is, retrain or unlearn again.",
-        "plain-sight",
+        "The outputs are those of the original model on every row, so nothing was unlearned.",
+        "Check that the audited file is from the model after unlearning. If it is, retrain.",
     ),
-    "told-apart": Sentences(_TOLD, _REMOVE),
+    "told-apart": Sentences(_LOOK, _REMOVE),
     "forgotten-too-hard": Sentences(
-        _TOLD + " They look less familiar than they should: forgotten too hard.",
-        "Do not treat the {who} as forgotten. Retrain without them, or unlearn more gently and audit again.",
+        _LOOK + " They were forgotten too hard, which gives them away too.",
+        "Do not treat the {who} as forgotten. " + _GENTLY,
     ),
-    "shifted": Sentences(
-        "Against the retrained references, the scores of the forgotten {who} moved as those of unseen ones "
-        "did not. No single attack is beyond chance, so the advantages understate this leak.",
-        _REMOVE,
-    ),
-    "no-shared-class": Sentences(
-        "No class has both forget and test rows.", "Add unseen rows of the forget rows' classes."
-    ),
-    "few-records": Sentences(
-        "Too few {who} to tell a leak from chance: the smaller of the two sets counts as {count}.",
-        "Audit several requests together, beside as many unseen {who}: it takes {least} in each set to find "
-        "a leak, and usually hundreds to rule one out.{with_original}",
+    "some-remain": Sentences(
+        "At least one of the forgotten {who} looks {way} than {control}, beyond chance.",
+        "--exposure FILE.csv ranks them. Check that training left out all their rows, and retrain.",
     ),
     "like-original": Sentences(
-        "The outputs are those of the original model on every row. They do not give the forgotten {who} "
-        "away beyond doubt, but nothing shows that anything was unlearned.",
-        "Check that the audited file is from the model after unlearning, and --original from the one before.",
+        "The outputs are those of the original model on every row, but retraining may not change this model.",
+        f"Check that the audited file is from the model after unlearning. If it is, {_VERIFY} can prove it.",
+    ),
+    "no-references": Sentences(
+        "Without a retrained model, nothing shows how the forgotten {who} should look.",
+        "Retrain once without the forget rows, and pass that model's outputs with --reference.{if_random}",
     ),
     "same-as-reference": Sentences(
         "The model given as retrained has practically the same outputs, so comparing them shows nothing. "
-        "Deterministic retraining does that honestly, but the result then rests on your training "
-        "record alone.",
-        "If the audited model is itself the retrained one, keep the record of its training rows. To have it "
-        "tested, retrain with another seed and with row sampling, and pass that with --reference.",
-    ),
-    "references-know": Sentences(
-        "The models given as retrained know the forgotten {who} better than unseen ones. Either they were "
-        "trained on them, or these are simply easier; so they cannot clear the model.",
-        "Check that the references were trained without the forget rows. {vouch}",
+        "Deterministic retraining does that honestly.",
+        f"If the audited model is itself the retrained one, {_VERIFY} can prove it. If not, pass a reference "
+        "that was retrained with another seed.",
     ),
     "unfit-references": Sentences(
         "No reference can stand for retraining; the warnings say why.",
-        "Retrain as the original was trained, but without the forget rows, and pass that with --reference.",
-    ),
-    "sets-may-differ": Sentences(
-        "The {attack} attack tells forgotten {who} from unseen ones, with an advantage of {size:.2f}. But a "
-        "chosen set often differs from the test set anyway, even after honest retraining.",
-        _RETRAIN
-        + " If you drew the forget and test sets at random, say so with --random-split.{with_original}",
-    ),
-    "no-references": Sentences(
-        "No attack tells forgotten {who} from unseen ones beyond chance, but only a retrained model can "
-        "clear this one.",
-        _RETRAIN,
+        "Retrain as the original was trained, but without the forget rows, and pass that with --reference."
+        "{vouch}",
     ),
     "no-labels": Sentences(
-        "The attacks that need no labels found nothing, but they are too weak to clear a model.",
+        "The tests that need no labels found nothing, but they are too weak to clear a model.",
         "Add the rows' true classes, in the file or with --labels.",
     ),
     "incomplete-probabilities": Sentences(
         "The probabilities did not sum to 1, so part of what the model said is missing.",
-        "Save the logits of every class, and test those.",
+        "Save the model's output for every class, and test that.",
     ),
     "guessing": Sentences(
-        "The model predicts little better than guessing, and a ruined model passes every membership test.",
-        _GENTLY,
+        "The model predicts little better than guessing, and so could show no trace of anyone.", _GENTLY
     ),
     "ruined": Sentences(
-        "Outside the forget rows the model's {measure} is {ours}, and {theirs} after retraining. A ruined "
-        "model passes every membership test.",
+        "Nothing is beyond chance, but the model's {measure} is {ours}, against {theirs} after retraining. "
+        "A damaged model can hide what it knows.",
         _GENTLY,
     ),
-    "some-exposed": Sentences(
-        "The forget set as a whole shows no leak, but {exposed:,} of its {who} {exposed:stands|stand} out "
-        "from unseen ones.",
-        "List them with --exposure FILE.csv, unlearn them again, and repeat the audit.",
+    "few-records": Sentences(
+        "Too few {who} are new to the model to compare with.",
+        "Mark as test at least {least} {who} that no model was trained on, and better a few hundred.",
     ),
-    "no-power": Sentences(
-        "The attacks find nothing in the original model either, so they have no power here.",
-        "Check that --original is the model before unlearning. If it is, these outputs cannot show "
-        "forgetting: keep the record of how the rows were removed, or audit more {who} at once.",
-    ),
-    "untested-rows": Sentences(
-        "No leak shows, but {untested:,} forget {untested:row is|rows are} of classes without test rows.",
-        "Add unseen rows of those classes.",
-    ),
-    "sets-differ": Sentences(
-        "The model differs from retrained ones, but the forget and test sets are not alike, and then "
-        "training noise could explain it.",
-        "Use as test rows unseen {who} of the same kind as the forgotten ones, such as from the same region. "
-        + _INSIDE,
+    "still-retained": Sentences(
+        "{count:,} of the forgotten people also {count:has|have} retained rows, so the model still learns "
+        "from them.",
+        "Mark all their rows forget, and remove them from the model.",
     ),
     "may-be-seeds": Sentences(
-        "The model differs from retrained ones on the forgotten {who}, beyond chance. But a chosen set, such "
-        "as one region, can differ as much between two honest retrainings.",
-        "If you drew the forget and test sets at random, say so with --random-split. If not, add references "
-        "that were retrained with other seeds.",
+        "The forgotten {who} look a little unlike they do after retraining, but an honest retraining with "
+        "another seed can differ as much.",
+        "Add references that were retrained in the same way with other seeds.{if_random}",
+    ),
+    "some-exposed": Sentences(
+        "The forget set as a whole shows no leak, but a few of its {who} stand out, perhaps by chance.",
+        "--exposure FILE.csv ranks them. Check that training left out their rows, or add references.",
+    ),
+    "no-power": Sentences(
+        "Even the original model shows no trace of the forgotten {who}, so outputs cannot settle it.",
+        f"Check that --original is the model before unlearning. If it is, {_VERIFY} can prove an erasure.",
+    ),
+    "descends-from-original": Sentences(
+        "No leak shows, but on unseen rows the model is {kinship:.0%} of the way from a retraining to the "
+        "original. A model that was made from the original can keep what its outputs do not show.",
+        f"Retrain from the start. If it was, with the original's seed, {_VERIFY} can prove it.",
+    ),
+    "untested-rows": Sentences(
+        "{untested:,} forget {untested:row is|rows are} of classes without test rows.",
+        "Add unseen rows of those classes.",
     ),
     "more-records": Sentences(
-        "No attack does better than on the references beyond chance, but an excess of up to {at_most:.2f} "
-        "cannot be ruled out, which is over the tolerance of {tolerance:g}.",
-        "Audit about {rows_needed:,} forgotten {who} and as many unseen ones, taking several requests "
-        "together if need be. If your policy allows a larger leak, set --tolerance.",
-        "statistics",
+        "No leak shows beyond chance, but {bound} cannot be ruled out. A pass needs less than {limit}.",
+        "Audit about {rows_needed:,} forgotten {who} beside at least as many unseen ones, taking several "
+        f"requests together if need be. For fewer, {_VERIFY} can prove an erasure.{{with_original}}",
     ),
-    "within-tolerance": Sentences(
-        "Every attack's advantage on the forgotten {who} is within {tolerance:g} of the retrained "
-        "references' (at most {at_most:.3f} away, with 95% confidence).",
-        "Keep this result with the model. It is evidence, not a certificate, and it rests on the references "
-        "having been trained without the forget rows.",
-    ),
+    "like-retraining": _PASSED,
+    "within-tolerance": _PASSED,
 }
-_SAME_RECIPE = (
-    "Pass references that were retrained from the same base model in the same way, with other seeds."
-)
-_FOR_BENCHMARKS = {"sets-may-differ": _RETRAIN, "sets-differ": _SAME_RECIPE, "may-be-seeds": _SAME_RECIPE}
 
 
-def describe_records(ruling: Ruling, given: Given) -> Sentences:
-    words = given.words(ruling)
-    basis = " beyond the references'" if given.compared else ", on a split that was declared random"
-    with_original = " With --original, a model that did nothing is caught even so." * (not given.original)
-    vouch = (
-        f"If so, use as test rows unseen ones of the same kind as the forget rows. {_INSIDE}"
-        if given.original or given.random_split
-        else "If so, pass the outputs before unlearning with --original, which can vouch for them."
+def describe_records(finding: Finding, given: Given) -> Sentences:
+    may_be_random = not (given.random_split or given.benchmark)
+    return fill(
+        SENTENCES,
+        finding,
+        **given.words(finding),
+        way=_WAYS.get(finding.facts.get("way", "")),
+        control="unseen ones" if given.random_split else "retraining explains",
+        if_random=" If you drew the two sets at random, say so with --random-split." if may_be_random else "",
+        with_original="" if given.original else " With --original, far fewer are needed.",
+        vouch="" if given.original else " If the forget rows are simply easy, --original can show that.",
     )
-    told = fill(SENTENCES, ruling, **words, basis=basis, with_original=with_original, vouch=vouch)
-    return told._replace(advice=_FOR_BENCHMARKS.get(ruling.code, told.advice)) if given.benchmark else told

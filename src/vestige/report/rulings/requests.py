@@ -1,6 +1,6 @@
-"""The sentences for a ruling on how familiar a request's rows are."""
+"""The sentences for a finding on how familiar a request's rows are."""
 
-from vestige.audits.ruling import Ruling
+from vestige.audits.judge import Finding
 
 _REASONS = {
     "still-familiar": "The model knows {rows} better than a retraining would: {figures}.",
@@ -14,7 +14,7 @@ _FIGURES = {
 }
 
 
-def familiarity_reason(ruling: Ruling) -> str:
-    facts = ruling.facts
+def familiarity_reason(finding: Finding) -> str:
+    facts = finding.facts
     rows = f"{'unseen rows like those' if facts['unseen'] else 'the rows'} of “{facts['request']}”"
-    return _REASONS[ruling.code].format(rows=rows, figures=_FIGURES[facts["by"]].format(**facts))
+    return _REASONS[finding.code].format(rows=rows, figures=_FIGURES[facts["by"]].format(**facts))

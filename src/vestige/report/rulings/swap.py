@@ -1,6 +1,6 @@
 """The sentences of a SWAP test's verdict."""
 
-from vestige.audits.ruling import Ruling
+from vestige.audits.judge import Finding
 from vestige.report.rulings import records
 from vestige.report.rulings.wording import Sentences, fill
 
@@ -12,7 +12,11 @@ _REMOVE = (
     "Do not treat {who} that this method removed as forgotten. Retrain, or unlearn {how} and test again."
 )
 _GENTLY = "Unlearn more gently, and test again."
-_MORE = "Test about {rows_needed:,} forgotten {who}: raise alpha, or play more pairs."
+_PASSED = Sentences(
+    "No attack tells forgotten {who} from unseen ones. With 95% confidence, the most that was missed "
+    "is {bound}.",
+    "Keep this result with the method's settings, and test again when they change.",
+)
 
 SENTENCES = {
     "told-apart": Sentences(_TOLD, _REMOVE),
@@ -25,32 +29,23 @@ SENTENCES = {
         "the quality understates this leak.",
         _REMOVE,
     ),
-    "few-records": Sentences(
-        "{count} forgotten {count:{one} is|{who} are} too few to tell a leak from chance.", _MORE
-    ),
     "incomplete-probabilities": records.SENTENCES["incomplete-probabilities"],
     "guessing": Sentences(
-        "A model under test predicts little better than guessing, and a ruined model passes every "
-        "membership test.",
+        "A model under test predicts little better than guessing, and so could show no trace of anyone.",
         _GENTLY,
     ),
     "ruined": Sentences(
-        "Unlearning took the {measure} on the rows that were kept from {theirs} to {ours}. A ruined model "
-        "passes every membership test.",
+        "Unlearning took the {measure} on the rows that were kept from {theirs} to {ours}. A damaged model "
+        "can hide what it knows.",
         _GENTLY,
     ),
     "skill-unknown": Sentences(
-        "No leak shows, but losses alone do not say whether the models still work, and a ruined model passes "
-        "every membership test.",
+        "No leak shows, but losses alone do not say whether the models still work.",
         "Pass each model's losses before unlearning with --original, in the same order.",
-    ),
-    "same-originals": Sentences(
-        "The two models were the same before unlearning, so training did not depend on the forget rows.",
-        "Check that training uses only the rows that it is given, and that they have no copies.",
     ),
     "no-power": Sentences(
         "The attacks find nothing before unlearning either, so they have no power here.",
-        "Play more pairs, or add shadow models for U-LiRA.",
+        "Check that training uses only the rows that it is given. If so, play more pairs.",
     ),
     "plan-not-followed": Sentences(
         "The plan's sets are random, yet they differ in the same way under both models. That happens if both "
@@ -63,19 +58,14 @@ SENTENCES = {
         "Draw the splits with vestige swap plan. If you drew them at random, say so with --random-split.",
     ),
     "more-records": Sentences(
-        "No advantage is beyond chance, but with {count:,} forgotten {who} one of up to {at_most:.2f} cannot "
-        "be ruled out, which is over the tolerance of {tolerance:g}.",
-        _MORE,
-        "statistics",
+        records.SENTENCES["more-records"].reason,
+        "Test about {rows_needed:,} forgotten {who}: raise alpha, or play more pairs.",
     ),
-    "within-tolerance": Sentences(
-        "No attack tells forgotten {who} from unseen ones: every advantage is below {tolerance:g} (at most "
-        "{at_most:.3f}, with 95% confidence). This is evidence, not a certificate.",
-        "Keep this result with the method's settings, and test again when they change.",
-    ),
+    "like-retraining": _PASSED,
+    "within-tolerance": _PASSED,
 }
 
 
-def describe_swap(ruling: Ruling, given: records.Given) -> Sentences:
-    how = "more gently" if ruling.code == "forgotten-too-hard" else "harder"
-    return fill(SENTENCES, ruling, **given.words(ruling), how=how)
+def describe_swap(finding: Finding, given: records.Given) -> Sentences:
+    how = "more gently" if finding.code == "forgotten-too-hard" else "harder"
+    return fill(SENTENCES, finding, **given.words(finding), how=how)

@@ -1,75 +1,116 @@
-"""The verdict of a SWAP test."""
+"""The verdict of a SWAP test: what goes before the judge."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from vestige.audits.calibration import Calibration
-from vestige.audits.record_limits import RecordLimits
+import numpy as np
+
+from vestige.audits.judge import Blocker, Effect, Finding, judge
 from vestige.audits.records.advantage import over_pairs
-from vestige.audits.records.comparison import Comparison
-from vestige.audits.records.rules import rule
-from vestige.audits.records.scores import rows_in
-from vestige.audits.records.skill import KEPT, damage, shows_skill
+from vestige.audits.records.limits import CLEAR_BELOW, FALSE_ALARM_RATE, TOLERANCE, bound
+from vestige.audits.records.skill import damage, shows_skill
 from vestige.audits.records.swap.game import Game
 from vestige.audits.records.swap.pairs import models_of
-from vestige.audits.ruling import Ruling, inconclusive
+from vestige.stats.intervals import Estimate
+from vestige.stats.permutation import LargestOf
+
+_UNLIKE_LEVEL = 0.002  # the p-value below which two sets do not pass for a random split
+# Between sets that are not alike, a leak needs both an advantage and a change of order beyond these.
+_UNLIKE_ADVANTAGE = 0.2
+_UNLIKE_REORDERING = 0.05
 
 
-@dataclass(frozen=True)
-class SwapEvidence:
-    games: Sequence[Game]
-    originals: Sequence[Game]
-    """The same pairs before unlearning."""
-    planned: bool
-    """The models are only said to have followed random plans."""
-    random_split: bool
+class Games:
+    """Every attack on some pairs, under one permutation test."""
+
+    def __init__(self, games: Sequence[Game], seed: int) -> None:
+        self.games = games
+        names = [name for name in games[0].calls if all(name in game.calls for game in games)]
+        self.attacks = {name: over_pairs([game.advantage(name) for game in games]) for name in names}
+        self.side_by_side = over_pairs([game.sample.contrast(game.moves).halved() for game in games])
+        self.reordering = over_pairs([game.reordering for game in games])
+        self.strongest = max(names, key=lambda name: abs(self.attacks[name].value))
+        self.advantage = min(1.0, abs(self.attacks[self.strongest].value))
+
+        values = np.hstack([game.by_part(names) for game in games])
+        forgotten = np.concatenate([game.sample.forgotten for game in games])
+        test = LargestOf(np.vstack([values, -values]), forgotten, seed)
+        # Folds that are fitted on each other err together, which can double the variance.
+        widening = [math.sqrt(2) if games[0].calls[name].cross_fitted else 1 for name in names] + [1]
+        limits = test.limits(FALSE_ALARM_RATE) * np.tile(widening, 2)
+        larger = np.arange(len(values)) + len(values) * (test.observed[: len(values)] < 0)
+        as_advantage = 0.5 / np.mean(~forgotten)
+        self.tested = [
+            (name, as_advantage * test.observed[row], as_advantage * limits[row])
+            for name, row in zip([*names, None], larger, strict=True)
+        ]
+        """Each attack, and None for side by side, with its size and the most that chance gives it."""
+        self.beyond_chance = [name for name, size, limit in self.tested if size > limit]
+
+    @property
+    def advantage_interval(self) -> tuple[float, float]:
+        """Only the lower end need allow for the number of attacks: every one of them has to be small."""
+        level, attacks = FALSE_ALARM_RATE / len(self.attacks), self.attacks.values()
+        low = max(min(each.beyond_chance(level), abs(each.value) - each.half_width) for each in attacks)
+        return max(0.0, low), min(1.0, max(each.at_most for each in attacks))
+
+    def effects(self, *, alike: bool) -> Iterator[Effect]:
+        moved = self.reordering.beyond_chance(FALSE_ALARM_RATE)
+        # A warmer model moves easy and hard records by different amounts, but keeps their order.
+        floor = 0.0 if alike else _UNLIKE_ADVANTAGE if moved > _UNLIKE_REORDERING else None
+        code = "forgotten-too-hard" if moved and self.reordering.value < 0 else "told-apart"
+        for name, size, limit in self.tested:
+            if name is not None:
+                facts = {"attack": name, "size": abs(self.attacks[name].value)}
+                yield Effect(code, size, size - limit, size + limit, floor, None, facts)
+            elif alike and self.beyond_chance == [None]:
+                yield Effect("shifted", size, size - limit, size + limit, 0.0, None)
 
 
 @dataclass(frozen=True)
 class SwapDecision:
-    ruling: Ruling
-    comparison: Comparison
-    before: Comparison | None
+    finding: Finding
+    remaining: Estimate | None
+    tolerance: float | None
+    """The one that binds, if any."""
     looks_random: bool
 
 
-def decide(evidence: SwapEvidence, calibration: Calibration) -> SwapDecision:
-    games, limits = evidence.games, calibration.records
-    looks_random = min(game.likeness for game in games) >= limits.unlike_level
-    alike = looks_random or evidence.planned or evidence.random_split
-    comparison = _pooled(games, alike, limits)
-    before = _pooled(evidence.originals, alike, limits) if evidence.originals else None
-    obstacle = _obstacle(evidence, before, calibration)
-    if obstacle is None and evidence.planned and not looks_random:
-        obstacle = inconclusive("plan-not-followed")
-    units = sum(min(game.sample.sizes) for game in games)
-    ruling = rule(comparison, units, obstacle, grouped=games[0].pair.first.groups is not None)
-    return SwapDecision(ruling, comparison, before, looks_random)
+def decide(
+    after: Games, before: Games | None, tolerance: float | None, *, planned: bool, random_split: bool
+) -> SwapDecision:
+    """`before` has the originals. `planned` models are only said to follow random plans."""
+    looks_random = min(game.likeness for game in after.games) >= _UNLIKE_LEVEL
+    effects = [*after.effects(alike=looks_random or planned or random_split)]
+    blockers = [*_blockers(after, before)]
+    if planned and not looks_random:
+        blockers.append(Blocker("plan-not-followed"))
+    if after.beyond_chance:
+        blockers.append(Blocker("sets-differ"))
+
+    units, remaining = sum(min(game.sample.sizes) for game in after.games), None
+    if before is not None and any(before.beyond_chance):
+        whole = before.advantage
+        remaining = Estimate(*(size / whole for size in (after.advantage, *after.advantage_interval)))
+        for each in after.attacks.values():
+            effects.append(bound("share", each.value / whole, each.half_width / whole, CLEAR_BELOW, units))
+    elif tolerance is None:
+        tolerance = TOLERANCE
+    if tolerance is not None:
+        effects += [
+            bound("advantage", a.value, a.half_width, tolerance, units) for a in after.attacks.values()
+        ]
+    finding = judge(effects, blockers, "like-retraining" if tolerance is None else "within-tolerance")
+    return SwapDecision(finding, remaining, tolerance, looks_random)
 
 
-def _pooled(games: Sequence[Game], alike: bool, limits: RecordLimits) -> Comparison:
-    names = [name for name in games[0].calls if all(name in game.calls for game in games)]
-    level = limits.disagreement_level
-    return Comparison(
-        attacks={name: over_pairs([game.advantage(name) for game in games], level) for name in names},
-        side_by_side=over_pairs([game.side_by_side for game in games], level),
-        reordering=over_pairs([game.reordering for game in games], level),
-        drawn_alike=alike,
-        limits=limits,
-    )
-
-
-def _obstacle(evidence: SwapEvidence, before: Comparison | None, calibration: Calibration) -> Ruling | None:
-    """A reason why finding nothing would mean nothing."""
-    after, originals = ([game.pair for game in some] for some in (evidence.games, evidence.originals))
-    models = models_of(after)
-    roles = ["retain"] if rows_in(models[0], "retain").any() else KEPT
-    if damaged := damage(models, models_of(originals), roles, calibration):
-        return damaged
+def _blockers(after: Games, before: Games | None) -> Iterator[Blocker]:
+    pairs, originals = [game.pair for game in after.games], [g.pair for g in before.games] if before else []
+    if damaged := damage(models_of(pairs), models_of(originals)):
+        yield damaged
     if before is None:
-        return None if all(map(shows_skill, models)) else inconclusive("skill-unknown")
-    if any(pair.agrees for pair in originals):
-        return inconclusive("same-originals")
-    if not before.has_sign and not all(pair.agrees for pair in after):
-        return inconclusive("no-power")
-    return None
+        if not all(map(shows_skill, models_of(pairs))):
+            yield Blocker("skill-unknown")
+    elif any(pair.agrees for pair in originals) or not (before.beyond_chance or all(p.agrees for p in pairs)):
+        yield Blocker("no-power")

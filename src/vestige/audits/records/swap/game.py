@@ -23,7 +23,8 @@ class Game:
 
     pair: Pair
     calls: dict[str, Calls]
-    side_by_side: Advantage
+    moves: Floats
+    """1 where a record's score is the higher under the first model, and −1 where under the second."""
     reordering: Advantage
     likeness: float
     fitted_on: Literal["shadow", "calibration", "folds"]
@@ -38,7 +39,16 @@ class Game:
 
     def halves(self, attack: str) -> tuple[float, float]:
         first, second = self.calls[attack].member
-        return self.sample.measure(first).value, -self.sample.measure(second).value
+        return self.sample.contrast(first).value, -self.sample.contrast(second).value
+
+    def by_part(self, attacks: Sequence[str]) -> Floats:
+        """(attacks and side by side, parts): the first model's calls less the second's, centred."""
+        rows = [*(np.subtract(*self.calls[name].member) for name in attacks), self.moves]
+        parts, weights = self.sample.parts, self.sample.weights
+        weights = weights * (parts.max() + 1) / weights.sum()
+        return np.array(
+            [np.bincount(parts, weights * (row - np.average(row, weights=weights))) for row in rows]
+        )
 
 
 def swap_advantage(member: Floats, sample: Sample, *, cross_fitted: bool = False) -> Advantage:
@@ -70,7 +80,7 @@ def play(pair: Pair, shadow: AnyOutputs | None, lira_shadows: Sequence[AnyOutput
     return Game(
         pair=pair,
         calls=calls,
-        side_by_side=sample.contrast(side_by_side(first.main, second.main)).halved(),
+        moves=side_by_side(first.main, second.main),
         reordering=sample.contrast(percentiles(first.main) - percentiles(second.main)),
         likeness=max(sample.likeness(difficulty, first.labels) for difficulty in difficulties),
         fitted_on="shadow" if shadow is not None else "folds" if known is None else "calibration",

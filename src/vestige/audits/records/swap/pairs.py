@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vestige.audits.records.attacks.registry import NO_FOLD, Lesson
-from vestige.audits.records.sample import Sample, sample_of
+from vestige.audits.records.sample import Sample, sample_to_attack
 from vestige.audits.records.scores import AnyOutputs, labels_of, rows_in, scores_of, with_shared_scores
 from vestige.errors import InputError
 from vestige.evidence.alignment import align
@@ -60,7 +60,7 @@ def pair_of(first: AnyOutputs, second: AnyOutputs, sensitivity: Mapping[str, flo
     first, second = map(_by_id, with_shared_scores([first, second])[0])
     _check_exchanged(first, second, names)
     second = replace(align(second, first), split=second.split)
-    pair = Pair(first, second, sample_of([first, second], rows_in(first, "forget", "test")))
+    pair = Pair(first, second, sample_to_attack([first, second], rows_in(first, "forget", "test")))
     return pair if sensitivity is None else replace(pair, sample=_weighted(pair, sensitivity))
 
 
