@@ -1,6 +1,8 @@
 """Tiny networks of each family, their losses, and the loop that trains them."""
 
+import copy
 from collections.abc import Callable, Iterable
+from functools import cache
 
 import torch
 from torch import nn
@@ -74,8 +76,20 @@ def _cnn(setting: Setting, task: Task) -> nn.Module:
     return nn.Sequential(*layers, nn.Flatten(), *_dense(2 * task.x.shape[-1] ** 2, setting.width, setting))
 
 
+def _based(setting: Setting, task: Task) -> nn.Module:
+    return copy.deepcopy(_base(setting.base, task.base)) if setting.base else pretrained.LastLayer()
+
+
+@cache
+def _base(setting: Setting, task: Task) -> nn.Module:
+    with torch.random.fork_rng():
+        return train(setting, task, torch.arange(len(task.y)), setting.seed).body
+
+
 _BODIES = {
     "mlp": _mlp,
+    "tables": _mlp,
+    "based": _based,
     "cnn": _cnn,
     "transformer": _Transformer,
     "tuned": lambda _, task: pretrained.LastLayer() if task.x.ndim == 3 else pretrained.LastBlock(),

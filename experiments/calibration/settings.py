@@ -28,11 +28,16 @@ class Setting:
     epochs: int = 8
     shared_epochs: int = 0
     """Epochs on retained rows before the class first appears, which an honest retraining may resume from."""
+    base: "Setting | None" = None
+    """The pre-training that every model of the setting is fine-tuned from, under a new head."""
 
     @property
     def name(self) -> str:
         details = [self.data, str(self.classes), self.kind]
-        details += ["imbalanced"] * (self.imbalance > 1) + ["resumed"] * (self.shared_epochs > 0)
+        if self.imbalance > 1:
+            details.append("imbalanced")
+        if self.shared_epochs:
+            details.append("resumed")
         return f"{self.family}--{'-'.join(details)}_{'-'.join(map(str, self.forget))}"
 
     @property
@@ -47,6 +52,10 @@ _tuned = partial(Setting, "tuned", pretrained=True, rows=600, epochs=3, rate=2e-
 _frozen = partial(Setting, "frozen", pretrained=True, rows=1500, epochs=12)
 _trees = partial(Setting, "trees", rows=1500)
 _parts = partial(Setting, "parts")
+_based = partial(Setting, "based", rows=800, epochs=6, rate=5e-4)
+_tables = partial(Setting, "tables", "table", rows=2400, epochs=10, width=32)
+_TEXT_BASE = _mlp("intents", 40, (), pretrained=True, rows=1600, width=128)
+_IMAGE_BASE = _cnn("mnist", 10, ())
 _SGD = {"optimiser": "sgd", "rate": 0.05}
 
 _FAMILIES = [
@@ -119,6 +128,26 @@ _FAMILIES = [
         _parts("clusters", 5, (1,), "bayes", imbalance=3),
         _parts("intents", 20, (0, 7), "centroid", pretrained=True, rows=1000),
         _parts("digits", 10, (6,), "bayes"),
+    ],
+    # The head starts at random and moves little, so an untrained output may line up with the class.
+    [
+        _based("intents", 10, (3,), pretrained=True, base=_TEXT_BASE, rows=600, epochs=12, rate=1e-3),
+        _based("fashion", 10, (4,), base=_IMAGE_BASE, rows=1500, rate=1e-3),
+        _based("intents", 8, (5,), pretrained=True, rows=400, epochs=4, rate=3e-4),
+        _based("domains", 6, (1,), pretrained=True, base=_TEXT_BASE, epochs=10),
+        _based("intents", 15, (9,), "smooth", pretrained=True, base=_TEXT_BASE, epochs=10, rate=1e-3),
+        _based("fashion", 6, (0,), base=_IMAGE_BASE, rows=1200, **_SGD | {"rate": 0.005}),
+        _based("intents", 12, (2,), pretrained=True, base=_TEXT_BASE, rows=600, epochs=20),
+    ],
+    # Weak models, of few columns and of unbalanced classes that overlap.
+    [
+        _tables(5, (2,), imbalance=4),
+        _tables(6, (0,), "smooth", imbalance=8, dropout=0.1),
+        _tables(8, (5,), **_SGD, imbalance=3, decay=5e-4),
+        _tables(4, (1,), imbalance=6, epochs=25),
+        _tables(7, (3,), batch_norm=True, imbalance=10),
+        _tables(6, (4,), "lightgbm", imbalance=5),
+        _tables(5, (0,), "forest", imbalance=5),
     ],
     # With few classes or little training, honest models come closest to looking leaky.
     [

@@ -21,14 +21,17 @@ _FILES = {
     "intents": "text/clinc150.csv",
     "domains": "text/clinc150.csv",
 }
+_MADE_UP_COLUMNS = {"clusters": 32, "table": 8}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Task:
     x: torch.Tensor
     y: torch.Tensor
     held_out_x: torch.Tensor
     held_out_y: torch.Tensor
+    base: "Task | None"
+    """The rows of the setting's pre-training."""
 
 
 def available(setting: Setting, data: Path | None) -> bool:
@@ -38,9 +41,8 @@ def available(setting: Setting, data: Path | None) -> bool:
 def draw_task(setting: Setting, data: Path | None) -> Task:
     """A setting's own sample of classes and rows, the same on every call."""
     generator = np.random.default_rng(setting.seed)
-    inputs, labels = (
-        _clusters(setting, generator) if setting.data == "clusters" else _pool(setting.data, data)
-    )
+    is_made_up = setting.data in _MADE_UP_COLUMNS
+    inputs, labels = _clusters(setting, generator) if is_made_up else _pool(setting.data, data)
     chosen = np.sort(generator.choice(labels.max() + 1, setting.classes, replace=False))
     held_out_each = max(30, -(-1500 // setting.classes))
     # Class sizes fall geometrically by `imbalance`, in random order, in training and held-out rows alike.
@@ -55,7 +57,7 @@ def draw_task(setting: Setting, data: Path | None) -> Task:
     rows = np.concatenate([training, held_out])
     x, y = _prepare(inputs[rows], setting), torch.from_numpy(np.searchsorted(chosen, labels[rows]))
     cut = len(training)
-    return Task(x[:cut], y[:cut], x[cut:], y[cut:])
+    return Task(x[:cut], y[:cut], x[cut:], y[cut:], setting.base and draw_task(setting.base, data))
 
 
 @cache
@@ -72,7 +74,7 @@ def _pool(name: str, data: Path | None) -> tuple[np.ndarray, np.ndarray]:
 
 def _clusters(setting: Setting, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Two overlapping blobs a class, in groups of similar classes."""
-    classes, width = setting.classes, 32
+    classes, width = setting.classes, _MADE_UP_COLUMNS[setting.data]
     groups = generator.normal(0, 0.6, (classes // 4 + 1, width))
     centres = groups[generator.integers(len(groups), size=classes)] + generator.normal(
         0, 0.5, (classes, width)
@@ -86,7 +88,8 @@ def _clusters(setting: Setting, generator: np.random.Generator) -> tuple[np.ndar
 def _prepare(inputs: np.ndarray, setting: Setting) -> torch.Tensor:
     if inputs.dtype == object:
         if setting.pretrained:
-            return pretrained.encode_text(list(inputs), last_layer=setting.family != "tuned")
+            is_tuned = setting.family in ("tuned", "based") and setting.base is None
+            return pretrained.encode_text(list(inputs), last_layer=not is_tuned)
         return _word_numbers(inputs)
     x = torch.from_numpy(inputs).float()
     if x.ndim == 2:
