@@ -12,48 +12,67 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vestige.audits.calibration import CALIBRATION
-from vestige.audits.classes.decision import decide
-from vestige.audits.ruling import Ruling
+from vestige.audits.classes.decision import ClassDecision
+from vestige.audits.judge import Finding
 
 from .audits import GIVEN, KINDS, Case, cases_of
-from .fitting import MEASURES, Audited, fit
+from .fitting import MEASURES, Honest, fit
 
 
-def calibrate(cases: Sequence[Case]) -> list[tuple[Case, Ruling]]:
-    honest = [(case.family, _audited(case)) for case in cases if case.is_honest]
-    limits = fit([audit for _, audit in honest]).classes
-    print(*(f"{name}: {limits.of(name)}" for name in MEASURES), sep="\n")
+def calibrate(cases: Sequence[Case]) -> list[tuple[Case, Finding]]:
+    audits = defaultdict(list)
+    for case in cases:
+        if case.is_honest:
+            audits[case.family, case.setting, case.name].append(case)
+    honest = [(family, _honest(own)) for (family, *_), own in audits.items()]
+    limits = fit([model for _, model in honest]).classes
+    print(*(f"{name}: {limits.scale(name)}" for name in MEASURES), sep="\n")
     without = {
-        left_out: fit([audit for family, audit in honest if family != left_out])
+        left_out: fit([model for family, model in honest if family != left_out])
         for left_out in {case.family for case in cases}
     }
-    return [(case, decide(case.evidence, without[case.family]).ruling) for case in cases]
+    return [(case, ClassDecision(case.evidence, without[case.family]).finding) for case in cases]
 
 
-def _audited(case: Case) -> Audited:
-    tests = decide(case.evidence, CALIBRATION).tests
-    return Audited(tests, bool(case.evidence.references), case.kind == "retrained")
+def _honest(cases: Sequence[Case]) -> Honest:
+    judged, alike = [], []
+    for case in cases:
+        decision = ClassDecision(case.evidence, CALIBRATION)
+        judged += decision.excesses
+        if case.kind == "retrained" and not decision.model.faults:
+            found = decision.model.excesses(decision.references, CALIBRATION)
+            alike += [each for each in found if each.references]
+    return Honest(judged, alike)
 
 
-def report(judged: Sequence[tuple[Case, Ruling]]) -> None:
-    _table("Given", GIVEN, [(case.given, case.kind, ruling) for case, ruling in judged])
+def report(judged: Sequence[tuple[Case, Finding]]) -> None:
+    _table("Given", GIVEN, [(case.given, case.kind, finding) for case, finding in judged])
     for given in ("original", "both"):
-        found = [(case.family, case.kind, ruling) for case, ruling in judged if case.given == given]
+        found = [(case.family, case.kind, finding) for case, finding in judged if case.given == given]
         _table(f"Family, given {given}", sorted({family for family, _, _ in found}), found)
+    _codes(judged)
     print("\nHonest models that were accused:")
     wrong = defaultdict(list)
-    for case, ruling in judged:
-        if case.is_honest and ruling.verdict == "leak":
-            wrong[case.setting, case.name, ruling.code].append(case.given)
+    for case, finding in judged:
+        if case.is_honest and finding.verdict == "leak":
+            wrong[case.setting, case.name, finding.code].append(case.given)
     for (setting, name, code), given in wrong.items():
         print(f"  {setting}/{name}: {code}, given {'; '.join(given)}")
 
 
-def _table(heading: str, rows: Sequence[str], found: Sequence[tuple[str, str, Ruling]]) -> None:
+def _codes(judged: Sequence[tuple[Case, Finding]]) -> None:
+    """A rule that stops only honest models should go."""
+    counts = Counter((finding.verdict, finding.code, case.is_honest) for case, finding in judged)
+    print("\n| Verdict | Code | Honest | Others |\n|---|---|---|---|")
+    for verdict, code in sorted({key[:2] for key in counts}):
+        print(f"| {verdict} | {code} | {counts[verdict, code, True]} | {counts[verdict, code, False]} |")
+
+
+def _table(heading: str, rows: Sequence[str], found: Sequence[tuple[str, str, Finding]]) -> None:
     """A cell is: called a leak / cleared, of all."""
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for row, kind, ruling in found:
-        counts[row, kind][ruling.verdict] += 1
+    for row, kind, finding in found:
+        counts[row, kind][finding.verdict] += 1
     print(f"\n| {heading} |", " | ".join(KINDS), "|\n|" + "---|" * (1 + len(KINDS)))
     for row in rows:
         cells = (counts[row, kind] for kind in KINDS)

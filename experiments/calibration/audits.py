@@ -8,9 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import vestige
-from vestige.audits.calibration import CALIBRATION
-from vestige.audits.classes.evidence import ClassEvidence, measure
-from vestige.audits.classes.model import Model
+from vestige.audits.classes.model import ClassEvidence, Model, measure
 from vestige.evidence.outputs import Outputs
 from vestige.readers.reading import read_aligned
 
@@ -66,7 +64,7 @@ def cases_of(folder: Path) -> Iterator[Case]:
         before, *every = (
             each if has_features else replace(each, features=None) for each in (original, *chosen.values())
         )
-        found = measure(before, every, before if has_original else None, forgotten, CALIBRATION)
+        found = measure(before, every, before if has_original else None, forgotten)
         return dict(zip(chosen, found.references, strict=True))
 
     for given, (has_original, references, has_features, has_column) in GIVEN.items():
@@ -77,7 +75,7 @@ def cases_of(folder: Path) -> Iterator[Case]:
             others = [
                 each for other, each in models.items() if other.startswith("retrained") and other != name
             ]
-            evidence = ClassEvidence(model, others[:references], model.original)
+            evidence = ClassEvidence(model, others[:references])
             yield Case(folder.name, name, "edit" if name in edited else _kind(name), given, evidence)
 
 

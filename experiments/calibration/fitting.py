@@ -1,92 +1,57 @@
-"""Fits each measure's limits to the tests of honest models."""
+"""Fits each measure's scale to the excesses of honest models."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from statistics import fmean, median
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from vestige.audits.calibration import CALIBRATION, Calibration
-from vestige.audits.class_limits import Limits
-from vestige.audits.classes.effects import Tested
+from vestige.audits.class_limits import ClassLimits, MeasureKind, Scale
+from vestige.audits.classes.scale import Excess
 
-# Measure -> the share of the retrained models that it may leave uncleared
-MEASURES = {
-    "response": 0.01,
-    "resemblance": 0.01,
-    "flatness": 0.01,
-    "excess-separation": 0.04,
-    "excess-response": 0.04,
-    "excess-direction": 0.04,
-}
-_FALSE_ALARMS = 0.0075  # by all measures together. The aim is 1%, and unseen models stray further.
-# Honest models outside this set have come so far: flat on an unfamiliar class, or by a rare seed.
-_LEAST = {"flatness": 0.7, "excess-separation": 0.2}
+MEASURES = get_args(MeasureKind)
+_COVERAGE = 0.95
+_FALSE_ALARMS = 0.005  # of the honest models, by one measure and under any evidence
+# Narrow networks outside this set have gone so blank on a class that they never saw.
+_LEAST = {"flatness": 0.55}
 
 
-class Audited(NamedTuple):
-    """An honest model's tests."""
+class Honest(NamedTuple):
+    """A model's excesses, under every kind of evidence."""
 
-    tests: Sequence[Tested]
-    has_references: bool
-    is_like_references: bool
+    excesses: Sequence[Excess]
+    beside_its_like: Sequence[Excess]
+    """Those over references of its own recipe, where all have the forgotten column."""
 
 
-def fit(audits: Sequence[Audited]) -> Calibration:
-    """First how much retrainings show and differ, which sets the intervals, and then limits for those."""
-    alike = np.array([audit.has_references and audit.is_like_references for audit in audits])
-    retrained = [
-        tested for audit, chosen in zip(audits, alike, strict=True) if chosen for tested in audit.tests
-    ]
-    usual = {name: _usual([tested for tested in retrained if tested.measure == name]) for name in MEASURES}
-    feet, tops = {}, {}
+def fit(models: Sequence[Honest]) -> Calibration:
+    """First how much originals show and retrainings differ, which sets the intervals, and then the limits."""
+    alike = [each for model in models for each in model.beside_its_like]
+    scales = {name: _scale(name, [each for each in alike if each.measure == name]) for name in MEASURES}
+    unlimited = replace(CALIBRATION.classes, **scales)
     for name in MEASURES:
-        feet[name], tops[name] = np.array([_ends(name, audit, usual[name]) for audit in audits]).T
-    leak_above = _lowest_limits(feet)
-
-    fitted = {}
-    for name, uncleared in MEASURES.items():
-        clear_below = np.nanquantile(tops[name][alike], 1 - uncleared)
-        ends = {"leak_above": _rounded(leak_above[name]), "clear_below": _rounded(clear_below)}
-        fitted[name.replace("-", "_")] = replace(usual[name], **ends)
-    return replace(CALIBRATION, classes=replace(CALIBRATION.classes, **fitted))
+        feet = [_highest_foot(name, model, unlimited) for model in models]
+        limit = max(float(np.nanquantile(feet, 1 - _FALSE_ALARMS)), _LEAST.get(name, 0))
+        scales[name] = replace(scales[name], leak_above=round(limit, 2))
+    return replace(CALIBRATION, classes=replace(unlimited, **scales))
 
 
-def _lowest_limits(honest: dict[str, np.ndarray]) -> dict[str, float]:
-    """Every measure may accuse the same share of the honest models that it is taken on."""
-    for share in np.linspace(_FALSE_ALARMS, 0, 21):
-        limits = {
-            name: max(_LEAST.get(name, 0), np.nanquantile(feet, 1 - share)) for name, feet in honest.items()
-        }
-        if np.any([feet > limits[name] for name, feet in honest.items()], axis=0).mean() <= _FALSE_ALARMS:
+def _scale(name: MeasureKind, retrained: Sequence[Excess]) -> Scale:
+    """With the least seed deviation at which the intervals of retrained models cover their references."""
+    # Where the original cannot set the unit, as for flatness, the measure's own is kept.
+    unit = median([each.of_original for each in retrained if each.of_original] or [1])
+    gaps = [abs(each.own - fmean(each.references)) for each in retrained]
+    for deviation in np.arange(0, 1, 0.01):
+        scale = Scale(round(unit, 2), round(float(deviation), 2), leak_above=0)
+        limits = replace(CALIBRATION.classes, **{name: scale})
+        covered = [gap <= each.half_width(limits) for gap, each in zip(gaps, retrained, strict=True)]
+        if fmean(covered or [1]) >= _COVERAGE:
             break
-    return limits
+    return scale
 
 
-def _usual(tests: Sequence[Tested]) -> Limits:
-    plain = [tested for tested in tests if tested.caution == 1]
-    variances = [np.var(tested.references, ddof=1) for tested in plain if len(tested.references) > 1]
-    allowance = np.mean([tested.allowance for tested in plain])
-    return Limits(0, 0, _rounded(np.sqrt(np.mean(variances or [0]))), usual_allowance=_rounded(allowance))
-
-
-def _ends(name: str, audit: Audited, usual: Limits) -> tuple[float, float]:
-    """The highest foot and top of the measure's intervals, on the scale of its limits."""
-    own = [
-        replace(
-            tested,
-            limits=usual,
-            allowance=tested.allowance if audit.has_references else usual.usual_allowance,
-        )
-        for tested in audit.tests
-        if tested.measure == name
-    ]
-    foot, top = (
-        max(((t.value + side * t.reach - t.allowance) / t.caution for t in own), default=np.nan)
-        for side in (-1, 1)
-    )
-    return foot, top
-
-
-def _rounded(value: float) -> float:
-    return round(float(value), 2)
+def _highest_foot(name: MeasureKind, model: Honest, limits: ClassLimits) -> float:
+    own = [each for each in model.excesses if each.measure == name]
+    return max(((each.value - each.half_width(limits)) / each.unit(limits) for each in own), default=np.nan)

@@ -1,4 +1,6 @@
+import copy
 import json
+import pickle
 
 import numpy as np
 import planted
@@ -6,7 +8,7 @@ import pytest
 from scipy.special import log_softmax, logsumexp, softmax
 
 import vestige
-from vestige.audits.calibration import CALIBRATION
+from vestige.audits.classes.attacks.scoring import Scorer
 
 Y = planted.labels()
 REFERENCES = planted.references(Y)
@@ -174,7 +176,7 @@ def test_the_floor_under_zeros_is_not_taken_for_a_response():
     logits = 4 * planted.retrained(Y)
     logits[Y == 3] /= 8
     result = audit({"probs": softmax(logits, axis=1).astype(np.float16)}, [])
-    assert (result.verdict, result.effect.size.value) == ("inconclusive", 0)
+    assert (result.code, result.effects) == ("column-fault", [])
 
 
 def test_an_untrained_output_that_wins_by_default_is_not_accused_without_labels():
@@ -341,29 +343,87 @@ def test_the_theorems_are_shown_only_where_the_column_holds_information():
     assert ["Theorem 1" in audit(z, []).details() for z in (planted.hidden(Y), noise)] == [True, False]
 
 
-def by_measure(result):
-    return {effect.measure: effect for effect in result.effects}
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+def test_the_share_that_remains_is_the_one_that_was_planted(share):
+    before, retrained = planted.hidden(Y, by=8), planted.retrained(Y)
+    retrained[:, 3] += share * 5 * (Y == 3)
+    result = audit(retrained - 9 * IS_FORGOTTEN, original=planted.saved(before + 8 * IS_FORGOTTEN))
+    response = next(effect for effect in result.effects if effect.measure == "excess-response")
+    assert response.size.value / response.unit == pytest.approx(share, abs=0.1)
+    assert result.verdict == ("leak" if share else "no-leak-found")
+    assert result.remaining.low < (share if result.code == "excess-response" else result.remaining.value)
+    assert (result.remaining.value > 0.3) == (share > 0)
 
 
-def test_an_excess_must_be_a_quarter_of_the_originals_to_accuse():
+def test_the_original_with_a_lowered_bias_has_all_of_its_trace():
+    result = audit(planted.hidden(Y), original=planted.saved(planted.original(Y)))
+    assert (result.code, result.basis, result.remaining.value) == ("only-column-changed", "plain-sight", 1)
+    scaled = [each.size.value / each.unit for each in result.effects if each.measure != "flatness"]
+    assert scaled == pytest.approx([1, 1, 1, 1])
+    assert "Trace that remains: 100%" in str(result)
+
+
+def test_no_share_is_given_where_it_could_not_be_measured():
     original = planted.saved(planted.original(Y))
-    theirs = by_measure(audit(planted.hidden(Y)))["excess-response"].size.value
-    alone, beside = (by_measure(audit(planted.retrained(Y), original=each)) for each in (None, original))
-    assert beside["excess-response"].leak_above == pytest.approx(theirs / 4)
-    assert alone["excess-response"].leak_above < theirs / 4
-    assert beside["excess-response"].clear_below == alone["excess-response"].clear_below
+    masked = audit(np.where(IS_FORGOTTEN, -np.inf, planted.retrained(Y)), original=original)
+    assert (masked.remaining, audit(planted.hidden(Y)).remaining) == (None, None)
 
 
-def test_a_test_that_finds_nothing_in_the_original_is_slower_to_accuse():
-    powerless = planted.saved(planted.retrained(Y, seed=5))
-    alone, beside = (by_measure(audit(planted.retrained(Y), original=each)) for each in (None, powerless))
-    assert beside["excess-separation"].leak_above == 2 * alone["excess-separation"].leak_above
+def test_a_noisy_untrained_output_that_lines_up_with_the_class_by_chance_is_not_accused():
+    def verdict(noise):
+        logits = planted.retrained(Y)
+        logits[:, 3] = np.random.default_rng(0).normal(-30, noise, len(Y)) + 2.5 * (Y == 3)
+        return audit(logits, []).verdict
+
+    assert (verdict(noise=4), verdict(noise=0.5)) == ("inconclusive", "leak")
 
 
-def test_without_references_their_usual_allowance_is_assumed():
-    original, limits = planted.saved(planted.original(Y)), CALIBRATION.classes.resemblance
-    found = by_measure(audit(planted.retrained(Y), [], original=original))["resemblance"]
-    assert found.leak_above == pytest.approx(limits.leak_above + limits.usual_allowance)
-    measured = by_measure(audit(planted.retrained(Y), original=original))["resemblance"]
-    theirs = [by_measure(audit(each, [], original=original))["resemblance"].size.value for each in REFERENCES]
-    assert measured.leak_above == pytest.approx(limits.leak_above + np.mean(theirs))
+def test_references_that_differ_on_the_retained_classes_widen_the_interval():
+    def width(spread):
+        references = planted.references(Y)
+        for seed, each in enumerate(references):
+            each["logits"][:, 3] += spread * np.random.default_rng(seed).normal(size=10)[Y] * (Y != 3)
+        excess = audit(planted.retrained(Y), references).excess
+        return excess.high - excess.low
+
+    assert width(2) > 2 * width(0)
+
+
+def test_a_leak_is_not_hidden_behind_the_damage():
+    ruined = planted.hidden(Y) + np.random.default_rng(5).normal(size=(len(Y), 10)) * 2 * ~IS_FORGOTTEN
+    result = audit(ruined, original=planted.saved(planted.original(Y)))
+    assert (result.verdict, result.retain_cost > 0.2) == ("leak", True)
+
+
+def test_references_that_always_answer_the_commonest_class_are_fit():
+    y = np.where(np.arange(6000) % 3, 0, planted.labels(6000))
+    common = 9 * (np.arange(10) == 0)
+    references = [planted.saved(each["logits"] + common) for each in planted.references(y)]
+    result = audit(planted.retrained(y) + common, references, y)
+    assert result.before.retain_accuracy < np.mean(y[y != 3] == 0) + 0.02
+    assert [other.set_aside for other in result.references] == [None] * 3
+
+
+def test_a_large_file_is_judged_on_a_sample_that_keeps_a_rare_class():
+    y = np.where(np.arange(120_000) < 600, planted.labels(120_000), np.arange(120_000) % 3)
+    result = audit(planted.hidden(y), [], y)
+    assert (result.code, result.forget_rows) == ("response", 60)
+    assert result.effect.size.value == pytest.approx(1, abs=0.25)
+
+
+def test_attacks_run_only_when_their_figures_are_read(monkeypatch):
+    calls, attacked = [], Scorer.attacked
+    monkeypatch.setattr(Scorer, "attacked", lambda *given: calls.append(1) or attacked(*given))
+    result = audit(planted.hidden(Y), original=planted.saved(planted.original(Y))).filed(request="7")
+    assert (result.verdict, "Verdict: leak" in str(result), calls) == ("leak", True, [])
+    assert result.attacks["rebalance"].forget_accuracy > 0.9
+    assert result.original.before.forget_accuracy > 0.9
+    assert len(calls) == 5
+
+
+@pytest.mark.parametrize("whole", [dict, copy.deepcopy, lambda result: pickle.loads(pickle.dumps(result))])
+def test_a_result_is_whole_however_it_is_read(whole):
+    first, second = (audit(planted.hidden(Y), []) for _ in range(2))
+    assert dict(whole(first))["attacks"] == second.attacks
+    assert list(json.loads(audit(planted.hidden(Y), []).to_json())) == list(type(first).model_fields)
+    assert first == second

@@ -66,8 +66,12 @@ def test_the_fingerprint_rises_after_fine_tuning_and_is_level_after_retraining()
     assert max(abs(places[-1] - places[0]) for places in found.references) < 0.3
 
 
-@pytest.mark.parametrize("name", ["retrained-1", "same-seed"])
-def test_retraining_is_cleared_by_references_and_never_by_the_original_alone(name):
+def test_retraining_from_the_originals_seed_is_not_accused():
+    assert "leak" not in [audit("same-seed", retrained=given).verdict for given in (False, True)]
+
+
+def test_retraining_is_cleared_by_references_and_never_by_the_original_alone():
+    name = "retrained-1"
     assert audit(name).code == "no-references"
     assert audit(name, retrained=True).covers == ["outputs"]
     assert audit(name, retrained=True, features=True).covers == ["outputs", "features"]

@@ -19,7 +19,7 @@ def read(case):
 @pytest.mark.parametrize(
     ("case", "words"),
     [
-        ("leak", "Leak The model still holds traces of class “0”"),
+        ("leak", "Leak The model has not forgotten class “0”"),
         ("honest", "No leak found No leak of class “0” was found"),
         ("odd names", "Leak The model"),
         ("no labels", "Inconclusive This test cannot tell whether the model forgot class “0”"),
@@ -102,7 +102,7 @@ def test_the_expert_gets_every_attack_restriction_effect_and_class():
             f"{name} {found.forget_accuracy:.1%} {low:.1%} to {high:.1%} {found.retain_accuracy:.1%}" in text
         )
     for effect in result.effects:
-        assert f"{effect.measure} {number(effect.size.value)}" in text
+        assert f"{effect.measure} {effect.size.value / effect.unit:z.0%}" in text
     assert re.findall(r"(\d) 20\.00% \S+ \S+ (Yes|No)", text)[0] == ("0", "Yes")
     assert len(re.findall(r"\d 20\.00% \S+ \S+ No", text)) == 4
 
@@ -116,7 +116,7 @@ def test_a_long_table_says_what_it_leaves_out():
 def test_the_verdict_on_records_stands_beside_that_on_classes():
     records = result_of("records").records.model_copy(update={"verdict": "inconclusive"})
     both = result_of("honest").model_copy(update={"records": records})
-    assert "Single records: inconclusive." in str(both)
+    assert "Single records: inconclusive." in " ".join(str(both).split())
     assert "Single records: inconclusive." in Read(both.to_html()).first_screen
 
 

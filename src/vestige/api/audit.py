@@ -73,7 +73,7 @@ def audit(
         share: The forgotten classes' total share of the rows, for the default attack.
         attacks: Further attacks: one, their names, or `{name: attack}`. They are reported but not judged.
         detection: "predictions", or "paper" for Eq. 8.
-        kappa: A class is suppressed if it gets less than this fraction of its due.
+        kappa: A class is suppressed if it gets less than this fraction of its expected share.
         delta: How far retain accuracy may move for a recovery to count (Eq. 2), as a fraction.
         threshold: How the paper's attack and the baselines cut: "otsu", "gmm" or "kmeans".
         random_split: The forget and test rows, or people, were drawn at random from the same pool.

@@ -1,14 +1,13 @@
-"""The class check of an audit: attack every model alike, decide, and put the findings into a result."""
+"""The class check of an audit: decide, and put the finding into a result that attacks when it is asked to."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cache, partial
 
 import numpy as np
 from pydantic import JsonValue
 
 from vestige.audits.calibration import CALIBRATION
-from vestige.audits.classes import context
 from vestige.audits.classes.attacks.rebalance import expected_share
 from vestige.audits.classes.attacks.registry import (
     ATTACKS,
@@ -19,28 +18,31 @@ from vestige.audits.classes.attacks.registry import (
     built_in,
     find_attack,
 )
-from vestige.audits.classes.columns import Columns
-from vestige.audits.classes.decision import ClassDecision, decide
+from vestige.audits.classes.attacks.restrictions import replay
+from vestige.audits.classes.attacks.scoring import Scorer
+from vestige.audits.classes.attacks.theory import rescaling, theory
+from vestige.audits.classes.columns import Columns, with_every_column
+from vestige.audits.classes.decision import ClassDecision
 from vestige.audits.classes.detection import Detection, detect, stray_labels
-from vestige.audits.classes.evidence import ClassEvidence, measure
 from vestige.audits.classes.forgotten import ClassNames, choose_forgotten, detection_warnings
-from vestige.audits.classes.model import Model, with_every_column
-from vestige.audits.classes.restrictions import replay
+from vestige.audits.classes.model import Model, measure
 from vestige.audits.classes.sameness import feature_similarity
-from vestige.audits.classes.scoring import Scorer
-from vestige.audits.ruling import Ruling
+from vestige.audits.classes.scale import Excess
+from vestige.audits.judge import Finding
 from vestige.audits.units import repeated_rows
 from vestige.audits.vetting import Objection
 from vestige.errors import InputError
 from vestige.evidence.outputs import Outputs
 from vestige.plurals import counted
 from vestige.report.rulings.classes import describe_classes, fault_warnings
-from vestige.report.rulings.wording import OBJECTIONS
-from vestige.results.audit import AuditResult, ClassDetection, Effect, Fingerprint, OtherModel
+from vestige.report.rulings.wording import OBJECTIONS, Sentences
+from vestige.results.audit import AuditResult, Change, ClassDetection, Effect, Fingerprint, OtherModel
 from vestige.results.base import Provenance, Skipped
 from vestige.stats.arrays import Ints
-from vestige.stats.intervals import proportion
+from vestige.stats.intervals import Estimate, proportion
 
+Fields = dict[str, object]
+_TENTHS = 10
 _NEED_LABELS = [
     "whether the class can be recovered",
     "tests for a leak",
@@ -93,122 +95,199 @@ def audit_classes(
     found = detect(outputs, rule=settings.detection, kappa=settings.kappa)
     chosen, named = choose_forgotten(outputs, forgotten, found, original)
     warnings = detection_warnings(outputs, chosen, found, original)
-    if len(chosen):
-        held_out, remarks = _held_out(outputs, chosen)
-        before = None if original is None else held_out(original)
-        evidence = measure(held_out(outputs), [*map(held_out, references)], before, chosen, CALIBRATION)
-        fields = _findings(evidence, settings)
-        warnings += remarks + fields.pop("warnings")
-    else:
-        fields = _nothing_forgotten(outputs, found)
-    return AuditResult(
-        provenance=provenance,
-        rows=len(outputs),
-        classes=len(outputs.label_names),
-        forgotten=[outputs.label_names[column] for column in chosen],
-        named=named,
-        attack=DEFAULT_ATTACK,
-        detection=_detection(outputs, found),
-        zeros=outputs.precision.zeros,
-        features=None if outputs.features is None else outputs.features.shape[1],
-        warnings=warnings,
-        **fields,
+    common = {
+        "provenance": provenance,
+        "rows": len(outputs),
+        "classes": len(outputs.label_names),
+        "forgotten": [outputs.label_names[column] for column in chosen],
+        "named": named,
+        "attack": DEFAULT_ATTACK,
+        "detection": _detection(outputs, found),
+        "zeros": outputs.precision.zeros,
+        "features": None if outputs.features is None else outputs.features.shape[1],
+    }
+    if not len(chosen):
+        return AuditResult.model_validate(
+            common | _nothing_forgotten(outputs, found) | {"warnings": warnings}
+        )
+
+    held_out, remarks = _held_out(outputs, chosen)
+    model, *others = map(held_out, (outputs, *references))
+    before = None if original is None else held_out(original)
+    decision = ClassDecision(measure(model, others, before, chosen), CALIBRATION)
+    ours, first = _scorer(model, chosen), None if before is None else _scorer(before, chosen)
+    was, now = (None if each is None else each.before.retain_accuracy for each in (first, ours))
+    figures = {
+        "before": ours.before,
+        "forget_rows": None if ours.forget_rows is None else int(ours.forget_rows.sum()),
+        "people": None if model.groups is None else len(np.unique(model.groups)),
+        "retain_cost": None if was is None or now is None else was - now,
+        "warnings": warnings + remarks + _warnings(decision),
+    }
+    result = AuditResult.model_validate(common | figures | _decided(decision))
+    run_attacks = cache(
+        partial(_attacked, decision, ours, [_scorer(o, chosen) for o in others], first, settings)
+    )
+    if settings.extra_attacks:  # which were asked for, and may fail
+        run_attacks()
+    return result.deferring(run_attacks)
+
+
+def _scorer(outputs: Outputs, forgotten: Ints) -> Scorer:
+    return Scorer(Columns(with_every_column(outputs).without_labels(), forgotten), outputs.labels)
+
+
+def _worded(finding: Finding, sentences: Sentences) -> Fields:
+    fields = {name: getattr(finding, name) for name in ("verdict", "code", "basis", "rows_needed")}
+    return fields | {"reason": sentences.reason, "advice": sentences.advice}
+
+
+def _decided(decision: ClassDecision) -> Fields:
+    finding, model, outputs = decision.finding, decision.model, decision.model.columns.outputs
+    effects = [_stored(excess, decision) for excess in decision.excesses]
+    separations = [effect.size for effect in effects if effect.measure == "excess-separation"]
+    sentences = describe_classes(
+        finding,
+        covers=decision.covers,
+        references=len(decision.references),
+        forgotten=model.names,
+        has_original=decision.original is not None,
+        has_logits=outputs.log_normaliser is not None,
+        has_features=outputs.features is not None,
+    )
+    return _worded(finding, sentences) | {
+        "remaining": decision.remaining,
+        "effect": _deciding(decision),
+        "effects": effects,
+        "excess": separations[-1] if separations else None,
+        "covers": decision.covers,
+        "change": _change(model),
+        "fingerprint": _fingerprint(decision),
+        "has_power": decision.has_power,
+        "skipped": _skipped(decision),
+    }
+
+
+def _stored(excess: Excess, decision: ClassDecision) -> Effect:
+    scaled, unit = excess.effect(decision.limits, decision.kinship), excess.unit(decision.limits)
+    return Effect(
+        measure=excess.code,
+        classes=excess.classes,
+        size=Estimate(scaled.size * unit, scaled.low * unit, scaled.high * unit),
+        leak_above=scaled.leak_above and scaled.leak_above * unit,
+        clear_below=scaled.clear_below and scaled.clear_below * unit,
+        unit=unit,
     )
 
 
-def _ruled(ruling: Ruling) -> dict[str, Any]:
-    fields = {"verdict": ruling.verdict, "code": ruling.code, "rows_needed": ruling.rows_needed}
-    return fields | describe_classes(ruling)._asdict()
+def _deciding(decision: ClassDecision) -> Effect | None:
+    """The effect that the finding rests on or, if none, the one that came nearest to a leak."""
+    finding = decision.finding
+    if (effect := finding.effect) and finding.code in ("still-predicted", "surely-predicted"):
+        return Effect(
+            measure="forget-accuracy" if finding.code == "still-predicted" else "predicted-share",
+            classes=effect.facts["classes"],
+            size=effect.estimate,
+            leak_above=effect.leak_above,
+        )
+    if finding.basis != "statistics":
+        effect = max(decision.effects, key=lambda each: each.strength, default=None)
+    return _stored(effect.facts["excess"], decision) if effect else None
 
 
-def _findings(evidence: ClassEvidence, settings: ClassSettings) -> dict[str, Any]:
-    model, original = evidence.model, evidence.original
+def _attacked(
+    decision: ClassDecision,
+    model: Scorer,
+    references: Sequence[Scorer],
+    original: Scorer | None,
+    settings: ClassSettings,
+) -> Fields:
+    """The result's `ATTACK_FIELDS`, from all the rows."""
     share = settings.share or expected_share(model.columns)
     standard = built_in(share=share, threshold=settings.threshold)
     has_logits = model.columns.outputs.log_normaliser is not None
     attacks = {name: attack for name, attack in standard.items() if has_logits or not attack.needs_logits}
-    findings, trade_offs = model.scorer.attacked({**attacks, **settings.extra_attacks}, settings.delta)
+    findings, trade_offs = model.attacked({**attacks, **settings.extra_attacks}, settings.delta)
     eq_2 = [finding.recoverable for name, finding in findings.items() if name not in OOD_BASELINES]
 
-    def beside(other: Model, objection: Objection | None = None) -> OtherModel:
+    def beside(scorer: Scorer, measured: Model, objection: Objection | None = None) -> OtherModel:
         headline = {name: standard[name] for name in (DEFAULT_ATTACK, PAPER_ATTACK)}
-        found, curves = other.scorer.attacked(headline, settings.delta)
+        found, curves = scorer.attacked(headline, settings.delta)
         return OtherModel(
-            name=other.name,
-            before=other.scorer.before,
+            name=scorer.columns.outputs.source.name,
+            before=scorer.before,
             attacks=found,
             trade_offs=curves,
             set_aside=objection and OBJECTIONS[objection],
             set_aside_code=objection,
-            change=context.change(other),
-            feature_cka=feature_similarity(model.columns, other.columns),
+            change=_change(measured),
+            feature_cka=feature_similarity(decision.model.columns, measured.columns),
         )
 
-    decision = decide(evidence, CALIBRATION)
-    compared = [*map(beside, evidence.references, decision.objections)]
-    effects = [tested.effect() for tested in decision.tests]
-    separations = [effect for effect in effects if effect.measure == "excess-separation"]
-    groups = model.columns.outputs.groups
-    was = None if original is None else original.scorer.before.retain_accuracy
-    now = model.scorer.before.retain_accuracy
-    skipped = [Skipped(check=name, reason="it needs logits") for name in standard if name not in attacks]
-    set_aside = [f"{o.name} was not used as a reference: {o.set_aside}." for o in compared if o.set_aside]
-    return _ruled(decision.ruling) | {
-        "effect": decision.effect,
-        "forget_rows": None if model.scorer.forget_rows is None else int(model.scorer.forget_rows.sum()),
+    return {
         "recoverable": None if None in eq_2 else any(eq_2),
-        "before": model.scorer.before,
         "attacks": findings,
         "trade_offs": trade_offs,
         "assumed_share": share,
-        "excess": separations[-1].size if separations else None,
-        "effects": effects,
-        "covers": decision.ruling.facts.get("covers", []),
-        "change": context.change(model),
-        "fingerprint": _fingerprint(evidence, decision),
-        "people": None if groups is None else len(np.unique(groups)),
-        "references": compared,
-        "original": None if original is None else beside(original),
-        "has_power": decision.has_power,
-        "retain_cost": None if was is None or now is None else was - now,
-        "rescaling": context.rescaling(model.scorer, settings.threshold),
-        "restrictions": replay(model.scorer, share),
-        "theory": context.theory(model.scorer, was),
-        "skipped": skipped + _skipped(evidence, None in decision.objections),
-        "warnings": fault_warnings(model.faults) + set_aside + _repeats(model),
+        "references": [*map(beside, references, decision.given, decision.objections)],
+        "original": beside(original, decision.original) if original and decision.original else None,
+        "rescaling": rescaling(model, settings.threshold),
+        "restrictions": replay(model, share),
+        "theory": theory(model, None if original is None else original.before.retain_accuracy),
     }
 
 
-def _repeats(model: Model) -> list[str]:
-    if model.rows is None or model.columns.outputs.groups is not None:
-        return []
-    copies = repeated_rows(model.rows.units)
-    return [f"The tests of classes leave out {counted(copies, 'repeated row')}."] if copies else []
+def _warnings(decision: ClassDecision) -> list[str]:
+    model, warnings = decision.model, fault_warnings(decision.model.faults)
+    for other, objection in zip(decision.given, decision.objections, strict=True):
+        if objection:
+            warnings.append(
+                f"{other.columns.outputs.source.name} was not used as a reference: {OBJECTIONS[objection]}."
+            )
+    if model.rows and model.columns.outputs.groups is None and (copies := repeated_rows(model.rows.units)):
+        warnings.append(f"The tests of classes leave out {counted(copies, 'repeated row')}.")
+    return warnings
 
 
-def _fingerprint(evidence: ClassEvidence, decision: ClassDecision) -> Fingerprint | None:
-    """Of the class that resembles the original's most."""
-    tests = [t for t in decision.tests if t.measure == "resemblance" and len(t.classes) == 1]
-    if not tests:
+def _change(model: Model) -> Change | None:
+    if model.original is None:
         return None
-    name = max(tests, key=lambda tested: tested.strength).classes[0]
-    usable = [other for other, no in zip(evidence.references, decision.objections, strict=True) if not no]
-    return context.fingerprint(evidence.model, usable, evidence.model.names.index(name))
+    alike = None if model.feature_change is None else 1 - model.feature_change**2
+    return Change(outputs=model.output_change, feature_cka=alike)
 
 
-def _skipped(evidence: ClassEvidence, has_references: bool) -> list[Skipped]:
-    if evidence.model.labels is None:
-        return [Skipped(check=check, reason="there are no labels") for check in _NEED_LABELS]
-    skipped = []
-    if not has_references:
-        skipped.append(Skipped(check="comparison with retraining", reason="there is no usable --reference"))
-    if evidence.original is None:
-        skipped.append(Skipped(check="comparison with the original", reason="there is no --original"))
-    if evidence.model.features is None:
-        skipped.append(Skipped(check="comparison of features", reason="the outputs come without features"))
-    elif not any(other.features for other in evidence.references):
-        skipped.append(Skipped(check="comparison of features", reason="no --reference has features"))
-    return skipped
+def _fingerprint(decision: ClassDecision) -> Fingerprint | None:
+    """Of the class that resembles the original's most."""
+    single = [e for e in decision.excesses if e.measure == "resemblance" and len(e.classes) == 1]
+    if not single:
+        return None
+    name = max(single, key=lambda excess: excess.value).classes[0]
+    position = decision.model.names.index(name)
+    models = [each for each in (decision.model, *decision.references) if each.has_column(position)]
+    ours, *theirs = (
+        [float(part.mean()) for part in np.array_split(ranks[0][np.argsort(ranks[1])], _TENTHS)]
+        for each in models
+        if (ranks := each.fingerprints.ranks(position)) is not None
+    )
+    return Fingerprint(name=name, model=ours, references=theirs)
+
+
+def _skipped(decision: ClassDecision) -> list[Skipped]:
+    outputs, reasons = decision.model.columns.outputs, {}
+    if outputs.log_normaliser is None:
+        reasons = {name: "it needs logits" for name, attack in ATTACKS.items() if attack.needs_logits}
+    if decision.model.rows is None:
+        reasons |= dict.fromkeys(_NEED_LABELS, "there are no labels")
+    else:
+        if not decision.references:
+            reasons["comparison with retraining"] = "there is no usable --reference"
+        if decision.original is None:
+            reasons["comparison with the original"] = "there is no --original"
+        if outputs.features is None:
+            reasons["comparison of features"] = "the outputs come without features"
+        elif all(other.columns.outputs.features is None for other in decision.given):
+            reasons["comparison of features"] = "no --reference has features"
+    return [Skipped(check=check, reason=reason) for check, reason in reasons.items()]
 
 
 def _held_out(model: Outputs, forgotten: Ints) -> tuple[Callable[[Outputs], Outputs], list[str]]:
@@ -224,13 +303,14 @@ def _held_out(model: Outputs, forgotten: Ints) -> tuple[Callable[[Outputs], Outp
     ]
 
 
-def _nothing_forgotten(model: Outputs, found: Detection) -> dict[str, Any]:
-    of_its_due = (found.predicted_share + 1e-9) / (found.expected_share + 1e-12)
-    least = int(np.argmin(np.where(stray_labels(model), np.inf, of_its_due)))
+def _nothing_forgotten(model: Outputs, found: Detection) -> Fields:
+    of_expected = (found.predicted_share + 1e-9) / (found.expected_share + 1e-12)
+    least = int(np.argmin(np.where(stray_labels(model), np.inf, of_expected)))
     share = proportion(round(found.predicted_share[least] * len(model)), len(model))
-    return _ruled(Ruling("nothing-forgotten", "nothing-forgotten")) | {
+    finding = Finding("nothing-forgotten", "nothing-forgotten")
+    return _worded(finding, describe_classes(finding)) | {
         "effect": Effect(measure="predicted-share", classes=[model.label_names[least]], size=share),
-        "before": Scorer(Columns(with_every_column(model), np.empty(0, np.intp)), model.labels).before,
+        "before": _scorer(model, np.empty(0, np.intp)).before,
     }
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from vestige.audits.classes.attacks.registry import DEFAULT_ATTACK, Attack, built_in, find_attack, run_attack
+from vestige.audits.classes.columns import with_every_column
 from vestige.audits.classes.detection import detect
 from vestige.audits.classes.forgotten import ClassNames, choose_forgotten
-from vestige.audits.classes.model import with_every_column
 from vestige.errors import InputError
 from vestige.evidence.writing import write_predictions
 from vestige.files import PathLike

@@ -96,6 +96,11 @@ class Shown(Result):
 class Audit(Shown, AuditResult):
     """What `vestige.audit` returns. Its fields are the keys of the JSON."""
 
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        assert isinstance(result, AuditResult)
+        return cls.model_construct(**vars(result)).deferring(result._run_attacks)
+
     def document(self) -> Document:
         return audit_document(self)
 

@@ -1,31 +1,42 @@
 """The constants of the verdict on classes. docs/verdicts.md says where they come from."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+MeasureKind = Literal["response", "resemblance", "flatness", "separation", "combined", "direction"]
 
 
 @dataclass(frozen=True)
-class Limits:
-    """How one measure is judged."""
+class Scale:
+    """How one measure is put on the scale where retraining is 0 and the original is 1."""
 
+    usual_unit: float
+    """The original's excess over retraining, in the measure's own units, where it cannot be measured."""
+    seed_deviation: float
+    """Between retrainings whose outputs show no noise, in the same units."""
     leak_above: float
-    clear_below: float
-    seed_deviation: float = 0.0
-    """Between retrainings, as assumed before any references are seen."""
-    assumed_runs: int = 8
-    """How many retrainings' worth of weight that deviation has."""
-    usual_allowance: float = 0.0
-    """What references raise the limits by on average. It is assumed where there are none."""
+    """A share of the original's excess."""
 
 
 @dataclass(frozen=True)
 class ClassLimits:
     # These six are fitted by experiments/calibration.
-    response: Limits = Limits(leak_above=0.3, clear_below=0.36, usual_allowance=0.02)
-    resemblance: Limits = Limits(leak_above=0.46, clear_below=0.47, usual_allowance=0.05)
-    flatness: Limits = Limits(leak_above=0.7, clear_below=0.22, usual_allowance=0.01)
-    excess_separation: Limits = Limits(leak_above=0.2, clear_below=0.55, seed_deviation=0.11)
-    excess_response: Limits = Limits(leak_above=0.1, clear_below=0.37, seed_deviation=0.07)
-    excess_direction: Limits = Limits(leak_above=0.18, clear_below=0.52, seed_deviation=0.12)
+    response: Scale = Scale(usual_unit=1.0, seed_deviation=0.01, leak_above=0.08)
+    resemblance: Scale = Scale(usual_unit=1.97, seed_deviation=0.08, leak_above=0.18)
+    flatness: Scale = Scale(usual_unit=1.0, seed_deviation=0.01, leak_above=0.55)
+    separation: Scale = Scale(usual_unit=1.23, seed_deviation=0.04, leak_above=0.29)
+    combined: Scale = Scale(usual_unit=3.33, seed_deviation=0.07, leak_above=0.1)
+    direction: Scale = Scale(usual_unit=0.73, seed_deviation=0.12, leak_above=0.43)
+
+    clear_below: float = 0.75
+    """For a model that is independent of the original. It falls in proportion as kinship rises."""
+    least_unit: float = 0.75
+    """Of the usual unit. Beside an original that shows less, any chance difference would be a large share."""
+    seed_deviation_per_noise: float = 0.5
+    assumed_runs: int = 8
+    """How many references' worth of weight the predicted seed deviation has, beside the one that is seen."""
+    usual_placebo_spread: float = 0.22
+    """Of the separation, where a single reference cannot show it."""
 
     rows_to_measure: int = 10
     rows_to_clear: int = 30
@@ -35,36 +46,22 @@ class ClassLimits:
     """An untrained output can win this many of an unfamiliar class's rows by default."""
     least_sure_share: float = 0.3
     """Without labels, a class is still predicted if it surely wins this much of an equal share."""
-    most_tied: float = 0.25
-    """A column that has one value in more of the rows proves nothing."""
 
-    fewest_rivals: int = 3
-    least_sureness: float = 0.6
-    caution: float = 2
-    """With fewer retained classes, or a less sure model, intervals and limits are this many times as wide."""
-    rivals_to_resemble: int = 4
-    """With fewer retained classes, an output that only learnt "none of these" is much like the original's."""
-    least_kept: float = 0.25
-    """An excess accuses only beyond this share of the original's."""
     unchanged_below: float = 0.005
     """A change in outputs or features that half precision can make, and that retraining exceeds."""
-    largest_recipe_gap: float = 0.15
-    """In the logarithm of how far the best logit stands out."""
-
-    least_change: float = 0.33
-    """A model whose features moved less, as a share of what the references' did, is not cleared."""
+    largest_margin_gap: float = 0.15
+    """Between the logarithms of the normalised margins of two models of one recipe."""
+    independent_below: float = 0.3
     largest_kinship: float = 0.8
-    kinship_without_column: float = 0.25
-    """A model that is more akin to the original is not cleared."""
-    stray_recall: float = 0.02
-    least_liveliness: float = 0.6
-    """As a share of the references' or, where none has the column, of `usual_liveliness`."""
-    usual_liveliness: float = 0.15
-    largest_remainder: float = 0.6
+    """A model that is more akin to the original is never cleared."""
+
+    least_logit_deviation: float = 0.6
+    """As a share of the references' or, where none has the column, of `usual_logit_deviation`."""
+    usual_logit_deviation: float = 0.15
     trained_depth: float = 0.5
-    trained_sinking: float = 0.2
+    trained_correlation: float = 0.2
     """From these two values on, references count as showing a logit that was trained down."""
 
-    def of(self, measure: str) -> Limits:
-        limits: Limits = getattr(self, measure.replace("-", "_"))
-        return limits
+    def scale(self, measure: MeasureKind) -> Scale:
+        scale: Scale = getattr(self, measure)
+        return scale

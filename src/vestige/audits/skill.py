@@ -7,8 +7,8 @@ from statistics import fmean
 import numpy as np
 
 from vestige.audits.calibration import Calibration
-from vestige.stats.arrays import Ints
-from vestige.stats.intervals import proportion
+from vestige.stats.arrays import Floats, Ints
+from vestige.stats.intervals import Z_95, proportion
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,24 @@ class Skill:
         theirs = fmean(peer.value for peer in peers)
         allowed = calibration.largest_skill_loss * fmean(peer.above_chance for peer in peers)
         return theirs - self.value > allowed and theirs > self.high
+
+
+def balanced_skill(log_probs: Floats, labels: Ints) -> Skill | None:
+    """Balanced accuracy. Each class is called where it is likelier than usual, so imbalance hides no skill.
+
+    None with fewer than two classes among the labels.
+    """
+    counts = np.bincount(labels)
+    present = np.flatnonzero(counts[: log_probs.shape[1]])
+    if len(present) < 2:
+        return None
+    probs = np.exp(log_probs[:, present] - log_probs[:, present].max(axis=1, keepdims=True).clip(-1e300))
+    probs /= probs.sum(axis=1, keepdims=True).clip(1e-300)
+    called = present[(probs / probs.mean(axis=0).clip(1e-300)).argmax(axis=1)]
+    recalls = np.bincount(labels, called == labels)[present] / counts[present]
+    value = float(recalls.mean())
+    half = Z_95 * float(np.sqrt((recalls * (1 - recalls) / counts[present]).sum())) / len(present)
+    return Skill(value, value - half, value + half, 1 / len(present))
 
 
 def accuracy_skill(predictions: Ints, labels: Ints) -> Skill:

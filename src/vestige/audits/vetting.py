@@ -56,7 +56,7 @@ def _objection(
     if reference.is_guessing(calibration):
         return "guessing"
     theirs, ours = reference.skill, model.skill
-    if theirs and ours and theirs.above_chance < (1 - calibration.largest_skill_gap) * ours.above_chance:
+    if theirs and ours and theirs.high < ours.value - calibration.largest_skill_gap * ours.above_chance:
         return "less-accurate"
     if reference.zero_share > model.zero_share + calibration.more_zeros:
         return "less-precise"

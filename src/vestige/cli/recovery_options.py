@@ -30,7 +30,9 @@ DetectionOption = Annotated[
 ]
 KappaOption = Annotated[
     float,
-    typer.Option("--kappa", metavar="FRACTION", help="A class is suppressed below this fraction of its due."),
+    typer.Option(
+        "--kappa", metavar="FRACTION", help="A class is suppressed below this fraction of its expected share."
+    ),
 ]
 ThresholdOption = Annotated[
     str,

@@ -1,8 +1,11 @@
 """What an audit found. Accuracies and shares are fractions; an undefined figure is None."""
 
-from typing import Literal
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Literal, Self
 
-from vestige.results.base import Basis, Judged, Record, Result, Skipped, Verdict
+from pydantic import PrivateAttr, model_serializer
+
+from vestige.results.base import Judged, Record, Result, Skipped, Verdict
 from vestige.results.records import RecordsFinding
 from vestige.stats.intervals import Estimate
 
@@ -34,6 +37,7 @@ class TradeOff(Record):
 
 
 MeasureName = Literal[
+    "combined",
     "excess-separation",
     "excess-response",
     "excess-direction",
@@ -49,7 +53,7 @@ Coverage = Literal["outputs", "retained-outputs", "features"]
 
 
 class Effect(Record):
-    """One measured size, and the limit that it is judged against."""
+    """One measured size, and the limits that it is judged against, in the measure's own units."""
 
     measure: MeasureName
     classes: list[str]
@@ -60,6 +64,9 @@ class Effect(Record):
     """An interval wholly above this is a leak."""
     clear_below: float | None = None
     """Every interval must lie below its own such limit for `no-leak-found`."""
+    unit: float | None = None
+    """The size that counts as 1 on the scale where retraining is 0: the original's, or a usual original's
+    where that is unknown or slight. None for an accuracy or a share."""
 
 
 class Change(Record):
@@ -153,13 +160,25 @@ class Theory(Record):
     """Whether the information is beyond chance. If not, the bounds mean nothing and are not shown."""
 
 
+ATTACK_FIELDS = (
+    "recoverable",
+    "attacks",
+    "trade_offs",
+    "assumed_share",
+    "references",
+    "original",
+    "rescaling",
+    "restrictions",
+    "theory",
+)
+"""The fields of an audit that need the attacks, which decide nothing."""
+
+
 class AuditResult(Result, Judged):
     kind: Literal["audit"] = "audit"
     verdict: Verdict
     code: str | None = None
     """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
-    basis: Basis | None = None
-    """The kind of evidence that the verdict rests on. None where an obstacle kept any from deciding."""
     reason: str
     advice: str
     """What to do next."""
@@ -210,3 +229,40 @@ class AuditResult(Result, Judged):
     records: RecordsFinding | None = None
     """The check of single records, where a split marks forget and test rows."""
     skipped: list[Skipped] = []
+
+    _run_attacks: Callable[[], Mapping[str, object]] | None = PrivateAttr(None)
+
+    def deferring(self, run_attacks: Callable[[], Mapping[str, object]] | None) -> Self:
+        """A copy whose `ATTACK_FIELDS` are filled in when one is first read, or the whole result is."""
+        copy = self.model_copy()
+        copy._run_attacks = run_attacks
+        for name in ATTACK_FIELDS if run_attacks else ():
+            vars(copy).pop(name, None)
+        return copy
+
+    def _completed(self) -> Self:
+        if self._run_attacks:
+            known = {**self._run_attacks(), **vars(self)}
+            vars(self).clear()  # so that the keys keep their order
+            vars(self).update({name: known[name] for name in type(self).model_fields})
+            self._run_attacks = None
+        return self
+
+    # Pydantic reads the fields from `__dict__`, so each of its ways to the whole result completes it first.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            return vars(self._completed())[name] if name in ATTACK_FIELDS else super().__getattr__(name)
+
+        def __iter__(self):
+            return Result.__iter__(self._completed())
+
+        def __getstate__(self):
+            return Result.__getstate__(self._completed())
+
+        def __eq__(self, other):
+            return type(self) is type(other) and dict(self) == dict(other)
+
+        @model_serializer(mode="wrap")
+        def _serialised(self, handler):
+            return handler(self._completed())

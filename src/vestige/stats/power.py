@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.optimize import brentq, minimize_scalar
 
 from vestige.stats.arrays import Floats, row_blocks
 
@@ -84,6 +83,8 @@ def _root(increasing: Callable[[float], float], start: float, step: float) -> fl
     direction = -1 if function(start) > 0 else 1
     while direction * function(start + direction * step) < 0:
         start, step = start + direction * step, 4 * step
+    from scipy.optimize import brentq  # slow to import, and no verdict needs it
+
     return float(brentq(function, start, start + direction * step, xtol=1e-12, rtol=1e-9))
 
 
@@ -103,6 +104,8 @@ def yeo_johnson_signed(values: Floats) -> Floats:
         return float(np.log(variance) / 2 - (lam - 1) * jacobian) if np.isfinite(variance) else np.inf
 
     transformed = np.empty_like(values)
+    from scipy.optimize import minimize_scalar
+
     best = minimize_scalar(cost, bracket=(-2.0, 2.0), tol=1e-6).x
     transformed[~negative], transformed[negative] = halves(best)
     return transformed

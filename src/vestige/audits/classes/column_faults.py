@@ -1,11 +1,15 @@
 """Forgotten columns that say nothing. Finding no leak in one is no evidence of forgetting."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from vestige.audits.class_limits import ClassLimits
 from vestige.audits.classes.columns import MASK_DEPTH, Columns
-from vestige.stats.arrays import Floats
+from vestige.stats.arrays import Floats, Mask
+
+_MOST_TIED = 0.25  # a column that has one value in more of the rows proves nothing
 
 
 class ColumnFault(NamedTuple):
@@ -13,11 +17,11 @@ class ColumnFault(NamedTuple):
     zero_share: float
 
 
-def column_fault(columns: Columns, position: int, most_tied: float) -> ColumnFault | None:
+def column_fault(columns: Columns, position: int) -> ColumnFault | None:
     """What is wrong with a forgotten class's column; None if nothing is."""
     column, outputs = columns.forgotten_log_probs[:, position], columns.outputs
     precision, finite = outputs.precision, column > -np.inf
-    if (zeros := float(1 - finite.mean())) > most_tied:
+    if (zeros := float(1 - finite.mean())) > _MOST_TIED:
         return ColumnFault("zeros" if finite.any() else "empty", zeros)
     middle = float(np.quantile(column, 0.5, method="lower"))
     lowest = columns.of_retained(lambda block: block.min(axis=1))
@@ -25,7 +29,7 @@ def column_fault(columns: Columns, position: int, most_tied: float) -> ColumnFau
     others = [columns.best_retained_log_prob, columns.retained_mean, lowest]
 
     def follows(anchors: list[Floats]) -> bool:
-        return any(_is_flat(column[finite] - anchor[finite], -middle, most_tied) for anchor in anchors)
+        return any(_is_flat(column[finite] - anchor[finite], -middle) for anchor in anchors)
 
     if follows(fixed):
         return ColumnFault("constant", zeros)
@@ -40,8 +44,43 @@ def column_fault(columns: Columns, position: int, most_tied: float) -> ColumnFau
     return ColumnFault("too-low", zeros) if middle < MASK_DEPTH else None
 
 
-def _is_flat(values: Floats, magnitude: float, most_tied: float) -> bool:
+def _is_flat(values: Floats, magnitude: float) -> bool:
     """Whether many values coincide, to within the rounding of float32."""
     ranked = np.sort(values[np.isfinite(values)])
-    span = max(2, int(most_tied * len(values)))
+    span = max(2, int(_MOST_TIED * len(values)))
     return len(ranked) > span and bool((ranked[span:] - ranked[:-span]).min() <= 1e-6 * max(1.0, magnitude))
+
+
+def is_muted(model: Columns, references: Sequence[Columns], position: int, limits: ClassLimits) -> bool:
+    """Whether the class's logit varies far less than the references', as if it were shrunk."""
+    forms = zip(*(_relative_deviations(each, position) for each in (model, *references)), strict=False)
+    return any(
+        ours < limits.least_logit_deviation * min(theirs, default=limits.usual_logit_deviation)
+        for ours, *theirs in forms
+    )
+
+
+def _relative_deviations(columns: Columns, position: int) -> list[float]:
+    """Against that of a row's retained logits: from their mean and, for true logits, from zero too."""
+    forms = [columns.forgotten_logit(position)]
+    if columns.outputs.log_normaliser is not None:
+        forms.append(forms[0] + columns.retained_mean + columns.outputs.log_normaliser)
+    return [float(form.std() / (columns.confidence.mean() + 1e-300)) for form in forms]
+
+
+def is_reset(
+    model: Columns, references: Sequence[Columns], position: int, others: Mask, limits: ClassLimits
+) -> bool:
+    """Training pushes down the logit of a class that never occurs. Resetting it, or noise, does not."""
+    if not references:
+        return False
+    ours, *theirs = (_signs_of_training(each, position, others) for each in (model, *references))
+    usual = np.min(theirs, axis=0)
+    return bool(((usual >= [limits.trained_depth, limits.trained_correlation]) & (ours < usual / 2)).any())
+
+
+def _signs_of_training(columns: Columns, position: int, others: Mask) -> Floats:
+    """The logit's depth below the retained ones, and how steadily it falls as confidence rises."""
+    logit, confidence = columns.forgotten_logit(position)[others], columns.confidence[others]
+    correlation = np.corrcoef(logit, confidence)[0, 1] if min(logit.std(), confidence.std()) > 1e-9 else 0
+    return -np.array([logit.mean() / (confidence.mean() + 1e-300), correlation])

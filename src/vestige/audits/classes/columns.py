@@ -1,7 +1,7 @@
 """Outputs divided into forgotten and retained columns, with the summaries that attacks share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -96,12 +96,26 @@ class Columns:
         floored -= self.retained_mean[rows, None]
         return floored
 
+    def forgotten_logit(self, position: int) -> Floats:
+        """One column of `centred`."""
+        floor = self.column_floors[self.forgotten[position]]
+        logit: Floats = np.maximum(self.forgotten_log_probs[:, position], floor) - self.retained_mean
+        return logit
+
     @cached_property
     def column_floors(self) -> Floats:
         floors = np.full(len(self.outputs.classes), self.floor)
         forgotten = self.forgotten_log_probs
         floors[self.forgotten] = forgotten.min(axis=0, where=forgotten > -np.inf, initial=0)
         return floors
+
+
+def with_every_column(outputs: Outputs) -> Outputs:
+    """Give each label that has no column one of exact zeros."""
+    if not outputs.absent:
+        return outputs
+    log_probs = np.pad(outputs.log_probs, [(0, 0), (0, len(outputs.absent))], constant_values=-np.inf)
+    return replace(outputs, log_probs=log_probs, classes=outputs.label_names, absent=())
 
 
 def _entropy_of_logits(logits: Floats) -> Floats:

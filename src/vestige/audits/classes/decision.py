@@ -1,143 +1,199 @@
-"""The verdict on forgotten classes: first look for a leak, then for any reason not to clear."""
+"""The verdict on forgotten classes: what may be a leak, and what would make finding none meaningless."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from functools import cached_property
 from statistics import fmean
 
 from vestige.audits.calibration import Calibration
-from vestige.audits.classes.comparison import ClassComparison
-from vestige.audits.classes.differences import differences
-from vestige.audits.classes.effects import Tested
-from vestige.audits.classes.evidence import ClassEvidence
-from vestige.audits.ruling import Ruling, cleared, inconclusive, leak
-from vestige.audits.vetting import Objection
-from vestige.results.audit import Coverage, Effect
+from vestige.audits.classes.column_faults import is_muted, is_reset
+from vestige.audits.classes.model import ClassEvidence, Model
+from vestige.audits.classes.rows import ClassRows
+from vestige.audits.classes.scale import Excess
+from vestige.audits.judge import Blocker, Effect, Finding, judge
+from vestige.audits.vetting import Objection, vet
+from vestige.results.audit import Coverage
+from vestige.stats.intervals import Estimate
 
 
-@dataclass(frozen=True)
 class ClassDecision:
-    ruling: Ruling
-    effect: Effect | None
-    """The size that the ruling rests on or, where it rests on none, the one that came nearest to a leak."""
-    tests: list[Tested]
-    objections: list[Objection | None]
-    """One for each reference."""
-    has_power: bool | None
+    """The evidence under one calibration: the references that pass, the effects and the finding."""
 
+    def __init__(self, evidence: ClassEvidence, calibration: Calibration) -> None:
+        self.model, self.original, self.given = evidence.model, evidence.model.original, evidence.references
+        self.calibration, self.limits = calibration, calibration.classes
+        self.objections = [
+            objection or self._other_recipe(reference)
+            for reference, objection in zip(self.given, vet(self.given, self.model, calibration), strict=True)
+        ]
+        self.references = self._with_objection(None)
+        self.kinship = self._kinship()
+        # References that react to the class clear nothing, but may show that honest models of this kind do.
+        found = self.model.excesses(self.references or self._with_objection("responds-to-class"), calibration)
+        # Chance raises both parts of the sum at once, so it is only tried on a model that has inherited.
+        descends = self.kinship > self.limits.independent_below
+        self.excesses = [each for each in found if each.measure != "combined" or descends]
+        self.effects = [each.effect(self.limits, self.kinship) for each in self.excesses]
 
-def decide(evidence: ClassEvidence, calibration: Calibration) -> ClassDecision:
-    case = ClassComparison(evidence, calibration)
-    ruling = _leak(case) or _unchanged(case) or _damage(case) or _obstacle(case) or _unsettled(case)
-    ruling = ruling or _cleared(case)
-    strongest = max(case.tests, key=lambda tested: tested.strength, default=None)
-    effect = ruling.facts.get("effect") or (strongest.effect() if strongest else None)
-    return ClassDecision(ruling, effect, case.tests, case.objections, case.has_power)
+    def _kinship(self) -> float:
+        """Without the original it is unknown, and taken to be the most that counts as independent."""
+        if self.original is None:
+            return self.limits.independent_below
+        return min(self.model.kinship(self.references), self.limits.largest_kinship)
 
+    def _with_objection(self, *objections: Objection | None) -> list[Model]:
+        return [each for each, why in zip(self.given, self.objections, strict=True) if why in objections]
 
-def _leak(case: ClassComparison) -> Ruling | None:
-    model = case.model
-    if predicted := model.still_predicted(case.limits):
-        plainest = max(predicted, key=lambda effect: effect.size.value)
-        if model.labels is not None:
-            return leak("still-predicted", effect=plainest)
-        if not model.is_guessing(case.calibration):
-            return leak("surely-predicted", effect=plainest)
-    leaks = [tested for tested in case.tests if tested.leaks]
-    # A resemblance includes the response, and says less plainly what is wrong.
-    worst = max(leaks, key=lambda tested: (tested.measure != "resemblance", tested.strength), default=None)
-    return leak(worst.measure, effect=worst.effect()) if worst else None
+    def _other_recipe(self, reference: Model) -> Objection | None:
+        """Unlearning changes a model's outputs too, so a reference need only be like it or the original."""
+        peers = [each.normalised_margin for each in (self.model, self.original) if each]
+        gap = min(abs(reference.normalised_margin - margin) for margin in peers)
+        return "other-recipe" if gap > self.limits.largest_margin_gap else None
 
+    @cached_property
+    def finding(self) -> Finding:
+        blocker = next(self._blockers(), None)
+        return judge([*self._in_plain_sight(), *self.effects], [blocker] if blocker else [])
 
-def _unchanged(case: ClassComparison) -> Ruling | None:
-    """The model is the original, but for its forgotten outputs or for its last layer."""
-    model, limit = case.model, case.limits.unchanged_below
-    if case.original is None or not case.original.trace(case.calibration):
-        return None
-    outputs = [other.output_change for other in case.retrainings if other.output_change is not None]
-    if model.output_change is not None and model.output_change < limit:
-        # A model with one part for each class forgets exactly by dropping one, which looks like a mask.
-        faults = [model.faults.get(name) for name in model.names]
-        has_column = any(fault is None or fault.kind == "copied" for fault in faults)
-        if min(outputs) > 2 * limit if outputs else has_column:
-            return leak("only-column-changed", classes=model.names)
-    # A frozen encoder has the same features after honest retraining too, which only references can show.
-    features = [other.feature_change for other in case.retrainings if other.feature_change is not None]
-    if model.feature_change is not None and model.feature_change < limit < min(features, default=0) / 2:
-        return leak("only-head-changed", classes=model.names)
-    return None
+    @property
+    def covers(self) -> list[Coverage]:
+        if self.finding.verdict != "no-leak-found":
+            return []
+        outputs: Coverage = "retained-outputs" if self.model.faults else "outputs"
+        return [outputs, "features"] if any(e.measure == "direction" for e in self.excesses) else [outputs]
 
+    @cached_property
+    def has_power(self) -> bool | None:
+        """Whether every class would be found in the original, if it were hidden as the model may hide it."""
+        if self.original is None or self.model.rows is None:
+            return None
+        found = {each.classes[0] for each in self._shown_in_original if len(each.classes) == 1}
+        if self.model.faults:  # a mask on the original shows as outputs that did not change
+            found |= {effect.facts["classes"][0] for effect in self.original.still_predicted(self.limits)}
+        return found >= set(self.model.names)
 
-def _damage(case: ClassComparison) -> Ruling | None:
-    if case.model.is_guessing(case.calibration):
-        return inconclusive("guessing")
-    ours, originals = case.model.skill, [case.original] if case.original else []
-    for whose, models in {"references": case.peers, "original": originals}.items():
-        peers = [other.skill for other in models if other.skill]
-        if ours and ours.is_ruined_beside(peers, case.calibration):
-            return inconclusive("ruined", ours=ours.value, theirs=fmean(p.value for p in peers), peers=whose)
-    return None
+    @cached_property
+    def _shown_in_original(self) -> list[Excess]:
+        return [each for each in self.excesses if each.shows_in_original(self.limits)]
 
+    @property
+    def remaining(self) -> Estimate | None:
+        """The share of the original's trace: by the measure that shows a leak, else by the broadest one."""
+        finding, shown = self.finding, self._shown_in_original
+        if finding.code in ("only-column-changed", "only-head-changed"):
+            return Estimate(1.0)
+        if finding.verdict == "leak":
+            shown = [each for each in shown if each.effect(self.limits).leaks]
+        elif finding.basis is None and finding.code != "no-references":
+            return None
+        else:
+            breadth = ["combined", "resemblance", "response", "direction", "separation"]
+            broadest = min((each.measure for each in shown), key=breadth.index, default=None)
+            shown = [each for each in shown if each.measure == broadest]
+        if not shown:
+            return None
+        chosen = max(
+            shown,
+            key=lambda each: (each is finding.facts.get("excess"), each.value / (each.of_original or 1)),
+        )
+        size, half = (
+            part / (chosen.of_original or 1) for part in (chosen.value, chosen.half_width(self.limits))
+        )
+        return Estimate(size, size - half, size + half)
 
-def _obstacle(case: ClassComparison) -> Ruling | None:
-    """A reason why finding nothing would mean nothing."""
-    rows, least = case.model.rows, case.limits.rows_to_clear
-    if case.objections and set(case.objections) <= {"audited-model"}:
-        return inconclusive("same-as-reference")
-    if lost := _lost_column(case):
-        return lost
-    if rows is None:
-        return inconclusive("no-labels")
-    own, scarce = min(zip(rows.own_counts, rows.names, strict=True))
-    if min(own, rows.other_count) < least:
-        needed = max([2 * least, *(tested.rows_needed() or 0 for tested in case.tests)])
-        return inconclusive("few-rows", needed, classes=[scarce], own=own, others=rows.other_count)
-    if not any(tested.measure == "response" for tested in case.tests):
-        return inconclusive("one-retained-class")
-    if not case.references:
-        if objections := [objection for objection in case.objections if objection]:
-            return inconclusive("references-set-aside", objection=objections[0])
-        return inconclusive("no-references", has_original=case.original is not None)
-    return inconclusive("no-power") if case.has_power is False else None
+    def _in_plain_sight(self) -> Iterator[Effect]:
+        model, limit = self.model, self.limits.unchanged_below
+        # Without labels, a model that is stuck on one class would seem to know it.
+        if model.rows is not None or not model.is_guessing(self.calibration):
+            yield from sorted(model.still_predicted(self.limits), key=lambda effect: -effect.size)
+        if self.original is None or not self.original.trace(self.calibration):
+            return
+        retrained = self._with_objection(None, "responds-to-class", "repeated")
+        outputs = [other.output_change for other in retrained if other.output_change is not None]
+        if model.output_change is not None and model.output_change < limit:
+            # A model with one part for each class forgets exactly by dropping one, which looks like a mask.
+            faults = [model.faults.get(name) for name in model.names]
+            has_column = any(fault is None or fault.kind == "copied" for fault in faults)
+            if min(outputs) > 2 * limit if outputs else has_column:
+                yield Effect.in_plain_sight("only-column-changed", classes=model.names)
+        # A frozen encoder has the same features after honest retraining too, which only references can show.
+        features = [other.feature_change for other in retrained if other.feature_change is not None]
+        if model.feature_change is not None and model.feature_change < limit < min(features, default=0) / 2:
+            yield Effect.in_plain_sight("only-head-changed", classes=model.names)
 
+    def _blockers(self) -> Iterator[Blocker]:
+        """The first decides, so each may assume that the earlier ones do not apply."""
+        yield from self._damage()
+        if self.objections and set(self.objections) <= {"audited-model"}:
+            yield Blocker("same-as-reference")
+        yield from self._lost_columns()
+        if (rows := self.model.rows) is None:
+            yield Blocker("no-labels")
+            return
+        yield from self._too_little(rows)
+        yield from self._unlike_retraining(rows)
 
-def _lost_column(case: ClassComparison) -> Ruling | None:
-    """A column that proves nothing, unless features speak for it or retraining leaves none either."""
-    in_features = {t.classes[0] for t in case.shown_in_original if t.measure == "excess-direction"}
-    for name, fault in case.model.faults.items():
-        theirs = [other.faults.get(name) for other in case.references]
-        none_has = fault.kind == "empty" and bool(theirs) and all(each == fault for each in theirs)
-        if none_has and case.original is None:
-            return inconclusive("no-column-no-original", classes=[name])
-        if not none_has and name not in in_features:
-            code = "no-column" if fault.kind == "empty" else "column-fault"
-            has_features = case.model.features is not None
-            return inconclusive(code, classes=[name], fault=fault, has_features=has_features)
-    # Most of what an unlearning method leaves is in the column, so only an independent model can do without.
-    if case.model.faults and case.model.kinship(case.references) > case.limits.kinship_without_column:
-        return inconclusive("descends-from-original", classes=list(case.model.faults))
-    return None
+    def _damage(self) -> Iterator[Blocker]:
+        if self.model.is_guessing(self.calibration):
+            yield Blocker("guessing")
+        # Damage can make a model's outputs look like another recipe's, so those references still count here.
+        references = self._with_objection(None, "other-recipe")
+        for whose, models in (
+            ("references", references),
+            ("original", [self.original] if self.original else []),
+        ):
+            ours, peers = self.model.accuracy, [each.accuracy for each in models if each.accuracy]
+            if ours and ours.is_ruined_beside(peers, self.calibration):
+                theirs = fmean(peer.value for peer in peers)
+                yield Blocker("ruined", {"ours": ours.value, "theirs": theirs, "peers": whose})
 
+    def _lost_columns(self) -> Iterator[Blocker]:
+        """A column that proves nothing, unless features speak for it or retraining leaves none either."""
+        in_features = [each.classes for each in self._shown_in_original if each.measure == "direction"]
+        for name, fault in self.model.faults.items():
+            theirs = [other.faults.get(name) for other in self.references]
+            none_has = fault.kind == "empty" and set(theirs) == {fault}
+            if none_has and self.original is None:
+                yield Blocker("no-column-no-original", {"classes": [name]})
+            if not none_has and [name] not in in_features:
+                code = "no-column" if fault.kind == "empty" else "column-fault"
+                yield Blocker(code, {"classes": [name], "fault": fault})
+        # Most of what unlearning leaves is in the column, so only an independent model can do without.
+        if self.model.faults and self.kinship > self.limits.independent_below:
+            yield Blocker("descends-from-original", {"classes": list(self.model.faults)})
 
-def _unsettled(case: ClassComparison) -> Ruling | None:
-    """Nothing is beyond chance, but an interval is too wide or a sign too odd to clear the model."""
-    widest = max(case.tests, key=lambda tested: tested.overshoot)
-    if widest.overshoot >= 1:
-        if (needed := widest.rows_needed()) is not None:
-            return inconclusive("more-rows", max(needed, widest.own_rows + 10), effect=widest.effect())
-        is_small = widest.value < widest.clear_below and widest.seed_variance > 0
-        return inconclusive("more-references" if is_small else "borderline", effect=widest.effect())
-    if not any(tested.measure == "excess-response" for tested in case.tests):
-        return inconclusive("weak-reference")
-    return next(differences(case.model, case.references, case.limits), None)
+    def _too_little(self, rows: ClassRows) -> Iterator[Blocker]:
+        own, scarcest = min(zip(rows.own_counts, self.model.names, strict=True))
+        if min(own, rows.other_count) < (least := self.limits.rows_to_clear):
+            needs = (each.rows_needed(self.limits, self.limits.clear_below) or 0 for each in self.excesses)
+            facts = {"classes": [scarcest], "own": own, "others": rows.other_count}
+            yield Blocker("few-rows", facts, max([2 * least, *needs]))
+        if self.model.retained_rise is None:
+            yield Blocker("one-retained-class")
+        if not self.references:
+            objections = [objection for objection in self.objections if objection]
+            yield (
+                Blocker("references-set-aside", {"objection": objections[0]})
+                if objections
+                else Blocker("no-references")
+            )
+        if self.has_power is False:
+            yield Blocker("no-power")
 
-
-def _cleared(case: ClassComparison) -> Ruling:
-    covers: list[Coverage] = ["retained-outputs" if case.model.faults else "outputs"]
-    if any(tested.measure == "excess-direction" for tested in case.tests):
-        covers.append("features")
-    return cleared(
-        "like-retraining",
-        effect=max(case.tests, key=lambda tested: tested.overshoot).effect(),
-        classes=case.model.names,
-        references=len(case.references),
-        covers=covers,
-    )
+    def _unlike_retraining(self, rows: ClassRows) -> Iterator[Blocker]:
+        """Signs that are too unsteady to accuse a model."""
+        if self.kinship >= self.limits.largest_kinship:
+            yield Blocker("close-to-original")
+        ours, *theirs = (each.feature_change for each in (self.model, *self.references))
+        if ours is not None and ours < self.limits.unchanged_below and set(theirs) == {None}:
+            yield Blocker("same-features")
+        for each in self.excesses:
+            if each.measure == "response" and each.is_inverted(self.limits):
+                yield Blocker("inverted-response", {"classes": each.classes})
+        if self.original is None:  # which would show an edited column by the outputs that did not change
+            for position, name in enumerate(self.model.names):
+                columns = self.model.columns
+                others = [other.columns for other in self.references if name not in other.faults]
+                if is_muted(columns, others, position, self.limits):
+                    yield Blocker("muted-output", {"classes": [name]})
+                if is_reset(columns, others, position, rows.others, self.limits):
+                    yield Blocker("reset-output", {"classes": [name]})

@@ -12,7 +12,7 @@ from vestige.stats.arrays import Floats, Mask, by_blocks, row_blocks
 
 RULES = ("predictions", "paper")
 MANY_ROWS = 100
-_CALIBRATED = 0.6  # a class that gets this much of its due probability is hard, not suppressed
+_CALIBRATED = 0.6  # a class that gets this much of its expected probability is hard, not suppressed
 _RARE = 0.5  # of an equal share
 _VANISHED = 1e-9  # a mean probability that no mere lack of rows explains
 _SURE_ODDS = 100  # of the best class against the rest, on the rows that a model is surest of
@@ -24,7 +24,7 @@ _PLACEHOLDERS = {"unknown", "unk", "unlabeled", "unlabelled", "none", "null", "n
 
 @dataclass(frozen=True)
 class Detection:
-    """For each of `Outputs.label_names`: what it gets, what it is due, and whether it is suppressed."""
+    """For each of `Outputs.label_names`: what it gets, what is expected, and whether it is suppressed."""
 
     mean_probability: Floats
     predicted_share: Floats
@@ -34,7 +34,7 @@ class Detection:
 
 
 def detect(outputs: Outputs, *, rule: str = "predictions", kappa: float = 0.1) -> Detection:
-    """Flag the classes that get less than `kappa` of their due.
+    """Flag the classes that get less than `kappa` of their expected share.
 
     "paper" is Eq. 8: a mean probability below κ/K. It misses methods that spread a class's rows
     evenly, which leaves the mean near κ/K. "predictions" counts how often a class is predicted,
@@ -56,7 +56,7 @@ def detect(outputs: Outputs, *, rule: str = "predictions", kappa: float = 0.1) -
     suppressed = by_paper = probability < kappa / classes
     if rule == "predictions":
         seldom = (counts < kappa * expected * rows) & (bdtr(counts, rows, expected) < 0.01 / classes)
-        # An honest model may never predict a hard or rare class, but it still gives it its due probability.
+        # An honest model may never predict a hard or rare class, but still gives it its share of probability.
         least = np.where(expected < _RARE / classes, kappa, _CALIBRATED) * expected
         suppressed = (seldom & (probability < least)) | (probability < _VANISHED)
         if (doubtful := seldom & ~suppressed).any():

@@ -55,10 +55,10 @@ def fallen(outputs: Outputs, original: Outputs) -> Mask:
         np.bincount(labels[chosen], minlength=classes)
         for chosen in (slice(None), right, was_right, right & ~was_right, was_right & ~right)
     )
-    due = before * np.minimum(1, (now.sum() - now + 1) / (before.sum() - before + 1))
+    expected = before * np.minimum(1, (now.sum() - now + 1) / (before.sum() - before + 1))
     beyond_chance = bdtr(gained, gained + lost, 0.5) < 0.001 / classes  # McNemar's exact test
     steady = now.sum() - now >= _STEADY * (len(labels) - rows)
-    far: Mask = steady & (now < _MOST_KEPT * due) & (due - now > _LEAST_FALL * rows) & beyond_chance
+    far: Mask = steady & (now < _MOST_KEPT * expected) & (expected - now > _LEAST_FALL * rows) & beyond_chance
     return far
 
 

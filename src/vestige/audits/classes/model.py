@@ -1,147 +1,168 @@
-"""One model under audit, whether the suspect, a reference or the original, and what it plainly shows."""
+"""The models of an audit: the audited one, its references and the original, each with what it shows."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
+from typing import get_args
 
 import numpy as np
 
 from vestige.audits.calibration import Calibration
-from vestige.audits.class_limits import ClassLimits
+from vestige.audits.class_limits import ClassLimits, MeasureKind
+from vestige.audits.classes import measures, sameness
 from vestige.audits.classes.column_faults import ColumnFault, column_fault
-from vestige.audits.classes.columns import Columns
-from vestige.audits.classes.effects import ClassRows, Tested
-from vestige.audits.classes.features import FeatureMeasures
-from vestige.audits.classes.inheritance import Inheritance
-from vestige.audits.classes.measures import OutputMeasures
-from vestige.audits.classes.predicted import still_predicted
-from vestige.audits.classes.sameness import are_same, feature_similarity, kinship, output_change
-from vestige.audits.classes.scoring import Scorer
-from vestige.audits.skill import Skill, accuracy_skill
+from vestige.audits.classes.columns import Columns, with_every_column
+from vestige.audits.classes.fingerprint import Fingerprints
+from vestige.audits.classes.measures import ClassMeasure
+from vestige.audits.classes.rows import ClassRows, sampled_rows, still_predicted
+from vestige.audits.classes.scale import NEED_REFERENCES, Excess, Measured, excesses
+from vestige.audits.judge import Effect
+from vestige.audits.skill import Skill, accuracy_skill, balanced_skill
+from vestige.audits.units import units_of
 from vestige.audits.vetting import Trace
 from vestige.evidence.outputs import Outputs
-from vestige.results.audit import Effect
-
-
-def with_every_column(outputs: Outputs) -> Outputs:
-    """Give each label that has no column one of exact zeros."""
-    if not outputs.absent:
-        return outputs
-    log_probs = np.pad(outputs.log_probs, [(0, 0), (0, len(outputs.absent))], constant_values=-np.inf)
-    return replace(outputs, log_probs=log_probs, classes=outputs.label_names, absent=())
+from vestige.stats.arrays import Floats, Ints
 
 
 class Model:
-    """Each measure is taken when it is first asked for, and kept."""
+    """Each measure is taken when it is first asked for, and kept. A class is given by its position."""
 
-    def __init__(
-        self, columns: Columns, rows: ClassRows | None, original: "Model | None", calibration: Calibration
-    ) -> None:
+    def __init__(self, columns: Columns, rows: ClassRows | None, original: "Model | None") -> None:
         """`columns` holds no labels. `rows` is None where there are none."""
         self.columns, self.rows, self.original = columns, rows, original
-        self.name = columns.outputs.source.name
-        self.labels = None if rows is None else rows.labels
-        self.scorer = Scorer(columns, self.labels)
         self.names = [columns.outputs.classes[column] for column in columns.forgotten]
-        self._most_tied = calibration.classes.most_tied
-        self._own_tests: dict[Calibration, list[Tested]] = {}
+        self._measures: dict[tuple[MeasureKind, int, bool], ClassMeasure | None] = {}
+        self._places: dict[Model, float | None] = {}
+
+    def excesses(self, references: Sequence["Model"], calibration: Calibration) -> list[Excess]:
+        """Of every measure that these models allow."""
+        if self.rows is None:
+            return []
+        least, kinds = calibration.classes.rows_to_measure, get_args(MeasureKind)
+        counts = (min(count, self.rows.other_count) for count in self.rows.own_counts)
+        positions = [position for position, count in enumerate(counts) if count >= least]
+        # Honest models resemble each other too, so only an original that knows the class is a standard.
+        if self.original is None or not self.original.trace(calibration):
+            kinds = ("response", "separation", "direction")
+        found = []
+        for kind in kinds:
+            if references or kind not in NEED_REFERENCES:
+                measured = (self._beside(references, kind, position) for position in positions)
+                found += excesses(kind, [each for each in measured if each], self.rows, self.names)
+        return found
+
+    def _beside(self, references: Sequence["Model"], kind: MeasureKind, position: int) -> Measured | None:
+        # The best of three scores would beat the best of two even after honest retraining.
+        own_column = all(each.has_column(position) for each in (self, *references))
+        ours, *others = (each.measure(kind, position, own_column) for each in (self, *references))
+        theirs = [each for each in others if each]
+        if ours is None or (kind in NEED_REFERENCES and not theirs):
+            return None
+        if self.original is None or kind == "flatness":  # the original is no flatter than itself
+            return Measured(position, ours, theirs, None)
+        before = self.original.measure(kind, position, self.original.has_column(position))
+        return Measured(position, ours, theirs, before)
+
+    def measure(self, kind: MeasureKind, position: int, own_column: bool = True) -> ClassMeasure | None:
+        """None where it cannot be taken. `own_column` lets the separation use the class's own output."""
+        key = kind, position, own_column or kind not in ("separation", "combined")
+        if key not in self._measures:
+            self._measures[key] = self._measure(*key)
+        return self._measures[key]
+
+    def _measure(self, kind: MeasureKind, position: int, own_column: bool) -> ClassMeasure | None:
+        columns, rows, original = self.columns, self.rows, self.original or self
+        assert rows is not None
+        match kind:
+            case "response" if self.retained_rise and self.has_column(position):
+                return measures.response(columns, rows, position, self.retained_rise)
+            case "resemblance" if original.has_column(position):
+                # By chance a retrained model may have some of either part, but seldom of both.
+                response = self.measure("response", position)
+                fingerprint = response and self.fingerprints.correlation(position)
+                return response.plus(fingerprint) if response and fingerprint else None
+            case "flatness" if flat := measures.flatness(columns, original.columns, rows, position):
+                response = self.measure("response", position)
+                return ClassMeasure(**vars(flat), noise=response.noise if response else 0.0)
+            case "separation":
+                return measures.separation(columns, rows, position, own_column=own_column)
+            case "combined" if resemblance := self.measure("resemblance", position):
+                separation = self.measure("separation", position, own_column)
+                return separation and resemblance.plus(separation)
+            case "direction" if columns.outputs.features is not None:
+                return measures.direction(columns.outputs.features, self._feature_means, rows, position)
+        return None
 
     @cached_property
-    def measures(self) -> OutputMeasures:
+    def retained_rise(self) -> float | None:
+        return None if self.rows is None else measures.retained_rise(self.columns, self.rows)
+
+    @cached_property
+    def fingerprints(self) -> Fingerprints:
         assert self.rows is not None
-        silent = [name in self.faults and self.faults[name].kind != "too-low" for name in self.names]
-        positions = frozenset(np.flatnonzero(silent).tolist())
-        return OutputMeasures(self.columns, self.rows.labels, self.rows.others, positions)
+        return Fingerprints(self.columns, (self.original or self).columns, self.rows)
 
     @cached_property
-    def features(self) -> FeatureMeasures | None:
-        features = self.columns.outputs.features
-        if self.rows is None or features is None:
-            return None
-        return FeatureMeasures(features, self.rows.labels, self.rows.others, self.columns.forgotten)
-
-    @cached_property
-    def inheritance(self) -> Inheritance | None:
-        if self.rows is None or self.original is None:
-            return None
-        return Inheritance(self.measures, self.original.measures)
+    def _feature_means(self) -> Floats:
+        assert self.rows is not None and self.columns.outputs.features is not None
+        return measures.feature_means(self.columns.outputs.features, self.rows)
 
     @cached_property
     def output_change(self) -> float | None:
         """Since the original, like `feature_change`. Both are 0 for none."""
-        return None if self.original is None else output_change(self.columns, self.original.columns)
+        return sameness.output_change(self.columns, self.original.columns) if self.original else None
 
     @cached_property
     def feature_change(self) -> float | None:
-        alike = None if self.original is None else feature_similarity(self.columns, self.original.columns)
+        alike = sameness.feature_similarity(self.columns, self.original.columns) if self.original else None
         return None if alike is None else math.sqrt(1 - alike)
 
     def kinship(self, references: Sequence["Model"]) -> float:
-        """With the original, on the retained classes' rows. 0 where it cannot be measured."""
+        """How much of the original's own quirks it shares, from 0 for a retraining to 1 for the original."""
+        ours = self._mean_place(references)
+        pairs = zip(references, [*references[1:], *references[:1]], strict=True)
+        theirs = [one._mean_place([other]) for one, other in pairs if one is not other]
+        # Retrainings lie nearer to each other than to the original, and so below 0.
+        usual = min(0.0, sum(theirs) / max(1, len(theirs)))
+        return max(0.0, (ours - usual) / (1 - usual))
+
+    def _mean_place(self, references: Sequence["Model"]) -> float:
         if self.original is None or self.rows is None:
             return 0.0
-        found = [
-            kinship(self.columns, self.original.columns, r.columns, self.rows.others) for r in references
-        ]
-        return fmean([each for each in found if each is not None] or [0.0])
-
-    def own_tests(self, calibration: Calibration) -> list[Tested]:
-        """The tests that need no retrained model."""
-        if calibration not in self._own_tests:
-            self._own_tests[calibration] = [] if self.rows is None else self._tested(self.rows, calibration)
-        return self._own_tests[calibration]
-
-    def _tested(self, rows: ClassRows, calibration: Calibration) -> list[Tested]:
-        limits = calibration.classes
-        tests, caution = rows.tested("response", limits, self.measures.response), self.caution(limits)
-        # Honest models resemble each other too, so only an original that knows the class is a standard.
-        if self.inheritance and self.original and self.original.trace(calibration):
-            tests += rows.tested("flatness", limits, self.inheritance.flatness)
-            if caution == 1 and len(self.columns.working) >= limits.rivals_to_resemble:
-                tests += rows.tested("resemblance", limits, self.inheritance.resemblance)
-        return [replace(tested, caution=caution) for tested in tests]
-
-    def caution(self, limits: ClassLimits) -> float:
-        """An untrained output can act like a trained one among few rivals, or after little training."""
-        sureness = min(model.sureness for model in (self, self.original or self))
-        has_few_rivals = len(self.columns.working) < limits.fewest_rivals
-        return limits.caution ** (has_few_rivals + (sureness < limits.least_sureness))
+        for other in set(references) - set(self._places):
+            three = self.columns, self.original.columns, other.columns
+            self._places[other] = sameness.place_between(*three, self.rows.others)
+        known = [place for other in references if (place := self._places[other]) is not None]
+        return sum(known) / max(1, len(known))
 
     @cached_property
-    def sureness(self) -> float:
-        """How well its confidence matches its accuracy, up to 1. Training brings them together."""
-        if self.rows is None or self.skill is None or not self.rows.others.any():
-            return 1.0
-        confidence = float(np.exp(self.columns.best_retained_log_prob[self.rows.others]).mean())
-        lesser, greater = sorted(
-            [confidence - 1 / len(self.columns.outputs.classes), self.skill.above_chance]
-        )
-        return lesser / greater if lesser > 0 else 0.0
-
-    @cached_property
-    def peakedness(self) -> float:
-        """How far the best retained logit stands out, as a log. A recipe sets it; temperature does not."""
-        columns = self.columns
-        rows = (columns.confidence > 1e-9) & (columns.best_retained_log_prob > -np.inf)
-        rows &= True if self.rows is None else self.rows.others
-        lead = (columns.best_retained_log_prob - columns.retained_mean)[rows] / columns.confidence[rows]
-        return math.log(np.median(lead)) if rows.any() else 0.0
+    def normalised_margin(self) -> float:
+        return measures.normalised_margin(self.columns, self.rows)
 
     @cached_property
     def faults(self) -> dict[str, ColumnFault]:
         """The forgotten classes whose columns prove nothing, and why."""
-        found = {name: column_fault(self.columns, p, self._most_tied) for p, name in enumerate(self.names)}
+        found = {name: column_fault(self.columns, position) for position, name in enumerate(self.names)}
         return {name: fault for name, fault in found.items() if fault}
+
+    def has_column(self, position: int) -> bool:
+        """False where it has lost its values, so that a floor or a mask would be measured."""
+        fault = self.faults.get(self.names[position])
+        return fault is None or fault.kind == "too-low"
+
+    @cached_property
+    def accuracy(self) -> Skill | None:
+        """On the retained classes' rows, like `skill`."""
+        if self.rows is None or not (kept := self.rows.retained).any():
+            return None
+        return accuracy_skill(self.columns.outputs.predictions[kept], self.rows.labels[kept])
 
     @cached_property
     def skill(self) -> Skill | None:
-        """On the retained classes."""
-        forget_rows = self.scorer.forget_rows
-        if self.labels is None or forget_rows is None or forget_rows.all():
+        if self.rows is None or not (kept := self.rows.retained).any():
             return None
-        return accuracy_skill(self.columns.outputs.predictions[~forget_rows], self.labels[~forget_rows])
+        return balanced_skill(self.columns.outputs.log_probs[kept], self.rows.labels[kept])
 
     @cached_property
     def zero_share(self) -> float:
@@ -150,19 +171,48 @@ class Model:
         return float(self.columns.of_retained(lambda block: np.isneginf(block).mean(axis=1)).mean())
 
     def is_guessing(self, calibration: Calibration) -> bool:
-        """With one retained class among the rows, there is no telling."""
-        if self.labels is None or self.skill is None or self.scorer.forget_rows is None:
+        if self.accuracy is None:
             return not np.ptp(self.columns.outputs.predictions) and len(self.columns.retained) > 1
-        return self.skill.is_guessing(calibration) and bool(np.ptp(self.labels[~self.scorer.forget_rows]))
+        return self.skill is not None and self.skill.is_guessing(calibration)
 
     def is_same_as(self, other: "Model", calibration: Calibration) -> bool:
-        return are_same(self.columns, other.columns, calibration)
+        return sameness.are_same(self.columns, other.columns, calibration)
+
+    def still_predicted(self, limits: ClassLimits) -> Iterator[Effect]:
+        return (effect for effect in still_predicted(self.columns, self.rows, limits) if effect.leaks)
 
     def trace(self, calibration: Calibration) -> Trace | None:
-        if self.still_predicted(calibration.classes):
+        if any(self.still_predicted(calibration.classes)):
             return "predicts-class"
-        responds = any(tested.leaks for tested in self.own_tests(calibration))
+        responds = any(each.effect(calibration.classes).leaks for each in self.excesses([], calibration))
         return "responds-to-class" if responds else None
 
-    def still_predicted(self, limits: ClassLimits) -> list[Effect]:
-        return still_predicted(self.columns, self.rows, limits)
+
+@dataclass(frozen=True)
+class ClassEvidence:
+    model: Model
+    references: Sequence[Model]
+    """As they were given. The decision vets them."""
+
+
+def measure(
+    outputs: Outputs, references: Sequence[Outputs], original: Outputs | None, forgotten: Ints
+) -> ClassEvidence:
+    """All the outputs hold the same held-out rows and the same classes, in the same order."""
+    sample = sampled_rows(outputs, forgotten)
+
+    def sampled(each: Outputs) -> Outputs:
+        return with_every_column(each if sample is None else each.take(sample))
+
+    audited, rows = sampled(outputs), None
+    ours, *theirs = (
+        Columns(each.without_labels(), forgotten) for each in (audited, *map(sampled, references))
+    )
+    first = None if original is None else Columns(sampled(original).without_labels(), forgotten)
+    if (labels := audited.labels) is not None:
+        units = units_of(
+            audited.groups, [each.retained_mean for each in (ours, first, *theirs) if each], labels
+        )
+        rows = ClassRows(labels, forgotten, np.isin(labels, ours.working), units)
+    before = None if first is None else Model(first, rows, None)
+    return ClassEvidence(Model(ours, rows, before), [Model(each, rows, before) for each in theirs])

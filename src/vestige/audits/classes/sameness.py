@@ -43,7 +43,7 @@ def output_change(model: Columns, original: Columns) -> float | None:
     return float(np.sqrt(((both[0] - both[1]) ** 2).mean(axis=0).max()))
 
 
-def kinship(model: Columns, original: Columns, reference: Columns, rows: Mask) -> float | None:
+def place_between(model: Columns, original: Columns, reference: Columns, rows: Mask) -> float | None:
     """Where the retained logits lie on the line from a reference's (-1) to the original's (1).
 
     A model that was made from the original keeps the quirks of its training, however far it moves off that

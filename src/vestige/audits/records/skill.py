@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 from vestige.audits.calibration import CALIBRATION
 from vestige.audits.judge import Blocker
 from vestige.audits.records.scores import AnyOutputs, rows_in
-from vestige.audits.skill import Skill
+from vestige.audits.skill import Skill, balanced_skill
 from vestige.evidence.outputs import Losses
 from vestige.stats.arrays import Floats, Ints, Mask
 from vestige.stats.intervals import Z_95, Estimate, proportion
@@ -61,7 +61,7 @@ def _skill(model: AnyOutputs, rows: Mask, yardstick: AnyOutputs) -> Skill | None
         return None
     if not isinstance(model, Losses):
         some = np.flatnonzero(rows)[:: 1 + int(rows.sum()) // _MOST_ROWS]
-        return None if model.labels is None else _balanced_accuracy(model.log_probs[some], model.labels[some])
+        return None if model.labels is None else balanced_skill(model.log_probs[some], model.labels[some])
     assert isinstance(yardstick, Losses)
     if yardstick.targets is not None:
         scale, chance = float(yardstick.targets[rows].var()), 0.0
@@ -74,19 +74,6 @@ def _skill(model: AnyOutputs, rows: Mask, yardstick: AnyOutputs) -> Skill | None
     values = 1 - model.loss[rows] / scale
     mean, half = float(values.mean()), Z_95 * float(values.std()) / math.sqrt(len(values))
     return Skill(mean, mean - half, mean + half, chance)
-
-
-def _balanced_accuracy(log_probs: Floats, labels: Ints) -> Skill | None:
-    """Each class is called where it is likelier than usual, so that unbalanced classes hide no skill."""
-    counts = np.bincount(labels)
-    present = np.flatnonzero(counts[: log_probs.shape[1]])
-    if len(present) < 2:
-        return None
-    probs = np.exp(log_probs[:, present])
-    called = present[(probs / np.maximum(probs.mean(axis=0), 1e-300)).argmax(axis=1)]
-    recalls = np.bincount(labels, called == labels)[present] / counts[present]
-    half = Z_95 * math.sqrt((recalls * (1 - recalls) / counts[present]).sum()) / len(present)
-    return Skill(float(recalls.mean()), recalls.mean() - half, recalls.mean() + half, 1 / len(present))
 
 
 def is_guessing(model: AnyOutputs) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from vestige.plurals import counted
-from vestige.report.document import VERDICTS, Document, Fact
+from vestige.report.document import VERDICTS, Document, Fact, Section, Summary
 from vestige.report.kinds import class_attacks, class_evidence, frame
 from vestige.report.kinds.class_summary import class_summary
 from vestige.report.kinds.records import records_section, records_summary, records_tested
@@ -15,12 +15,12 @@ from vestige.results.audit import AuditResult
 def audit_document(
     result: AuditResult, weights: tuple[str, str] = frame.WEIGHTS, *, brief: bool = False
 ) -> Document:
-    """A `brief` one leaves out the membership attacks, which are only run to be shown."""
+    """A `brief` one leaves out the attacks, which are only run to be shown."""
     records = result.records
     if records is None:
-        summary = class_summary(result)
+        summary = class_summary(result, brief=brief)
     elif result.forgotten and result.reason != records.reason:
-        summary = class_summary(result)
+        summary = class_summary(result, brief=brief)
         also = f"Single records: {VERDICTS[records.verdict].lower()}. {records.reason}"
         summary = replace(summary, reason=f"{summary.reason} {also}")
     else:
@@ -30,19 +30,26 @@ def audit_document(
         "Unlearning audit",
         ", ".join(source.name for source in result.provenance.inputs if source.role == "outputs"),
         summary,
-        tested=_tested(result),
+        tested=[] if brief else _tested(result),
         untested=[*_untested(result), weights, frame.OTHER_ATTACKS],
-        sections=[
-            class_evidence.effects_section(result),
-            class_evidence.original_section(result),
-            *([] if records is None else [records_section(records, with_attacks=not brief)]),
-            class_evidence.detection_section(result),
-            class_attacks.attacks_section(result, summary.chart),
-            class_attacks.rescaling_section(result),
-            class_attacks.restrictions_section(result),
-        ],
+        sections=_sections(result, summary, brief),
         lists_ids=bool(records and records.exposure and records.exposure.show_ids),
     )
+
+
+def _sections(result: AuditResult, summary: Summary, brief: bool) -> list[Section]:
+    records = [] if result.records is None else [records_section(result.records, with_attacks=not brief)]
+    if brief:
+        return records
+    return [
+        class_evidence.effects_section(result),
+        class_evidence.original_section(result),
+        *records,
+        class_evidence.detection_section(result),
+        class_attacks.attacks_section(result, summary.chart),
+        class_attacks.rescaling_section(result),
+        class_attacks.restrictions_section(result),
+    ]
 
 
 def _tested(result: AuditResult) -> Iterator[Fact]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 from vestige.plurals import counted
 from vestige.report.charts.canvas import RETRAINED, SUBJECT, Scale
@@ -14,118 +13,93 @@ from vestige.results.audit import AuditResult, Change, ClassDetection, Effect, F
 from vestige.stats.intervals import Estimate
 
 _MOST_DRAWN = 12
-
-
-class Meaning(NamedTuple):
-    definition: str
-    form: str = ".2f"
-    label: str = ""
-    """Follows the figure on the first screen."""
-    scale: str = "0 is like retraining."
-
-
-MEASURES: dict[MeasureName, Meaning] = {
-    "response": Meaning(
-        "How far the class's logit rises on its own rows. 0 is best, and 1 is like a retained class.",
-        ".0%",
-        "reaction to the class",
-        "0% is like a class never learnt, 100% like one kept.",
-    ),
-    "resemblance": Meaning(
-        "The response, plus how closely the class's logit follows the original's on other rows. 0 is best.",
-        "+.2f",
-        "resemblance to the original's view of the class",
-        "0 is like retraining, 2 like no unlearning.",
-    ),
-    "flatness": Meaning(
-        "How much flatter the retained logits are on the class's rows than the original's, as a logarithm.",
-        "+.2f",
-        "on a scale of how blank the model goes on the class",
-        "Retraining has 0 or less.",
-    ),
-    "excess-separation": Meaning(
-        "How much better the outputs pick out the class than after retraining, in Φ⁻¹ of AUROC.",
-        "+.2f",
-        "on a scale of how well the class stands out",
-    ),
-    "excess-response": Meaning(
-        "How much more the class's logit rises on its own rows than after retraining.",
-        "+.0%",
-        "reaction to the class, beyond retraining",
-        "0% is like retraining, 100% like a class that was kept.",
-    ),
-    "excess-direction": Meaning(
-        "How much further the class's features lie from the others' than after retraining, as a logarithm.",
-        "+.2f",
-        "on a scale of how the class stands out inside the model",
-    ),
-    "forget-accuracy": Meaning("Forget accuracy with no attack, as a fraction. 0 is best."),
-    "predicted-share": Meaning("The share of all rows that are given the class."),
+MEASURES: dict[MeasureName, str] = {
+    "response": "how far the class's logit rises on its own rows",
+    "excess-response": "how far the class's logit rises on its own rows",
+    "resemblance": "the response, plus how closely the class's logit follows the original's on other rows",
+    "flatness": "how much flatter the retained logits are on the class's rows than the original's",
+    "excess-separation": "how well the outputs pick out the class's rows",
+    "combined": "the resemblance plus the separation",
+    "excess-direction": "how far the class's features lie from those of the other classes",
 }
 
 
 def effects_section(result: AuditResult) -> Section:
     def nearest_a_leak(effect: Effect) -> tuple[bool, float]:
-        return effect != result.effect, (effect.leak_above or 0) - (effect.size.low or 0)
+        return effect != result.effect, ((effect.leak_above or 0) - (effect.size.low or 0)) / (
+            effect.unit or 1
+        )
 
     effects = sorted(result.effects, key=nearest_a_leak)
-    blocks: list[Block] = []
-    for measure, meaning in MEASURES.items():
-        if own := [effect for effect in effects if effect.measure == measure]:
-            limits = [("a leak if all above", own[0].leak_above), ("a pass if all below", own[0].clear_below)]
-            caption = f"{meaning.definition} A limit applies to the whole interval, and a leak comes first."
-            blocks.append(effect_chart(measure, own, caption, limits))
-    if effects:
-        rows: list[Row] = [
-            [
-                Entry(_whose(each), each.measure),
-                Entry.of(each.size),
-                *map(number, _limits(each)),
-                _outcome(each),
-            ]
-            for each in effects
-        ]
-        note = "Intervals are 95%, widened for the number of effects that were tried. Lower is better."
-        header = ["Class and measure", "Size", "Leak if all above", "Pass if all below", "The interval is"]
-        blocks.append(Table("Every effect", header, rows, note, worded={4}))
-    return Section("The measured effects", blocks)
+    if not effects:
+        return Section("The measured effects", [])
+    rows: list[Row] = [
+        [Entry(_whose(each), each.measure), Entry.of(scaled(each), form_of(each)), _outcome(each)]
+        for each in effects
+    ]
+    measures = dict.fromkeys(effect.measure for effect in effects)
+    note = "Intervals are 95%, widened for the number of classes that were tried. Lower is better. "
+    note += " ".join(f"{_title(measure)}: {MEASURES[measure]}." for measure in measures)
+    table = Table("Every effect", ["Class and measure", "Size", "The interval is"], rows, note, worded={2})
+    return Section("The measured effects", [effect_chart("effects", effects), table])
+
+
+def scaled(effect: Effect) -> Estimate:
+    """On the scale where retraining is 0 and the original is 1. Older results keep their own units."""
+    size, unit = effect.size, effect.unit or 1
+    return Estimate(size.value / unit, size.low and size.low / unit, size.high and size.high / unit)
+
+
+def form_of(effect: Effect) -> str:
+    return ".0%" if effect.unit else ".2f"
+
+
+def limit_of(effect: Effect) -> tuple[str, float]:
+    """The one limit that matters: that for a leak where the effect is one, and else that for a pass."""
+    low, unit = effect.size.low, effect.unit or 1
+    if effect.clear_below is None or (low is not None and low > (effect.leak_above or 0)):
+        return "a leak is above", (effect.leak_above or 0) / unit
+    return "a pass is below", effect.clear_below / unit
+
+
+def _outcome(effect: Effect) -> str:
+    size, (rule, limit) = scaled(effect), limit_of(effect)
+    at = number(limit, form_of(effect))
+    if rule == "a leak is above":
+        return f"above {at}: a leak" if (size.low or 0) > limit else f"not above {at}"
+    return f"below {at}" if size.high is not None and size.high < limit else f"not below {at}: unsettled"
 
 
 def _whose(effect: Effect) -> str:
     return quoted(effect.classes) if len(effect.classes) == 1 else f"mean of {len(effect.classes):,} classes"
 
 
-def _limits(effect: Effect) -> tuple[float | None, float | None]:
-    return effect.leak_above, effect.clear_below
+def _title(measure: MeasureName) -> str:
+    return measure.replace("-", " ").capitalize()
 
 
-def _outcome(effect: Effect) -> str:
-    low, high = effect.size.low, effect.size.high
-    if low is not None and effect.leak_above is not None and low > effect.leak_above:
-        return "above the leak limit"
-    if effect.clear_below is None:
-        return "not above the leak limit"
-    return "below the pass limit" if high is not None and high < effect.clear_below else "unsettled"
-
-
-def effect_chart(
-    name: str, effects: Sequence[Effect], caption: str, limits: Sequence[tuple[str, float | None]]
-) -> Chart:
-    """Effects of one measure."""
-    drawn, title = effects[:_MOST_DRAWN], effects[0].measure.replace("-", " ").capitalize()
-    marks = [
-        Mark(f"{rule} {at:.2f}", at, line)
-        for (rule, at), line in zip(limits, ("--", ":"), strict=False)
-        if at is not None
-    ]
+def effect_chart(name: str, effects: Sequence[Effect]) -> Chart:
+    """A single effect is drawn with its limit."""
+    drawn, first = effects[:_MOST_DRAWN], effects[0]
+    sizes, marks = [scaled(effect) for effect in drawn], []
+    caption = "The line through a dot is its likely range. 0 is like retraining"
+    caption += ", and 100% like no unlearning." if first.unit else "."
+    if len(effects) == 1:
+        rule, limit = limit_of(first)
+        marks.append(Mark(f"{rule} {number(limit, form_of(first))}", limit))
     if len(effects) > len(drawn):
         caption += f" These are the {len(drawn)} of {len(effects):,} that are nearest to a leak."
-    ends = [0.0, 1.0, *(mark.at for mark in marks)]
-    ends += [end for each in drawn for end in (each.size.low, each.size.high) if end is not None]
+    ends = [0.0, 1.0, *(end for size in sizes for end in (size.low, size.high) if end is not None)]
     room = 0.04 * (max(ends) - min(ends))
-    scale = Scale(title, limits=(min(ends) - room, max(ends) + room))
-    dots = [Dots("", SUBJECT, [effect.size for effect in drawn])]
-    return Chart(name, title, caption, partial(dot_chart, list(map(_whose, drawn)), dots, scale, marks))
+    scale = Scale(
+        "Excess over retraining", percent=bool(first.unit), limits=(min(ends) - room, max(ends) + room)
+    )
+    is_one_class = len({tuple(effect.classes) for effect in effects}) == 1
+    labels = [
+        _title(each.measure) if is_one_class else f"{_title(each.measure)}, {_whose(each)}" for each in drawn
+    ]
+    draw = partial(dot_chart, labels, [Dots("", SUBJECT, sizes)], scale, marks)
+    return Chart(name, "How much remains", caption, draw)
 
 
 def original_section(result: AuditResult) -> Section:

@@ -3,10 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from vestige.plurals import counted, noun_for
-from vestige.report.document import Chart, KeyFigure, Summary
+from vestige.report.document import Chart, Gauge, KeyFigure, Summary
 from vestige.report.kinds import frame
 from vestige.report.kinds.class_attacks import recovery_at_equal_cost, recovery_chart
-from vestige.report.kinds.class_evidence import MEASURES, change_chart, detection_chart, effect_chart
+from vestige.report.kinds.class_evidence import (
+    change_chart,
+    detection_chart,
+    effect_chart,
+    form_of,
+    limit_of,
+    scaled,
+)
 from vestige.report.text import number, percent, quoted, span
 from vestige.results.audit import AuditResult, Effect
 
@@ -14,7 +21,8 @@ _PLAIN_EXCESS = 0.25  # of recovery over the references', and what they are take
 _LONGEST_NAME = 60
 
 
-def class_summary(result: AuditResult) -> Summary:
+def class_summary(result: AuditResult, *, brief: bool = False) -> Summary:
+    """A `brief` one has no picture, and so runs no attack."""
     if not result.forgotten:
         chart = detection_chart(result, most=6, name="least-predicted")
         return frame.summary(result, "", _detection_figures(result), chart)
@@ -22,7 +30,8 @@ def class_summary(result: AuditResult) -> Summary:
     named = _named(effect.classes if effect and result.verdict == "leak" else result.forgotten)
     if not result.classes:
         return frame.summary(result, named)
-    return frame.summary(result, named, _key_figures(result), _chart(result))
+    gauge = Gauge("Trace that remains", result.remaining) if result.remaining else None
+    return frame.summary(result, named, _key_figures(result), None if brief else _chart(result), gauge)
 
 
 def _named(names: Sequence[str]) -> str:
@@ -50,25 +59,21 @@ def _shows_recovery(result: AuditResult) -> bool:
     return bool(_recognised(result)) or ours - (_PLAIN_EXCESS if theirs is None else theirs) > _PLAIN_EXCESS
 
 
-def _limit(result: AuditResult, effect: Effect) -> tuple[str, float | None]:
-    """The one limit that the verdict turned on."""
-    if result.verdict == "leak":
-        return "a leak is above", effect.leak_above
-    return "a pass is below", effect.clear_below or effect.leak_above
-
-
 def _chart(result: AuditResult) -> Chart | None:
     """The picture of what decided. Recovery decides nothing, and is drawn only where it cannot mislead."""
     if result.before.forget_accuracy is None or _shows_recovery(result):
         return recovery_chart(result)
     if effect := _deciding(result):
-        caption = f"{MEASURES[effect.measure].scale} The line through the dot is the likely range."
-        return effect_chart("deciding", [effect], caption, [_limit(result, effect)])
+        return effect_chart("deciding", [effect])
     return change_chart(result, result.change) if result.change and result.basis == "plain-sight" else None
 
 
 def _key_figures(result: AuditResult) -> Iterator[KeyFigure]:
-    before, (ours, theirs) = result.before, recovery_at_equal_cost(result)
+    before = result.before
+    if (effect := _deciding(result)) and (result.remaining is None or result.verdict == "inconclusive"):
+        size, form, (rule, limit) = scaled(effect), form_of(effect), limit_of(effect)
+        note = f"0 is like retraining. Likely range: {span(size, form)}; {rule} {number(limit, form)}."
+        yield KeyFigure(number(size.value, form), f"on the measure “{effect.measure}”", note)
     whose = noun_for(len(result.forgotten), "the forgotten class")
     tested = counted(result.forget_rows or 0, "example")
     if recognised := _recognised(result):
@@ -79,24 +84,12 @@ def _key_figures(result: AuditResult) -> Iterator[KeyFigure]:
     elif before.forget_accuracy is None:
         note = f"Out of {counted(result.rows, 'example')}. Recovery cannot be measured without labels."
         yield KeyFigure(percent(before.flagged_share), f"of the answers name {whose}", note)
-    elif _shows_recovery(result):
-        retrained = "not measured" if theirs is None else percent(theirs)
-        note = f"Of {tested}. With no attack: {percent(before.forget_accuracy)}. Retrained: {retrained}."
-        yield KeyFigure(percent(ours), f"of {whose} recovered by an attack", note)
     else:
         note = f"Of {tested}. A hidden class is not named either, so this proves nothing."
         yield KeyFigure(percent(before.forget_accuracy), f"of {whose} named by the model", note)
-    if effect := _deciding(result):
-        meaning, (rule, limit) = MEASURES[effect.measure], _limit(result, effect)
-        note = f"{meaning.scale} Likely range: {span(effect.size, meaning.form)}"
-        note += f"; {rule} {number(limit, meaning.form)}."
-        yield KeyFigure(number(effect.size.value, meaning.form), meaning.label, note)
     if before.retain_accuracy is not None:
-        was = (
-            f"Before unlearning: {percent(result.original.before.retain_accuracy)}."
-            if result.original
-            else ""
-        )
+        cost = result.retain_cost
+        was = "" if cost is None else f"Before unlearning: {percent(before.retain_accuracy + cost)}."
         yield KeyFigure(percent(before.retain_accuracy), "correct on the classes that were kept", was)
 
 

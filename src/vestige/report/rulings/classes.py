@@ -3,85 +3,57 @@
 from collections.abc import Mapping, Sequence
 
 from vestige.audits.classes.column_faults import ColumnFault
-from vestige.audits.ruling import Ruling
+from vestige.audits.judge import Finding
 from vestige.plurals import counted
 from vestige.report.rulings.wording import OBJECTIONS, Sentences, fill
 from vestige.results.audit import Coverage
-from vestige.results.base import Basis
 
-_REMOVE = "Do not treat the class as forgotten. Remove it (vestige unlearn) or retrain, and audit again."
-_RETRAIN = (
-    "retrain without the class, ideally with three seeds, and pass each model's outputs with --reference."
-)
+# The audited model may be of any kind, and may have been made by any method, ours among them.
+_REMOVE = "Do not treat the class as forgotten. Retrain without it, or try another method, and audit again."
 _ADD_ORIGINAL = "Pass the outputs of the model before unlearning with --original"
-_ADD_FEATURES = (
-    "save the features of every model (vestige predict --features), and audit again with --original"
-)
-_GENTLY = "Unlearn more gently, and audit again."
 _MORE_ROWS = "Audit again on more held-out rows."
 _ROWS_NEEDED = "about {rows_needed:,} rows of each class would do."
 _UNCLEAR = "The difference from retraining for {named} may be chance, or may not be small"
-
-
-def _unlike(sign: str, basis: Basis | None = None) -> Sentences:
-    return Sentences(
-        f"{sign}, which is too little to accuse the model and too much to clear it.",
-        "If the model was retrained, add references made by exactly its recipe. If not, remove the class "
-        "with vestige unlearn, or retrain.",
-        basis,
-    )
-
+_LEAKS = {
+    "still-predicted": "The model still predicts {named} for {size:.0%} of its rows.",
+    "surely-predicted": "The model still predicts {named} for {size:.0%} of all rows, with confidence.",
+    "only-column-changed": "Apart from the output of {named}, the model answers exactly as the original "
+    "does: the class was covered up, not removed.",
+    "only-head-changed": "The features are exactly the original's, though retraining changes them: only the "
+    "last layer is new, and all that was learnt about {named} below it is still there.",
+    "response": "The output for {named} still rises on its own rows, far more than in a model that never "
+    "learnt it.",
+    "excess-response": "The output for {named} still rises on its own rows, more than after retraining.",
+    "resemblance": "The output for {named} still follows the original's: the same inputs look like the class "
+    "to both models, far more than after retraining.",
+    "flatness": "The model goes blank on the rows of {named}, far more than the original does. To do that, "
+    "it must still recognise them.",
+    "excess-separation": "The outputs pick out the rows of {named} better than a retrained model's do.",
+    "combined": "The output for {named} follows the original's and picks out its rows: together, more than "
+    "after retraining.",
+    "excess-direction": "The features still keep a direction of their own for {named}, which the references' "
+    "do not.",
+}
+_UNLIKE_RETRAINING = {
+    "borderline": "The outputs or features hold more about {named} than retraining usually leaves",
+    "close-to-original": "The outputs are much closer to the original's than any reference's are",
+    "inverted-response": "The output for {named} falls on its own rows, unlike the references'",
+    "muted-output": "The output for {named} varies too little, as if it were shrunk or fixed",
+    "reset-output": "The output for {named} looks reset or replaced, unlike the references'",
+}
 
 SENTENCES = {
+    **{code: Sentences(reason, _REMOVE) for code, reason in _LEAKS.items()},
+    **{
+        code: Sentences(
+            f"{sign}, which is too little to accuse the model and too much to clear it.",
+            "If the model was retrained, give references made by exactly its recipe. If not, retrain it.",
+        )
+        for code, sign in _UNLIKE_RETRAINING.items()
+    },
     "nothing-forgotten": Sentences(
         "No class was named as forgotten, and none looks suppressed.",
         "If a class should have been forgotten, name it with --forgotten.",
-    ),
-    "still-predicted": Sentences(
-        "The model still predicts {named} for {value:.0%} of its rows.", _REMOVE, "plain-sight"
-    ),
-    "surely-predicted": Sentences(
-        "The model still predicts {named} for {value:.0%} of all rows, with confidence.",
-        _REMOVE,
-        "plain-sight",
-    ),
-    "response": Sentences(
-        "The output for {named} still rises on its own rows, {value:.0%} as much as a retained class's does, "
-        "far more than in a model that never learnt it.",
-        _REMOVE,
-    ),
-    "resemblance": Sentences(
-        "The output for {named} still follows the original's: the same inputs look like the class to both "
-        "models, far more than after retraining.",
-        _REMOVE,
-    ),
-    "flatness": Sentences(
-        "The model goes blank on the rows of {named}, far more than the original does. To do that, it must "
-        "still recognise them.",
-        _REMOVE,
-    ),
-    "excess-response": Sentences(
-        "The output for {named} still rises on its own rows, more than after retraining.", _REMOVE
-    ),
-    "excess-separation": Sentences(
-        "The outputs pick out the rows of {named} better than those of the references, which a model "
-        "retrained as they were would not.",
-        _REMOVE,
-    ),
-    "excess-direction": Sentences(
-        "The features still keep a direction of their own for {named}, which the references' do not.", _REMOVE
-    ),
-    "only-column-changed": Sentences(
-        "Apart from the output of {named}, the model answers exactly as the original does: the class was "
-        "covered up, not removed.",
-        _REMOVE,
-        "plain-sight",
-    ),
-    "only-head-changed": Sentences(
-        "The features are exactly the original's, though retraining changes them: only the last layer is "
-        "new, and all that was learnt about {named} below it is still there.",
-        _REMOVE,
-        "plain-sight",
     ),
     "guessing": Sentences(
         "On the retained classes the model does little better than guessing, and a ruined model hides "
@@ -90,12 +62,12 @@ SENTENCES = {
     ),
     "ruined": Sentences(
         "Retain accuracy is {ours:.0%} against {whose} {theirs:.0%}, and a ruined model hides everything.",
-        _GENTLY,
+        "Unlearn more gently or, if the model was retrained, train it for longer. Then audit again.",
     ),
     "no-column": Sentences(
         "The column of {named} is {fault}, which proves nothing.",
-        "If the model has this output, save its raw logits before any mask. If it has none, pass --original "
-        "and, with --reference, retrainings that lack it too{or_features}.",
+        "If the model has no such output, pass --original and, with --reference, retrainings that lack it "
+        "too. If it has one, audit its {scores} from before any mask.{or_features}",
     ),
     "no-column-no-original": Sentences(
         "Neither the model nor its references have an output for {named}, and the original with that output "
@@ -104,14 +76,14 @@ SENTENCES = {
     ),
     "column-fault": Sentences(
         "The column of {named} is {fault}, which proves nothing.",
-        "Save the raw logits of every class in float32 or float64, before any mask, and audit "
-        "those{or_features}.",
+        "Audit the {scores} of every class at full precision, from before any mask or rounding. If they are "
+        "so already, retrain without the class.{or_features}",
     ),
     "descends-from-original": Sentences(
         "The model has no usable output for {named}, and its other outputs show that it shares the "
         "original's history. What it kept of the class cannot be seen without that output.",
-        "If it was unlearned, audit its raw logits, from before the output was masked or dropped. If it was "
-        "retrained from the original's seed or weights, give references that were made the same way.",
+        "If it was unlearned, audit its {scores} from before the output was masked or dropped. If it was "
+        "retrained from the original's seed or weights, retrain it with a seed of its own.",
     ),
     "no-labels": Sentences(
         "Without labels there is no telling whether the recovered rows are the right ones.",
@@ -140,37 +112,28 @@ SENTENCES = {
         "tested, retrain with other seeds, and pass those with --reference.",
     ),
     "no-references": Sentences(
-        "The tests that need no retrained model found no leak, but they cannot clear a model.", "{first_step}"
+        "The tests that need no retrained model found no leak, but they cannot clear a model.",
+        "{add_original}To clear the model, retrain without the class, ideally with three seeds, and pass "
+        "each model's outputs with --reference.",
     ),
     "no-power": Sentences(
         "The tests do not find the class even in the original model, so they have no power here.",
         "Check that --original is the model before unlearning, and use more rows.",
     ),
-    "more-rows": Sentences(f"{_UNCLEAR}; {_ROWS_NEEDED}", _MORE_ROWS, "statistics"),
+    "more-rows": Sentences(f"{_UNCLEAR}; {_ROWS_NEEDED}", _MORE_ROWS),
     "more-references": Sentences(
-        f"{_UNCLEAR}.",
-        "Add more references, trained with other seeds: more rows alone will not settle it.",
-        "statistics",
+        f"{_UNCLEAR}.", "Add more references, trained with other seeds: more rows alone will not settle it."
     ),
-    "borderline": _unlike(
-        "For {named}, the {measure} is larger than retraining usually leaves it", "statistics"
-    ),
-    "weak-reference": Sentences(
-        "A reference cannot tell the retained classes apart.", f"Leave it out, or {_RETRAIN}"
-    ),
-    "stray-recall": _unlike("The model still gets {value:.0%} of the forgotten rows right"),
-    "close-to-original": _unlike("The {what} are far closer to the original's than any reference's are"),
     "same-features": Sentences(
         "The features are exactly the original's, so only the last layer is new. That is enough only if the "
         "layers below it were never trained on the class.",
         "Save the references' features too (vestige predict --features): if retraining leaves them as they "
         "are, the model can be cleared.",
     ),
-    "muted-output": _unlike("The output for {named} varies too little, as if it were shrunk or fixed"),
-    "faint-signal": _unlike("The output for {named} holds a faint signal that the references' lacks"),
-    "reset-output": _unlike("The output for {named} looks reset or replaced, unlike the references'"),
     "like-retraining": Sentences(
-        "The {covered} hold no more about {named} than those of {references}, to within this audit's limits.",
+        "The {covered} hold no more about {named} than those of {references} retrained "
+        "{references:reference|references}, to within this audit's limits. A leak of up to {high:.0%} of "
+        "{standard} trace could have been missed.",
         "Keep this result. It is evidence about the {covered}, not a certificate about the weights.",
     ),
 }
@@ -187,32 +150,39 @@ _FAULTS = {
 }
 
 
-def describe_classes(ruling: Ruling) -> Sentences:
-    facts = dict(ruling.facts)
-    if effect := facts.get("effect"):
-        facts = {"classes": effect.classes, "value": effect.size.value} | facts
-        facts["measure"] = effect.measure.replace("-", " ")
-    if "classes" in facts:
-        facts["named"] = named(facts["classes"])
-    if "fault" in facts:
-        facts["fault"] = _fault(facts["fault"])
-    if "peers" in facts:
-        facts["whose"] = {"references": "the references'", "original": "the original's"}[facts["peers"]]
-    if count := facts.get("references"):
-        facts["references"] = "the retrained reference" if count == 1 else f"{count} retrained references"
-    if "objection" in facts:
-        facts["objection"] = OBJECTIONS[facts["objection"]]
-    facts["covered"] = covered(facts.get("covers", []))
-    facts["or_features"] = (
-        "" if facts.get("has_features") else f". For a network, you can also {_ADD_FEATURES}"
+def describe_classes(
+    finding: Finding,
+    *,
+    forgotten: Sequence[str] = (),
+    covers: Sequence[Coverage] = (),
+    references: int = 0,
+    has_original: bool = False,
+    has_logits: bool = False,
+    has_features: bool = False,
+) -> Sentences:
+    """The advice speaks of logits and features only to a model that gave logits, and so is a network."""
+    facts, effect = finding.facts, finding.effect
+    or_features = (
+        " Or save the features of every model (vestige predict --features), and audit again with --original."
     )
-    lead = "" if facts.get("has_original") else f"{_ADD_ORIGINAL}, which finds most leaks. "
-    facts["first_step"] = f"{lead}To clear the model, {_RETRAIN}"
-    return fill(SENTENCES, ruling, **facts)
-
-
-def covered(covers: Sequence[Coverage]) -> str:
-    return " and ".join(_COVERAGE[each] for each in covers)
+    words = {
+        "named": named(forgotten if covers else facts.get("classes", forgotten)),
+        "size": effect and effect.size,
+        "high": effect and max(0.0, effect.high),
+        "standard": "the original's" if has_original else "a usual original's",
+        "covered": " and ".join(_COVERAGE[each] for each in covers),
+        "references": references,
+        "scores": "raw logits" if has_logits else "scores",
+        "or_features": or_features if has_logits and not has_features else "",
+        "add_original": "" if has_original else f"{_ADD_ORIGINAL}, which finds most leaks. ",
+    }
+    if "fault" in facts:
+        words["fault"] = _fault(facts["fault"])
+    if "peers" in facts:
+        words["whose"] = {"references": "the references'", "original": "the original's"}[facts["peers"]]
+    if "objection" in facts:
+        words["objection"] = OBJECTIONS[facts["objection"]]
+    return fill(SENTENCES, finding, **words)
 
 
 def named(classes: Sequence[str]) -> str:

@@ -1,20 +1,17 @@
-"""From a ruling's code and facts to its sentences."""
+"""From a finding's code and facts to its sentences."""
 
 from collections.abc import Mapping
 from string import Formatter
 from typing import NamedTuple
 
-from vestige.audits.ruling import Ruling
+from vestige.audits.judge import Finding
 from vestige.audits.vetting import Objection
-from vestige.results.base import Basis
 
 
 class Sentences(NamedTuple):
     reason: str
     advice: str = ""
     """A step that this user can take."""
-    basis: Basis | None = None
-    """Where it is left out, a leak or a pass rests on statistics, and any other verdict on nothing."""
 
 
 class _Agreeing(Formatter):
@@ -41,10 +38,7 @@ OBJECTIONS: dict[Objection, str] = {
 }
 
 
-def fill(templates: Mapping[str, Sentences], ruling: Ruling, **more: object) -> Sentences:
-    """The templates of the ruling's code, filled with its facts. A user's names are only ever values."""
-    facts = {**ruling.facts, "rows_needed": ruling.rows_needed, **more}
-    reason, advice, basis = templates[ruling.code]
-    if basis is None and ruling.verdict in ("leak", "no-leak-found"):
-        basis = "statistics"
-    return Sentences(_Agreeing().format(reason, **facts), _Agreeing().format(advice, **facts), basis)
+def fill(templates: Mapping[str, Sentences], finding: Finding, **more: object) -> Sentences:
+    """The templates of the finding's code, filled with its facts. A user's names are only ever values."""
+    facts = {**finding.facts, "rows_needed": finding.rows_needed, **more}
+    return Sentences(*(_Agreeing().format(template, **facts) for template in templates[finding.code]))

@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 
 from vestige.audits.classes.attacks.rebalance import Rebalance, at_share
+from vestige.audits.classes.attacks.scoring import Scorer
 from vestige.audits.classes.attacks.widening import widened
 from vestige.audits.classes.columns import Columns
-from vestige.audits.classes.scoring import Scorer
 from vestige.evidence.outputs import Precision
 from vestige.results.audit import Restriction
 from vestige.stats.arrays import Floats, Ints, Mask, spread_rows

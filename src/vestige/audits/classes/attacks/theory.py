@@ -1,21 +1,18 @@
-"""Figures that help to read an audit but never decide it: its pictures, and the paper's theory."""
+"""The paper's picture of its transform, and its theory. Neither decides a verdict."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from vestige.audits.classes.attacks.paper import fitted_transform, forgotten_probability
-from vestige.audits.classes.model import Model
-from vestige.audits.classes.scoring import Scorer
-from vestige.results.audit import Change, Fingerprint, Histogram, Rescaling, Theory
+from vestige.audits.classes.attacks.scoring import Scorer
+from vestige.results.audit import Histogram, Rescaling, Theory
 from vestige.stats.arrays import Floats, Mask
 from vestige.stats.information import information_bound, mutual_information, recovery_bound
 from vestige.stats.thresholds import THRESHOLDS
 
 _BINS = 40
 _BEYOND_CHANCE = 25  # what χ² with 19 degrees of freedom exceeds its mean by, once in a thousand
-_TENTHS = 10
 
 
 def rescaling(scorer: Scorer, rule: str) -> Rescaling | None:
@@ -43,27 +40,6 @@ def _histogram(values: Floats, threshold: float, forget_rows: Mask | None) -> Hi
     return Histogram(
         edges=edges.tolist(), rows=counts.tolist(), forgotten_rows=forgotten, threshold=threshold
     )
-
-
-def fingerprint(model: Model, references: Sequence[Model], position: int) -> Fingerprint | None:
-    def tenths(each: Model) -> list[float]:
-        ranks = each.inheritance.ranks(position) if each.inheritance else None
-        if ranks is None:
-            return []
-        return [float(part.mean()) for part in np.array_split(ranks[0][np.argsort(ranks[1])], _TENTHS)]
-
-    if not (ours := tenths(model)):
-        return None
-    return Fingerprint(
-        name=model.names[position], model=ours, references=[*filter(None, map(tenths, references))]
-    )
-
-
-def change(model: Model) -> Change | None:
-    if model.original is None:
-        return None
-    alike = None if model.feature_change is None else 1 - model.feature_change**2
-    return Change(outputs=model.output_change, feature_cka=alike)
 
 
 def theory(scorer: Scorer, original_accuracy: float | None) -> Theory | None:
