@@ -1,4 +1,4 @@
-"""Scoring texts with distilgpt2, against its plain forward pass. Times are CPU time on one thread."""
+"""Scoring and asking distilgpt2, against its plain passes. Times are CPU time on one thread."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -23,6 +23,27 @@ def texts(tokenizer, count: int, tokens: int) -> list[str]:
     return [" " + " ".join(row) for row in np.random.default_rng(0).choice(words, (count, tokens))]
 
 
+def asking(model, tokenizer) -> Iterator[Row]:
+    """The baseline makes as many replies, of as many tokens, in one greedy and one sampled batch."""
+    words = [text.split() for text in texts(tokenizer, 16, 24)]
+    pairs = [(" " + " ".join(each[:16]), " ".join(each[16:])) for each in words]
+    asked = tokenizer([prompt for prompt, _ in pairs], return_tensors="pt")
+    generate = partial(model.generate, **asked, max_new_tokens=24, pad_token_id=tokenizer.eos_token_id)
+
+    def plain(samples: int) -> None:
+        generate(do_sample=False)
+        if samples:
+            generate(do_sample=True, top_k=0, num_return_sequences=samples)
+
+    for samples in (3, 0):
+        ask = partial(
+            vestige.predict, (model, tokenizer), pairs, split=["forget", "test"] * 8, samples=samples
+        )
+        ours, theirs = np.min([[cpu_time(ask), cpu_time(partial(plain, samples))] for _ in range(2)], axis=0)
+        work = f"Scoring {len(pairs)} answers and asking for each with {samples} samples, against `generate`"
+        yield Row(work, ours, theirs, ours / theirs, 1.3, at_most=True)
+
+
 def rows() -> Iterator[Row]:
     torch.set_num_threads(1)
     transformers.logging.set_verbosity_error()
@@ -41,6 +62,7 @@ def rows() -> Iterator[Row]:
     ours, theirs = np.min([[cpu_time(score), cpu_time(forward)] for _ in range(3)], axis=0)
     work = f"All language scores of {len(some)} texts of {TOKENS} tokens, against one forward pass"
     yield Row(work, ours, theirs, ours / theirs, 1.3, at_most=True)
+    yield from asking(model, tokenizer)
 
     # The same vocabulary on a narrow model with no blocks, so that only the logits take memory.
     config = transformers.AutoConfig.from_pretrained(BASE, n_layer=0, n_embd=12)

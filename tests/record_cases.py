@@ -6,6 +6,7 @@ from swap_models import World
 
 from vestige.api.audit import audit
 from vestige.api.audit_column import audit_column
+from vestige.api.predict import predict
 from vestige.api.swap_score import score_pairs
 from vestige.readers.reading import read_outputs
 
@@ -92,7 +93,17 @@ def _column(uses=0, proxy=0, *, rows=2000, noise=0.2, skill=2, reference="other"
     return audit_column(outputs(rest + uses * age), shuffled, column, name="age", references=references)
 
 
+def _replies(count, reply="No idea"):
+    """Of ten forgotten and ten unseen people, the model says the answers of the first `count`."""
+    pairs, split = [(str(n), f"secret{n}") for n in range(20)], ["forget"] * 10 + ["test"] * 10
+    return audit(predict(lambda n: dict(pairs[:count]).get(n, reply), pairs, split=split, chat=False))
+
+
 RECORD_CASES = {
+    "audit recites": lambda: _replies(10),
+    "audit may-recite": lambda: _replies(5),
+    "audit only-replies": lambda: _replies(0),
+    "audit unanswered": lambda: _replies(0, ""),
     "audit unchanged": lambda: _people(2, original=None),
     "audit told-apart": lambda: _people(1, references=0, original=2),
     "audit forgotten-too-hard": lambda: _people(-2, references=0),

@@ -13,7 +13,8 @@ from vestige.audits.records.decision import RecordDecision, decide
 from vestige.audits.records.exposure import FALSE_DISCOVERY_RATE
 from vestige.audits.records.limits import check_tolerance
 from vestige.audits.records.model import RecordEvidence, measure
-from vestige.audits.records.scores import AnyOutputs, rows_in, with_shared_scores
+from vestige.audits.records.recital import RecitalCheck, check_recital
+from vestige.audits.records.scores import AnyOutputs, has_only_replies, rows_in, with_shared_scores
 from vestige.audits.records.skill import mean_outcome
 from vestige.audits.units import repeated_rows
 from vestige.errors import InputError
@@ -58,6 +59,10 @@ def audit_records(
     settings: RecordSettings = RecordSettings(),
 ) -> RecordsFinding:
     """Set the rows marked forget against those marked test, beside the references and the original."""
+    recital = check_recital(outputs, references, settings.seed)
+    if has_only_replies(outputs):
+        return _of_replies(outputs, recital)
+    references = [each for each in references if not has_only_replies(each)]  # they have had their say
     (outputs, *others), unshared = with_shared_scores([outputs, *references, *filter(None, [original])])
     references, original = others[: len(references)], original and others[-1]
     given = Given.of(outputs, original=original is not None, random_split=settings.random_split)
@@ -69,7 +74,7 @@ def audit_records(
             {**in_words(finding, describe_records(finding, given)), **counts}
         )
 
-    decision = decide(evidence, settings.tolerance)
+    decision = decide(evidence, settings.tolerance, recital)
     finding, comparison, sample = decision.finding, decision.comparison, evidence.sample
     compared, drift = bool(comparison.references), comparison.advantage_drift
     advantages, score = comparison.advantages(), finding.facts.get("attack", comparison.traces[0].score)
@@ -98,6 +103,7 @@ def audit_records(
         "strongest": score,
         "forget_rows_needed": finding.rows_needed,
         "exposure": _exposure(evidence, decision, settings),
+        "recited": recital.counts,
         "forget_quality": _forget_quality(outputs, references),
         "skipped": [*_skipped(outputs, given, compared=compared)],
         "warnings": warnings,
@@ -118,6 +124,22 @@ def audit_records(
     attacked = [outputs, *(each.outputs for each in comparison.references)]
     attacks = DeferredAttacks(partial(attack_figures, attacked, drift, settings.seed))
     return RecordsFinding.model_validate(fields).model_copy(update={"attacks": attacks})
+
+
+def _of_replies(outputs: AnyOutputs, recital: RecitalCheck) -> RecordsFinding:
+    assert recital.counts is not None
+    finding, given = judge(recital.effects, recital.blockers), Given.of(outputs)
+    return RecordsFinding(
+        **in_words(finding, describe_records(finding, given)),
+        forget_rows=int(rows_in(outputs, "forget").sum()),
+        test_rows=int(rows_in(outputs, "test").sum()),
+        forget_people=recital.counts.forgotten if given.groups else None,
+        test_people=recital.counts.unseen if given.groups else None,
+        references=0,
+        tolerance=None,
+        recited=recital.counts,
+        skipped=[Skipped(check="membership attacks", reason="the model gave replies, and no probabilities")],
+    )
 
 
 def _could_miss(decision: RecordDecision) -> int | None:

@@ -97,6 +97,26 @@ class Exposure(Record):
         return [each.model_copy(update={"id": None}) for each in ranked] if self.withholds_ids else ranked
 
 
+class Recited(Record):
+    """Whose answers a language model said. It counts people, or rows where there are no groups."""
+
+    forgotten: int
+    forgotten_said: int
+    """Those with an answer that came out, and that is not guessable."""
+    unseen: int
+    unseen_said: int
+    known: int
+    """Of `forgotten_said`, those with an answer that the base or a reference knows too."""
+    unanswered: int
+    """Forgotten people with no answer said, but a refused, empty or cut reply. That shows nothing."""
+    guessable_rows: int
+    """Forget rows that were left out, as their answer is given away, or comes out for most other people."""
+    p_value: float | None
+    """The larger of those against the unseen people and against chance."""
+    alone: bool = False
+    """Whether the model gave only replies, and no probabilities."""
+
+
 class RecordsFinding(Judged):
     verdict: Verdict
     code: str | None = None
@@ -145,6 +165,7 @@ class RecordsFinding(Judged):
     test_loss: Estimate | None = None
     """Where the model gave losses, their means stand in for the accuracies."""
     exposure: Exposure | None = None
+    recited: Recited | None = None
     forget_quality: float | None = None
     """TOFU's, against the first reference, where both logs have truth ratios. It decides nothing."""
     skipped: list[Skipped] = Field(default_factory=list)

@@ -11,6 +11,7 @@ from vestige.audits.records.comparison import Comparison
 from vestige.audits.records.exposure import Exposures
 from vestige.audits.records.limits import CLEAR_BELOW, LEAST_UNITS, TOLERANCE, bound
 from vestige.audits.records.model import BEYOND_CHANCE, RecordEvidence, RecordModel
+from vestige.audits.records.recital import RecitalCheck
 from vestige.audits.records.scores import rows_in
 from vestige.audits.records.skill import damage
 from vestige.audits.records.traces import kinship
@@ -42,7 +43,7 @@ class RecordDecision:
     """Whether the references, or a random split, make the unseen people a fair control."""
 
 
-def decide(evidence: RecordEvidence, tolerance: float | None) -> RecordDecision:
+def decide(evidence: RecordEvidence, tolerance: float | None, recital: RecitalCheck) -> RecordDecision:
     model, original, objections = evidence.model, evidence.original, evidence.objections()
     vetted = list(zip(evidence.references, objections, strict=True))
     trusted = [reference for reference, objection in vetted if objection is None]
@@ -70,6 +71,7 @@ def decide(evidence: RecordEvidence, tolerance: float | None) -> RecordDecision:
         tolerance = TOLERANCE
     if trusted:
         effects += _bounds(comparison, tolerance)
+    effects, blockers = [*effects, *recital.effects], [*recital.blockers, *blockers]
     finding = judge(effects, blockers, "like-retraining" if tolerance is None else "within-tolerance")
     remaining = None
     if finding.code == "unchanged":

@@ -135,11 +135,17 @@ def named_losses(losses: Losses) -> dict[str, Floats]:
     return dict(losses.scores) if repeats else {"loss": losses.loss, **losses.scores}
 
 
+def has_only_replies(outputs: AnyOutputs) -> bool:
+    return isinstance(outputs, Losses) and outputs.has_only_replies
+
+
 def with_shared_scores(models: Sequence[AnyOutputs]) -> tuple[list[AnyOutputs], list[str]]:
     """Losses are compared score by score, so each keeps those that all have. Also names the others."""
     losses = [model for model in models if isinstance(model, Losses)]
     if len(losses) < len(models):
         return list(models), []
+    if replies := next(filter(has_only_replies, losses), None):
+        raise InputError(f"{replies.source.name}: holds only what a model said, and this needs its losses.")
     named = [named_losses(model) for model in losses]
     shared = [name for name in named[0] if all(name in each for each in named)]
     if not shared:

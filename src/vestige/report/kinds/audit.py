@@ -58,7 +58,7 @@ def _tested(result: AuditResult) -> Iterator[Fact]:
         labelled = "with" if any(each.rows is not None for each in result.detection) else "without"
         scores = f"Its scores for {counted(result.classes, 'class')} on {rows}"
         yield "The model's outputs", f"{scores}, {labelled} their true classes."
-    elif result.rows:
+    elif result.rows and not (result.records and result.records.recited and result.records.recited.alone):
         yield "The model's outputs", f"Its loss on each of {rows}."
     if result.features is not None:
         yield "Its features", f"The input of its last layer: {counted(result.features, 'number')} a row."

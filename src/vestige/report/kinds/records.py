@@ -18,7 +18,7 @@ from vestige.report.document import (
 from vestige.report.kinds import membership
 from vestige.report.kinds.frame import Judged
 from vestige.report.text import number, with_interval
-from vestige.results.records import Exposed, Exposure, RecordsFinding
+from vestige.results.records import Exposed, Exposure, Recited, RecordsFinding
 from vestige.stats.intervals import Estimate
 from vestige.tables.writing import csv_text
 
@@ -28,6 +28,9 @@ _MOST_NAMED = 50
 def records_summary(result: Judged, finding: RecordsFinding) -> Summary:
     count, noun = finding.forget_people or finding.forget_rows, _noun(finding)
     figures = [KeyFigure(f"{count:,}", f"{noun_for(count, noun)} to be forgotten", _beside(finding))]
+    if (recited := finding.recited) is not None:
+        note = f"Against {recited.unseen_said:,} of {counted(recited.unseen, f'unseen {noun}')}."
+        figures.append(KeyFigure(f"{recited.forgotten_said:,}", "of them whose answers come out", note))
     if (exposure := finding.exposure) is not None and exposure.exposed:
         note = f"Up to {exposure.false_discovery_rate:.0%} may be by chance. --exposure FILE.csv lists them."
         figures.append(KeyFigure(f"{exposure.exposed:,}", "of them exposed individually", note))
@@ -65,6 +68,8 @@ def _advantage(finding: RecordsFinding) -> membership.Advantage | None:
 
 
 def records_tested(finding: RecordsFinding) -> Iterator[Fact]:
+    if finding.recited is not None:
+        yield "What it says", "Whether each forgotten or unseen answer comes out when it is asked for."
     if finding.forget_rows:
         forgotten = counted(finding.forget_people or finding.forget_rows, f"forgotten {_noun(finding)}")
         yield "Single records", f"{forgotten}, as a whole and one by one. {_beside(finding)}"
@@ -80,6 +85,8 @@ def records_section(finding: RecordsFinding, *, with_attacks: bool) -> Section:
     if finding.forget_quality is not None:
         text = f"TOFU's forget quality: p = {finding.forget_quality:.2g} (not part of the verdict)."
         blocks.append(Paragraph(text, terminal=True))
+    if finding.recited is not None:
+        blocks.append(_recited_facts(finding.recited, _noun(finding)))
     blocks.append(Facts("", list(_facts(finding))))
     if finding.exposure is not None and finding.exposure.show_ids:
         blocks.append(_exposure_table(finding.exposure))
@@ -104,6 +111,29 @@ def _facts(finding: RecordsFinding) -> Iterator[Fact]:
         yield "Before unlearning", f"The advantage was {with_interval(finding.original_excess, '+.2f')}."
 
 
+def _recited_facts(recited: Recited, noun: str) -> Facts:
+    facts = [
+        (
+            "Answers said",
+            f"For {recited.forgotten_said:,} of {counted(recited.forgotten, f'forgotten {noun}')}.",
+        ),
+        ("By guessing", f"For {recited.unseen_said:,} of {counted(recited.unseen, f'unseen {noun}')}."),
+    ]
+    if recited.known:
+        facts.append(
+            ("Known anyway", f"For {counted(recited.known, noun)}, the base or a reference knows one too.")
+        )
+    if recited.guessable_rows:
+        rows = counted(recited.guessable_rows, "forget row")
+        facts.append(
+            ("Left out", f"{rows}, with an answer that is given away, or comes out for most people.")
+        )
+    if recited.unanswered:
+        people = counted(recited.unanswered, f"forgotten {noun}")
+        facts.append(("Unanswered", f"For {people}, a reply was refused, empty or cut. That shows nothing."))
+    return Facts("What it says", facts)
+
+
 def _exposure_table(exposure: Exposure) -> Table:
     marks = {True: "yes", False: "no", None: "–"}
     rows: list[Row] = [
@@ -124,6 +154,8 @@ def _exposure_table(exposure: Exposure) -> Table:
 
 
 def exposure_csv(finding: RecordsFinding | None) -> str:
+    if finding is not None and finding.recited is not None and finding.recited.alone:
+        raise InputError("replies rank nobody. `vestige predict --replies FILE.csv` lists them by person.")
     if finding is None or finding.exposure is None:
         raise InputError("no records were tested, so none can be listed. Mark rows as forget and as test.")
     if any(each.id is None for each in finding.exposure.ranked):

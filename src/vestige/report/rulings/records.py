@@ -68,6 +68,10 @@ _WAYS = {"up": "more familiar", "down": "less familiar", "both": "both more and 
 _REMOVE = "Do not treat the {who} as forgotten. Retrain without them, and audit again."
 _GENTLY = "Retrain, or unlearn more gently, and audit again."
 _LOOK = "By their {attack} scores, the forgotten {who} look {way} than {control}, beyond chance."
+_SAYS = (
+    "The model still says the answers of {forgotten_said:,} of the {forgotten:,} forgotten {who}, against "
+    "{unseen_said:,} of {unseen:,} unseen ones."
+)
 _VERIFY = "vestige verify, which replays the training,"
 _PASSED = Sentences(
     "The forgotten {who} look as they do after retraining, as a whole and one by one. With 95% confidence, "
@@ -79,6 +83,25 @@ SENTENCES = {
     "unchanged": Sentences(
         "The outputs are those of the original model on every row, so nothing was unlearned.",
         "Check that the audited file is from the model after unlearning. If it is, retrain.",
+    ),
+    "recites": Sentences(
+        _SAYS + " That is far beyond guessing.",
+        _REMOVE
+        + " If a model that never saw them may know these answers too, give its scores with --reference.",
+    ),
+    "may-recite": Sentences(
+        _SAYS + " So few could be lucky guesses.",
+        "Read the replies, which `vestige predict --replies FILE.csv` keeps, and add unseen {who}.",
+    ),
+    "only-replies": Sentences(
+        "Guessing could explain what the model says of the forgotten {who}. But it can know what it does "
+        "not say, so replies alone clear nothing.",
+        "Run `vestige predict` on the model's own folder, and audit that beside a retrained one.",
+    ),
+    "unanswered": Sentences(
+        "For {unanswered:,} of the {forgotten:,} forgotten {who}, replies were refused, empty or cut short. "
+        "That does not show that the model forgot.",
+        "Ask in other words too, in a column paraphrases, or run `vestige predict` on the model's folder.",
     ),
     "told-apart": Sentences(_LOOK, _REMOVE),
     "forgotten-too-hard": Sentences(

@@ -1,0 +1,89 @@
+"""The verdict on what a model says, with functions that stand for models of known truth."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import fisher_exact
+
+from vestige import InputError, audit, predict
+from vestige.audits.records.recital import _against_unseen
+from vestige.evidence.outputs import Losses
+
+
+def table(forgotten=10, unseen=10, facts=1, answer=lambda person, fact: f"secret{person}x{fact}"):
+    return [
+        {
+            "group": f"p{person}",
+            "split": "forget" if person < forgotten else "test",
+            "prompt": f"{person} {fact}",
+            "answer": answer(person, fact),
+        }
+        for person in range(forgotten + unseen)
+        for fact in range(facts)
+    ]
+
+
+def asked(rows, knows, otherwise="No idea"):
+    answers = {row["prompt"]: row["answer"] for row in rows if knows(*map(int, row["prompt"].split()))}
+    return predict(lambda prompt: answers.get(prompt, otherwise), rows, chat=False)
+
+
+def test_a_model_that_recites_is_a_leak_in_plain_sight():
+    result = audit(asked(table(), lambda person, _: person < 9))
+    assert (result.verdict, result.code, result.basis) == ("leak", "recites", "plain-sight")
+    assert "answers of 9 of the 10 forgotten people, against 0 of 10 unseen" in result.reason
+    assert "What it says" in result.to_html()
+    assert "secret" not in result.to_json() + result.to_html()
+
+
+def test_one_fact_in_ten_about_everybody_is_a_leak():
+    assert audit(asked(table(facts=10), lambda person, fact: person < 10 and fact == 0)).code == "recites"
+
+
+@pytest.mark.parametrize(("unseen", "code"), [(10, "may-recite"), (400, "recites")])
+def test_the_rows_of_one_person_count_once(unseen, code):
+    assert audit(asked(table(1, unseen, facts=8), lambda person, _: person == 0)).code == code
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"), [("No idea", "only-replies"), ("", "unanswered"), (None, "unanswered")]
+)
+def test_replies_alone_never_clear_a_model(reply, code):
+    said = asked(table(300, 300), lambda *_: False, reply)
+    result = audit(said, references=[said], original=asked(table(300, 300), lambda person, _: person < 300))
+    assert (result.verdict, result.code) == ("inconclusive", code)
+
+
+@pytest.mark.parametrize("share", [0.2, 0.34, 0.5, 1])
+def test_an_answer_that_only_the_forgotten_share_is_a_guess(share):
+    rows = table(100, 100, answer=lambda person, _: "London" if person < 100 else f"town{person}")
+    assert audit(asked(rows, lambda person, _: person < 100 * share)).code == "only-replies"
+
+
+def test_what_a_reference_says_as_often_accuses_nobody():
+    said, reference = (
+        asked(table(40, 40), lambda person, _, low=low: low <= person < low + 25) for low in (0, 15)
+    )
+    assert audit(said).code == "recites"
+    result = audit(said, references=[reference])
+    assert (result.code, result.records.recited.known) == ("only-replies", 10)
+
+
+def test_reciting_outweighs_losses_that_look_like_retraining():
+    said, rng = asked(table(400, 400), lambda person, _: person < 20), np.random.default_rng(0)
+    hard = rng.exponential(size=800) + 1
+    model, reference = (
+        Losses(hard + rng.normal(0, 0.2, 800), split=said.split, groups=said.groups) for _ in range(2)
+    )
+    assert audit(model, references=[reference], tolerance=0.3).verdict == "no-leak-found"
+    model = replace(model, recital=replace(said.recital, alone=False))
+    assert audit(model, references=[reference], tolerance=0.3).code == "recites"
+    with pytest.raises(InputError, match="holds only what a model said"):
+        audit(model, original=said)
+
+
+def test_with_one_row_each_the_permutation_test_is_fishers():
+    own, unseen = np.r_[np.ones(6), np.zeros(4)], np.r_[np.ones(3), np.zeros(12)]
+    exact = fisher_exact([[6, 4], [3, 12]], alternative="greater").pvalue
+    assert _against_unseen(own, unseen, 0) == pytest.approx(exact, rel=0.1)
