@@ -103,6 +103,14 @@ def test_the_same_command_takes_up_a_run_that_failed(server, cli, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["o.npz", "rows.json"]
 
 
+def test_one_command_audits_a_server(server, cli, tmp_path):
+    (data := tmp_path / "rows.json").write_text(json.dumps(ROWS))
+    server.reply = lambda body: knows(body) if door(body) < 3 else says("No")
+    words = "--data", data, "--model-name", "m", "--samples", "0", "--json", "-"
+    result = json.loads(cli("audit", server.url, *words).out)
+    assert (result["code"], result["records"]["recited"]["forgotten_said"]) == ("may-recite", 3)
+
+
 def test_a_finished_table_is_never_taken_for_the_next_model(server, tmp_path):
     assert server.ask(samples=0, replies=tmp_path / "r.csv").recital.said.all()
     server.reply = lambda _: says("No")

@@ -28,6 +28,7 @@ _AT_ONCE, _RETRIES, _TIMEOUT = 4, 5, 120.0  # requests, further tries of each, a
 _ROOM = 128  # tokens for a reply, beside one for each character of the answer
 _SAVE_EVERY = 10.0  # seconds
 _SHORTEST_KEY = 8
+_HINTS = {401: f" Set {KEY_VARIABLE}.", 404: " Check --model-name, and that the URL ends in /v1."}
 _FILTERS = ("content_filter", "content_policy_violation", "invalid_prompt")
 
 Item = TypeVar("Item")
@@ -106,11 +107,16 @@ class Endpoint(Replying):
             ) as client:
                 yield client
         except openai.APIError as error:
-            hints = {401: f" Set {KEY_VARIABLE}.", 404: " Check --model-name, and that the URL ends in /v1."}
-            hint = hints.get(error.status_code, "") if isinstance(error, openai.APIStatusError) else ""
-            raise VestigeError(
-                f"{self._url}: {self._without_key(error.message)[:400].rstrip('.')}.{hint}"
-            ) from None
+            raise VestigeError(self._in_words(error)) from None
+
+    def _in_words(self, error: openai.APIError) -> str:
+        text, path = error.message, self.options.replies
+        if isinstance(error, openai.APIStatusError):
+            body = " ".join(self._without_key(error.response.text).split())[:400]
+            text = f"answered with status {error.status_code}: {body}{_HINTS.get(error.status_code, '')}"
+        if path is not None and Path(path).exists():
+            text += f" Run it again to go on from {path}, which is private."
+        return f"{self._url}: {text}"
 
     def _each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[Item, Result]]:
         pool = ThreadPoolExecutor(self.options.batch_size or _AT_ONCE)
