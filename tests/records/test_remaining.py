@@ -58,6 +58,14 @@ def test_a_few_who_remain_are_found_and_named(kept, residue):
     assert np.median([each.remaining for each in marked if each.remaining]) == pytest.approx(1, abs=0.35)
 
 
+def test_a_reference_that_seems_to_know_the_forget_rows_hides_nobody_who_is_known_far_better():
+    world = Customers(1000, 1, easier=0.3)
+    model = world.model(20.0 * np.isin(world.groups, ["c30", "c31", "c32"]), noise=0.02)
+    found = vestige.audit(model, references=world.model(noise=0.02), random_split=True).records
+    assert (found.code, found.given_references[0].set_aside_code) == ("some-remain", "knows-records")
+    assert {each.id for each in found.exposure.ranked[:3] if each.exposed} == {"c30", "c31", "c32"}
+
+
 def test_a_clearance_counts_whom_it_could_have_missed():
     world = Customers(200, 4)
     faint, plain = (audited(world, world.model(), trace) for trace in (0.3, 6))

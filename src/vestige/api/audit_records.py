@@ -158,7 +158,7 @@ def _exposure(evidence: RecordEvidence, decision: RecordDecision, settings: Reco
         evidence.sample,
         evidence.model.outputs,
     )
-    is_fair = found.are_fair and decision.sound
+    is_fair = found.are_fair and (decision.sound or finding.code == "some-remain")
     marked = found.marked & (finding.verdict == "leak" or finding.code == "some-exposed")
     rows, sizes = sample.rows[sample.firsts][sample.forgotten], sample.part_sizes[sample.forgotten]
     names, shares = outputs.groups if outputs.groups is not None else outputs.ids, found.shifts / found.before

@@ -8,7 +8,6 @@ from vestige.stats.arrays import Floats, Ints, Mask
 
 _DRAWS = 2499
 _MOST_DRAWN = 1000  # units; the mean of more is normal
-_TAIL = 10
 
 
 class LargestOf:
@@ -51,13 +50,13 @@ def _draws(units: int, count: int, seed: int) -> Ints:
 def tail_p_values(values: Floats, others: Floats) -> Floats:
     """For each value, the chance that one more of the `others`, which centre on 0, would be as high.
 
-    It is the conformal p-value (Bates et al., 2023), except among the ten highest. A rank cannot say how far
-    beyond all others a value lies, so there they are taken for a power law's tail, which is a heavy one. With
+    It is the conformal p-value (Bates et al., 2023), except among the 10 to 20 highest. A rank cannot say
+    how far beyond all others a value lies, so those are taken for a power law's tail, a heavy one. With
     S = Σ ln(x/u) over the k above u, one more that is above u exceeds x with chance (1 + ln(x/u) / S)^−k.
     """
     ranked = np.sort(others)
     p_values: Floats = (len(ranked) - ranked.searchsorted(values) + 1) / (len(ranked) + 1)
-    count = min(_TAIL, len(ranked) // 4)
+    count = min(len(ranked) // 4, int(np.clip(len(ranked) // 50, 10, 20)))
     start = ranked[-count - 1]
     if 0 < start < ranked[-1]:
         total, high = np.log(ranked[-count:] / start).sum(), values > start

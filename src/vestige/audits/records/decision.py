@@ -53,10 +53,11 @@ def decide(evidence: RecordEvidence, tolerance: float | None, recital: RecitalCh
     saw_test_rows = bool(compared) and not damaged and _saw_test_rows(evidence, compared[0])
     sound = bool(trusted or not compared) and not saw_test_rows
     exposures = Exposures(comparison)
-    effects = [effect for effect in comparison.effects() if sound or effect.facts["way"] == "up"]
+    ways = ("up", "down", "both") if sound else ("up",)
+    effects = [effect for effect in comparison.effects() if effect.facts["way"] in ways]
     # Where the whole set leaks, that some of it does goes without saying.
-    if sound and not any(effect.leaks for effect in effects):
-        effects += exposures.effects()
+    if not saw_test_rows and not any(effect.leaks for effect in effects):
+        effects += [effect for effect in exposures.effects() if effect.facts["way"] in ways]
     if trusted:
         blockers = [*_blockers(comparison, exposures, damaged, saw_test_rows)]
     else:
