@@ -73,9 +73,17 @@ def _with_original(folder: Path, rows: int, classes: int) -> Row:
     logits[:, 3] += 25
     np.save(original, logits)
     baseline = [sys.executable, "-c", f"{SOFTMAX}; numpy.load(sys.argv[2])", command[2], str(original)]
-    ours, theirs = best_of(2, partial(_run, [*command, "--original", str(original)]), partial(_run, baseline))
-    work = f"Audit of {rows:,} × {classes:,} with the original: time against loading both and one log_softmax"
-    return Row(work, ours, theirs, ours / theirs, 10, at_most=True)
+    commands = [*command, "--original", str(original)], baseline
+    ours, theirs = np.min([[_cpu_seconds(each) for each in commands] for _ in range(3)], axis=0)
+    work = f"Audit of {rows:,} × {classes:,} with the original: CPU time against loading and a log_softmax"
+    return Row(work, ours, theirs, ours / theirs, 6, at_most=True)
+
+
+def _cpu_seconds(command: list[str]) -> float:
+    before = os.times()
+    _run(command)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
 
 
 def _audit(folder: Path, rows: int, classes: int) -> list[str]:

@@ -14,8 +14,8 @@ from vestige.audits.classes.scale import Excess
 MEASURES = get_args(MeasureKind)
 _COVERAGE = 0.95
 _FALSE_ALARMS = 0.005  # of the honest models, by one measure and under any evidence
-# Narrow networks outside this set have gone so blank on a class that they never saw.
-_LEAST = {"flatness": 0.55}
+# Honest models outside this set have come near these: blank on an unfamiliar class, or by a rare seed.
+_LEAST = {"flatness": 0.55, "separation": 0.25}
 
 
 class Honest(NamedTuple):

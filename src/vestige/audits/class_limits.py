@@ -24,7 +24,7 @@ class ClassLimits:
     response: Scale = Scale(usual_unit=1.0, seed_deviation=0.01, leak_above=0.08)
     resemblance: Scale = Scale(usual_unit=1.97, seed_deviation=0.08, leak_above=0.18)
     flatness: Scale = Scale(usual_unit=1.0, seed_deviation=0.01, leak_above=0.55)
-    separation: Scale = Scale(usual_unit=1.23, seed_deviation=0.04, leak_above=0.29)
+    separation: Scale = Scale(usual_unit=1.23, seed_deviation=0.05, leak_above=0.25)
     combined: Scale = Scale(usual_unit=3.33, seed_deviation=0.07, leak_above=0.1)
     direction: Scale = Scale(usual_unit=0.73, seed_deviation=0.12, leak_above=0.43)
 

@@ -77,7 +77,11 @@ class Excess:
         return self.quantile * math.sqrt(self.row_variance + self.seed_variance(limits))
 
     def effect(self, limits: ClassLimits, kinship: float = 0.0) -> Effect:
-        """The more a model inherits from the original, the less of an excess is put down to chance."""
+        """The more a model inherits from the original, the more its outputs may hide, and the less may show.
+
+        Features show what was inherited directly, so their limit stays.
+        """
+        kinship = 0.0 if self.measure == "direction" else kinship
         unit, clear_below = self.unit(limits), limits.clear_below * (1 - kinship)
         size, half = self.value / unit, self.half_width(limits) / unit
         if kinship > limits.independent_below and size + half < limits.clear_below:
