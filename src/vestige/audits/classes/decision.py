@@ -14,6 +14,8 @@ from vestige.audits.vetting import Objection, vet
 from vestige.results.audit import Coverage
 from vestige.stats.intervals import Estimate
 
+_BROADEST_FIRST = ("combined", "resemblance", "response", "direction", "separation")
+
 
 class ClassDecision:
     """The evidence under one calibration: the references that pass, the effects and the finding."""
@@ -77,28 +79,19 @@ class ClassDecision:
 
     @property
     def remaining(self) -> Estimate | None:
-        """The share of the original's trace: by the measure that shows a leak, else by the broadest one."""
+        """The share of the original's trace: by the measure that stands in the way, else by the broadest."""
         finding, shown = self.finding, self._shown_in_original
+        deciding = [each for each in shown if each is finding.facts.get("excess")]
         if finding.code in ("only-column-changed", "only-head-changed"):
             return Estimate(1.0)
         if finding.verdict == "leak":
-            shown = [each for each in shown if each.effect(self.limits).leaks]
-        elif finding.basis is None and finding.code != "no-references":
-            return None
+            chosen = deciding or [each for each in shown if each.effect(self.limits).leaks]
+        elif finding.code in ("like-retraining", "no-references"):
+            broadest = min((each.measure for each in shown), key=_BROADEST_FIRST.index, default=None)
+            chosen = [each for each in shown if each.measure == broadest]
         else:
-            breadth = ["combined", "resemblance", "response", "direction", "separation"]
-            broadest = min((each.measure for each in shown), key=breadth.index, default=None)
-            shown = [each for each in shown if each.measure == broadest]
-        if not shown:
-            return None
-        chosen = max(
-            shown,
-            key=lambda each: (each is finding.facts.get("excess"), each.value / (each.of_original or 1)),
-        )
-        size, half = (
-            part / (chosen.of_original or 1) for part in (chosen.value, chosen.half_width(self.limits))
-        )
-        return Estimate(size, size - half, size + half)
+            chosen = deciding
+        return max((each.share(self.limits) for each in chosen), key=lambda share: share.value, default=None)
 
     def _in_plain_sight(self) -> Iterator[Effect]:
         model, limit = self.model, self.limits.unchanged_below

@@ -18,6 +18,7 @@ from vestige.audits.classes.rows import ClassRows
 from vestige.audits.judge import Blocker, Effect
 from vestige.results.audit import MeasureName
 from vestige.stats.excess import excess, seed_variance
+from vestige.stats.intervals import Estimate
 
 NEED_REFERENCES = ("separation", "combined", "direction")
 """Retraining leaves about 0 of the other measures, but any amount of these."""
@@ -92,6 +93,12 @@ class Excess:
             unsettled = Blocker("more-references" if size < clear_below / 2 else "borderline")
         leak_above, facts = limits.scale(self.measure).leak_above, {"excess": self, "classes": self.classes}
         return Effect(self.code, size, size - half, size + half, leak_above, clear_below, facts, unsettled)
+
+    def share(self, limits: ClassLimits) -> Estimate:
+        """Of what the original really shows, which must be more than nothing."""
+        assert self.of_original
+        size, half = self.value / self.of_original, self.half_width(limits) / self.of_original
+        return Estimate(size, size - half, size + half)
 
     def rows_needed(self, limits: ClassLimits, clear_below: float) -> int | None:
         """How many rows of each class would bring the interval under the limit; None if no number would."""
