@@ -38,6 +38,8 @@ def new_folders(path: PathLike) -> Iterator[tuple[Path, Path]]:
         with writing(path):
             for file in private.iterdir():
                 file.chmod(0o600)
+            for file in filter(Path.is_file, public.iterdir()):  # safetensors writes for the owner alone
+                file.chmod(public.stat().st_mode & 0o666)
             # The ledger comes first, so that no model is ever without it.
             for staged, final in ((private, twin), (public, target)):
                 if any(staged.iterdir()):

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from orders import COLUMNS, FLAGS, PEOPLE, TABLE, boosted, typed, without
+from sklearn.linear_model import LogisticRegression
 
 import vestige
 from vestige import InputError
@@ -196,3 +197,49 @@ def test_a_record_counts_rows_and_says_how_to_read_the_table(two_weeks):
     record = json.loads((two_weeks / "second" / "unlearning.json").read_text())
     assert (record["rows"], record["options"]) == ({"forget": 9, "retain": 348}, COLUMNS)
     assert [each["rows"] for each in record["earlier"]] == [{"forget": 3, "retain": 357}]
+
+
+def test_a_copy_of_the_model_alone_still_asks_for_its_ledger(here):
+    shutil.copy("second/model.txt", "deployed.txt")
+    request = {"data": "orders.csv", "forget_ids": PEOPLE[9:10], **COLUMNS}
+    in_memory = vestige.unlearn(LogisticRegression().fit(TABLE[["age"]], TABLE["left"]), **request).model
+    for model in ("deployed.txt", in_memory):
+        with pytest.raises(InputError, match="their ledger is not with it"):
+            vestige.unlearn(model, **request)
+    third = vestige.unlearn("deployed.txt", ledger=LEDGER, **request)
+    assert (third.record.rows["forget"], third.ledger) == (3, Ledger.read(LEDGER))
+    assert [len(entry.ids) for entry in third.ledger.entries] == [1, 3, 1]
+
+
+def test_a_request_that_is_made_again_counts_once(here):
+    again = vestige.unlearn("second", data="orders.csv", forget_ids=PEOPLE[:1])
+    longer = vestige.unlearn("second", data="orders.csv", forget_ids=PEOPLE[:6])
+    assert [[len(entry.ids) for entry in each.ledger.entries] for each in (again, longer)] == [
+        [1, 3],
+        [1, 3, 2],
+    ]
+
+
+def test_a_request_takes_an_id_without_rows_only_when_told(tmp_path):
+    request = {"ledger": tmp_path / "l.jsonl", "forget_ids": ["c9@exampel.com"], "group_column": "customer"}
+    with pytest.raises(InputError, match="deleted already"):
+        vestige.request(TABLE, **request)
+    assert vestige.request(TABLE, deleted=True, **request).unmatched == 1
+    with pytest.raises(InputError, match="a spreadsheet has cut their digits"):
+        vestige.request(TABLE.assign(customer="1.00000E+15"), deleted=True, **request)
+
+
+def test_neither_a_new_index_nor_new_columns_or_copies_hide_an_erased_row(tmp_path):
+    def fitted(table, columns):
+        return LogisticRegression().fit(table[columns], table["left"])
+
+    table = TABLE[["age", "income", "left"]].drop_duplicates(["age"]).reset_index(drop=True)
+    table.to_csv(path := tmp_path / "t.csv")
+    vestige.unlearn(
+        fitted(table, ["age"]), data=path, forget_ids=[5], label_column="left", out=tmp_path / "new"
+    )
+    gate = {"ledger": tmp_path / "new-audit" / "ledger.jsonl", "label_column": "left"}
+    table.drop(5).reset_index(drop=True).to_csv(path)
+    assert vestige.verify(tmp_path / "new", path).verdict == "no-leak-found"
+    twice = table.iloc[[*range(len(table)), 5]]
+    assert vestige.verify(fitted(twice, ["income", "age"]), twice, **gate).verdict == "leak"

@@ -195,3 +195,41 @@ def test_an_audit_of_models_replays_or_else_trains_references(tmp_path, monkeypa
         2,
     )
     assert not list(tmp_path.rglob("*.npz"))
+
+
+def test_a_recipe_that_gives_quite_another_model_is_refused():
+    swapped = LogisticRegression().fit(TABLE[NUMBERS[::-1]].to_numpy(), TABLE["left"])
+    request = {"data": TABLE.drop(columns="plan"), "forget_ids": ONE, **COLUMNS}
+    with pytest.raises(InputError, match=r"feature_columns=.*'age', 'income'"):
+        vestige.unlearn(swapped, **request)
+    first = vestige.unlearn(swapped, feature_columns=NUMBERS[::-1], **request)
+    second = vestige.unlearn(first, **request | {"forget_ids": PEOPLE[:1]})
+    kept = without([*ONE, PEOPLE[0]])
+    expected = clone(swapped).fit(kept[NUMBERS[::-1]].to_numpy(), kept["left"])
+    np.testing.assert_allclose(second.model.coef_, expected.coef_)
+    assert "gives the old model back" in second.notes[0]
+
+
+def test_class_weights_that_a_file_lacks_are_asked_for():
+    table = TABLE.assign(left=(np.arange(len(TABLE)) % 12 == 0) * 1)
+    model = lightgbm.LGBMClassifier(n_estimators=3, class_weight="balanced", verbose=-1, n_jobs=1)
+    booster = model.fit(table[NUMBERS], table["left"]).booster_
+    with pytest.raises(InputError, match="such as class weights"):
+        vestige.unlearn(booster, data=table, forget_ids=ONE, **COLUMNS)
+
+
+def test_settings_that_a_file_has_rounded_still_tell_one_person(tmp_path):
+    verdicts = []
+    for table in (KEPT, TABLE):
+        boosted(table, learning_rate=0.0734512398, num_leaves=4).save_model(tmp_path / "m.txt")
+        verdicts.append(verdict(tmp_path / "m.txt", TABLE))
+    assert verdicts == ["no-leak-found", "leak"]
+
+
+def test_a_booster_that_lists_an_erased_persons_value_is_not_cleared():
+    table = TABLE.assign(plan=TABLE["plan"].mask(TABLE["customer"].isin(ONE), "bespoke"))
+    kept = without(ONE, table.astype({"plan": "category"}))
+    model = clone(RECIPES["lightgbm"]).fit(kept[FEATURES], kept["left"])
+    assert vestige.verify(model, table, forget_ids=ONE, **COLUMNS).code == "lists-their-values"
+    later = vestige.verify(model, KEPT, forget_ids=ONE, **COLUMNS)
+    assert (later.verdict, "no row of the data has them: 1" in later.warnings[0]) == ("no-leak-found", True)

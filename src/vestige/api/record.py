@@ -3,12 +3,14 @@
 import json
 import os
 import platform
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
+from vestige.data.ledger import Ledger
 from vestige.errors import InputError
 from vestige.files import PathLike, sha256, write_text
 from vestige.results.base import Verdict
@@ -38,6 +40,18 @@ class LedgerMark(BaseModel):
 
     requests: int
     head: str
+
+    @classmethod
+    def of(cls, ledger: Ledger) -> "LedgerMark | None":
+        return cls(requests=len(ledger), head=ledger.head) if len(ledger) else None
+
+    @classmethod
+    def parse(cls, text: str | None) -> "LedgerMark | None":
+        found = re.fullmatch(r"([1-9][0-9]{0,8})-([0-9a-f]+)", text or "")
+        return found and cls(requests=int(found[1]), head=found[2])
+
+    def __str__(self) -> str:
+        return f"{self.requests}-{self.head}"
 
 
 class Record(BaseModel):

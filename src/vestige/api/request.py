@@ -19,6 +19,7 @@ def request(
     label_column: str | None = None,
     group_column: str | None = None,
     name: str | None = None,
+    deleted: bool = False,
 ) -> Entry:
     """Add a request to a ledger, or start one. Do it before the rows are deleted, so that they are counted.
 
@@ -26,6 +27,7 @@ def request(
         data: The table that the rows are in.
         forgotten, forget_ids: Classes, and people or rows, as for `unlearn`.
         name: Your own reference, such as a ticket. Receipts show it, so it should name nobody.
+        deleted: Whether their rows are gone already. Otherwise an id that matches none is taken for misspelt.
     """
     classes = listed(() if forgotten is None else forgotten)
     if not classes and forget_ids is None:
@@ -33,11 +35,13 @@ def request(
     # Without a class to look up, the label may be anything.
     schema = Schema(label_column, group=group_column, typed=True, labels=bool(classes))
     rows = load_rows(data, schema)
-    new = Request(classes, forget_ids, group_column is not None, may_be_gone=True, name=name)
+    new = Request(classes, forget_ids, group_column is not None, may_be_gone=deleted, name=name)
 
     def added(earlier: Ledger) -> Ledger:
         ledger = new.resolve(Partition(rows, earlier, len(earlier))).ledger
-        if len(ledger) == len(earlier) or ledger.entries[-1].kind == "contents":
+        if len(ledger) == len(earlier):
+            raise InputError("the ledger has all of this request already.")
+        if ledger.entries[-1].kind == "contents":
             raise InputError(
                 f"{rows.source}: has no column of ids. Name that of its people with --group-column."
             )

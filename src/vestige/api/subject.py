@@ -28,6 +28,7 @@ from vestige.unlearning.outcome import Outcome
 _INHERITED = SCALING | {
     "label_column",
     "text_column",
+    "feature_columns",
     "group_column",
     "class_names",
     "regression",
@@ -77,6 +78,13 @@ class Subject:
         is_its_record = record is not None and (not hashes or hashes == set(record.written.values()))
         honoured = record.ledger.requests if record and record.ledger and is_its_record else 0
         model = open_model(given, _inheriting(options, record, requests))
+        own_mark = LedgerMark.parse(model.mark) if isinstance(model, Trainable) else None
+        for mark in filter(None, (record.ledger if record else None, own_mark)):
+            if requests:
+                _check_ledger(requests, mark, ledger or (folder and private_twin(folder) / LEDGER_FILE))
+            else:
+                requests = None
+        honoured = honoured or (own_mark.requests if own_mark and record is None else 0)
         names_people = options.group_column is not None or options.groups is not None
         return cls(model, inputs, folder, record, requests, honoured, names_people)
 
@@ -98,7 +106,12 @@ class Subject:
     def known_ledger(self) -> Ledger:
         if self.ledger is not None:
             return self.ledger
-        assert self.folder is not None
+        if self.folder is None or self.record is None:
+            raise InputError(
+                f"the {self.model.description} has forgotten some rows, but their ledger is not with it, so "
+                "they could be trained on again. Name it with --ledger FILE, or give what `unlearn` made: "
+                "its folder or, in Python, its whole result."
+            )
         raise InputError(
             f"{self.folder / RECORD_FILE} says that this model has forgotten some rows, but their ledger is "
             f"not at {private_twin(self.folder) / LEDGER_FILE}, so they could be trained on again. Name it "
@@ -128,6 +141,16 @@ class Subject:
         request = Request(() if classes is None else classes, ids, self.names_people, may_be_gone)
         return request.resolve(self.earlier(self.rows(data)))
 
+    def entered(self, data: Inputs, classes: Wanted, ids: Listed | None, path: PathLike) -> Partition:
+        """The partition, with its request written to this ledger too, which may be a gate's."""
+        partition = self.partition(data, classes, ids)
+        training_sets(partition)  # a request that is refused is not entered
+        known = self.known_ledger()
+        if len(partition.ledger) == len(known):
+            return partition
+        added = partition.ledger.entries[-1]
+        return replace(partition, ledger=Ledger.extend(path, lambda newest: newest.added(added)))
+
     def record_of(
         self, outcome: Outcome[Trainable], ledger: Ledger, data: Rows | None, **facts: object
     ) -> Record:
@@ -138,6 +161,9 @@ class Subject:
         if not names and data is not None and not data.classes.are_numbers and self.model.classes.are_numbers:
             names = data.classes  # later data may lack a class
         options |= {"class_names": names} if names else {}
+        schema = self.model.schema
+        if data is not None and data.features and not (schema.features or schema.texts or schema.raw):
+            options["feature_columns"] = data.features  # later data may have them in another order
         inputs = dict(self.inputs)
         if isinstance(base := options.pop("base", None), str | os.PathLike):
             options["base"], inputs["base"] = _without_home(base), Input.of(base)
@@ -150,10 +176,10 @@ class Subject:
             "forgotten": list(dict.fromkeys(name for entry in ledger.entries for name in entry.classes)),
             **{name: getattr(outcome, name) for name in ("method", "seed", "changed")},
             "settings": as_json(outcome.settings),
-            "recipe": None if (recipe := self.trainable.recipe) is None else as_json(recipe),
+            "recipe": None if (recipe := outcome.model.recipe) is None else as_json(recipe),
             "options": as_json(options),
             "environment": environment(),
-            "ledger": LedgerMark(requests=len(ledger), head=ledger.head) if len(ledger) else None,
+            "ledger": LedgerMark.of(ledger),
             "earlier": [] if self.record is None else self.record.history(),
             "notes": outcome.notes,
         }
@@ -212,17 +238,19 @@ def _ledger(
             return Ledger()
         if not (path := private_twin(folder) / LEDGER_FILE).is_file():
             return None
-    ledger, mark = Ledger.read(path), record and record.ledger
-    if mark and len(ledger) < mark.requests:
+    return Ledger.read(path)
+
+
+def _check_ledger(ledger: Ledger, mark: LedgerMark, path: PathLike | None) -> None:
+    if len(ledger) < mark.requests:
         raise InputError(
             f"{path}: has only {len(ledger):,} of the {mark.requests:,} requests that the model's record "
             "counts. It is an old copy, or lines were lost. Name the newest with --ledger."
         )
-    if mark and ledger.entries[mark.requests - 1].hash != mark.head:
+    if ledger.entries[mark.requests - 1].hash != mark.head:
         raise InputError(
             f"{path}: is not this model's ledger: its requests are not those that the model's record marks."
         )
-    return ledger
 
 
 def _inheriting(options: ModelOptions, record: Record | None, ledger: Ledger | None) -> ModelOptions:

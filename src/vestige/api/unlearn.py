@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from vestige.api.audit import audit
-from vestige.api.record import Record
+from vestige.api.record import LedgerMark, Record
 from vestige.api.results import Audit, Receipt
 from vestige.api.subject import Made, Subject, training_sets
 from vestige.api.verify import replay
@@ -107,7 +107,7 @@ def unlearn(
         data: What the model was trained on, in any form that `predict` takes.
         forgotten: The classes to forget.
         forget_ids: The people or rows to forget: their ids, or a file that lists them.
-        ledger: The earlier requests, if they are not beside the model.
+        ledger: The earlier requests, if they are not beside the model. A new one is added to it.
         out: A new folder to `save` in. The model is then checked as it opens from there.
         retain, forget: The training rows to keep and to forget: an (inputs, labels) pair, a table, a
             dictionary of columns, a Dataset, or a `vestige.methods.Data`.
@@ -134,7 +134,8 @@ def unlearn(
             if staged:
                 result.opened.save(staged[0])
         else:
-            partition = subject.partition(data, named, forget_ids)
+            request = data, named, forget_ids
+            partition = subject.partition(*request) if ledger is None else subject.entered(*request, ledger)
             result = _on_request(
                 subject, partition, replace(how, stop=stop is None or stop), staged and staged[0]
             )
@@ -153,10 +154,14 @@ def _on_request(subject: Subject, partition: Partition, how: Procedure, folder: 
         records=partition.has_records,
         stop=_stop_rule(before) if how.stop is True else how.stop,
     )
+    if not model.takes_steps:  # steps keep pushing an earlier class away; a fit has never seen it
+        earlier = partition.covered(partition.ledger.entries[: subject.honoured])
+        forget = Selection(partition.rows, np.flatnonzero(partition.forget & ~earlier))
     start = time.perf_counter()
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the notes repeat them
         outcome = model.unlearned(retain, forget if len(forget) else None, how)
     seconds = round(time.perf_counter() - start, 1)
+    outcome = replace(outcome, model=outcome.model.marked(str(LedgerMark.of(partition.ledger))))
     saved = outcome.model if folder is None else outcome.model.save(folder, retain)
     checked: Audit | Receipt | None = None
     evidence: dict[str, Outputs | Losses] = {}

@@ -29,6 +29,7 @@ from vestige.report.rulings.replay import replay_sentences
 from vestige.results.base import InputFile, Provenance
 from vestige.results.receipt import CheckedRequest
 from vestige.stats.arrays import Mask
+from vestige.tables.columns import Table
 
 _LATEST_REQUESTS = 3  # how many a model is tried for being behind by, at one training each
 
@@ -89,7 +90,7 @@ def replay(subject: Subject, partition: Partition) -> Receipt:
         requests=requests,
         retained_rows=retained,
         erased_rows=int(partition.erased.sum()),
-        warnings=list(_warnings(requests, partition)),
+        warnings=list(_warnings(requests, partition, finding)),
     )
 
 
@@ -101,7 +102,7 @@ def _finding(model: Trainable, partition: Partition, record: Record | None) -> F
     except NoRecipe as error:
         return Finding("inconclusive", "cannot-replay", {"cause": str(error)})
     if without.equals(model, retain):
-        return Finding("no-leak-found", "replayed")
+        return _cleared(model.categories() - without.categories(), partition)
     for kept in _perhaps_kept(partition):
         with suppress(InputError):  # rows that it cannot be trained on, such as of a class that it lacks
             if model.replayed(Selection(partition.rows, np.flatnonzero(partition.retain | kept)), how).equals(
@@ -109,7 +110,7 @@ def _finding(model: Trainable, partition: Partition, record: Record | None) -> F
             ):
                 return Finding("leak", "trained-on-them", {"kept": int(kept.sum())})
     gap = model.gap_in_recipe()
-    if gap == "no-recipe" or (gap == "no-seed" and not model.retrained(retain, 1).equals(without, retain)):
+    if gap and (gap != "no-seed" or not model.retrained(retain, 1).equals(without, retain)):
         return Finding("inconclusive", gap)
     if record is not None and record.rows.get("retain", len(retain)) != len(retain):
         return Finding("inconclusive", "other-rows", {"before": record.rows["retain"]})
@@ -120,6 +121,20 @@ def _finding(model: Trainable, partition: Partition, record: Record | None) -> F
     ]:
         return Finding("inconclusive", "other-versions", {"cause": " and ".join(others)})
     return Finding("inconclusive", "replay-differs")
+
+
+def _cleared(unlearnt: set[str], partition: Partition) -> Finding:
+    """A booster lists a frame's categories even where no row has them, and one may name a person."""
+    table = partition.rows.table
+    if unlearnt and table is not None:
+        unlearnt = unlearnt - _cells(table, ~partition.erased)
+        if theirs := unlearnt & _cells(table, partition.erased):
+            return Finding("inconclusive", "lists-their-values", {"values": len(theirs)})
+    return Finding("no-leak-found", "replayed", {"values": len(unlearnt)})
+
+
+def _cells(table: Table, rows: Mask) -> set[str]:
+    return {cell for column in table.columns if not column.is_list for cell in column.texts[rows].tolist()}
 
 
 def _perhaps_kept(partition: Partition) -> Iterator[Mask]:
@@ -148,7 +163,12 @@ def _checked(entry: Entry, partition: Partition) -> CheckedRequest:
     )
 
 
-def _warnings(requests: list[CheckedRequest], partition: Partition) -> Iterator[str]:
+def _warnings(requests: list[CheckedRequest], partition: Partition, finding: Finding) -> Iterator[str]:
+    if finding.code == "replayed" and (values := finding.facts["values"]):
+        yield (
+            f"Categories that the model lists, though no row of the data has them: {values:,}. If erased "
+            "people had them, remove a frame's unused categories before training."
+        )
     if erased := int(partition.erased.sum()):
         dates = list(dict.fromkeys(each.date[:10] for each in requests if each.rows_now))
         yield (

@@ -44,6 +44,7 @@ LedgerOption = Annotated[
 _OPTIONS = [
     option("label_column", "NAME", "A table's label."),
     option("group_column", "NAME", "The column that says whose each row is."),
+    option("feature_columns", "A,B,…", "A table's inputs in the model's order, if it does not name them."),
     option("text_column", "NAME", "A table's texts. Twice for pairs of texts.", list[str] | None),
     option("weights", "FILE", "The factory's safetensors or state-dict checkpoint.", Path | None),
     option("base", "FOLDER|NAME", "The pretrained model that MODEL was fine-tuned from."),

@@ -2,11 +2,13 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from vestige.data.memory import as_table
 from vestige.data.rows import Inputs, Rows, as_numpy, count, take
 from vestige.files import sha256
 from vestige.stats.arrays import Texts
@@ -52,9 +54,18 @@ def row_digests(x: Inputs) -> list[str]:
     return [hashlib.sha256(_bytes(row)).hexdigest()[:32] for row in each]
 
 
-def contents(rows: Rows) -> Texts:
-    """What a row without an id is known by, wherever it moves: its digest, and its place among its copies."""
-    digests = row_digests(rows.x)
+def contents(rows: Rows, columns: Sequence[str] = ()) -> Texts | None:
+    """What a row without an id is known by, wherever it moves: its digest, and its place among its copies.
+
+    In a table, the digest is of these columns. None if it lacks one.
+    """
+    x = rows.x
+    if columns and (table := rows.table or as_table(x)) is not None:
+        found = [column for name in columns if (column := table.named(name)) is not None]
+        if len(found) < len(columns):
+            return None
+        x = replace(table, columns=found)
+    digests = row_digests(x)
     copies, seen, keys = Counter(digests), Counter[str](), []
     for each in digests:
         seen[each] += 1

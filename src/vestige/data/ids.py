@@ -1,6 +1,7 @@
 """Finding the rows of the people, or records, that a request lists."""
 
 import csv
+import json
 import os
 import re
 import unicodedata
@@ -29,6 +30,7 @@ Kind = Literal["people", "records", "contents"]
 
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _FLOATED = re.compile(r"(-?[0-9]+)[.,]00?")  # an integer that passed through a column of floats
+_EXPONENT = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]{2}")
 _CODE = re.compile(r"[A-Za-z0-9_-]+")
 _SEPARATORS = ",;\t|"
 _NOT_TEXT = (".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".npy", ".npz", ".gz")
@@ -64,6 +66,11 @@ class Keys:
     @cached_property
     def ids(self) -> list[str]:
         """Each distinct text's canonical form."""
+        if cut := [text for text in self._distinct[0] if "E+" in text and _EXPONENT.fullmatch(text)]:
+            raise InputError(
+                f"the {self} include {some(cut[:1])}: a spreadsheet has cut their digits, so people cannot "
+                "be told apart. Export that column as text."
+            )
         return [canonical(text) for text in self._distinct[0]]
 
     @cached_property
@@ -111,9 +118,13 @@ class Keys:
 
 
 def column_keys(rows: Rows, kind: Kind, column: str | None) -> Keys | None:
-    """The keys that an earlier request went by, if the rows still have them."""
+    """The keys that an earlier request went by, if the rows still have them.
+
+    For contents, `column` is a JSON list of those that were digested.
+    """
     if kind == "contents":
-        return Keys(kind, None, contents(rows))
+        texts = contents(rows, json.loads(column or "[]"))
+        return None if texts is None else Keys(kind, column, texts)
     if column is not None and rows.table is not None:
         return None if (found := rows.table.named(column)) is None else Keys(kind, found.name, found.texts)
     texts = rows.groups if kind == "people" else rows.ids

@@ -7,7 +7,7 @@ line, shows. The key is the ledger's own random salt and, where it is set, the s
 import hashlib
 import os
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -37,7 +37,7 @@ class Entry(BaseModel):
     classes: tuple[str, ...] = ()
     kind: Kind | None = None
     column: str | None = None
-    """What the ids are values of."""
+    """What the ids are values of. For contents, a JSON list of the columns."""
     rows: int
     """How many rows the request matched when it was made."""
     unmatched: int = 0
@@ -46,6 +46,25 @@ class Entry(BaseModel):
     salt: str = ""
     secret: bool = False
     hash: str = ""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.classes or self.ids)
+
+    def without(self, earlier: Sequence["Entry"]) -> "Entry":
+        """What it asks for that they do not."""
+        classes = {name for each in earlier for name in each.classes}
+        ids = {
+            key
+            for each in earlier
+            if (each.kind, each.column) == (self.kind, self.column)
+            for key in each.ids
+        }
+        left = {
+            "classes": tuple(name for name in self.classes if name not in classes),
+            "ids": tuple(key for key in self.ids if key not in ids),
+        }
+        return self.model_copy(update=left)
 
 
 def now() -> str:

@@ -15,6 +15,7 @@ from vestige.evidence.classes import classes_of_dataset
 from vestige.stats.arrays import Ints
 from vestige.tables.cells import object_column
 from vestige.tables.columns import Table
+from vestige.tables.hints import Hints
 from vestige.tables.messages import Places, blaming, some
 from vestige.tables.names import locate
 from vestige.tables.objects import object_table
@@ -60,13 +61,22 @@ def _from_frame(frame: Inputs, schema: Schema, labelled: bool) -> Rows:
             table = object_table(frame, hints_for(schema))
         rows = rows_of_table(table, schema, "data")
     else:
-        rows = Rows("data", frame)
+        rows = Rows("data", frame, features=tuple(schema.features or names))
     features = [column.name for column in rows.x.columns] if isinstance(rows.x, Table) else schema.features
     if not features:
         return rows
     if None in (found := locate(features, names)):
         raise InputError(f"data: has no column {features[found.index(None)]!r}, which the model needs.")
     return replace(rows, x=frame[[frame.columns[at] for at in found]])
+
+
+def as_table(x: Inputs) -> Table | None:
+    """The columns of a file or a frame. None for an array."""
+    if isinstance(x, Table) or not hasattr(x, "columns"):
+        return x if isinstance(x, Table) else None
+    with blaming("data"):
+        table = object_table(x, Hints())
+    return replace(table, columns=table.columns[-len(x.columns) :])  # without pandas' index
 
 
 def is_torch_data(data: object) -> bool:

@@ -1,5 +1,6 @@
 """`Request`: what is to be forgotten. `Partition`: the rows that it, and all earlier requests, come to."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -54,10 +55,13 @@ class Request:
         elif not listed(self.classes):
             marked = before.rows.marked("forget") & ~before.covered(before.ledger.entries)
             entry = _of_rows(marked, before, entry) if marked.any() else entry
-        if not (entry.classes or entry.ids):
-            return before
-        entry = entry.model_copy(update={"rows": int(before.covered([entry]).sum())})
-        return replace(before, ledger=before.ledger.added(entry))
+        old = before.ledger.entries
+        if not (new := entry.without(old)).is_empty:
+            new = new.model_copy(update={"rows": int(before.covered([new]).sum())})
+            return replace(before, ledger=before.ledger.added(new))
+        # A request that is only made again is carried out again.
+        again = [at for at, each in enumerate(old) if entry.without([each]) != entry]
+        return replace(before, honoured=min([before.honoured, *again]))
 
     def _classes(self, before: "Partition") -> tuple[str, ...]:
         rows, names = before.rows, listed(self.classes)
@@ -65,12 +69,14 @@ class Request:
             raise InputError("there are no classes to forget here. List rows or people with --forget-ids.")
         # A class that was forgotten earlier may be gone from both the model and the data.
         gone = [name for name in before.classes if name not in rows.classes]
-        names = [name for name, at in zip(names, locate(names, gone), strict=True) if at is None]
-        return tuple(rows.classes[at] for at in rows.classes.find(names))
+        places = locate(names, gone)
+        there = rows.classes.find([name for name, at in zip(names, places, strict=True) if at is None])
+        return (*(rows.classes[at] for at in there), *(gone[at] for at in places if at is not None))
 
     def _listed(self, given: Listed, before: "Partition", entry: Entry) -> Entry:
         rows, ledger = before.rows, before.ledger
         ids, keys = read_list(given, candidates(rows, people=self.people))
+        is_lasting = keys.kind == "people" or rows.has_lasting_ids
         with blaming(os.fspath(given) if isinstance(given, str | os.PathLike) else "forget_ids"):
             chosen = keys.rows_of(ids)
             earlier = {each for old in ledger.entries for each in old.ids}
@@ -78,19 +84,19 @@ class Request:
             hashes = ledger.hashed(map(canonical, absent))
             if unknown := [text for text, each in zip(absent, hashes, strict=True) if each not in earlier]:
                 check_unmatched(unknown, keys, rows)
-            if unknown and (keys.kind == "contents" or not self.may_be_gone):
+            if unknown and not (is_lasting and self.may_be_gone):
                 remedy = (
-                    "Mend the list or, if their rows are deleted already, enter it with `vestige request`."
+                    "Mend the list or, if their rows are deleted already, use `vestige request --deleted`."
                 )
                 if keys.kind != "people":
                     remedy = "If it lists people, name their column with --group-column."
                 raise InputError(
                     f"lists {some(unknown)}, which {rows.source} does not have among its {keys}. {remedy}"
                 )
-        if keys.kind == "contents":
+        if not is_lasting:
             return _of_rows(chosen, before, entry)
         before.remember(keys)
-        return _with_ids(entry, keys, ids, ledger).model_copy(update={"unmatched": len(absent)})
+        return _with_ids(entry, keys, ids, ledger).model_copy(update={"unmatched": len(unknown)})
 
 
 def _with_ids(entry: Entry, keys: Keys, ids: Sequence[str], ledger: Ledger) -> Entry:
@@ -106,8 +112,18 @@ def _of_rows(chosen: Mask, before: "Partition", entry: Entry) -> Entry:
         theirs = rows.groups[chosen].tolist()
         if not (keys.rows_of(theirs) & rows.trained & ~chosen).any():
             return _with_ids(entry, keys, theirs, before.ledger)
-    keys = before.keys("contents" if rows.ids is None else "records", rows.id_column)
-    return _with_ids(entry, keys, keys.texts[chosen].tolist(), before.ledger)
+    if rows.has_lasting_ids:
+        keys = before.keys("records", rows.id_column)
+        return _with_ids(entry, keys, keys.texts[chosen].tolist(), before.ledger)
+    keys = before.keys("contents", json.dumps(rows.features) if rows.features else None)
+    # Unless a copy of it stays, a row is known by its digest alone, so that a new copy cannot hide it.
+    kept = set(map(_digest_of, keys.texts[~chosen].tolist()))
+    ids = [key if _digest_of(key) in kept else _digest_of(key) for key in keys.texts[chosen].tolist()]
+    return _with_ids(entry, keys, ids, before.ledger)
+
+
+def _digest_of(contents: str) -> str:
+    return contents.partition(" ")[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,17 +198,16 @@ class Partition:
     def remember(self, keys: Keys) -> None:
         if (keys.kind, keys.column) not in self._lookups:
             index = defaultdict(list)
-            for at, each in enumerate(self.ledger.hashed(keys.ids)):
-                index[each].append(at)
+            for ids in [keys.ids, map(_digest_of, keys.ids)] if keys.kind == "contents" else [keys.ids]:
+                for at, each in enumerate(self.ledger.hashed(ids)):
+                    index[each].append(at)
             self._lookups[keys.kind, keys.column] = keys, dict(index)
 
     def _lookup(self, kind: Kind, column: str | None) -> tuple[Keys, dict[str, list[int]]]:
         """The keys, and where each hash is among their ids."""
         if (kind, column) not in self._lookups:
             if (keys := column_keys(self.rows, kind, column)) is None:
-                lacking = (
-                    f"column {column!r}" if column else "column of people" if kind == "people" else "ids"
-                )
+                lacking = f"column {column}" if column else "column of people" if kind == "people" else "ids"
                 raise InputError(
                     f"{self.rows.source}: has no {lacking}, by which an earlier request went, so its rows "
                     "could be trained on again. Give a table that has it, and name people's with "

@@ -28,6 +28,7 @@ PARTS = {
     "calibration": ("calibration",),
 }
 PART_OF = {word: part for part, words in PARTS.items() for word in words}
+INDEX_HEADERS = ("", "unnamed: 0", "index")
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Rows:
         groups: The person, or other group, that each row belongs to.
         split: Each row's part, as `as_split` spells it.
         table: All columns of the table that the rows are from.
+        features: Those of them that are the inputs, in order.
         id_columns: Its columns that look like ids. `id_column` and `group_column` are those in use.
         notes: How the source was read.
     """
@@ -86,6 +88,7 @@ class Rows:
     groups: Texts | None = None
     split: Texts | None = None
     table: Table | None = None
+    features: tuple[str, ...] = ()
     id_columns: tuple[str, ...] = ()
     id_column: str | None = None
     group_column: str | None = None
@@ -101,6 +104,12 @@ class Rows:
 
     def __len__(self) -> int:
         return count(self.x)
+
+    @property
+    def has_lasting_ids(self) -> bool:
+        """A frame's index only counts the rows, and is counted anew once some are deleted."""
+        is_index = self.id_column is not None and self.id_column.lower() in INDEX_HEADERS
+        return self.ids is not None and not (is_index and self.ids[0].isdigit())
 
     def marked(self, *parts: str) -> Mask:
         return np.zeros(len(self), np.bool_) if self.split is None else np.isin(self.split, parts)

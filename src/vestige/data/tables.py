@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from vestige.data.conversations import HEADERS, conversations_in, has_turns, prompt_columns
-from vestige.data.rows import PART_OF, Inputs, Rows, Schema, as_split, factorize
+from vestige.data.rows import INDEX_HEADERS, PART_OF, Inputs, Rows, Schema, as_split, factorize
 from vestige.errors import InputError, unknown_name
 from vestige.readers.headers import is_person, role_rank
 from vestige.stats.arrays import Floats, Texts
@@ -22,7 +22,6 @@ _LABEL_HEADERS = ("label", "labels", "target", "class", "y")
 _TEXT_HEADERS = ("text", "texts", "sentence", "utterance", "review", "content", "message")
 _PAIR_HEADERS = ("prompt", "question"), ("answer", "completion", "response")
 _ID_HEADER = re.compile(r"(.*[ _.-])?ids?", re.IGNORECASE)
-_INDEX_HEADERS = ("", "unnamed: 0", "index")
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _NAME_THE_LABEL = "with --label-column (label_column, in a study)"
 
@@ -47,7 +46,7 @@ def rows_of_table(table: Table, schema: Schema, source: str, x: Inputs = None) -
         free = [column for column in table.columns if column not in (label, *inputs)]
         groups = _named(free, ("group", "groups")) if schema.group is None else [_column(table, schema.group)]
         splits = _named(free, ("split",)) or [column for column in free if _holds_parts(column)]
-        keys = [c for c in free if _ID_HEADER.fullmatch(c.name)] + _named(free, _INDEX_HEADERS)
+        keys = [c for c in free if _ID_HEADER.fullmatch(c.name)] + _named(free, INDEX_HEADERS)
         people = [column for column in free if column in keys or is_person(column.name)]
         free = [column for column in free if column not in (*splits, *keys, *groups)]
         notes = [] if label is None else [f"labels from {label.name!r}"]
@@ -76,7 +75,8 @@ def rows_of_table(table: Table, schema: Schema, source: str, x: Inputs = None) -
         groups=groups[0].texts if groups else None,
         split=as_split(splits[0].texts) if splits else None,
         table=table,
-        id_columns=tuple(column.name for column in people if column.name.lower() not in _INDEX_HEADERS),
+        features=tuple(column.name for column in inputs),
+        id_columns=tuple(column.name for column in people if column.name.lower() not in INDEX_HEADERS),
         id_column=None if ids is None else ids.name,
         group_column=groups[0].name if groups else None,
         notes=(*notes, *table.warnings),

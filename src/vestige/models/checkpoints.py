@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TypeGuard
 
+from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from vestige.errors import InputError
+from vestige.models.model import MARK
 from vestige.tables.limits import MAX_INPUT_BYTES
 from vestige.tables.messages import blaming, decoding, some
 from vestige.tables.opening import opened
@@ -39,6 +41,14 @@ def load_weights(model: nn.Module, path: Path, *, without: Collection[str] = ())
         model.load_state_dict(renamed, strict=False)
     except RuntimeError as error:
         raise InputError(f"{path}: is for another network: {str(error).splitlines()[1].strip()}") from error
+
+
+def mark_in(path: Path) -> str | None:
+    if path.suffix.lower() != ".safetensors":
+        return None
+    with safe_open(path, "pt") as file:
+        mark: str | None = (file.metadata() or {}).get(MARK)
+    return mark
 
 
 def _bare(keys: Iterable[str]) -> dict[str, str]:

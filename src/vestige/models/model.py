@@ -19,11 +19,12 @@ from vestige.evidence.classes import Classes, Wanted
 from vestige.evidence.outputs import Losses, Outputs
 from vestige.models.options import ModelOptions
 from vestige.stats.arrays import Ints
+from vestige.tables.messages import some
 from vestige.tables.names import Array, as_texts
 from vestige.unlearning.outcome import Outcome
 
-# Sums in another order differ by about 1e-15 of their size, and one person in a million by 1e-6.
-_ROUNDING = 1e-9
+MARK = "_vestige_ledger"
+"""The name under which a model holds how far its ledger went, so that a copy of it still says so."""
 
 OVERLAP = "the forget rows are in the retain set too, which keeps them learnt. Take them out of it."
 
@@ -70,6 +71,7 @@ class Model(ABC):
             self.schema,
             label=options.label_column,
             text=tuple(texts),
+            features=self._features(),
             group=options.group_column,
             regression=self.schema.regression or options.regression or fractions,
         )
@@ -83,6 +85,13 @@ class Model(ABC):
         if options.ids is not None:
             rows = replace(rows, ids=as_texts(as_numpy(options.ids)), id_column=None)
         return rows if options.split is None else replace(rows, split=as_split(as_numpy(options.split)))
+
+    def _features(self) -> tuple[str, ...]:
+        given, own = self.options.feature_columns, self.schema.features
+        names = tuple(map(str.strip, given.split(","))) if isinstance(given, str) else tuple(given or own)
+        if own and len(names) != len(own):
+            raise InputError(f"--feature-columns lists {len(names)}, but the model takes {some(own)}.")
+        return names
 
     def labelled(self, rows: Rows) -> Rows:
         """The rows, with their classes as the model calls them."""
@@ -143,6 +152,8 @@ class Procedure:
 class Trainable(Model):
     takes_steps = False
     """Whether it is trained by gradient steps. If so, approximate methods apply, and replay is slow."""
+    rounding = 1e-9
+    """Sums in another order differ by about 1e-15 of their size, and one person in a million by 1e-6."""
 
     @property
     def is_trained(self) -> bool:
@@ -159,6 +170,15 @@ class Trainable(Model):
         """What the user has said of its training, as the record keeps it."""
         recipe = self.options.recipe
         return None if recipe is None else dict(recipe if isinstance(recipe, Mapping) else vars(recipe))
+
+    @property
+    def mark(self) -> str | None:
+        return getattr(self.native, MARK, None)
+
+    def marked(self, mark: str) -> Self:
+        """Only for a model that Vestige has just made, as it is changed in place."""
+        setattr(self.native, MARK, mark)
+        return self
 
     @abstractmethod
     def retrained(self, retain: Selection, seed: int = 0) -> Self:
@@ -207,7 +227,13 @@ class Trainable(Model):
     def equals(self, other: Self, trial: Selection) -> bool:
         """Whether the two have learnt the same, rounding aside. Both can run the `trial` rows."""
         pairs = zip_longest(self.state(), other.state(), fillvalue=(None, np.empty(0)))
-        return all(ours[0] == theirs[0] and are_equal(ours[1], theirs[1]) for ours, theirs in pairs)
+        return all(
+            ours[0] == theirs[0] and are_equal(ours[1], theirs[1], self.rounding) for ours, theirs in pairs
+        )
+
+    def categories(self) -> set[str]:
+        """The cells of its table that it lists by name, whether or not it has learnt from them."""
+        return set()
 
     def digest(self) -> str:
         """SHA-256 of what it has learnt."""
@@ -216,13 +242,13 @@ class Trainable(Model):
             whole.update(values.tobytes())
         return whole.hexdigest()
 
-    def gap_in_recipe(self) -> Literal["no-seed", "no-recipe"] | None:
+    def gap_in_recipe(self) -> Literal["no-seed", "no-recipe", "rounded-recipe"] | None:
         """What may keep it from being repeated."""
         return None
 
 
-def are_equal(first: Array, second: Array) -> bool:
-    if first.shape != second.shape or not {first.dtype.kind, second.dtype.kind} <= set("iuf"):
+def are_equal(first: Array, second: Array, rounding: float) -> bool:
+    if first.shape != second.shape or not first.dtype.kind == second.dtype.kind == "f":
         return bool(np.array_equal(first, second))
     size = np.abs(first[np.isfinite(first)]).max(initial=0)
-    return bool(np.allclose(first, second, rtol=0, atol=_ROUNDING * size, equal_nan=True))
+    return bool(np.allclose(first, second, rtol=0, atol=rounding * size, equal_nan=True))

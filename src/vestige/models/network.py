@@ -19,8 +19,8 @@ from vestige.errors import InputError, VestigeError, unknown_name
 from vestige.evidence.classes import Classes
 from vestige.evidence.outputs import Outputs
 from vestige.importing import import_object
-from vestige.models.checkpoints import load_weights
-from vestige.models.model import OVERLAP, NoRecipe, Procedure, Selection, State, Trainable
+from vestige.models.checkpoints import load_weights, mark_in
+from vestige.models.model import MARK, OVERLAP, NoRecipe, Procedure, Selection, State, Trainable
 from vestige.models.naming import WRONG_ORDER, near_chance
 from vestige.models.options import SCALING, SCORING, ModelOptions
 from vestige.models.preprocessing import Layout
@@ -83,6 +83,10 @@ class Network(Scorer, Trainable):
     @property
     def is_trained(self) -> bool:
         return not self.warnings
+
+    @property
+    def mark(self) -> str | None:
+        return super().mark if self.options.weights is None else mark_in(Path(self.options.weights))
 
     def with_module(self, module: nn.Module) -> Self:
         return self.changed(module=module, warnings=())
@@ -327,7 +331,8 @@ class Network(Scorer, Trainable):
             name: value.detach().cpu().contiguous().clone()
             for name, value in self.module.state_dict().items()
         }
-        save_file(state, folder / WEIGHTS_FILE)
+        mark = getattr(self.module, MARK, None)
+        save_file(state, folder / WEIGHTS_FILE, mark and {MARK: mark})
         if self.builder is None:
             return self
         try:

@@ -18,7 +18,7 @@ Numbers = float | Sequence[float]
 # What every kind of model takes.
 _COMMON = frozenset(
     {"labels", "ids", "split", "groups", "label_column", "text_column", "group_column"}
-    | {"data_dir", "batch_size", "progress"}
+    | {"feature_columns", "data_dir", "batch_size", "progress"}
 )
 SCORING = frozenset({"class_names", "dropped", "values", "regression"})
 SCALING = frozenset({"mean", "std", "divide_by", "resize", "crop", "channels_last"})
@@ -36,6 +36,8 @@ class ModelOptions:
             settings for a model of a table.
         labels, ids, split, groups: One for each row of the data, in place of its own.
         label_column: A table's label, if it is not named label, target, class or y.
+        feature_columns: A table's inputs in the model's order, if the model does not name them. By default
+            every column that has no other role.
         text_column: A table's texts, if that is not plain from its header; two names for pairs of texts.
         group_column: The column that says whose each row is.
         data_dir: Where a named data set is.
@@ -67,6 +69,7 @@ class ModelOptions:
     split: Inputs = None
     groups: Inputs = None
     label_column: str | None = None
+    feature_columns: str | Sequence[str] | None = None
     text_column: str | Sequence[str] | None = None
     group_column: str | None = None
     data_dir: PathLike | None = None

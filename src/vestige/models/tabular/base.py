@@ -1,7 +1,7 @@
 """What models of tables share: columns with their own types, categories, and comparing two fits."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
@@ -13,20 +13,25 @@ import numpy as np
 from vestige.data.rows import Inputs, Rows, Schema, factorize, take
 from vestige.data.tables import column_numbers
 from vestige.errors import InputError
-from vestige.models.model import Selection, Trainable, are_equal
+from vestige.models.model import Procedure, Selection, Trainable, are_equal
 from vestige.models.naming import Naming, name_outputs
 from vestige.models.options import SCALING, SCORING, ModelOptions
 from vestige.models.preprocessing import Prepared
 from vestige.models.scoring import Scorer
 from vestige.stats.arrays import Ints
 from vestige.tables.columns import Column, Table
-from vestige.tables.hints import Hints
 from vestige.tables.messages import blaming, some
 from vestige.tables.names import MISSING, Array, as_text, whole_number
-from vestige.tables.objects import object_table
+from vestige.unlearning.outcome import Outcome
 
 Categories = Sequence[object]
 _COMPARED_ROWS = 2000
+_WHOLE = "With the forgotten rows, the recipe gives the old model back. So only their absence is new."
+_NOT_WHOLE = (
+    "With the forgotten rows, the recipe does not give the old model back, so more is new than their "
+    "absence. Try the new model before you use it: the old one may have had row weights, other rows or no "
+    "seed."
+)
 
 
 class TableModel(Scorer, Trainable):
@@ -75,9 +80,44 @@ class TableModel(Scorer, Trainable):
 
     def equals(self, other: Self, trial: Selection) -> bool:
         """The outputs are compared too, for what the state leaves out."""
-        x = (sample := trial.sample(_COMPARED_ROWS)).x
-        scores = (each.scored(each.typed(x), np.arange(len(sample))).scores for each in (self, other))
-        return super().equals(other, trial) and are_equal(*scores)
+        return super().equals(other, trial) and are_equal(
+            self._tried(trial), other._tried(trial), self.rounding
+        )
+
+    def _tried(self, trial: Selection) -> Array:
+        sample = trial.sample(_COMPARED_ROWS)
+        return self.scored(self.typed(sample.x), np.arange(len(sample))).scores.reshape(len(sample), -1)
+
+    def unlearned(self, retain: Inputs, forget: Inputs, how: Procedure) -> Outcome[Self]:
+        """The recipe is also tried on the old rows, which shows whether it is the old model's."""
+        outcome = super().unlearned(retain, forget, how)
+        if not self.is_trained:
+            return outcome
+        if forget is None or forget.rows is not retain.rows:
+            if not how.classes:
+                self._check_alike(outcome.model, retain)
+            return outcome
+        again = self.retrained(Selection(retain.rows, np.union1d(retain.chosen, forget.chosen)))
+        if again.equals(self, retain):
+            return replace(outcome, notes=(_WHOLE,))
+        self._check_alike(again, retain)
+        return replace(outcome, notes=(_NOT_WHOLE,))
+
+    def _check_alike(self, again: Self, trial: Selection) -> None:
+        """Refuse a model that is further from this one than a constant is, until nothing is assumed."""
+        rows, options, assumed = trial.rows, self.options, []
+        if rows.features and not (self.schema.features or self.schema.texts or options.feature_columns):
+            assumed.append(f"its inputs in order with --feature-columns (taken to be {some(rows.features)})")
+        if rows.labels is not None and not (self.classes or options.class_names or rows.classes.are_numbers):
+            assumed.append(f"its classes in order with --class-names (taken to be {some(rows.classes)})")
+        if options.recipe is None:
+            assumed.append("what it does not hold, such as class weights, with --recipe")
+        old, new = self._tried(trial), again._tried(trial)
+        if assumed and old.shape == new.shape and np.square(old - new).mean() > old.var(axis=0).mean() > 0:
+            raise InputError(
+                f"training the {self.description} again on these rows gives quite another model. Check the "
+                f"rows, or give {', or '.join(assumed)}."
+            )
 
     @contextmanager
     def fitting(self) -> Iterator[None]:
@@ -89,15 +129,6 @@ class TableModel(Scorer, Trainable):
             raise InputError(
                 f"the {self.description} could not be trained: {type(error).__name__}: {error}"
             ) from error
-
-
-def as_table(x: Inputs) -> Table | None:
-    """The columns of a file or a frame. None for an array."""
-    if isinstance(x, Table) or not hasattr(x, "columns"):
-        return x if isinstance(x, Table) else None
-    with blaming("data"):
-        table = object_table(x, Hints())
-    return replace(table, columns=table.columns[-len(x.columns) :])  # without pandas' index
 
 
 def categories_of(column: Column, known: Categories) -> tuple[list[object], Ints]:
@@ -123,6 +154,10 @@ def categories_of(column: Column, known: Categories) -> tuple[list[object], Ints
             f"column {column.name!r} has {some(texts, 3)}, but the model knows {some(known, 3)}."
         )
     return values, codes
+
+
+def as_cells(lists: Iterable[Categories | None]) -> set[str]:
+    return {as_text(value) for each in lists for value in each or ()}
 
 
 def kept_categories(known: Categories, values: Sequence[object]) -> list[object]:

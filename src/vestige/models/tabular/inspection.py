@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
 from vestige.data.rows import Inputs
-from vestige.models.model import State
+from vestige.models.model import MARK, State
 from vestige.models.tabular.base import Categories
 
 
@@ -57,12 +57,28 @@ def known_categories(estimator: BaseEstimator) -> dict[str, Categories]:
     return known
 
 
+def stored_categories(estimator: BaseEstimator) -> set[str]:
+    """Those of its boosters, which list a frame's categories even if no row has them."""
+    boosters = [booster for part in parts_of(estimator) if (booster := booster_of(part)) is not None]
+    return {cell for booster in boosters for cell in _library_of(booster).cells_in(booster)}
+
+
+def fit_arguments(estimator: Inputs, prefix: str = "") -> dict[str, object]:
+    """What LightGBM was told in `fit`, where its booster still knows."""
+    if steps := getattr(estimator, "steps", None):
+        return fit_arguments(steps[-1][1], f"{prefix}{steps[-1][0]}__")
+    if not type(booster := booster_of(estimator)).__module__.startswith("lightgbm."):
+        return {}
+    declared = _library_of(booster).declared_in(booster)
+    return {f"{prefix}categorical_feature": declared} if declared else {}
+
+
 def learnt(value: Inputs, name: str = "", above: tuple[int, ...] = ()) -> State:
     """Every real number, text and matrix that it holds, stored rows and vocabularies included.
 
     Single integers and lists of them only count or number rows, as an SVM's do for a row that it ignores.
     """
-    if id(value) in above or name.endswith(("_time", "_time_")) or _is_code(value):
+    if id(value) in above or name.endswith(("_time", "_time_", MARK)) or _is_code(value):
         return
     above = (*above, id(value))
     if (booster := booster_of(value)) is not None:
@@ -99,5 +115,5 @@ def _in_array(array: Inputs, name: str, above: tuple[int, ...]) -> State:
             yield from _in_array(array[field], f"{name}.{field}", above)
     elif array.dtype.kind in "OU":
         yield from learnt(array.tolist(), name, above)
-    elif array.dtype.kind == "f" or array.ndim > 1:
+    elif array.dtype.kind == "f" or array.ndim > 1 or name.endswith("categories_"):
         yield name, array

@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import lightgbm
 import numpy as np
 
+from vestige.data.memory import as_table
 from vestige.data.rows import Inputs
 from vestige.data.tables import column_numbers
 from vestige.errors import InputError, unknown_name
-from vestige.models.model import Selection, State
+from vestige.models.model import MARK, Selection, State
 from vestige.models.options import ModelOptions
 from vestige.models.tabular.base import (
     Categories,
     TableModel,
-    as_table,
+    as_cells,
     categories_of,
     kept_categories,
     refuse_array,
@@ -32,7 +35,10 @@ _NOT_REPLAYED = re.compile(
     r"machines|num_machines|tree_learner|.*(_filename|_file|_model|_result)|data|valid|early_stopping_round"
     r"|categorical_feature|num_iterations"
 )
-_LEARNT = re.compile(r"^(split_feature|threshold|leaf_value|leaf_const|leaf_coeff)=(.*)$", re.MULTILINE)
+_LEARNT = re.compile(
+    r"^(split_feature|threshold|leaf_value|leaf_const|leaf_coeff|leaf_count)=(.*)$", re.MULTILINE
+)
+_MARK = re.compile(rf"^\[data: (?:{MARK} (.+)|.*)\]$", re.MULTILINE)
 
 
 class LightGBM(TableModel):
@@ -45,6 +51,8 @@ class LightGBM(TableModel):
             raise refuse_objective(objective)
         super().__init__("LightGBM booster", options, self.booster.feature_name(), regression=regression)
         self.values = None if regression else "probabilities"
+        if self.gap_in_recipe():
+            self.rounding = 1e-4  # the leaves' counts, which are compared exactly, still show a single row
 
     @property
     def native(self) -> lightgbm.Booster:
@@ -53,6 +61,38 @@ class LightGBM(TableModel):
     @property
     def width(self) -> int:
         return self.booster.num_model_per_iteration()
+
+    @property
+    def recipe(self) -> dict[str, object] | None:
+        """With the settings that its file would round."""
+        exact = {name: value for name, value in self._floats().items() if _digits(value) > 6}
+        return exact | (super().recipe or {}) or None
+
+    def gap_in_recipe(self) -> Literal["rounded-recipe"] | None:
+        """A setting of five or six digits is likely a longer one, as a search finds them."""
+        given = super().recipe or {}
+        cut = [
+            name for name, value in self._floats().items() if _digits(value) in (5, 6) and name not in given
+        ]
+        return "rounded-recipe" if cut else None
+
+    def _floats(self) -> dict[str, float]:
+        return {name: value for name, value in self.booster.params.items() if isinstance(value, float)}
+
+    @property
+    def mark(self) -> str | None:
+        return (found := _MARK.search(self.booster.model_to_string(num_iteration=1))) and found[1]
+
+    def marked(self, mark: str) -> Self:
+        """As the setting `data`, which only LightGBM's command line reads, but every copy of the file keeps."""
+        booster = lightgbm.Booster(
+            model_str=_MARK.sub(f"[data: {MARK} {mark}]", self.booster.model_to_string())
+        )
+        booster.params |= self._floats()
+        return self.changed(booster=booster)
+
+    def categories(self) -> set[str]:
+        return cells_in(self.booster)
 
     def typed(self, x: Inputs) -> Inputs:
         return self._coded(x, training=False)[0]
@@ -83,7 +123,8 @@ class LightGBM(TableModel):
 
     def save(self, folder: Path, trial: Selection | None = None) -> Self:
         (folder / self.file_name).write_bytes(self.booster.model_to_string().encode())
-        return self.changed(booster=_loaded(folder / self.file_name))
+        options = replace(self.options, recipe=self.recipe)
+        return self.changed(booster=_loaded(folder / self.file_name), options=options)
 
     def state(self) -> State:
         return trees_of(self.booster)
@@ -118,12 +159,22 @@ def _loaded(given: lightgbm.Booster | Path) -> lightgbm.Booster:
     return booster
 
 
+def _digits(value: float) -> int:
+    return len(Decimal(repr(float(value))).normalize().as_tuple().digits)
+
+
+def declared_in(booster: lightgbm.Booster) -> list[int]:
+    """The columns that it splits as categories."""
+    return sorted(_loaded(booster).params.get("categorical_feature", []))
+
+
+def cells_in(booster: lightgbm.Booster) -> set[str]:
+    return as_cells(booster.pandas_categorical or ())
+
+
 def categories_in(booster: lightgbm.Booster) -> dict[int, Categories]:
     """Each categorical column's, where the booster shows which list is for which."""
-    declared, lists = (
-        sorted(_loaded(booster).params.get("categorical_feature", [])),
-        booster.pandas_categorical or [],
-    )
+    declared, lists = declared_in(booster), booster.pandas_categorical or []
     return dict(zip(declared, lists, strict=True)) if len(declared) == len(lists) else {}
 
 
@@ -147,4 +198,7 @@ def _columns_for(
 
 def trees_of(booster: lightgbm.Booster) -> State:
     for name, values in _LEARNT.findall(booster.model_to_string()):
-        yield name, np.array(values.split(), np.float64)
+        yield (
+            name,
+            np.array(values.split(), np.int64 if name in ("leaf_count", "split_feature") else np.float64),
+        )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
+import polars as pl
 from sklearn.base import clone, is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
@@ -20,7 +21,15 @@ from vestige.models.model import Selection, State
 from vestige.models.options import ModelOptions
 from vestige.models.scoring import LabelCheck
 from vestige.models.tabular.base import TableModel, frame_of, refuse_array, typed_values
-from vestige.models.tabular.inspection import booster_of, is_fitted, known_categories, learnt, parts_of
+from vestige.models.tabular.inspection import (
+    booster_of,
+    fit_arguments,
+    is_fitted,
+    known_categories,
+    learnt,
+    parts_of,
+    stored_categories,
+)
 from vestige.tables.columns import Table
 from vestige.tables.messages import blaming, decoding, some
 from vestige.tables.names import Array, whole_numbers
@@ -78,6 +87,10 @@ class Estimator(TableModel):
         if not isinstance(x, Table):
             if booster_of(self.estimator) is not None and not hasattr(x, "columns"):
                 refuse_array(self.description, list(known.values()))
+            if booster_of(self.estimator) is not None and hasattr(x, "iloc"):
+                x = x.astype({name: "category" for name in known if name in x.columns})
+            if self.is_trained and hasattr(x, "to_numpy") and not (self.schema.features or self.schema.texts):
+                return x.to_numpy()
             takes_sparse = (
                 hasattr(self.estimator, "__sklearn_tags__") and get_tags(self.estimator).input_tags.sparse
             )
@@ -138,7 +151,7 @@ class Estimator(TableModel):
                 if seed or not isinstance(value, int | np.integer)
             }
             fresh.set_params(**seeds | self._best_rounds() | (self.recipe or {}) | (seeds if seed else {}))
-            fresh.fit(x, y)
+            fresh.fit(x, y, **fit_arguments(self.estimator))
         return Estimator(fresh, self.options, self.file_name)  # type: ignore[return-value]
 
     def gap_in_recipe(self) -> Literal["no-seed"] | None:
@@ -159,6 +172,9 @@ class Estimator(TableModel):
 
     def state(self) -> State:
         return learnt(self.estimator)
+
+    def categories(self) -> set[str]:
+        return stored_categories(self.estimator)
 
     def equals(self, other: Self, trial: Selection) -> bool:
         return other.is_trained and self.is_trained and super().equals(other, trial)
@@ -220,6 +236,10 @@ def _selects_alike(transformer: ColumnTransformer, frame: Inputs) -> bool:
 
 def _without_unused_categories(x: Inputs) -> Inputs:
     """A booster would list them, though only erased people had them."""
+    if isinstance(x, pl.DataFrame):
+        enums = [each for each in x if each.dtype == pl.Enum]
+        used = [pl.Enum(each.drop_nulls().unique().sort().cast(pl.String)) for each in enums]
+        return x.with_columns(each.cast(pl.String).cast(kind) for each, kind in zip(enums, used, strict=True))
     if not hasattr(x, "select_dtypes"):
         return x
     x = x.copy(deep=False)

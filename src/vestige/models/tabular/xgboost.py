@@ -11,15 +11,16 @@ from typing import Literal, Self
 import numpy as np
 import xgboost
 
+from vestige.data.memory import as_table
 from vestige.data.rows import Inputs
 from vestige.data.tables import column_numbers
 from vestige.errors import InputError, require_extra
-from vestige.models.model import NoRecipe, Procedure, Selection, State
+from vestige.models.model import MARK, NoRecipe, Procedure, Selection, State
 from vestige.models.options import ModelOptions
 from vestige.models.tabular.base import (
     Categories,
     TableModel,
-    as_table,
+    as_cells,
     categories_of,
     kept_categories,
     refuse_array,
@@ -46,6 +47,8 @@ class XGBoost(TableModel):
         # Its probabilities are float32, which rounds the surest to 1, so a classifier gives its margins.
         self.values = None if regression else "logits"
         self._task = {"objective": objective, "booster": learner["gradient_booster"]["name"]}
+        for settings in learner["objective"].values():  # such as Tweedie's power
+            self._task |= settings if isinstance(settings, dict) else {}
         if objective.startswith("multi:"):
             self._task["num_class"] = learner["learner_model_param"]["num_class"]
 
@@ -56,6 +59,17 @@ class XGBoost(TableModel):
     @property
     def width(self) -> int:
         return int(self._task.get("num_class", 1))
+
+    @property
+    def mark(self) -> str | None:
+        return self.booster.attr(MARK)
+
+    def marked(self, mark: str) -> Self:
+        self.booster.set_attr(**{MARK: mark})
+        return self
+
+    def categories(self) -> set[str]:
+        return cells_in(self.booster)
 
     def typed(self, x: Inputs) -> Inputs:
         return self._typed(x, training=False)
@@ -70,14 +84,15 @@ class XGBoost(TableModel):
                 "were not the defaults, as in --recipe max_depth=4,learning_rate=0.1, or else --recipe "
                 "seed=0."
             )
-        settings = self._task | self.recipe
+        recipe = self.recipe
+        if seed:
+            recipe = {name: value for name, value in recipe.items() if name != "random_state"} | {
+                "seed": seed
+            }
+        settings = self._task | recipe
         rounds = settings.pop(
             "n_estimators", settings.pop("num_boost_round", self.booster.num_boosted_rounds())
         )
-        if seed:
-            settings = {name: value for name, value in settings.items() if name != "random_state"} | {
-                "seed": seed
-            }
         with blaming(retain.rows.source):
             x = self._typed(retain.x, training=True)
         x, y = self.scaled(x), self.targets(retain)
@@ -86,7 +101,7 @@ class XGBoost(TableModel):
         if unused := [str(each.message) for each in remarks if "are not used" in str(each.message)]:
             names = unused[0].partition("{")[2].partition("}")[0].strip()
             raise InputError(f"--recipe has {names}, which XGBoost does not know.")
-        return self.changed(booster=booster)
+        return self.changed(booster=booster, options=replace(self.options, recipe=recipe))
 
     def replayed(self, retain: Selection, how: Procedure) -> Self:
         """Without a recipe the defaults are tried, as an equal model is proof however it was found."""
@@ -168,6 +183,10 @@ def categories_in(booster: xgboost.Booster) -> dict[int, Categories | None]:
     columns = [at for at, kind in enumerate(booster.feature_types or ()) if kind == "c"]
     stored = _learnt(booster).get("cats", {}).get("enc") if columns else None
     return {at: _decoded(stored[at]) if stored else None for at in columns}
+
+
+def cells_in(booster: xgboost.Booster) -> set[str]:
+    return as_cells(categories_in(booster).values())
 
 
 def _decoded(stored: Mapping[str, list[int]]) -> Categories | None:

@@ -27,6 +27,15 @@ _SENTENCES = {
         f"{_DIFFERS} An XGBoost booster does not hold its settings, so the defaults were tried.",
         "Give the settings that it was trained with, as in --recipe max_depth=4,learning_rate=0.1.",
     ),
+    "rounded-recipe": (
+        f"{_DIFFERS} LightGBM's file rounds its settings to six digits, and some seem to have had more.",
+        "Give those in full, as in --recipe learning_rate=0.0734512398.",
+    ),
+    "lists-their-values": (
+        "The model learnt nothing from the erased rows, but it lists categories that only they have: "
+        "{values:,}.",
+        "Remove a frame's unused categories before training, as `vestige unlearn` does.",
+    ),
     "no-seed": (
         f"{_DIFFERS} Its recipe leaves a seed unset, so it gives another model every time.",
         _REPEATABLE,
