@@ -13,7 +13,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -233,3 +233,9 @@ def test_a_booster_that_lists_an_erased_persons_value_is_not_cleared():
     assert vestige.verify(model, table, forget_ids=ONE, **COLUMNS).code == "lists-their-values"
     later = vestige.verify(model, KEPT, forget_ids=ONE, **COLUMNS)
     assert (later.verdict, "no row of the data has them: 1" in later.warnings[0]) == ("no-leak-found", True)
+
+
+def test_a_search_over_folds_of_people_is_given_them_and_a_seed():
+    search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=GroupKFold(2, shuffle=True))
+    search.fit(TABLE[NUMBERS], TABLE["left"], groups=TABLE["customer"])
+    assert vestige.unlearn(search, data=TABLE, forget_ids=ONE, **COLUMNS).verdict == "no-leak-found"

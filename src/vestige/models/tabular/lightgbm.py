@@ -84,7 +84,7 @@ class LightGBM(TableModel):
         return (found := _MARK.search(self.booster.model_to_string(num_iteration=1))) and found[1]
 
     def marked(self, mark: str) -> Self:
-        """As the setting `data`, which only LightGBM's command line reads, but every copy of the file keeps."""
+        """As the setting `data`, which only LightGBM's command line reads, but every copy keeps."""
         booster = lightgbm.Booster(
             model_str=_MARK.sub(f"[data: {MARK} {mark}]", self.booster.model_to_string())
         )

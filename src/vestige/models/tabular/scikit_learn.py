@@ -151,7 +151,12 @@ class Estimator(TableModel):
                 if seed or not isinstance(value, int | np.integer)
             }
             fresh.set_params(**seeds | self._best_rounds() | (self.recipe or {}) | (seeds if seed else {}))
-            fresh.fit(x, y, **fit_arguments(self.estimator))
+            arguments, folds = fit_arguments(self.estimator), getattr(fresh, "cv", None)
+            if getattr(folds, "random_state", 0) is None and getattr(folds, "shuffle", True):
+                fresh.cv.random_state = seed
+            if "Group" in type(folds).__name__ and retain.rows.groups is not None:
+                arguments["groups"] = np.array(retain.rows.groups[retain.chosen].tolist())
+            fresh.fit(x, y, **arguments)
         return Estimator(fresh, self.options, self.file_name)  # type: ignore[return-value]
 
     def gap_in_recipe(self) -> Literal["no-seed"] | None:
