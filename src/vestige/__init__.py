@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from vestige.api.recover import recover
     from vestige.api.request import request
     from vestige.api.retrain import retrain
-    from vestige.api.saved import load_result
+    from vestige.api.saved import load_result, write_report
+    from vestige.api.swap_plan import swap_plan
+    from vestige.api.swap_score import swap_score
     from vestige.api.swap_test import swap_test
     from vestige.api.unlearn import unlearn
     from vestige.api.verify import verify
@@ -44,9 +46,12 @@ __all__ = [
     "request",
     "retrain",
     "run",
+    "swap_plan",
+    "swap_score",
     "swap_test",
     "unlearn",
     "verify",
+    "write_report",
 ]
 
 # Imported on first use, so that audits start quickly and need no PyTorch.
@@ -65,9 +70,12 @@ _HOMES = {
     "request": "api.request",
     "retrain": "api.retrain",
     "run": "study.run",
+    "swap_plan": "api.swap_plan",
+    "swap_score": "api.swap_score",
     "swap_test": "api.swap_test",
     "unlearn": "api.unlearn",
     "verify": "api.verify",
+    "write_report": "api.saved",
 }
 _NEED_PYTORCH = ("training.", "api.probe", "study.")
 

@@ -11,7 +11,7 @@ _FLAG = re.compile(
     r"`[^`]*`|(?<!\w)'[^'\s][^']*'|(?<![^\s(])--(?P<off>no-)?(?P<name>[a-z][a-z-]*)"
     r"(?: (?P<value>''|[\w.,=…-]*[0-9=,][\w.,=…-]*(?<=[\w…])|[A-Z]{3,}\b|logits|(?:log-)?probabilities))?"
 )
-_ARGUMENTS = {"reference": "references", "set": "settings"}
+_ARGUMENTS = {"reference": "references", "set": "settings", "plan": "plans"}
 _command_lines: list[None] = []
 
 

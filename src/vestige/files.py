@@ -4,7 +4,7 @@ import hashlib
 import os
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from vestige.errors import InputError
@@ -72,10 +72,17 @@ def locked(path: PathLike) -> Iterator[None]:
 
 
 def check_targets(targets: Iterable[PathLike | None], inputs: Iterable[object]) -> None:
-    """Refuse, before any work, a target that is a folder, an input or another target."""
-    sources = [Path(p) for p in inputs if isinstance(p, str | os.PathLike) and Path(p).exists()]
+    """Refuse, before any work, a target that is a folder, an input or another target.
+
+    `inputs` are a call's arguments. Those that name a file count, also inside a list.
+    """
+    given = [each for value in inputs for each in (value if isinstance(value, list) else [value])]
+    # Unlike Path.exists, this takes a text that is too long to be a name.
+    sources = [p for p in given if isinstance(p, str | os.PathLike) and os.path.exists(p)]  # noqa: PTH110
     seen: set[Path] = set()
     for target in (Path(p) for p in targets if p is not None):
+        with writing(target), suppress(FileNotFoundError):
+            target.stat()  # fails on a name that is too long, or a loop of links
         if target.is_dir():
             raise InputError(f"{target}: is a folder; name a file to write.")
         if target.exists() and any(target.samefile(source) for source in sources):

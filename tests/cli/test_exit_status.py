@@ -26,6 +26,7 @@ def wrapped(cause):
         (typer.Exit(3), 3, 0),
         (KeyboardInterrupt(), 130, 0),
         (InputError("has no class 'out of memory'"), 2, 1),
+        (PermissionError(13, "Permission denied", "cache"), 2, 1),
         (MemoryError(), 71, 1),
         (wrapped(MemoryError()), 71, 1),
         (wrapped(RuntimeError("DefaultCPUAllocator: can't allocate memory")), 71, 1),

@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
-import typer
 from hypothesis import given
 from hypothesis import strategies as st
 from saved_outputs import sample, save_csv
 from scipy.special import log_softmax
 
 from vestige import InputError, read_outputs
-from vestige.cli.reading import with_reading_options
 from vestige.evidence.alignment import align
 from vestige.readers.reading import check_reading, read_aligned
 
@@ -88,27 +86,6 @@ def test_flags_for_the_main_file_do_not_trouble_a_reference(tmp_path):
     S.check(read_aligned(S.logits, to, **reading))
     S.check(read_aligned({"logits": S.logits[::-1], "ids": S.ids[::-1]}, to, **reading))
     S.check(read_aligned(save_csv(S.by_class(), tmp_path / "b.csv"), to, **reading))
-
-
-def test_flags_become_the_arguments_of_read_outputs():
-    app, calls = typer.Typer(), []
-
-    @app.command()
-    @with_reading_options
-    def command(name: str, reading: dict) -> None:
-        calls.append((name, reading))
-
-    flags = (
-        "--values logits --class-names 1..5 --dropped 2 --one-based --columns logits --no-header --sheet 1"
-    )
-    app(
-        ["a", *flags.split(), "--id-column", "", "--label-column", "y", "--split-column", ""],
-        standalone_mode=False,
-    )
-    app(["b"], standalone_mode=False)
-    assert calls[1] == ("b", {})
-    read = read_outputs({"logits": S.logits, "y": S.labels + 1}, **calls[0][1])
-    assert (read.classes, read.absent) == (("1", "3", "4", "5"), ("2",))
 
 
 def test_messages_name_the_source_and_the_function_that_was_called():

@@ -7,7 +7,8 @@ import pytest
 from saved_outputs import label_names, sample
 
 from vestige import InputError, Losses, read_outputs
-from vestige.evidence.writing import write_outputs, write_predictions
+from vestige.api.recover import Recovery
+from vestige.evidence.writing import write_outputs
 from vestige.tables.writing import csv_text
 
 S = sample(40, 4)
@@ -96,7 +97,7 @@ def test_an_unknown_ending_writes_nothing(tmp_path):
 
 
 def test_predictions_stay_text_in_a_spreadsheet(tmp_path):
-    write_predictions(["@a", "-b", "007", "4"], HOSTILE, tmp_path / "p.csv")
+    Recovery(np.array(["@a", "-b", "007", "4"]), np.array(HOSTILE), [], "", []).save(tmp_path / "p.csv")
     with (tmp_path / "p.csv").open(newline="") as file:
         assert list(csv.reader(file)) == [
             ["id", "prediction"],

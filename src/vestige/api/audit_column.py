@@ -1,6 +1,8 @@
 """`vestige.audit_column`: did a model forget one of its input columns?"""
 
+import os
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,8 @@ from vestige.audits.records.scores import labels_of
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses
 from vestige.evidence.rows import one_per_row
-from vestige.readers.reading import check_reading, read_aligned, read_outputs
+from vestige.files import PathLike
+from vestige.readers.reading import check_reading, read_aligned, read_column, read_outputs
 from vestige.report.rulings.column import describe_column
 from vestige.report.rulings.records import Given, in_words
 from vestige.results.base import InputFile, Provenance
@@ -27,8 +30,9 @@ from vestige.tables.names import Array, as_texts
 def audit_column(
     outputs: Any,
     shuffled: Any,
-    column: Any,
+    column: Any = None,
     *,
+    data: PathLike | None = None,
     name: str | None = None,
     labels: Any = None,
     references: Any = (),
@@ -42,6 +46,7 @@ def audit_column(
         outputs: The model's outputs or losses on held-out rows, in any form that `audit` takes.
         shuffled: The same after the column's values were shuffled between the rows.
         column: The column's true values, in the order of the rows of `outputs`.
+        data: In its place, a table of those rows that has the column `name`. It is joined as labels are.
         name: What the report calls the column. By default, the name of a series.
         labels: The rows' true classes, where `outputs` lacks them.
         references: The outputs, on the unshuffled rows, of models retrained without the column.
@@ -51,9 +56,14 @@ def audit_column(
     """
     check_reading(reading, "audit_column")
     RecordSettings(tolerance=tolerance, seed=seed)
-    if shuffled is outputs:
-        raise InputError("shuffled: is the unshuffled outputs again. Run the model with the column shuffled.")
+    files = [Path(each).resolve() for each in (outputs, shuffled) if isinstance(each, str | os.PathLike)]
+    if shuffled is outputs or len(set(files)) < len(files):
+        raise InputError("the outputs are given twice. Run the model again, with the column shuffled.")
     model = read_outputs(outputs, labels=labels, **reading)
+    if column is None and data is not None and name is not None:
+        column = read_column(data, name, outputs, model, **reading)
+    elif column is None or data is not None:
+        raise InputError("give either the column's values, or a table as --data with the column's --name.")
     if not isinstance(model, Losses):
         labels_of(model)
     mixed = read_aligned(shuffled, model, name="shuffled", **reading)

@@ -1,7 +1,7 @@
 """`vestige.recover`: predictions with the forgotten classes put back, made without labels."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from vestige.audits.classes.columns import with_every_column
 from vestige.audits.classes.detection import detect
 from vestige.audits.classes.forgotten import ClassNames, choose_forgotten
 from vestige.errors import InputError
-from vestige.evidence.writing import write_predictions
-from vestige.files import PathLike
+from vestige.files import PathLike, check_targets, write_text
+from vestige.readers.options import Reading
 from vestige.readers.reading import check_reading, read_class_outputs
 from vestige.report.text import printable
 from vestige.stats.arrays import Texts
+from vestige.tables.writing import csv_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,8 +30,9 @@ class Recovery:
     warnings: list[str]
 
     def save(self, path: PathLike) -> None:
-        """Write a CSV file with the columns id and prediction."""
-        write_predictions(self.ids, self.predictions, path)
+        """Write a private CSV file with the columns id and prediction."""
+        rows = zip(self.ids.tolist(), self.predictions.tolist(), strict=True)
+        write_text(path, csv_text([("id", "prediction"), *rows]), private=True)
 
     def __repr__(self) -> str:
         if not self.forgotten:
@@ -41,22 +43,25 @@ class Recovery:
 
 
 def recover(
-    outputs: Any,
+    outputs: object,
     *,
+    out: PathLike | None = None,
     forgotten: ClassNames = None,
     attack: str | Attack = DEFAULT_ATTACK,
     share: float | None = None,
     detection: str = "predictions",
     kappa: float = 0.1,
     threshold: str = "otsu",
-    **reading: Any,
+    **reading: Unpack[Reading],
 ) -> Recovery:
     """Predict each row again, as someone who wants the forgotten classes back would.
 
     `attack` is a name, `module:Name`, or a callable that takes the outputs and the forgotten columns'
-    indices and returns a column index for each row. The other arguments are those of `audit`.
+    indices and returns a column index for each row. `out` is a CSV file to save the predictions in.
+    The other arguments are those of `audit`.
     """
     check_reading(reading, "recover")
+    check_targets([out], [outputs, *reading.values()])
     standard = built_in(share=share, threshold=threshold)
     if share is not None and attack != DEFAULT_ATTACK:
         raise InputError(
@@ -70,6 +75,9 @@ def recover(
     model = with_every_column(read) if (chosen >= len(read.classes)).any() else read
     columns = run_attack(chosen_attack, model, chosen) if len(chosen) else model.predictions
     names = np.array(read.label_names)
-    return Recovery(
+    recovery = Recovery(
         read.row_ids(), names[columns], names[chosen].tolist(), read.source.reading, list(read.warnings)
     )
+    if out is not None:
+        recovery.save(out)
+    return recovery

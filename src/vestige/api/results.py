@@ -70,11 +70,14 @@ class Shown(Result):
 
     def save(self, path: PathLike) -> None:
         """Write the result as JSON."""
-        write_text(path, self.to_json())
+        write_text(path, self.to_json(), private=self._names_people())
 
     def report(self, path: PathLike) -> None:
         """Write the result as one HTML file that works offline."""
-        write_text(path, self.to_html())
+        write_text(path, self.to_html(), private=self._names_people())
+
+    def _names_people(self) -> bool:
+        return False
 
     def to_html(self) -> str:
         from vestige.report import html
@@ -107,9 +110,13 @@ class Audit(Shown, AuditResult):
     def __rich__(self) -> RenderableType:
         return terminal.view(audit_document(self, brief=True))
 
+    def _names_people(self) -> bool:
+        exposure = None if self.records is None else self.records.exposure
+        return exposure is not None and exposure.show_ids
+
     def save_exposure(self, path: PathLike) -> None:
-        """Write the most exposed people or records as CSV: as many as `most_listed` kept."""
-        write_text(path, exposure_csv(self.records))
+        """Write the most exposed people or records as a private CSV file: as many as `most_listed` kept."""
+        write_text(path, exposure_csv(self.records), private=True)
 
 
 class Receipt(Shown, ReceiptResult):

@@ -1,14 +1,15 @@
-"""Saved results: reading one of any kind, and the JSON schemas that describe them."""
+"""Saved results: reading one of any kind, rendering it, and the JSON schemas that describe them."""
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import get_args
 
 from pydantic import JsonValue, ValidationError
 
 from vestige.api.results import Audit, ColumnAudit, Probe, Receipt, Study, Swap
-from vestige.errors import InputError
-from vestige.files import PathLike
+from vestige.errors import InputError, unknown_name
+from vestige.files import PathLike, check_targets
 from vestige.results.audit import Histogram, TradeOff
 from vestige.results.base import Record, Result
 from vestige.results.swap import Curve
@@ -49,6 +50,49 @@ def load_result(path: PathLike) -> Saved:
     if where := next(_uneven(result, ""), ""):
         raise InputError(f"{path}: is damaged: {where[1:]}: its lists do not match in length.")
     return result
+
+
+def write_report(
+    result: PathLike,
+    output: PathLike | None = None,
+    *,
+    figures: PathLike | None = None,
+    figure_format: str = "pdf",
+    **filing: str | None,
+) -> list[Path]:
+    """Render a saved result as HTML. Returns the files that were written, the report first.
+
+    Args:
+        output: The HTML file. By default the result's name with .html, if that is free.
+        figures: A folder in which to save each figure too, as "pdf" or "png". No file in it is replaced.
+        filing: As for a result's `filed`.
+    """
+    from vestige.report.charts.export import save_figure  # imports Matplotlib
+
+    loaded = load_result(result).filed(**filing)
+    page = Path(result).with_suffix(".html") if output is None else Path(output)
+    if page.suffix.lower() in (".pdf", ".png", ".json"):
+        raise InputError(
+            f"{page}: the report is HTML, so end its name in .html. For a PDF, print it from a browser; "
+            "for the pictures, use --figures."
+        )
+    if figure_format not in ("pdf", "png"):
+        raise unknown_name("--figure-format", figure_format, ("pdf", "png"))
+    if figures is not None and Path(figures).is_file():
+        raise InputError(f"{figures}: is a file; --figures takes a folder.")
+    drawn = {} if figures is None else loaded.figures()
+    paths = [Path(figures or "", f"{name}.{figure_format}") for name in drawn]
+    check_targets([page, *paths], [result])
+    if output is None and page.exists():
+        raise InputError(
+            f"{page}: exists already. To replace it, or write another file, name it with --output."
+        )
+    if taken := [path for path in paths if path.exists()]:
+        raise InputError(f"{taken[0]}: exists already. Delete it, or name another folder with --figures.")
+    loaded.report(page)
+    for path, figure in zip(paths, drawn.values(), strict=True):
+        save_figure(figure, path)
+    return [page, *paths]
 
 
 def schema(kind: str) -> dict[str, JsonValue]:

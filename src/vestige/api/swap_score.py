@@ -1,8 +1,9 @@
 """Unlearning Quality from the outputs of swapped pairs (Tu, Hu and Ma, 2025)."""
 
+import os
 from collections.abc import Mapping, Sequence
 from datetime import date
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -17,11 +18,15 @@ from vestige.audits.records.swap.bounds import epsilon_at_least
 from vestige.audits.records.swap.decision import Games, decide
 from vestige.audits.records.swap.game import LIRA, play
 from vestige.audits.records.swap.pairs import Pair, check_alike, check_independent, models_of, pair_of
+from vestige.audits.records.swap.plan_files import plan_files, read_weights, with_planned_split
 from vestige.audits.units import repeated_rows
 from vestige.errors import InputError
 from vestige.evidence.alignment import align
 from vestige.evidence.outputs import Losses, Outputs
 from vestige.evidence.rows import ROLES
+from vestige.files import PathLike
+from vestige.readers.options import Reading
+from vestige.readers.reading import check_reading, read_outputs
 from vestige.report.rulings.records import Given, in_words
 from vestige.report.rulings.swap import describe_swap
 from vestige.results.base import InputFile, Provenance, Skipped
@@ -30,6 +35,64 @@ from vestige.stats.intervals import Estimate
 from vestige.stats.roc import auroc
 
 Halves = tuple[AnyOutputs, AnyOutputs]
+
+
+def swap_score(
+    outputs: Sequence[object],
+    *,
+    labels: object = None,
+    plans: Sequence[PathLike] | PathLike = (),
+    originals: Sequence[object] = (),
+    shadow: object = None,
+    lira_shadows: Sequence[object] = (),
+    sensitivity: Mapping[str, float] | PathLike | None = None,
+    random_split: bool = False,
+    tolerance: float | None = None,
+    seed: int = 0,
+    **reading: Unpack[Reading],
+) -> Swap:
+    """Score pairs of unlearned models whose forget and test sets are exchanged.
+
+    Args:
+        outputs: The first and the second model's, in any form that `read_outputs` takes. More may follow.
+        labels: The rows' true classes, where the outputs lack them.
+        plans: For each pair, the folder that `swap_plan` wrote, if the outputs have no split.
+        originals: The same models before unlearning. They show what there was to find, and what
+            accuracy the unlearning cost.
+        shadow: A model trained in the same way on other data, to fit the one-sided attacks on. Without
+            it they learn from retain and calibration rows, or failing those from the other records.
+        lira_shadows: Models that unlearned other deals of the same records. They add U-LiRA.
+        sensitivity: A weight for each record's id, or an id,weight file. Uniform by default.
+        random_split: The splits were drawn at random, so any difference beyond chance is a leak.
+        tolerance: An advantage to stay below for `no-leak-found`. Without originals it is 0.1 by default.
+        reading: The options of `read_outputs`, for every input.
+    """
+    check_reading(reading, "swap_score")
+    if not isinstance(outputs, list | tuple) or len(outputs) % 2:
+        raise InputError("outputs come in pairs: give a first and a second model's.")
+    folders = [plans] if isinstance(plans, str | os.PathLike) else plans
+    splits = [path for folder in folders for path in plan_files(folder)]
+    if splits and len(splits) != len(outputs):
+        raise InputError(f"give one --plan for each pair: {len(outputs) // 2}, not {len(folders)}.")
+    if originals and len(originals) != len(outputs):
+        raise InputError(f"give one original for each model: {len(outputs)}, not {len(originals)}.")
+
+    def paired(sources: Sequence[object]) -> list[Halves]:
+        models = [read_outputs(source, labels=labels, **reading) for source in sources]
+        models = list(map(with_planned_split, models, splits)) or models
+        return list(zip(models[::2], models[1::2], strict=True))
+
+    return score_pairs(
+        paired(outputs),
+        shadow=None if shadow is None else read_outputs(shadow, **reading),
+        lira_shadows=[read_outputs(source, labels=labels, **reading) for source in lira_shadows],
+        originals=paired(originals),
+        sensitivity=read_weights(sensitivity) if isinstance(sensitivity, str | os.PathLike) else sensitivity,
+        planned=bool(splits),
+        random_split=random_split,
+        tolerance=tolerance,
+        seed=seed,
+    )
 
 
 def score_pairs(
@@ -44,19 +107,7 @@ def score_pairs(
     tolerance: float | None = None,
     seed: int = 0,
 ) -> Swap:
-    """Score pairs of unlearned models whose forget and test sets are exchanged.
-
-    Args:
-        shadow: A model trained in the same way on other data, to fit the one-sided attacks on. Without
-            it they learn from retain and calibration rows, or failing those from the other records.
-        lira_shadows: Models that unlearned other deals of the same records. They add U-LiRA.
-        originals: The same pairs before unlearning. They show what there was to find, and what
-            accuracy the unlearning cost.
-        sensitivity: A weight for each record's id. Uniform by default.
-        planned: The splits come from random plans, and the models are only said to have followed them.
-        random_split: The splits were drawn at random, so any difference beyond chance is a leak.
-        tolerance: An advantage to stay below for `no-leak-found`. Without originals it is 0.1 by default.
-    """
+    """As `swap_score`. `planned` splits come from plans, which the models are only said to have followed."""
     check_tolerance(tolerance)
     if not pairs:
         raise InputError("the SWAP test needs at least one pair of models.")
@@ -80,7 +131,7 @@ def score_pairs(
         provenance=Provenance(
             version=__version__,
             date=date.today(),
-            inputs=[_input_file(role, outputs) for role, outputs in inputs],
+            inputs=[InputFile(role=role, **vars(outputs.source)) for role, outputs in inputs],
             settings={"tolerance": tolerance, "weighted": sensitivity is not None},
             seed=seed,
         ),
@@ -107,8 +158,6 @@ def score_pairs(
 
 
 def _check_originals(after: Sequence[Pair], before: Sequence[Pair]) -> None:
-    if before and len(before) != len(after):
-        raise InputError(f"give one original for each model: {2 * len(after)}, not {2 * len(before)}.")
     for model, original in zip(models_of(after), models_of(before), strict=False):
         if not np.array_equal(rows_in(align(original, model), "forget"), rows_in(model, "forget")):
             raise InputError(
@@ -151,11 +200,6 @@ def _plain_mia(pairs: Sequence[Pair], seed: int) -> PlainMia:
     classifiers = [pair.first for pair in pairs if isinstance(pair.first, Outputs)]
     efficacies = [mia_efficacy(model, seed=seed) for model in classifiers if rows_in(model, "retain").any()]
     return PlainMia(auroc=float(np.mean(aurocs)), efficacy=float(np.mean(efficacies)) if efficacies else None)
-
-
-def _input_file(role: str, outputs: AnyOutputs) -> InputFile:
-    source = outputs.source
-    return InputFile(role=role, name=source.name, sha256=source.sha256, reading=source.reading)
 
 
 def _warnings(inputs: Sequence[AnyOutputs], pairs: Sequence[Pair], looks_random: bool) -> list[str]:

@@ -22,7 +22,7 @@ def command(
         str | None, typer.Argument(help="Describe only this unlearning method, in full.")
     ] = None,
 ) -> None:
-    """Show the unlearning methods with their settings and sources, and whatever else can be named."""
+    """List the unlearning methods, and whatever else can be named."""
     console = Console(highlight=False)
     for index, part in enumerate(_everything() if method is None else _one_method(method)):
         if index:

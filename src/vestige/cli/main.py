@@ -27,23 +27,27 @@ _NO_MEMORY = re.compile(
     re.IGNORECASE,
 )
 
-# Each module has a `command`: a function, or a Typer group.
+# Under each heading of --help: the commands, each a function or a Typer group in a module of this package.
 _COMMANDS = {
-    "demo": "demo",
-    "unlearn": "unlearn",
-    "verify": "verify",
-    "request": "request",
-    "audit": "audit",
-    "recover": "recover",
-    "swap": "swap",
-    "column": "column",
-    "predict": "predict",
-    "retrain": "retrain",
-    "probe": "probe",
-    "run": "run",
-    "store": "store",
-    "report": "report",
-    "list": "listing",
+    "Start here": {"demo": "demo:command"},
+    "Erase, and prove it": {
+        "unlearn": "forgetting:unlearn",
+        "verify": "forgetting:verify",
+        "request": "request:command",
+    },
+    "Measure what remains": {
+        "audit": "auditing:audit",
+        "recover": "auditing:recover",
+        "probe": "auditing:probe",
+        "column": "auditing:column",
+        "swap": "auditing:swap",
+    },
+    "Files for and from an audit": {
+        "predict": "forgetting:predict",
+        "retrain": "forgetting:retrain",
+        "report": "auditing:report",
+    },
+    "Compare methods": {"run": "run:command", "store": "store:command", "list": "listing:command"},
 }
 
 
@@ -67,14 +71,19 @@ def _application(first_word: str | None) -> typer.Typer:
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
-        rich_markup_mode=None,
+        rich_markup_mode="rich",
     )
-    for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
-        command = importlib.import_module(f"vestige.cli.{_COMMANDS[name]}").command
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command(name)(command)
+    is_known = any(first_word in commands for commands in _COMMANDS.values())
+    for heading, commands in _COMMANDS.items():
+        for name, home in commands.items():
+            if is_known and name != first_word:
+                continue
+            module, _, attribute = home.partition(":")
+            command = getattr(importlib.import_module(f"vestige.cli.{module}"), attribute)
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name, rich_help_panel=heading)
+            else:
+                app.command(name, rich_help_panel=heading)(command)
     return app
 
 
@@ -117,18 +126,24 @@ def _status(error: BaseException) -> int:
                 "error: out of memory. Use fewer rows, a smaller batch size or a larger machine.", err=True
             )
             return _OUT_OF_MEMORY
-        if isinstance(error, VestigeError):
+        if message := _message(error):
             from vestige.report.text import printable
 
-            typer.echo("error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
-            return _BAD_INPUT
-        if isinstance(error, OSError) and error.errno in _UNWRITABLE:
-            typer.echo(f"error: the output cannot be written: {error.strerror}.", err=True)
-            return _silenced(_BAD_INPUT)
+            typer.echo("error: " + "\n".join(map(printable, message.split("\n"))), err=True)
+            return _silenced(_BAD_INPUT) if isinstance(error, OSError) else _BAD_INPUT
         traceback.print_exception(error)
     except (OSError, MemoryError):  # not even the message could be written
         return _silenced(_CRASHED)
     return _CRASHED
+
+
+def _message(error: BaseException) -> str | None:
+    """What to say of a failure that is no fault of Vestige's."""
+    if not isinstance(error, OSError) or error.strerror is None:
+        return str(error) if isinstance(error, VestigeError) else None
+    if error.filename is not None:
+        return f"{error.filename}: {error.strerror}."
+    return f"{'the output cannot be written: ' if error.errno in _UNWRITABLE else ''}{error.strerror}."
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -1,8 +1,8 @@
-"""Saving evidence and predictions, whole or not at all."""
+"""Saving evidence, whole or not at all."""
 
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,10 +10,10 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.evidence.precision import is_coarse, to_record
-from vestige.files import PathLike, replacing, write_text
+from vestige.files import PathLike, replacing
 from vestige.stats.arrays import Texts, row_blocks
 from vestige.tables.names import Array, positions, text_array
-from vestige.tables.writing import as_cell, csv_text
+from vestige.tables.writing import as_cell
 
 if TYPE_CHECKING:
     from vestige.evidence.outputs import Losses, Outputs
@@ -49,11 +49,6 @@ def write_losses(losses: "Losses", path: PathLike) -> None:
         is_plain = not losses.scores and losses.targets is None and losses.recital is None
         number = None if is_plain else np.full(len(losses), LOSSES_FORMAT)
         _write({"id": losses.ids, **rows, FORMAT_KEY: number}, path)
-
-
-def write_predictions(ids: Sequence[str] | Texts, names: Sequence[str] | Texts, path: PathLike) -> None:
-    """Save a CSV file with the columns id and prediction."""
-    write_text(path, csv_text([("id", "prediction"), *zip(map(str, ids), map(str, names), strict=True)]))
 
 
 def _is_archive(path: PathLike) -> bool:
@@ -111,10 +106,7 @@ def _columns(outputs: "Outputs") -> Entries:
 def _write(entries: Entries, path: PathLike) -> None:
     check_suffix(path)
     arrays = {key: array for key, array in entries.items() if array is not None}
-    with (
-        replacing(path, private=not {"id", "ids", "groups"}.isdisjoint(arrays)) as staged,
-        staged.open("wb") as file,
-    ):
+    with replacing(path, private=True) as staged, staged.open("wb") as file:
         if _is_archive(path):
             np.savez(file, allow_pickle=False, **{key: _packed(array) for key, array in arrays.items()})
             return

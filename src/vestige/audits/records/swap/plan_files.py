@@ -10,7 +10,7 @@ from vestige.audits.records.scores import AnyOutputs
 from vestige.audits.records.swap.splits import Split
 from vestige.errors import InputError, unknown_name
 from vestige.evidence.rows import ROLES, checked_ids, checked_keys
-from vestige.files import check_targets, replacing
+from vestige.files import PathLike, replacing
 from vestige.plurals import counted
 from vestige.readers import headers
 from vestige.readers.layout import roles
@@ -30,11 +30,11 @@ class Roster:
     groups: Texts | None = None
 
 
-def plan_files(folder: Path) -> tuple[Path, Path]:
-    return folder / "first.csv", folder / "second.csv"
+def plan_files(folder: PathLike) -> tuple[Path, Path]:
+    return Path(folder, "first.csv"), Path(folder, "second.csv")
 
 
-def read_roster(path: Path, group_column: str | None) -> Roster:
+def read_roster(path: PathLike, group_column: str | None) -> Roster:
     """From one group a row, alone or in a wider table. Without an id column, rows count from 0."""
     with blaming(str(path)):
         table = _keyed_table(path, group_column)
@@ -64,7 +64,7 @@ def read_roster(path: Path, group_column: str | None) -> Roster:
         )
 
 
-def read_request(path: Path, roster: Roster) -> Mask:
+def read_request(path: PathLike, roster: Roster) -> Mask:
     """The rows of a request that lists people where there are groups, and else ids."""
     known, what = (roster.ids, "id") if roster.groups is None else (roster.groups, "group")
     with blaming(str(path)):
@@ -77,7 +77,7 @@ def read_request(path: Path, roster: Roster) -> Mask:
     return np.isin(known, listed)
 
 
-def _keyed_table(path: Path, group_column: str | None) -> Table:
+def _keyed_table(path: PathLike, group_column: str | None) -> Table:
     def is_key(name: str) -> bool:
         is_usual = any(headers.role_rank(role, name) is not None for role in ("id", "group"))
         is_word = not any(map(str.isdigit, name))  # customer_17 is a value
@@ -94,12 +94,11 @@ def _keyed_table(path: Path, group_column: str | None) -> Table:
     return table
 
 
-def write_plan(split: Split, roster: Roster, folder: Path) -> None:
+def write_plan(split: Split, roster: Roster, folder: PathLike) -> None:
     """Write the split and its swap."""
     first, second = plan_files(folder)
-    check_targets([first, second], [])
     groups = {} if roster.groups is None else {"groups": roster.groups}
-    with replacing(first) as staged_first, replacing(second) as staged_second:
+    with replacing(first, private=True) as staged_first, replacing(second, private=True) as staged_second:
         for path, staged, half in ((first, staged_first, split), (second, staged_second, split.swapped())):
             columns = {"id": roster.ids, "split": half.roles(), **groups}
             rows = zip(*(column.tolist() for column in columns.values()), strict=True)
@@ -112,7 +111,7 @@ def write_plan(split: Split, roster: Roster, folder: Path) -> None:
                 )
 
 
-def with_planned_split(outputs: AnyOutputs, path: Path) -> AnyOutputs:
+def with_planned_split(outputs: AnyOutputs, path: PathLike) -> AnyOutputs:
     """Give the rows a plan's split and groups. Rows without ids must be all of the plan's, in its order."""
     place, column, groups = _by_id(path, "split")
     planned, name = np.strings.lower(column.texts), outputs.source.name
@@ -133,7 +132,7 @@ def with_planned_split(outputs: AnyOutputs, path: Path) -> AnyOutputs:
     )
 
 
-def read_weights(path: Path) -> dict[str, float]:
+def read_weights(path: PathLike) -> dict[str, float]:
     place, column, _ = _by_id(path, "weight")
     weights = np.full(len(place), np.nan) if column.numbers is None else column.numbers
     if np.isnan(weights).any():
@@ -143,7 +142,7 @@ def read_weights(path: Path) -> dict[str, float]:
     return dict(zip(place, weights.astype(float).tolist(), strict=True))
 
 
-def _by_id(path: Path, name: str) -> tuple[dict[str, int], Column, Column | None]:
+def _by_id(path: PathLike, name: str) -> tuple[dict[str, int], Column, Column | None]:
     """Each id's row, the named column, and the groups."""
     with blaming(str(path)):
         table = read_table(path, expecting("id", name))
