@@ -70,5 +70,5 @@ def rows() -> Iterator[Row]:
     short = texts(tokenizer, 5120, 4)
     _, few, many = (peak_megabytes(partial(vestige.predict, pair, short[:n])) for n in (128, 512, 5120))
     allowed = few + (5120 - 512) * SCORES * 8 / 2**20
-    work = "Their peak memory on 5,120 texts, against that on 512 plus the further scores"
+    work = "Peak memory of language scores on 5,120 texts, against that on 512 plus the further scores"
     yield Row(work, many, allowed, many / allowed, 1.01, at_most=True, unit="MB")
