@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from vestige.study.run import run
     from vestige.training.recipe import Recipe
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "Losses",

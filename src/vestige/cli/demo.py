@@ -8,7 +8,7 @@ import typer
 from rich.console import Console
 
 from vestige.errors import require_extra
-from vestige.report.text import percent, plain, table, with_interval
+from vestige.report.text import percent, plain, table
 
 
 def command(
@@ -19,7 +19,7 @@ def command(
         bool, typer.Option("--language", help="Use a language model, which is downloaded from Hugging Face.")
     ] = False,
 ) -> None:
-    """Train a small model, make it forget, and audit it."""
+    """Bring a hidden class back, and prove one customer's erasure."""
     console = Console(highlight=False)
     audited, reference, report = _language(out / "language", console) if language else _digits(out, console)
     again = ["vestige", "audit", str(audited), "--reference", str(reference), *["--random-split"] * language]
@@ -29,10 +29,10 @@ def command(
 
 
 def _digits(out: Path, console: Console) -> tuple[Path, Path, Path]:
-    from vestige.demo.digits import FORGOTTEN, class_audits, swap_tests
+    from vestige.demo.digits import FORGOTTEN, class_audits
 
     console.print(f"Training on handwritten digits, then forgetting the digit {FORGOTTEN} in three ways…\n")
-    with console.status("Training five networks, and auditing"):
+    with console.status("Training the networks, and auditing"):
         audits = dict(class_audits(out))
     classes = table("forget accuracy", "as claimed", "recovered", "from references", "verdict")
     for name, audit in audits.items():
@@ -46,13 +46,21 @@ def _digits(out: Path, console: Console) -> tuple[Path, Path, Path]:
         "seed. So a verdict rests on what the model holds beyond the references. The reports show it."
     )
 
-    console.print("\nThe SWAP test, on single records of a model that memorises…\n")
-    records = table("records forgotten by", "Unlearning Quality (1 is best)", "verdict")
-    with console.status("Training six networks"):
-        for name, swap in swap_tests():
-            records.add_row(name, with_interval(swap.quality_interval), swap.verdict)
-    console.print(records)
+    _customer(out, console)
     return out / "bias-shift.npz", out / "retrained-1.npz", out / "random-labels.html"
+
+
+def _customer(out: Path, console: Console) -> None:
+    from vestige.demo.customers import receipts
+
+    console.print("\nErasing one of a shop's 1,000 customers, and proving it by training again…\n")
+    found = table("model", "their rows in the table", "verdict")
+    for name, receipt in receipts(out):
+        found.add_row(name, str(receipt.erased_rows), receipt.verdict)
+    receipt.report(out / "receipt.html")
+    console.print(found)
+    console.print()
+    console.print(plain(f"Receipt: {out / 'receipt.html'}"), soft_wrap=True)
 
 
 def _language(out: Path, console: Console) -> tuple[Path, Path, Path]:

@@ -8,8 +8,7 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 
 from vestige.api.audit import audit
-from vestige.api.results import Audit, Swap
-from vestige.api.swap_test import Rows, swap_test
+from vestige.api.results import Audit
 from vestige.data.loading import load_dataset
 from vestige.readers.reading import read_class_outputs
 from vestige.stats.arrays import Floats, Ints
@@ -18,7 +17,6 @@ FORGOTTEN = 3
 _DIGITS = np.arange(10)
 _RETRAINED = 4  # the first is audited, and the others are its references
 _TRAINING_ROWS = 900  # half of the digits, which leaves the audit enough held-out rows
-_WRONG_LABELS = 0.4
 
 
 def _digits() -> tuple[Floats, Ints]:
@@ -35,10 +33,10 @@ def _trained(model: MLPClassifier, x: Floats, y: Ints, epochs: int) -> MLPClassi
     return model
 
 
-def _network(x: Floats, y: Ints, seed: int, epochs: int = 30) -> MLPClassifier:
+def _network(x: Floats, y: Ints, seed: int) -> MLPClassifier:
     generator = np.random.RandomState(seed)  # a plain seed would repeat one shuffle in every epoch
     new = MLPClassifier((128, 64), batch_size=64, learning_rate_init=3e-3, random_state=generator)
-    return _trained(new, x, y, epochs)
+    return _trained(new, x, y, epochs=30)
 
 
 def _save(model: MLPClassifier, x: Floats, y: Ints, path: Path) -> None:
@@ -70,22 +68,3 @@ def class_audits(folder: Path) -> Iterator[tuple[str, Audit]]:
     for name in ("random-labels", "bias-shift", "retrained-1"):
         path, original = folder / f"{name}.npz", folder / "original.npz"
         yield name, audit(path, forgotten=FORGOTTEN, references=references, original=original)
-
-
-def swap_tests() -> Iterator[tuple[str, Swap]]:
-    """Forget records by doing nothing, and by retraining. Some labels are wrong, so they get memorised."""
-    x, y = _digits()
-    generator = np.random.default_rng(0)
-    y = np.where(generator.random(len(y)) < _WRONG_LABELS, generator.choice(_DIGITS, len(y)), y)
-
-    def fit(x: Floats, y: Ints) -> MLPClassifier:
-        return _network(x, y, seed=0, epochs=60)
-
-    def nothing(model: MLPClassifier, retain: Rows, forget: Rows) -> MLPClassifier:
-        return model
-
-    def retrain(model: MLPClassifier, retain: Rows, forget: Rows) -> MLPClassifier:
-        return fit(*retain)
-
-    for name, method in (("no unlearning", nothing), ("retraining", retrain)):
-        yield name, swap_test(fit, method, (x, y), alpha=0.25)
