@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 import vestige
 from benchmarks.timing import Row
 
-ROWS, CLASSES, ROWS_A_PERSON, REPEATS = 200_000, 10, 10, 3
+ROWS, CLASSES, ROWS_A_PERSON, REPEATS = 200_000, 10, 10, 7
 
 
 def rows() -> Iterator[Row]:
@@ -31,16 +31,15 @@ def _costs(model: Path, original: Path, reference: Path) -> tuple[float, float]:
     def audit() -> None:
         assert vestige.audit(model, original=original, references=reference).records.remaining is not None
 
-    return _cpu_time(audit), _cpu_time(load)
+    # They take turns, so that a busy spell slows both alike.
+    ours, floor = np.min([[_cpu_time(audit), _cpu_time(load)] for _ in range(REPEATS)], axis=0)
+    return float(ours), float(floor)
 
 
 def _cpu_time(work: Callable[[], None]) -> float:
-    times = []
-    for _ in range(REPEATS):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+    start = time.process_time()
+    work()
+    return time.process_time() - start
 
 
 def _saved(folder: Path, *, grouped: bool) -> list[Path]:

@@ -19,7 +19,6 @@ from vestige.audits.records.scores import (
 )
 from vestige.audits.records.skill import is_far_weaker, is_guessing
 from vestige.audits.vetting import Objection
-from vestige.evidence.alignment import align
 from vestige.evidence.outputs import Losses
 from vestige.stats.arrays import Floats, Ints, Mask, spread_rows
 
@@ -171,10 +170,9 @@ def measure(
     random_split: bool,
     seed: int,
 ) -> RecordEvidence | None:
-    """None if no class has both forget and test rows."""
+    """The others are aligned with `outputs`. None if no class has both forget and test rows."""
 
     def beside(other: AnyOutputs) -> RecordModel:
-        other = align(other, outputs)
         marked = other.split is not None and (rows_in(other, "retain") & rows_in(outputs, "forget")).any()
         return RecordModel(replace(other, split=outputs.split), marks_forget_retained=bool(marked))
 
