@@ -298,3 +298,12 @@ def test_in_python_a_table_obeys_its_split_and_is_named_for_what_it_holds():
     message = r"has label 'alarm', but the forgotten classes are \['alarm'\]"
     with pytest.raises(vestige.InputError, match=message):
         vestige.unlearn("model", retain="t.csv", classes="alarm")
+
+
+@pytest.mark.parametrize("model", ["model", "adapter"])
+def test_a_person_is_erased_from_the_base_and_verified_without_their_rows(model, tmp_path):
+    request = {"forget_ids": ["p3"], "group_column": "person", "base": "base"}
+    vestige.unlearn(model, data="t.csv", out=tmp_path / "new", **request)
+    gone = TABLE.filter(pl.col("person") != "p3")
+    assert vestige.verify(tmp_path / "new", gone).verdict == "no-leak-found"
+    assert vestige.verify(tmp_path / "new", gone.filter(pl.col("person") != "p4")).code == "other-rows"
