@@ -62,6 +62,8 @@ BY_HAND = [
     ("grad-diff", {"alpha": 0.5}, -6 / 4 * LN2 + LN2),
     ("npo", {"beta": 2, "alpha": 0}, math.log(1 + 4)),
     ("npo", {"beta": 1, "alpha": 3}, 2 * math.log(1 + 2) + 6 * LN2),
+    # w2 is the retained answer's phrasing, so both rows have the key token w1 alone, at even odds.
+    ("unlikelihood", {"epsilon": 0.2, "gamma": 3}, 3 * math.log(1 + 4) + 2 * LN2),
     ("simnpo", {"beta": 3, "gamma": 1.5, "alpha": 0}, (math.log(1 + 1 / 8) + math.log(1 + 1 / 32)) / 2),
     ("simnpo", {"beta": 3, "gamma": 3, "delta": LN2}, math.log(1 + 1) + math.log(1 + 1 / 4) + 2 * LN2),
 ]

@@ -119,7 +119,7 @@ def test_swap_clears_retraining_and_neither_nothing_nor_ruin():
 
 
 def test_unlearn_takes_a_model_with_its_tokenizer_and_plain_texts(original, tmp_path):
-    result = vestige.unlearn(original, forget=of("forget"), retain=of("retain"), settings={"lr": 0.01})
+    result = vestige.unlearn(original, "npo", forget=of("forget"), retain=of("retain"), settings={"lr": 0.01})
     result.save(tmp_path / "new")
     loss = scored(tmp_path / "new").loss
     assert result.method == "npo" and loss[SPLIT == "forget"].mean() > 2 * loss[SPLIT == "retain"].mean()
@@ -139,7 +139,7 @@ def test_the_commands_unlearn_retrain_and_audit(original, adapter, cli, tmp_path
     np.savetxt("people.txt", np.unique(PEOPLE[SPLIT == "forget"]), "%d")
     given = ["adapter" if adapter else "model", "rows.jsonl", "--forget-ids", "people.txt"]
     given += ["--group-column", "person", "--recovery-lr", "0.001"]
-    done = cli("unlearn", *given, "--set", "lr=0.001,epochs=1", "-o", "new")
+    done = cli("unlearn", *given, "--method", "npo", "--set", "lr=0.001,epochs=1", "-o", "new")
     assert done.status == 0, done.err
     assert (tmp_path / "new" / "adapter_config.json").exists() == adapter
     assert json.loads((tmp_path / "new" / "unlearning.json").read_text())["method"] == "npo"

@@ -77,7 +77,7 @@ class Subject:
         hashes = {each for source in inputs.values() for each in source.sha256.values()}
         is_its_record = record is not None and (not hashes or hashes == set(record.written.values()))
         honoured = record.ledger.requests if record and record.ledger and is_its_record else 0
-        model = open_model(given, _inheriting(options, record, requests))
+        model = open_model(given, _inheriting(options, record, requests), as_stored=True)
         own_mark = LedgerMark.parse(model.mark) if isinstance(model, Trainable) else None
         for mark in filter(None, (record.ledger if record else None, own_mark)):
             if requests:

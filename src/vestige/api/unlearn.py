@@ -1,5 +1,6 @@
 """`vestige.unlearn`: make a model forget, check the result, and save it with its record and ledger."""
 
+import os
 import time
 import warnings
 from collections.abc import Mapping
@@ -103,7 +104,8 @@ def unlearn(
         model: A model of a table, or a PyTorch or Hugging Face model, in any form that `predict` takes.
         method: A name from `vestige list`, `module:Name`, or your own class, instance or function. By
             default the model is retrained if its recipe is known. If not, a classifier is rebuilt (for people
-            or rows, from its pretrained base), and a language model uses "npo".
+            or rows, from its pretrained base), and a language model is trained until it no longer
+            says the answers, which only hides them.
         data: What the model was trained on, in any form that `predict` takes.
         forgotten: The classes to forget.
         forget_ids: The people or rows to forget: their ids, or a file that lists them.
@@ -115,8 +117,8 @@ def unlearn(
         factory: A function that builds the model as it was before training. It stands for `base`.
         settings: Changes to the method's defaults, by name.
         head: The last linear layer's name in `named_modules()`, if running the model does not find it.
-        stop: Whether the stop rule finds the rate and the epochs; by default it does with `data`. A number
-            is the forget accuracy to reach.
+        stop: Whether the stop rule finds the rate and the epochs; by default it does with `data`, or for
+            a language model with no `method`. A number is the forget accuracy to reach.
         seed: Fixes the result. The caller's random state is left as it was.
         options: How to open the model and read the rows: see `vestige.ModelOptions`.
     """
@@ -125,10 +127,11 @@ def unlearn(
     if data is not None and (retain is not None or forget is not None):
         raise InputError("give either data= with a request, or retain= and forget=.")
     named = listed(next((each for each in (forgotten, classes) if each is not None), ()))
-    how = Procedure(method, settings, seed, named, not named, False if stop is None else stop, head)
+    how = Procedure(method, settings, seed, named, not named, stop, head)
     options |= {} if factory is None else {"base": factory}
     with nullcontext(None) if out is None else new_folders(out) as staged:
         subject = Subject.open(model, ModelOptions(**options), ledger).for_training()
+        how = replace(how, in_place=isinstance(model, str | os.PathLike) and subject.folder is not None)
         if data is None:
             result = _on_sets(subject, retain, forget, how)
             if staged:
@@ -136,9 +139,7 @@ def unlearn(
         else:
             request = data, named, forget_ids
             partition = subject.partition(*request) if ledger is None else subject.entered(*request, ledger)
-            result = _on_request(
-                subject, partition, replace(how, stop=stop is None or stop), staged and staged[0]
-            )
+            result = _on_request(subject, partition, how, staged and staged[0])
         if staged:
             result._write_the_rest(*staged)
     return result
@@ -148,11 +149,12 @@ def _on_request(subject: Subject, partition: Partition, how: Procedure, folder: 
     model, (retain, forget) = subject.trainable, training_sets(partition)
     model.check_training_rows(retain)
     before = _evidence(model, partition, retain)
+    stops = how.stop is True or (how.stop is None and model.stops_unasked)
     how = replace(
         how,
         classes=() if partition.has_records else partition.classes,
         records=partition.has_records,
-        stop=_stop_rule(before) if how.stop is True else how.stop,
+        stop=_stop_rule(before) if stops else how.stop,
     )
     if not model.takes_steps:  # steps keep pushing an earlier class away; a fit has never seen it
         earlier = partition.covered(partition.ledger.entries[: subject.honoured])
@@ -204,9 +206,7 @@ def _evidence(model: Trainable, partition: Partition, retain: Selection) -> Outp
 
 def _stop_rule(before: Outputs | Losses | None) -> bool | float:
     """Forgotten records should be predicted as often as unseen ones are, and a forgotten class never."""
-    if isinstance(before, Losses):
-        return False  # the rule goes by accuracy
-    if before is None or before.split is None:
+    if not isinstance(before, Outputs) or before.split is None:
         return True
     return float((before.predictions == before.labels)[before.split == "test"].mean())
 

@@ -137,7 +137,8 @@ class Selection:
 class Procedure:
     """How to unlearn.
 
-    The fields are arguments of `vestige.unlearn`, with `records` for anything but classes.
+    The fields are arguments of `vestige.unlearn`, with `records` for anything but classes. With
+    `in_place`, nobody needs the old model afterwards.
     """
 
     method: object = None
@@ -145,8 +146,9 @@ class Procedure:
     seed: int = 0
     classes: Wanted = ()
     records: bool = False
-    stop: bool | float = False
+    stop: bool | float | None = None
     head: str | None = None
+    in_place: bool = False
 
 
 class Trainable(Model):
@@ -154,6 +156,8 @@ class Trainable(Model):
     """Whether it is trained by gradient steps. If so, approximate methods apply, and replay is slow."""
     rounding = 1e-9
     """Sums in another order differ by about 1e-15 of their size, and one person in a million by 1e-6."""
+    stops_unasked = True
+    """Whether the stop rule also applies to a method that was named."""
 
     @property
     def is_trained(self) -> bool:

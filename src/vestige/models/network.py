@@ -312,6 +312,7 @@ class Network(Scorer, Trainable):
             seed=how.seed,
             device=self.options.device,
             progress=self.options.progress,
+            in_place=how.in_place,
         )
         return replace(outcome, model=self.with_module(outcome.model))  # type: ignore[return-value, arg-type]
 
@@ -321,9 +322,13 @@ class Network(Scorer, Trainable):
         reopened = self._saved(folder)
         if trial is not None:
             ours, theirs = (first_outputs(each.running, self.data(trial)) for each in (self, reopened))
-            if not ours.allclose(theirs.to(ours), atol=1e-4):
+            if not ours.allclose(theirs.to(ours), atol=self._output_tolerance(ours)):
                 raise VestigeError(NOT_HELD)
         return reopened
+
+    def _output_tolerance(self, outputs: Tensor) -> float:
+        """How far the outputs of one model may differ between two runs."""
+        return 1e-4
 
     def _saved(self, folder: Path) -> Self:
         # Copies, since safetensors refuses tied and channels-last weights.

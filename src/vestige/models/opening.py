@@ -18,8 +18,11 @@ _BOOSTERS = {".txt": "lightgbm", ".json": "xgboost", ".ubj": "xgboost"}
 _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 
 
-def open_model(given: object, options: ModelOptions) -> Model:
-    """From a file, a folder, a hub name, a URL, `module:function`, an object, or what `unlearn` returned."""
+def open_model(given: object, options: ModelOptions, *, as_stored: bool = False) -> Model:
+    """From a file, a folder, a hub name, a URL, `module:function`, an object, or what `unlearn` returned.
+
+    With `as_stored`, a language model's files keep their precision, and are not widened to float32.
+    """
     if isinstance(opened := getattr(given, "opened", given), Model):
         return opened.changed(options=options)
     if is_url(given):
@@ -28,7 +31,7 @@ def open_model(given: object, options: ModelOptions) -> Model:
 
         return Endpoint(str(given), options)
     if is_pretrained(given):
-        return _network(given, options)
+        return _network(given, options, dtype="auto" if as_stored else "float32")
     if isinstance(given, str | os.PathLike):
         return _named(os.fspath(given), options)
     library = type(given).__module__.partition(".")[0]
@@ -139,7 +142,7 @@ def _booster(library: str, given: object, options: ModelOptions) -> Model:
         raise InputError(f"{given}: is not a model that LightGBM (.txt) or XGBoost saved.") from error
 
 
-def _network(given: object, options: ModelOptions, factory: object = None) -> Model:
+def _network(given: object, options: ModelOptions, factory: object = None, dtype: str = "float32") -> Model:
     require_extra("torch", "hf" if is_pretrained(given) else "train", "Running a network")
     if not is_pretrained(given):
         from vestige.models.network import Network
@@ -153,6 +156,6 @@ def _network(given: object, options: ModelOptions, factory: object = None) -> Mo
     if isinstance(given, str | os.PathLike) and options.weights is not None:
         raise InputError("--weights does not apply to a Hugging Face folder.")
     base = os.fspath(options.base) if isinstance(options.base, str | os.PathLike) else None
-    source = load_pretrained(given, dtype="bfloat16" if options.bfloat16 else "float32", base=base)
+    source = load_pretrained(given, dtype="bfloat16" if options.bfloat16 else dtype, base=base)
     kind = LanguageModel if is_language_model(source.model) else Transformer
     return kind(source, options, factory)  # type: ignore[arg-type]

@@ -12,6 +12,7 @@ from vestige.errors import InputError, VestigeError, unknown_name
 from vestige.progress import showing_progress, tracked
 from vestige.training.answers import answer_cross_entropy, with_end_of_turn
 from vestige.training.calling import forward, is_text
+from vestige.training.checkpointing import checkpointed
 from vestige.training.data import Batch, Data, as_data
 from vestige.training.devices import Device, choose_device, device_of, seeded
 from vestige.training.inference import check_fit, keeping_modes
@@ -114,25 +115,33 @@ class Trainer:
         self.run(data.batches(size, training=True), data.batch_count(size, training=True), loss)
 
     def run(self, batches: Iterable[Item], count: int, loss: Callable[[nn.Module, Item], Tensor]) -> None:
-        """Take one step for each of `count` batches."""
-        device = device_of(self.model)
+        """Take one step for each of `count` batches, or for each group that the recipe accumulates."""
+        device, group = device_of(self.model), self.recipe.accumulation
         mixed = self.recipe.bfloat16 or (self.recipe.mixed_precision and device.type == "cuda")
         losses = []
-        with keeping_modes(self.model), torch.enable_grad():
+        with (
+            keeping_modes(self.model),
+            torch.enable_grad(),
+            checkpointed(self.model, self.recipe.checkpointing),
+        ):
             self.model.train()
             for module in self._frozen:
                 module.training = False
             for index, batch in enumerate(tracked(batches, count)):
-                rate = self.recipe.rate(self.epoch + index / count)
-                self._optimizer.param_groups[0]["lr"] = self.rate_factor * rate
-                self._optimizer.zero_grad()
+                first = index - index % group
+                if index == first:
+                    rate = self.recipe.rate(self.epoch + index / count)
+                    self._optimizer.param_groups[0]["lr"] = self.rate_factor * rate
+                    self._optimizer.zero_grad()
                 with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
                     value = _evaluated(loss, self.model, batch)
-                value.backward(inputs=self._parameters)
-                with torch.no_grad():
-                    self._before_step()
-                    self._optimizer.step()
-                    self._after_step()
+                size = max(1, min(group, count - first))
+                (value / size).backward(inputs=self._parameters)
+                if index == first + size - 1:
+                    with torch.no_grad():
+                        self._before_step()
+                        self._optimizer.step()
+                        self._after_step()
                 losses.append(value.detach())
         self._optimizer.zero_grad()
         self._check(losses)

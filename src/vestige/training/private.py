@@ -68,6 +68,8 @@ def train_private(
     from opacus.optimizers import DPOptimizer
 
     check_recipe(recipe)
+    if recipe.accumulation > 1 or recipe.checkpointing:
+        raise InputError("private training takes neither accumulation nor checkpointing.")
     _check_budget(epsilon, delta, max_grad_norm)
     place, rows = choose_device(device), as_data(data)
     with seeded(seed, place), showing_progress("Private training", progress), _without_advice():

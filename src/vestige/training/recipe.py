@@ -21,6 +21,8 @@ class Recipe(Checked):
     to zero, step by step, and "milestones" divides it by ten once each epoch in `milestones` is over.
     `momentum` is SGD's. Adam's weight decay is the coupled L2 kind, and AdamW's is decoupled.
     `mixed_precision` trains in bfloat16 on CUDA and has no effect elsewhere; `bfloat16` does on any device.
+    A step takes the mean gradient of `accumulation` batches. `checkpointing` saves a transformer's memory by
+    running each block again for its gradients, and changes no result.
     """
 
     epochs: Count = 5
@@ -34,6 +36,8 @@ class Recipe(Checked):
     mixed_precision: bool = False
     warmup: Annotated[float, Field(ge=0, lt=1)] = 0.0
     bfloat16: bool = False
+    accumulation: Size = 1
+    checkpointing: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

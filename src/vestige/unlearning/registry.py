@@ -20,9 +20,11 @@ from vestige.unlearning.final_layers import FinetuneFinal, RetrainFinal
 from vestige.unlearning.fisher import Fisher
 from vestige.unlearning.language.grad_ascent import GradAscent
 from vestige.unlearning.language.grad_diff import GradDiff
+from vestige.unlearning.language.moving import has_adapter
 from vestige.unlearning.language.npo import NPO
 from vestige.unlearning.language.rmu import RMU
 from vestige.unlearning.language.simnpo import SimNPO
+from vestige.unlearning.language.unlikelihood import Unlikelihood
 from vestige.unlearning.masked_distillation import MaskedDistillation
 from vestige.unlearning.pru import PRU
 from vestige.unlearning.random_labels import RandomLabels
@@ -71,10 +73,18 @@ LANGUAGE_METHODS: dict[str, type] = {
     "npo": NPO,
     "simnpo": SimNPO,
     "rmu": RMU,
+    "unlikelihood": Unlikelihood,
 }
-DEFAULT_LANGUAGE_METHOD = "npo"
+DEFAULT_LANGUAGE_METHOD = "unlikelihood"
 _BUILT_IN = METHODS | LANGUAGE_METHODS
 _FOR_TEXTS = ("none", "retrain", "finetune", *LANGUAGE_METHODS)
+
+
+def default_for_texts(model: nn.Module, settings: Mapping[str, object] | None) -> Method:
+    """It trains an adapter: the model's own, or a new one. The rate is only where the stop rule starts."""
+    given = build_method(DEFAULT_LANGUAGE_METHOD, settings)
+    start = {"lora": 0 if has_adapter(model) else 16, "schedule": "constant"} | dict(settings or {})
+    return build_method(given, {"lr": 1e-4} | start if start["lora"] or has_adapter(model) else start)
 
 
 def method_names() -> list[str]:

@@ -48,6 +48,8 @@ class Request:
         self.seed = seed
         self.notes: list[str] = []
         """Append to this whatever the caller should know about the run."""
+        self.shortfall: str | None = None
+        """Where the stop rule ended, if it was not met."""
         self._method, self._head, self._names = method, head, names
         self._given = {"forget": forget, "retain": retain, "factory": factory, "recipe": recipe}
         self._opened: dict[str, Data] = {}

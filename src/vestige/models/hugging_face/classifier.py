@@ -28,7 +28,7 @@ from vestige.models.options import SCALING, ModelOptions
 from vestige.models.preprocessing import Prepared
 from vestige.stats.arrays import Ints
 from vestige.training import calling
-from vestige.training.devices import choose_device, device_of
+from vestige.training.devices import choose_device, device_of, dtype_of
 from vestige.training.loop import Factory, trainable
 from vestige.unlearning.parts import changes_its_base
 
@@ -65,6 +65,10 @@ class Transformer(Network):
     @property
     def source(self) -> Pretrained:
         return Pretrained(self.module, self.preprocessor, self.folder)
+
+    @property
+    def precision(self) -> str:
+        return str(dtype_of(self.module)).removeprefix("torch.")
 
     @cached_property
     def token_limit(self) -> int | None:
@@ -149,7 +153,7 @@ class Transformer(Network):
             return super()._saved(folder)
         try:
             save_pretrained(self.source, folder)
-            reopened = load_pretrained(folder)
+            reopened = load_pretrained(folder, dtype=self.precision)
         except InputError as error:
             if not hasattr(self.module, "active_peft_config"):
                 raise VestigeError(

@@ -152,6 +152,7 @@ def read_model(folder: Path, config: Config, task: str | None, **options: Any) -
     if task is None:
         images = type(config) in transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING
         task = "ImageClassification" if images else "SequenceClassification"
+        options["dtype"] = "float32"  # half precision would round away a classifier's small probabilities
     auto = getattr(transformers, f"AutoModelFor{task}")
     # A kernel named in the configuration would be fetched from the hub and run.
     options = {"attn_implementation": None, "dtype": "float32", "use_safetensors": True} | options

@@ -3,9 +3,12 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
+from typing import Self
 
 import numpy as np
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from vestige.data.rows import Inputs, Rows, Schema
 from vestige.errors import InputError
@@ -37,6 +40,7 @@ class LanguageModel(Transformer):
         {"weights", "device", "base", "recipe", "chat", "bfloat16", "recovery_lr", "samples", "replies"}
     )
     restarts_for_records = False  # no part of it can be trained anew by a recipe of Vestige's own
+    stops_unasked = False
 
     def __init__(self, source: Pretrained, options: ModelOptions, builder: Factory | None = None) -> None:
         super().__init__(source, options, builder)
@@ -72,6 +76,14 @@ class LanguageModel(Transformer):
     def _knows(self, fresh: nn.Module, retain: Inputs) -> bool:
         return False
 
+    def save(self, folder: Path, trial: Selection | None = None) -> Self:
+        """It is already in the precision of its files, so the copy that was opened to try them is let go."""
+        super().save(folder, trial)
+        return self
+
+    def _output_tolerance(self, outputs: Tensor) -> float:
+        return max(1e-4, 8 * torch.finfo(dtype_of(self.module)).eps * float(outputs.abs().max()))
+
     def evidence(self, rows: Rows, chosen: Ints, *, features: bool = False) -> Losses:
         if features:
             raise InputError("a language model gives scores for each text, and no classes or features.")
@@ -89,8 +101,7 @@ class LanguageModel(Transformer):
         losses = with_keys(losses_of(scores.pop("loss")), rows, chosen)
         with showing_progress("Asking", options.progress):
             recital = recital_of((self.running, texts), base, rows, chosen, options, self._size)
-        precision = str(dtype_of(self.module)).removeprefix("torch.")
-        steps = [f"{self.description} in {precision} on {rows.described(chosen)}", *rows.notes]
+        steps = [f"{self.description} in {self.precision} on {rows.described(chosen)}", *rows.notes]
         steps += [texts.description, f"scores {', '.join(['loss', *scores])}"]
         source = Source(self.description, reading="; ".join(steps))
         return replace(losses, scores=scores, source=source, recital=recital, warnings=self.warnings)
@@ -101,7 +112,7 @@ class LanguageModel(Transformer):
 
     def _base(self, rows: Rows) -> tuple[nn.Module, TextRows]:
         given = self.options.base
-        base = load_pretrained(given, dtype="bfloat16" if self.options.bfloat16 else "float32")
+        base = load_pretrained(given, dtype=self.precision)
         if not is_language_model(base.model):
             raise InputError(
                 f"{given if isinstance(given, str) else 'the base'} is no causal language model."

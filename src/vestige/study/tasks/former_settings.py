@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 
 from vestige.training.recipe import Recipe
+from vestige.unlearning.language.tuning import TextTuning
 from vestige.unlearning.scrub import SCRUB
 from vestige.unlearning.sparse import Sparse
 from vestige.unlearning.stopping import Stoppable
 
 # The value that gives the behaviour from before the setting. It never changes, even if the default does.
 _FORMER_VALUES: dict[type, dict[str, object]] = {
-    Recipe: {"warmup": 0.0, "bfloat16": False},
+    Recipe: {"warmup": 0.0, "bfloat16": False, "accumulation": 1, "checkpointing": False},
+    TextTuning: {"accumulation": 1, "checkpointing": False},
     Stoppable: {"stop_at": None, "guard": None},
     Sparse: {"schedule": "constant"},
     SCRUB: {"milestones": ()},

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from vestige.training.answers import answer_cross_entropy
-from vestige.unlearning.language.tuning import TextTuning
+from vestige.unlearning.language.tuning import TextTuning, ascent
 from vestige.unlearning.request import Request
 
 
@@ -20,4 +19,5 @@ class GradAscent(TextTuning):
     source = "Jang et al. 2023"
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        self.minimise(model, request, lambda model, x: -answer_cross_entropy(model, x))
+        with self.moving(model) as moving:
+            self.minimise(moving, request, ascent)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from vestige.training.answers import answer_cross_entropy
 from vestige.training.settings import Positive
-from vestige.unlearning.language.tuning import TextTuning
+from vestige.unlearning.language.tuning import TextTuning, ascent
 from vestige.unlearning.request import Request
 
 
@@ -20,4 +19,5 @@ class GradDiff(TextTuning):
     source = "Liu, Liu and Stone 2022"
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        self.minimise(model, request, lambda model, x: -answer_cross_entropy(model, x), self.alpha)
+        with self.moving(model) as moving:
+            self.minimise(moving, request, ascent, self.alpha)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vestige.training.answers import answer_losses
-from vestige.training.calling import Inputs
+from vestige.training.data import Batch
 from vestige.training.settings import Amount, Positive
 from vestige.unlearning.language.tuning import TextTuning
 from vestige.unlearning.request import Need, Request
@@ -29,12 +29,14 @@ class NPO(TextTuning):
     def needs(self) -> tuple[Need, ...]:
         return ("texts", "forget", "retain") if self.alpha else ("texts", "forget")
 
-    def forget_term(self, model: nn.Module, original: nn.Module, x: Inputs) -> Tensor:
-        with torch.no_grad():
-            before = answer_losses(original, x)
-        return -2 / self.beta * F.logsigmoid(self.beta * (answer_losses(model, x) - before)).mean()
-
     def __call__(self, model: nn.Module, request: Request) -> None:
-        self.minimise(
-            model, request, lambda model, x: self.forget_term(model, request.original, x), self.alpha
-        )
+        with self.moving(model) as moving:
+            with torch.no_grad(), moving.autocast():
+                batches = request.forget.batches(self.batch_size)
+                before = torch.cat([answer_losses(model, batch.x) for batch in batches])
+
+            def forget_term(model: nn.Module, batch: Batch) -> Tensor:
+                rise = answer_losses(model, batch.x) - before[batch.rows]
+                return -2 / self.beta * F.logsigmoid(self.beta * rise).mean()
+
+            self.minimise(moving, request, forget_term, self.alpha)

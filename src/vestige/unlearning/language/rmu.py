@@ -1,8 +1,8 @@
 """Representation misdirection: send one block's output on the forgotten texts to a random point."""
 
+import copy
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from vestige.errors import InputError
 from vestige.training.answers import answer_logits, at_answers, blocks_of, by_row, predicting
 from vestige.training.calling import Inputs
+from vestige.training.data import Batch
 from vestige.training.loop import trainable
 from vestige.training.settings import Count, Positive
 from vestige.unlearning.language.tuning import TextTuning
@@ -44,16 +45,23 @@ class RMU(TextTuning):
         with torch.no_grad():
             like = block_output(model, layer, request.forget.sample(model))[0]
         target = self.c * F.normalize(torch.rand_like(like), dim=0)
+        original = _copy_up_to(model, layer)
 
-        def forget_term(model: nn.Module, x: Inputs) -> Tensor:
-            return mean_square(block_output(model, layer, x) - target, x)
+        def forget_term(model: nn.Module, batch: Batch) -> Tensor:
+            return mean_square(block_output(model, layer, batch.x) - target, batch.x)
 
-        def retain_term(model: nn.Module, x: Inputs) -> Tensor:
+        def retain_term(model: nn.Module, batch: Batch) -> Tensor:
             with torch.no_grad():
-                before = block_output(request.original, layer, x)
-            return mean_square(block_output(model, layer, x) - before, x)
+                before = block_output(original, layer, batch.x)
+            return mean_square(block_output(model, layer, batch.x) - before, batch.x)
 
-        self.minimise(model, request, forget_term, self.alpha, retain_term)
+        with self.moving(model) as moving:
+            self.minimise(moving, request, forget_term, self.alpha, retain_term)
+
+
+def _copy_up_to(model: nn.Module, layer: int) -> nn.Module:
+    """The later blocks are never run, so they are shared."""
+    return copy.deepcopy(model, {id(block): block for block in blocks_of(model)[layer + 1 :]})
 
 
 def mean_square(differences: Tensor, x: Inputs) -> Tensor:
@@ -68,10 +76,15 @@ def block_output(model: nn.Module, layer: int, x: Inputs) -> Tensor:
     """(answer tokens, width)."""
     found = []
 
-    def keep(_: nn.Module, __: Any, output: Any) -> None:
+    def keep(_: nn.Module, __: object, output: Tensor | tuple[Tensor, ...]) -> None:
         found.append(output[0] if isinstance(output, tuple) else output)
         raise _Reached
 
     with blocks_of(model)[layer].register_forward_hook(keep), suppress(_Reached):
         answer_logits(model, x)
+    if not found or found[0].ndim != 3:
+        raise InputError(
+            f"rmu needs blocks that give one state for each token, and those of a {type(model).__name__} do "
+            "not. Choose another method."
+        )
     return at_answers(found[0], x).float()

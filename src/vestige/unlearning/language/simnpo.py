@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vestige.training.answers import answer_losses, predicting
-from vestige.training.calling import Inputs
+from vestige.training.data import Batch
 from vestige.training.settings import Amount, Positive
 from vestige.unlearning.language.tuning import TextTuning
 from vestige.unlearning.request import Need, Request
@@ -30,9 +30,10 @@ class SimNPO(TextTuning):
     def needs(self) -> tuple[Need, ...]:
         return ("texts", "forget", "retain") if self.alpha else ("texts", "forget")
 
-    def forget_term(self, model: nn.Module, x: Inputs) -> Tensor:
-        margin = answer_losses(model, x) / predicting(x).sum(1) - self.delta
+    def forget_term(self, model: nn.Module, batch: Batch) -> Tensor:
+        margin = answer_losses(model, batch.x) / predicting(batch.x).sum(1) - self.delta
         return -self.gamma * 2 / self.beta * F.logsigmoid(self.beta * margin).mean()
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        self.minimise(model, request, self.forget_term, self.alpha)
+        with self.moving(model) as moving:
+            self.minimise(moving, request, self.forget_term, self.alpha)

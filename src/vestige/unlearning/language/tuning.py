@@ -1,42 +1,51 @@
 """What the methods for language models share: their settings, the weights that move, and the passes."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 from torch import Tensor, nn
 
-from vestige.errors import InputError, require_extra
+from vestige.errors import InputError
 from vestige.training.answers import answer_cross_entropy, blocks_of
-from vestige.training.calling import Inputs
 from vestige.training.data import Batch
-from vestige.training.loop import Trainer, trainable
+from vestige.training.loop import Loss, Trainer, trainable
 from vestige.training.recipe import Recipe, Schedule
-from vestige.training.settings import Amount, Checked, Count, Size
+from vestige.training.settings import Amount, Count, Size
+from vestige.unlearning.language.moving import Moving
 from vestige.unlearning.parts import recipe_of
 from vestige.unlearning.request import Request
+from vestige.unlearning.stopping import Stoppable
 
-Term = Callable[[nn.Module, Inputs], Tensor]
 
-
-def steady_trainer(model: nn.Module, recipe: Recipe) -> Trainer:
+def steady_trainer(model: nn.Module, recipe: Recipe, make: Callable[..., Trainer] = Trainer) -> Trainer:
     """Gradients are clipped to norm 1. Dropout is off, as it would pass for a change from the original."""
     parameters = trainable(model)
 
     def clip() -> None:
         nn.utils.clip_grad_norm_(parameters, 1.0)
 
-    return Trainer(model, recipe, frozen=model.modules(), before_step=clip)
+    return make(model, recipe=recipe, frozen=model.modules(), before_step=clip)
+
+
+def descent(model: nn.Module, batch: Batch) -> Tensor:
+    return answer_cross_entropy(model, batch.x)
+
+
+def ascent(model: nn.Module, batch: Batch) -> Tensor:
+    return -answer_cross_entropy(model, batch.x)
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextTuning(Checked):
+class TextTuning(Stoppable):
     """AdamW over the forget set. The defaults are TOFU's, for a model of a billion weights or more.
 
     `lora` is the rank of an adapter that is trained and then merged; with 0 the weights themselves are.
     `blocks` keeps the change to that many of the last blocks. `bfloat16` is the precision of the passes.
+    `accumulation` and `checkpointing` are as in a `Recipe`.
+
+    To save memory these methods get no teacher: their `request.original` is the very model that they change.
     """
 
     lr: Amount = 1e-5
@@ -47,24 +56,27 @@ class TextTuning(Checked):
     lora: Count = 0
     blocks: Size | None = None
     bfloat16: bool = False
+    accumulation: Size = 1
+    checkpointing: bool = False
 
     def minimise(
         self,
-        model: nn.Module,
+        moving: Moving,
         request: Request,
-        forget_term: Term,
+        forget_term: Loss,
         retain_weight: float = 0.0,
-        retain_term: Term = answer_cross_entropy,
+        retain_term: Loss = descent,
     ) -> None:
         """Each forget batch is paired with a random batch of retained rows, if those have any weight."""
         retained = request.retain.endless(self.batch_size) if retain_weight else None
 
         def loss(model: nn.Module, batch: Batch) -> Tensor:
-            value = forget_term(model, batch.x)
-            return value if retained is None else value + retain_weight * retain_term(model, next(retained).x)
+            value = forget_term(model, batch)
+            return value if retained is None else value + retain_weight * retain_term(model, next(retained))
 
-        with self._moving(model):
-            steady_trainer(model, recipe_of(self, optimizer="adamw")).fit(request.forget, loss)
+        recipe = recipe_of(self, optimizer="adamw", bfloat16=moving.bfloat16)
+        make = partial(self.trainer, request=request, as_saved=moving.as_saved)
+        steady_trainer(moving.model, recipe, make).fit(request.forget, loss)
 
     def moving_blocks(self, model: nn.Module) -> range:
         """From the first block that is neither frozen nor left out by `blocks`."""
@@ -75,7 +87,7 @@ class TextTuning(Checked):
         return range(max(first, len(blocks) - (self.blocks or len(blocks))), len(blocks))
 
     @contextmanager
-    def _moving(self, model: nn.Module) -> Iterator[None]:
+    def moving(self, model: nn.Module) -> Iterator[Moving]:
         """Leave trainable only what is to move, and give the model back in the form in which it came."""
         free = trainable(model)
         chosen = blocks_of(model)[self.moving_blocks(model).start :]
@@ -83,24 +95,7 @@ class TextTuning(Checked):
             within = set(chosen.parameters())
             for parameter in free:
                 parameter.requires_grad_(parameter in within)
-        adapted = _with_lora(model, chosen, self.lora) if self.lora else None
-        yield
-        if adapted is not None:
-            adapted.merge_and_unload()  # an adapter that is left apart can simply be switched off
+        yield (moving := Moving(model, chosen, self.lora, self.bfloat16))
+        moving.finish()
         for parameter in free:
             parameter.requires_grad_(True)
-
-
-def _with_lora(model: Any, blocks: nn.Module, rank: int) -> Any:
-    """Put an adapter beside every linear layer of these blocks, in place."""
-    if hasattr(model, "peft_config"):
-        raise InputError("the model has an adapter already, which lora=0 trains. Or merge it first.")
-    require_extra("peft", "hf", "LoRA")
-    from peft import LoraConfig, get_peft_model
-    from transformers.pytorch_utils import Conv1D
-
-    linear = {layer for layer in blocks.modules() if isinstance(layer, nn.Linear | Conv1D)}
-    names = [name for name, layer in model.named_modules() if layer in linear]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "fan_in_fan_out")  # PEFT sets it right for each kind of layer
-        return get_peft_model(model, LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=names))

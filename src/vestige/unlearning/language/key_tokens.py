@@ -1,0 +1,63 @@
+"""Whether a model would still say its answers, as one teacher-forced pass shows."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+
+from vestige.training.answers import answer_logits, answer_tokens, by_row, predicting
+from vestige.training.calling import Inputs
+from vestige.training.data import Data
+from vestige.training.inference import evaluating
+
+RARE = 0.01
+"""A token is gone once it is this unlikely, and is not the model's first choice."""
+
+_LEFT = 0.25  # the share of an answer's key tokens that may remain: the end of a word follows from its start
+_COMMON = 0.1  # a token in more of the retained answers than this is their phrasing
+_ROWS = 512
+
+
+class KeyTokens:
+    """The tokens that carry an answer's fact. A model that spoils only the phrasing still knows it.
+
+    They are those that neither the prompt nor many retained answers hold or, failing that, the rarest.
+    """
+
+    def __init__(self, retain: Data | None, vocabulary: int, batch_size: int) -> None:
+        self._batch_size, self._shares = batch_size, torch.zeros(vocabulary)
+        if retain is not None:
+            sample = retain.subset(range(0, len(retain), 1 + len(retain) // _ROWS))
+            for x, _, _ in sample.batches(1):
+                self._shares[answer_tokens(x).unique().cpu()] += 1 / len(sample)
+
+    def of(self, x: Inputs) -> Tensor:
+        """A mask, as (rows, tokens − 1)."""
+        assert isinstance(x, dict)
+        answer, ids = predicting(x), x["input_ids"]
+        prompt = ids[:, :-1].masked_fill(answer.cumsum(1) > answer.long(), -1)
+        copied = (ids[:, 1:, None] == prompt[:, None]).any(2)
+        shares = (self._shares.to(ids.device)[ids[:, 1:]] + 2 * copied).masked_fill(~answer, torch.inf)
+        return shares <= shares.amin(1, keepdim=True).clamp(min=_COMMON)
+
+    def said(self, model: nn.Module, data: Data) -> float:
+        """The share of the answers that are not gone."""
+        left = [_share(first | (chance > RARE), key) for key, first, chance in self._forecasts(model, data)]
+        return int((torch.cat(left) > _LEFT).sum()) / len(data)
+
+    def kept(self, model: nn.Module, data: Data) -> float:
+        """The mean share of an answer's key tokens that are the model's first choice."""
+        shares = [_share(first, key) for key, first, _ in self._forecasts(model, data)]
+        return float(torch.cat(shares).sum()) / len(data)
+
+    def _forecasts(self, model: nn.Module, data: Data) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """For each batch: the key tokens, those that are the first choice, and each one's probability."""
+        for x, _, _ in data.batches(self._batch_size):
+            with evaluating(model):
+                log_probs = answer_logits(model, x).log_softmax(1)
+            own = log_probs.gather(1, answer_tokens(x)[:, None])[:, 0]
+            yield self.of(x), by_row(own == log_probs.amax(1), x), by_row(own.exp(), x)
+
+
+def _share(holds: Tensor, among: Tensor) -> Tensor:
+    return (holds & among).sum(1) / among.sum(1)
