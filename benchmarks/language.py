@@ -1,7 +1,10 @@
 """Scoring and asking distilgpt2, against its plain passes. Times are CPU time on one thread."""
 
+import ctypes
+import tempfile
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,6 +16,7 @@ from benchmarks.timing import Row
 
 BASE = "distilbert/distilgpt2"
 BATCH_SIZE, TOKENS, SCORES = 8, 64, 7
+MMAP_THRESHOLD = -3  # glibc's number for that setting
 
 
 def texts(tokenizer, count: int, tokens: int) -> list[str]:
@@ -44,6 +48,46 @@ def asking(model, tokenizer) -> Iterator[Row]:
         yield Row(work, ours, theirs, ours / theirs, 1.3, at_most=True)
 
 
+def bytes_a_weight(tokenizer, width: int, method: str | None, lora: int) -> float:
+    """What a whole `unlearn` adds to resident memory, from opening a random Llama to saving and auditing."""
+    config = transformers.LlamaConfig(
+        vocab_size=len(tokenizer),
+        hidden_size=width,
+        intermediate_size=4 * width,
+        num_hidden_layers=16,
+        num_attention_heads=4,
+    )
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        model = transformers.AutoModelForCausalLM.from_config(config, dtype="bfloat16")
+        for each in (model, tokenizer):
+            each.save_pretrained(folder / "model")
+        weights = model.num_parameters()
+        del model
+        lines = [f"{part},{part[0]},{part[-1]}" for part in ("forget", "retain", "test")]
+        (folder / "rows.csv").write_text("\n".join(["split,prompt,answer", *lines]))
+        given = {"data": folder / "rows.csv", "base": folder / "model", "out": folder / "new", "samples": 0}
+        settings = {"epochs": 2, "lr": 1e-4, "lora": lora}
+        before = peak_megabytes(lambda: None)
+        peak = peak_megabytes(partial(vestige.unlearn, folder / "model", method, settings=settings, **given))
+    return (peak - before) * 2**20 / weights
+
+
+def memory() -> Iterator[Row]:
+    # A real model's tensors are so large that the allocator always gives them back. Let these be too.
+    ctypes.CDLL(None).mallopt(MMAP_THRESHOLD, 2**17)
+    tokenizer = transformers.ByT5Tokenizer()
+    bytes_a_weight(tokenizer, 16, None, 16)  # the libraries' own code takes memory too
+    for work, method, lora, target in (
+        ("the default, with LoRA", None, 16, 5),
+        ("NPO with LoRA", "npo", 16, 5),
+        ("NPO on all weights", "npo", 0, 18),
+    ):
+        peak = bytes_a_weight(tokenizer, 640, method, lora)
+        work = f"Peak bytes a weight in unlearning by {work}, against the bfloat16 file"
+        yield Row(work, peak, 2, peak / 2, target / 2, at_most=True, unit="B")
+
+
 def rows() -> Iterator[Row]:
     torch.set_num_threads(1)
     transformers.logging.set_verbosity_error()
@@ -72,3 +116,4 @@ def rows() -> Iterator[Row]:
     allowed = few + (5120 - 512) * SCORES * 8 / 2**20
     work = "Peak memory of language scores on 5,120 texts, against that on 512 plus the further scores"
     yield Row(work, many, allowed, many / allowed, 1.01, at_most=True, unit="MB")
+    yield from memory()

@@ -112,7 +112,7 @@ def test_checkpointing_runs_each_block_again_and_changes_nothing(method, how):
     ours, more = run(model, **({"checkpointing": True} if how is None else {}))
     plain, fewer = run(causal("llama"))
     torch.testing.assert_close(ours.state_dict(), plain.state_dict(), atol=0, rtol=0)
-    assert more > fewer and ours.is_gradient_checkpointing == (how is not None)
+    assert more > fewer and blocks_of(ours)[0].gradient_checkpointing == (how is not None)
     assert "forward" not in vars(blocks_of(ours)[0])
 
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import torch
 from torch import nn
@@ -13,6 +13,7 @@ from vestige.training.devices import device_of
 
 if TYPE_CHECKING:
     from peft import LoraModel
+    from peft.tuners.lora import LoraLayer
 
 
 def precisions(model: nn.Module) -> dict[str, torch.dtype]:
@@ -56,7 +57,7 @@ class Moving:
             yield
             return
         held = {each: each.data for each in self._stored}
-        adapted = [each for each in self.model.modules() if self._adapter and hasattr(each, "lora_A")]
+        adapted = [] if self._adapter is None else _layers_of(self._adapter)
         try:
             for layer in adapted:
                 layer.weight.data = layer.weight.data.clone()
@@ -78,6 +79,12 @@ def has_adapter(model: nn.Module) -> bool:
     return hasattr(model, "peft_config")
 
 
+def _layers_of(adapter: "LoraModel") -> list["LoraLayer"]:
+    from peft.tuners.lora import LoraLayer
+
+    return [each for each in adapter.modules() if isinstance(each, LoraLayer)]
+
+
 def _with_lora(model: nn.Module, blocks: nn.Module, rank: int) -> "LoraModel":
     """Put an adapter beside every linear layer of these blocks, in place."""
     if has_adapter(model):
@@ -92,7 +99,7 @@ def _with_lora(model: nn.Module, blocks: nn.Module, rank: int) -> "LoraModel":
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "fan_in_fan_out")  # PEFT sets it right for each kind of layer
         try:
-            return get_peft_model(model, settings).base_model
+            return cast("LoraModel", get_peft_model(model, settings).base_model)
         except ValueError as error:
             raise InputError(
                 f"LoRA does not fit the layers of a {type(model).__name__}. Set lora=0, which trains the "
