@@ -7,6 +7,8 @@ import numpy as np
 import planted
 import pytest
 
+import vestige
+
 Y = planted.labels(1000)
 
 
@@ -75,6 +77,35 @@ def test_recover_writes_ids_and_names_in_input_order(cli, folder):
         rows = list(csv.DictReader(file))
     assert [row["id"] for row in rows] == ids
     assert np.mean([row["prediction"] == "d" for row, y in zip(rows, Y, strict=True) if y == 3]) > 0.9
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_training_rows_never_enter_a_verdict_on_classes(labelled):
+    split = np.array(["train", "val", "train", "test"]).repeat(250)
+    unseen, labels = split != "train", Y if labelled else None
+
+    def audited(rows, **more):
+        model, *others = (each[rows] for each in (planted.hidden(Y), planted.retrained(Y, seed=1)))
+        labelling = {} if labels is None else {"labels": labels[rows]}
+        return vestige.audit({"logits": model, **labelling, **more}, references=others)
+
+    found, expected = audited(slice(None), split=split), audited(unseen)
+    assert (found.rows, found.detection, found.before) == (500, expected.detection, expected.before)
+    assert (found.reason, found.attacks) == (expected.reason, expected.attacks)
+    with pytest.raises(vestige.InputError, match="marks every row as trained on"):
+        audited(~unseen, split=split[~unseen])
+
+
+def test_predict_keeps_what_an_audit_must_know_about_the_rows(tmp_path):
+    def predicted(words, **options):
+        rows = "".join(f"{row % 7},{row % 2},c{row // 3},{words[row // 30]}\n" for row in range(60))
+        (tmp_path / "t.csv").write_text(f"x,label,customer_id,split\n{rows}")
+        return vestige.predict(lambda x: np.c_[x[:, 0] - 3.5, -x[:, 0]], tmp_path / "t.csv", **options)
+
+    assert predicted(["train", "val"], part="all").split.tolist() == ["retain"] * 30 + ["test"] * 30
+    with pytest.raises(vestige.InputError, match=r"'customer_id' has 20 values in 60 rows.*group_column="):
+        predicted(["forget", "test"])
+    assert predicted(["forget", "test"], group_column="").groups is None
 
 
 def with_nan():

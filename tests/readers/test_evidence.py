@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from saved_outputs import sample, save
 
-from vestige import InputError, Losses, Outputs, read_outputs, recover
+from vestige import InputError, Losses, Outputs, audit, read_outputs, recover
 from vestige.readers.reading import read_aligned
 
 S = sample()
@@ -78,6 +78,22 @@ def test_a_column_of_people_gets_a_hint_and_a_flag(name, values):
     S.check(outputs)
     assert (outputs.groups.tolist(), outputs.warnings) == (list(map(str, values)), ())
     assert read_outputs({**TABLE, name: values}, group_column="").warnings == ()
+
+
+@pytest.mark.parametrize("table", [{**TABLE, "split": SPLIT}, {**ROWS, "loss": LOSS}])
+def test_where_records_are_forgotten_a_column_of_people_is_asked_about(table):
+    columns = {**table, "customer": GROUPS}
+    with pytest.raises(InputError, match=r"'customer' has 10 values in 30 rows.*group_column=''"):
+        audit(columns)
+    assert read_outputs(columns, group_column="").groups is None
+    assert read_aligned(columns, read_outputs({**table, "groups": GROUPS})).groups.tolist() == GROUPS
+
+
+def test_people_and_their_split_may_be_in_the_labels_file_alone():
+    outputs, labels = {"id": S.ids, **S.by_class()}, {**ROWS, "label": S.names, "customer": GROUPS}
+    with pytest.raises(InputError, match="'customer' has 10 values"):
+        read_outputs(outputs, labels=labels)
+    assert len(recover(outputs | labels).predictions) == 30
 
 
 def test_groups_may_come_with_the_labels():

@@ -164,7 +164,7 @@ def test_an_unnamed_column_of_classes_is_asked_about(tmp_path):
     path = save_csv({"id": S.ids, "label": S.labels, **S.by_class("logit")}, tmp_path / "a.csv", header=False)
     stacked = np.column_stack([S.logits, S.labels])
     for source, position in ((path, 2), (stacked, 4)):
-        with pytest.raises(InputError, match=f"label_column= {position}"):
+        with pytest.raises(InputError, match=f"label_column={position}"):
             read_outputs(source)
         S.check(read_outputs(source, label_column=position), named=False, ids=source is path)
     assert "--label-column" in read_outputs({"answer": S.names, **S.by_class()}).warnings[0]
@@ -217,7 +217,15 @@ def test_splits():
         "forget",
         "test",
     ]
-    assert read_outputs({"logits": S.logits, "split": ["train", "val"] * 15}).split is None
+    for words, roles in (
+        ("Train val val", "retain test test"),
+        ("train dev test", "retain calibration test"),
+    ):
+        assert (
+            read_outputs({"logits": S.logits, "split": words.split() * 10}).split[:3].tolist()
+            == roles.split()
+        )
+    assert read_outputs({"logits": S.logits, "split": ["fold1", "fold2"] * 15}).split is None
     with pytest.raises(InputError, match="row 3: the split is 'tset'"):
         read_outputs({"logits": S.logits, "split": ["retain", "forget", "tset"] * 10})
 

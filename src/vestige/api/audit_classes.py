@@ -92,9 +92,21 @@ def audit_classes(
     provenance: Provenance,
 ) -> AuditResult:
     """All the outputs hold the same rows and classes, in the same order."""
+    left_out = []
+    if outputs.split is not None and "retain" in outputs.split and "forget" not in outputs.split:
+        if not (unseen := outputs.split != "retain").any():
+            raise InputError(
+                f"{outputs.source.name}: its split marks every row as trained on, and classes are checked on "
+                "held-out rows. Add those or, if the split is not this model's, pass --split-column ''."
+            )
+        outputs, *references = (each.take(unseen) for each in (outputs, *references))
+        original = None if original is None else original.take(unseen)
+        left_out = [
+            f"Left out, as the split marks them as trained on: {counted(int((~unseen).sum()), 'row')}."
+        ]
     found = detect(outputs, rule=settings.detection, kappa=settings.kappa)
     chosen, named = choose_forgotten(outputs, forgotten, found, original)
-    warnings = detection_warnings(outputs, chosen, found, original)
+    warnings = left_out + detection_warnings(outputs, chosen, found, original)
     common = {
         "provenance": provenance,
         "rows": len(outputs),

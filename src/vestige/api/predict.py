@@ -5,11 +5,13 @@ from typing import Any
 
 from vestige.data.loading import locate_dataset
 from vestige.data.rows import Inputs
+from vestige.errors import InputError
 from vestige.evidence.outputs import Outputs
 from vestige.evidence.writing import check_suffix
 from vestige.files import PathLike, check_targets
 from vestige.models.opening import is_url, open_model
 from vestige.models.options import ModelOptions
+from vestige.readers.layout.roles import unnamed_people
 
 
 def predict(
@@ -47,6 +49,10 @@ def predict(
             options["replies"] = unfinished = Path(f"{out}.unfinished.csv")
     opened = open_model(model, ModelOptions(**options))
     rows = opened.rows(data)
+    if rows.groups is None and rows.marked("forget").any() and opened.options.group_column is None:
+        columns = [] if rows.table is None else rows.table.columns
+        if people := unnamed_people(column for column in columns if column.name in rows.id_columns):
+            raise InputError(f"{rows.source}: {people}")
     evidence = opened.evidence(rows, rows.part(part), features=features)
     if out is not None:
         evidence.save(out)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from vestige.errors import InputError, unknown_name
 from vestige.evidence.classes import Classes
+from vestige.evidence.rows import PART_OF, PARTS
 from vestige.stats.arrays import Floats, Ints, Mask, Texts
 from vestige.tables.columns import Column, Table
 from vestige.tables.messages import Places, some
@@ -18,16 +19,6 @@ from vestige.tables.names import Array, as_texts, text_array, whole_numbers
 Inputs = Any
 """One example a row, in whatever container the user holds and the model takes: see `take`."""
 
-# What people call each part. Only the first three were trained on.
-PARTS = {
-    "train": ("train", "training"),
-    "retain": ("retain",),
-    "forget": ("forget",),
-    "test": ("test", "testing", "holdout"),
-    "val": ("val", "valid", "validation", "dev", "eval"),
-    "calibration": ("calibration",),
-}
-PART_OF = {word: part for part, words in PARTS.items() for word in words}
 INDEX_HEADERS = ("", "unnamed: 0", "index")
 
 

@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from vestige.data.conversations import HEADERS, conversations_in, has_turns, prompt_columns
-from vestige.data.rows import INDEX_HEADERS, PART_OF, Inputs, Rows, Schema, as_split, factorize
+from vestige.data.rows import INDEX_HEADERS, Inputs, Rows, Schema, as_split, factorize
 from vestige.errors import InputError, unknown_name
+from vestige.evidence.rows import PART_OF
 from vestige.readers.headers import is_person, role_rank
 from vestige.stats.arrays import Floats, Texts
 from vestige.tables.columns import Column, Table
@@ -44,7 +45,8 @@ def rows_of_table(table: Table, schema: Schema, source: str, x: Inputs = None) -
         inputs = [_column(table, name) for name in schema.text or schema.features]
         label = _label_column(table, schema.label, inputs) if schema.labels else None
         free = [column for column in table.columns if column not in (label, *inputs)]
-        groups = _named(free, ("group", "groups")) if schema.group is None else [_column(table, schema.group)]
+        groups = _named(free, ("group", "groups")) if schema.group is None else []
+        groups += [_column(table, schema.group)] if schema.group else []
         splits = _named(free, ("split",)) or [column for column in free if _holds_parts(column)]
         keys = [c for c in free if _ID_HEADER.fullmatch(c.name)] + _named(free, INDEX_HEADERS)
         people = [column for column in free if column in keys or is_person(column.name)]

@@ -11,6 +11,16 @@ from vestige.tables.messages import Places, some
 from vestige.tables.names import MISSING, Array, as_texts, text_array
 
 ROLES = ("retain", "forget", "test", "calibration")
+# What people call each part. Only the first three were trained on.
+PARTS = {
+    "train": ("train", "training"),
+    "retain": ("retain",),
+    "forget": ("forget",),
+    "test": ("test", "testing", "holdout"),
+    "val": ("val", "valid", "validation", "dev", "eval"),
+    "calibration": ("calibration",),
+}
+PART_OF = {word: part for part, words in PARTS.items() for word in words}
 _PEOPLE = ("Na", "Nan", "Null")  # names, though they spell a missing value
 _FLOATED = re.compile(r"-?[0-9]+[.,]0")  # an integer that passed through a column of floats
 
@@ -51,19 +61,20 @@ def checked_ids(stored: Array, rows: int, places: Places) -> Texts:
 
 
 def checked_split(stored: Array, rows: int, places: Places, warnings: list[str]) -> Texts | None:
-    """The rows' roles. A split that marks nothing as forgotten, such as train and val, is no such thing."""
+    """The rows' roles. Rows marked val are the test rows if no others are. A split into folds is none."""
     values, indices = np.unique(as_texts(one_per_row(stored, "split values", rows)), return_inverse=True)
-    roles = np.strings.lower(values)
-    unknown = ~np.isin(roles, ROLES)
-    if not unknown.any():
-        split: Texts = roles[indices]
-        return split
-    if "forget" not in roles:
-        warnings.append(f"The split ({some(values.tolist())}) marks no rows as forget, so it was ignored.")
+    parts = [PART_OF.get(value.lower(), "") for value in values.tolist()]
+    if "" not in parts:
+        renamed = {"train": "retain", "val": "calibration" if "test" in parts else "test"}
+        return text_array([renamed.get(part, part) for part in parts])[indices]
+    if {"train", "retain", "forget"}.isdisjoint(parts):
+        warnings.append(
+            f"The split ({some(values.tolist())}) marks no rows as trained on, so it was ignored."
+        )
         return None
-    row = unknown[indices].argmax()
+    row = (np.array(parts) == "")[indices].argmax()
     raise InputError(
-        f"{places(row)}: the split is {some([values[indices[row]]])}, not one of {', '.join(ROLES)}."
+        f"{places(row)}: the split is {some([values[indices[row]]])}, not one of {', '.join(PARTS)}."
     )
 
 

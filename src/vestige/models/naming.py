@@ -135,9 +135,10 @@ def as_losses(estimates: Array, rows: Rows, chosen: Ints) -> Losses:
 
 def with_keys(evidence: SameKind, rows: Rows, chosen: Ints) -> SameKind:
     """With the ids, roles and groups that these rows have."""
-    given = RowKeys(
-        *(None if each is None else each[chosen] for each in (rows.ids, rows.roles(), rows.groups))
-    )
+    roles = rows.roles()
+    if roles is None and rows.marked("train")[chosen].any():  # an audit must know which rows to leave out
+        roles = rows.split
+    given = RowKeys(*(None if each is None else each[chosen] for each in (rows.ids, roles, rows.groups)))
     keys = given.checked(len(chosen), Places(numbers=chosen + 1), [])
     return replace(evidence, ids=keys.ids, split=keys.split, groups=keys.groups)
 

@@ -17,6 +17,7 @@ from vestige.files import PathLike
 from vestige.readers import label_table
 from vestige.readers.assembly import assemble, renamed, with_labels
 from vestige.readers.label_table import Labels
+from vestige.readers.layout import roles
 from vestige.readers.layout.arrange import arrange
 from vestige.readers.layout.losses import find_losses
 from vestige.readers.options import Options, Reading, checked_options
@@ -61,8 +62,8 @@ def read_outputs(source: object, *, labels: object = None, **reading: Unpack[Rea
 
 
 def read_class_outputs(source: object, *, labels: object = None, **reading: Unpack[Reading]) -> Outputs:
-    """As `read_outputs`, for work that losses cannot serve."""
-    options = replace(checked_options(**reading), required=_ABOUT_ONE_FILE)
+    """As `read_outputs`, for work that losses cannot serve and that counts no people."""
+    options = replace(checked_options(**reading), required=_ABOUT_ONE_FILE - {"group_column"})
     if isinstance(read := _read(source, labels, options, losses_likely=False), Losses):
         raise InputError(
             f"{read.source.name}: holds one loss a row, or a regressor's predictions, which serve only to "
@@ -126,7 +127,7 @@ def _read(
 ) -> Outputs | Losses:
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else unnamed
     labels_name = os.fspath(labels) if isinstance(labels, str | os.PathLike) else "labels"
-    apart = None
+    apart = people = None
     if labels is not None:
         with blaming(labels_name):
             apart, options = label_table.read_labels(labels, options)
@@ -135,13 +136,18 @@ def _read(
             read = renamed(source, options) if isinstance(source, Outputs) else source
     else:
         with blaming(name):
-            read, apart = _from_source(source, name, options, apart, losses_likely, known)
-    if apart is None:
+            read, apart, people = _from_source(source, name, options, apart, losses_likely, known)
+    if apart is not None:
+        if isinstance(read, Losses):
+            raise InputError(f"{read.source.name}: holds losses, which need no labels. Leave out --labels.")
+        with blaming(f"{labels_name} (for {read.source.name})"):
+            read = label_table.join(read, apart, Path(labels_name).name, options)
+        people = people or roles.unnamed_people(apart.others)
+    if people is None or read.groups is not None or options.group_column is not None:
         return read
-    if isinstance(read, Losses):
-        raise InputError(f"{read.source.name}: holds losses, which need no labels. Leave out --labels.")
-    with blaming(f"{labels_name} (for {read.source.name})"):
-        return label_table.join(read, apart, Path(labels_name).name, options)
+    if "group_column" in options.required and read.split is not None and "forget" in read.split:
+        raise InputError(f"{name}: {people}")
+    return replace(read, warnings=(*read.warnings, people))
 
 
 def _from_source(
@@ -151,29 +157,32 @@ def _from_source(
     apart: Labels | None,
     losses_likely: bool | None,
     known: Sequence[str],
-) -> tuple[Outputs | Losses, Labels | None]:
-    """Also matches the labels that came `apart` to the table, which is too large to keep."""
+) -> tuple[Outputs | Losses, Labels | None, str | None]:
+    """Also matches the labels that came `apart`, and looks for people, as the table is too large to keep."""
     loaded, logged = load_source(source, options), None
     has_no_flags = options == Options(required=options.required)
     if has_no_flags and (
         saved := read_saved(loaded.content, Source(name, loaded.sha256, loaded.description))
     ):
-        return saved, apart
+        return saved, apart, None
     refuse_other_logs(loaded.content)
     if isinstance(loaded.content, Mapping) and is_log(loaded.content):
         loaded.content, logged = read_log(loaded.content)
         options = replace(options, losses=True)
     table, recital = without_recital(source_table(loaded, options))
     origin = Source(name, table.sha256, table.description)
+    free = roles.without(table.columns, roles.flagged_roles(table, options).values())
     if (losses := find_losses(table, origin, options, likely=losses_likely)) is not None:
-        return replace(losses, logged=logged, recital=recital), apart
+        return replace(losses, logged=logged, recital=recital), apart, roles.unnamed_people(free)
     if apart is not None:
         known = label_table.label_names(apart)
         if options.id_column is None:
             apart = label_table.by_index(label_table.by_shared_column(apart, table), table)
     parts = arrange(table, options, needs_labels=apart is None, known=known)
-    del loaded, table
+    classes = set(parts.headers)
+    people = roles.unnamed_people(column for column in free if column.name not in classes)
+    del loaded, table, free
     outputs = assemble(parts, options, origin, parts.labels if apart is None else apart.values)
     if parts.labels is not None:
         outputs = with_labels(outputs, parts.labels, parts.places, parts.label_origin, options)
-    return outputs, apart
+    return outputs, apart, people

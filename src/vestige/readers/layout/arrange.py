@@ -71,7 +71,6 @@ def arrange(table: Table, options: Options, *, needs_labels: bool, known: Sequen
     parts.label_origin = "" if label is None else f" from {roles.title(label, table)}"
     parts.saved_precision = None if record is None else "".join(map(str, record.stored[:1].tolist()))
     parts.notes += keys.notes(table, free)
-    parts.warnings += keys.warnings(free, options)
     if features:
         _add_features(features, parts)
     return parts

@@ -77,7 +77,7 @@ def find_losses(table: Table, source: Source, options: Options, *, likely: bool 
         *([f"scores {some(list(named), 12)}"] if named else []),
         *keys.notes(table, ignored),
     ]
-    warnings = [*table.warnings, *keys.warnings(ignored, options)]
+    warnings = [*table.warnings]
     rows = keys.stored().checked(len(values), table.places, warnings)
     source = replace(source, reading="; ".join(notes))
     targets, estimates = (None if c is None else _finite(c, table, used[0]) for c in (target, prediction))

@@ -51,20 +51,17 @@ class KeyColumns:
             notes.append(f"ignored {'' if table.headed else 'column '}{some([c.name for c in ignored])}")
         return notes
 
-    def warnings(self, ignored: list[Column], options: Options) -> list[str]:
-        """Rows of one person are not independent evidence, so an audit must be told of them."""
-        for column in ignored if self.groups is None and options.group_column is None else []:
-            is_named = is_person(column.name) or (is_id_name(column) and not _names_folds(column))
-            if (
-                is_named
-                and not (column.is_list or column.is_fractional)
-                and 1 < column.distinct < len(column)
-            ):
-                return [
-                    f"{some([column.name])} has {column.distinct:,} values in {len(column):,} rows. If it "
-                    "says whose row it is, name it with --group-column, or each row counts as one person."
-                ]
-        return []
+
+def unnamed_people(columns: Iterable[Column]) -> str | None:
+    """What to ask about a column that may say whose each row is, as one person's rows are not independent."""
+    for column in columns:
+        is_named = is_person(column.name) or (is_id_name(column) and not _names_folds(column))
+        if is_named and not (column.is_list or column.is_fractional) and 2 < column.distinct < len(column):
+            return (
+                f"{some([column.name])} has {column.distinct:,} values in {len(column):,} rows. If it says "
+                "whose row it is, name it with --group-column. With --group-column '', each row is a person."
+            )
+    return None
 
 
 def find_keys(named: list[Column], chosen: dict[Role, Column | None]) -> KeyColumns:
