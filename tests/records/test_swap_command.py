@@ -59,7 +59,7 @@ def test_a_plan_gives_its_splits_to_bare_outputs(cli, tmp_path):
     with (tmp_path / "first.csv").open("a") as file:
         file.write(f"{world.split.forget[0]},retain\n")
     done = cli("swap", "score", *paths, "--plan", tmp_path)
-    assert (done.status, "occurs twice, as 'forget' and as 'retain'" in done.err) == (2, True)
+    assert (done.status, "line 1102 have the same id" in done.err) == (2, True)
 
 
 def test_two_models_that_followed_the_same_half_of_a_plan_are_not_cleared(cli, tmp_path):
@@ -112,7 +112,7 @@ def test_sensitivity_file(cli, tmp_path):
     )
     for text, cause in [
         ("id,weight\nr0,1\n", "lack"),
-        ("id,weight\nr0,x\n", "no number"),
+        ("id,weight\nr0,x\n", "not a number"),
         ("a,b\n", "columns"),
     ]:
         weights.write_text(text)

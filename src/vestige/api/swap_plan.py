@@ -6,11 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from vestige.audits.records.limits import LEAST_UNITS
-from vestige.audits.records.swap.plan_files import Roster, plan_files, read_request, read_roster, write_plan
+from vestige.audits.records.swap.plan_files import Roster, plan_files, read_roster, write_plan
 from vestige.audits.records.swap.splits import ALPHA, Owners
+from vestige.data.ids import Keys, Listed, canonical, read_list
 from vestige.errors import InputError
 from vestige.files import PathLike, check_targets
 from vestige.report.text import printable
+from vestige.stats.arrays import Mask
+from vestige.tables.messages import some
 
 _MOST_ROWS = 10**8
 
@@ -43,7 +46,7 @@ def swap_plan(
     rows: int | None = None,
     groups: PathLike | None = None,
     group_column: str | None = None,
-    within: PathLike | None = None,
+    within: Listed | None = None,
     alpha: float = ALPHA,
     calibration: float = 0.0,
     seed: int = 0,
@@ -53,22 +56,33 @@ def swap_plan(
     Args:
         rows: How many rows the data has.
         groups: Or a file that says whose each row is: one group a line, or a table with `group_column`.
-        within: A file with a request's people, or else its ids. Half are forgotten, in place of `alpha`.
+        within: A request's people or ids, or a file of them. Half are forgotten, in place of `alpha`.
         alpha: The share of the training rows that is forgotten.
         calibration: The share of the rows to keep from both models, for fitting attacks.
         seed: Another seed gives another pair.
     """
     check_targets(files := plan_files(out), [groups, within])
     roster = _roster(rows, groups, group_column)
-    owners = Owners(len(roster.ids), roster.groups, None if within is None else read_request(within, roster))
+    owners = Owners(len(roster.ids), roster.groups, None if within is None else _requested(within, roster))
     split = owners.draw(alpha, calibration, seed)
     write_plan(owners.rows_of(split), roster, out)
     warnings = []
     if len(split.forget) < LEAST_UNITS:
-        unit, step = "rows" if groups is None else "people", "Add" if within else "Raise --alpha, or add"
+        unit, step = (
+            "rows" if groups is None else "people",
+            "Raise --alpha, or add" if within is None else "Add",
+        )
         warnings.append(f"a verdict seldom comes from fewer than {LEAST_UNITS} forget {unit}. {step} pairs.")
     counts = {part: len(members) for part, members in vars(split).items()}
     return Plan(files, counts, len(roster.ids), groups is not None, warnings)
+
+
+def _requested(within: Listed, roster: Roster) -> Mask:
+    people = None if roster.groups is None else Keys("people", roster.heading, roster.groups)
+    listed, keys = read_list(within, [people or Keys("records", None, roster.ids)])
+    if unknown := [each for each in listed if canonical(each) not in keys.known]:
+        raise InputError(f"--within lists {some(unknown)}, which the data does not have.")
+    return keys.rows_of(listed)
 
 
 def _roster(rows: int | None, groups: PathLike | None, group_column: str | None) -> Roster:

@@ -15,35 +15,37 @@ from vestige.audits.records.limits import check_tolerance
 from vestige.audits.records.scores import AnyOutputs
 from vestige.audits.records.swap.pairs import check_weights
 from vestige.audits.records.swap.splits import ALPHA, Owners, Split
-from vestige.data.rows import as_numpy, take
+from vestige.data.rows import Inputs, as_numpy, count, take
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses, Source
 from vestige.evidence.rows import checked_keys
 from vestige.readers.reading import read_outputs
 from vestige.stats.arrays import Ints, Mask
 from vestige.tables.messages import Places
+from vestige.tables.names import Array
 from vestige.unlearning.outcome import Outcome
 
-Rows = tuple[Any, Any]  # inputs and labels
-Predict = Callable[[Any, Any], Any]
-Loss = Callable[[Any, Any, Any], Any]
+Model = Any  # whatever the user's functions make and take
+Rows = tuple[Inputs, Inputs]  # inputs and labels
+Predict = Callable[[Model, Inputs], object]
+Loss = Callable[[Model, Inputs, Inputs], object]
 
 
 def swap_test(
-    train: Callable[[Any, Any], Any],
-    unlearn: Callable[[Any, Rows, Rows], Any],
+    train: Callable[[Inputs, Inputs], Model],
+    unlearn: Callable[[Model, Rows, Rows], Model],
     data: Rows,
     *,
     predict: Predict | None = None,
     alpha: float = ALPHA,
     pairs: int = 1,
     calibration: float = 0.0,
-    sensitivity: Any = None,
+    sensitivity: Inputs = None,
     shadow_models: int = 0,
     tolerance: float | None = None,
     seed: int = 0,
-    groups: Any = None,
-    within: Any = None,
+    groups: Inputs = None,
+    within: Inputs = None,
     loss: Loss | None = None,
 ) -> Swap:
     """Measure the Unlearning Quality of `unlearn`. Each pair trains and unlearns twice.
@@ -68,8 +70,7 @@ def swap_test(
             forgotten and half unseen, in place of `alpha`.
         loss: `loss(model, x, y)` returns one loss a row, or `Losses`, for a model of any other kind.
     """
-    x, _ = data = _checked(data)
-    size = x.shape[0] if hasattr(x, "shape") else len(x)
+    size = _checked_size(data)
     check_tolerance(tolerance)  # refuses a bad one before any training
     _check_function("train", train, "x", "y")
     _check_function("unlearn", unlearn, "model", "retain", "forget")
@@ -84,7 +85,7 @@ def swap_test(
     )
     owners = Owners(size, whose, None if within is None else _request(within, size))
 
-    def read(model: Any, split: Split, name: str) -> AnyOutputs:
+    def read(model: Model, split: Split, name: str) -> AnyOutputs:
         outputs = _outputs(model, predict, loss, data, name)
         if len(outputs) != size:
             raise InputError(f"{name}: gave {len(outputs)} values for {size} rows.")
@@ -98,7 +99,11 @@ def swap_test(
         # Read now: `unlearn` may change the model in place.
         before = read(model, split, f"the model that train returned ({name})")
         retain, forget = (_taken(data, rows) for rows in (split.retain, split.forget))
-        model = _model_in(unlearn(model, retain, forget), whole=predict is None and loss is None)
+        model = unlearn(model, retain, forget)
+        if isinstance(model, Outcome) and (
+            predict or loss
+        ):  # vestige.predict takes it whole, with its tokenizer
+            model = model.model
         return before, read(model, split, f"the model that unlearn returned ({name})")
 
     originals, unlearned, shadows = [], [], []
@@ -125,7 +130,7 @@ def swap_test(
     return result.model_copy(update={"provenance": provenance})
 
 
-def _checked(data: Rows) -> Rows:
+def _checked_size(data: Rows) -> int:
     if not isinstance(data, tuple | list) or len(data) != 2:
         raise InputError(
             f"data must be a pair (x, y) of inputs and labels, not {type(data).__name__}. For a Dataset, "
@@ -134,23 +139,20 @@ def _checked(data: Rows) -> Rows:
     x, y = data
     if not hasattr(x, "__getitem__") or getattr(x, "ndim", 1) == 0:
         raise InputError(f"x must be an array, tensor, data frame or list of rows, not {type(x).__name__}.")
-    rows = x.shape[0] if hasattr(x, "shape") else len(x)
-    if y is not None and as_numpy(y).shape != (rows,):
-        raise InputError(
-            f"y must hold one label for each of the {rows} rows, but its shape is {as_numpy(y).shape}."
-        )
-    return x, y
+    if y is not None:
+        _one_a_row("y", y, count(x))
+    return count(x)
 
 
 def _check_counts(pairs: int, seed: int, shadow_models: int) -> None:
-    for name, count, least in (("pairs", pairs, 1), ("seed", seed, 0), ("shadow_models", shadow_models, 0)):
-        if not isinstance(count, int | np.integer) or count < least:
-            raise InputError(f"{name} must be a whole number, at least {least}, not {count!r}.")
+    for name, value, least in (("pairs", pairs, 1), ("seed", seed, 0), ("shadow_models", shadow_models, 0)):
+        if not isinstance(value, int | np.integer) or value < least:
+            raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
     if shadow_models % 2 or shadow_models == 2:
         raise InputError(f"shadow_models must be 0, or even and at least 4, not {shadow_models}.")
 
 
-def _check_function(name: str, function: Any, *arguments: str) -> None:
+def _check_function(name: str, function: Callable[..., object], *arguments: str) -> None:
     """A wrong function would otherwise fail only after a model has been trained."""
     try:
         inspect.signature(function).bind(*arguments)
@@ -160,14 +162,8 @@ def _check_function(name: str, function: Any, *arguments: str) -> None:
         return
 
 
-def _model_in(returned: Any, *, whole: bool) -> Any:
-    """`vestige.predict` takes a result `whole`, as it also holds the model's tokenizer."""
-    return returned.model if isinstance(returned, Outcome) and not whole else returned
-
-
-def _weights(sensitivity: Any, rows: int) -> dict[str, float]:
-    weights = as_numpy(sensitivity)
-    if weights.shape != (rows,) or weights.dtype.kind not in "biuf":
+def _weights(sensitivity: Inputs, rows: int) -> dict[str, float]:
+    if (weights := _one_a_row("sensitivity", sensitivity, rows)).dtype.kind not in "biuf":
         raise InputError(f"sensitivity must hold one number for each of the {rows} rows.")
     ids = [str(row) for row in range(rows)]
     check_weights(weights.astype(np.float64), ids)
@@ -178,19 +174,19 @@ def _taken(data: Rows, rows: Ints) -> Rows:
     return take(data[0], rows), None if data[1] is None else take(data[1], rows)
 
 
-def _one_a_row(name: str, values: Any, size: int) -> Any:
+def _one_a_row(name: str, values: Inputs, size: int) -> Array:
     if (found := as_numpy(values)).shape != (size,):
         raise InputError(f"{name} must hold one value for each of the {size} rows, not {found.shape}.")
     return found
 
 
-def _request(within: Any, size: int) -> Mask:
+def _request(within: Inputs, size: int) -> Mask:
     if not np.isin(marks := _one_a_row("within", within, size), (0, 1)).all():
         raise InputError("within must be True or False for each row, as in within=table.region == 'north'.")
     return np.asarray(marks, dtype=np.bool_)
 
 
-def _outputs(model: Any, predict: Predict | None, loss: Loss | None, data: Rows, name: str) -> AnyOutputs:
+def _outputs(model: Model, predict: Predict | None, loss: Loss | None, data: Rows, name: str) -> AnyOutputs:
     if model is None:
         raise InputError(f"{name} is None. Return the model, even if it was changed in place.")
     try:

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from vestige.errors import InputError
+from vestige.plurals import counted
 from vestige.stats.arrays import row_blocks
 from vestige.tables.json_text import parse_json
 from vestige.tables.names import Array
@@ -179,14 +180,14 @@ def describe(precision: Precision, kind: Values, rows: int, classes: int) -> str
     decimals = precision.logit_decimals if precision.decimals is None else precision.decimals
     phrases = [precision.dtype]
     if decimals is not None:
-        phrases.append(f"{decimals} decimal{'' if decimals == 1 else 's'}")
+        phrases.append(counted(decimals, "decimal"))
     if precision.digits is not None:
-        phrases.append(f"{precision.digits} significant digit{'' if precision.digits == 1 else 's'}")
+        phrases.append(counted(precision.digits, "significant digit"))
     if precision.top_k is not None:
         phrases.append(f"top {precision.top_k}")
     if precision.zeros:
-        phrases.append(f"{precision.zeros:,} exact zero{'' if precision.zeros == 1 else 's'}")
-    return f"{rows:,} row{'' if rows == 1 else 's'} × {classes:,} classes of {kind} ({', '.join(phrases)})"
+        phrases.append(counted(precision.zeros, "exact zero"))
+    return f"{counted(rows, 'row')} × {classes:,} classes of {kind} ({', '.join(phrases)})"
 
 
 def limitation(precision: Precision, cells: int) -> str | None:

@@ -22,6 +22,10 @@ PARTS = {
 }
 PART_OF = {word: part for part, words in PARTS.items() for word in words}
 _PEOPLE = ("Na", "Nan", "Null")  # names, though they spell a missing value
+_IF_REPEATED = (
+    "Remove repeated rows, or choose another column with --id-column ('' for none). "
+    "If it says whose row it is, name it with --group-column."
+)
 _FLOATED = re.compile(r"-?[0-9]+[.,]0")  # an integer that passed through a column of floats
 
 
@@ -45,7 +49,7 @@ def checked_keys(stored: Array, what: str, rows: int, places: Places) -> Texts:
     return ids
 
 
-def checked_ids(stored: Array, rows: int, places: Places) -> Texts:
+def checked_ids(stored: Array, rows: int, places: Places, remedy: str = _IF_REPEATED) -> Texts:
     ids = checked_keys(stored, "id", rows, places)
     keys = stored.ravel() if stored.dtype.kind in "iu" else ids  # integers sort far faster
     order = np.argsort(keys, kind="stable")
@@ -53,9 +57,7 @@ def checked_ids(stored: Array, rows: int, places: Places) -> Texts:
     if repeats.size:
         first, second = order[repeats[0]], order[repeats[0] + 1]
         raise InputError(
-            f"{places(first)} and {places(second)} have the same id, {some([ids[first]])}. "
-            "Remove repeated rows, or choose another column with --id-column ('' for none). "
-            "If it says whose row it is, name it with --group-column."
+            f"{places(first)} and {places(second)} have the same id, {some([ids[first]])}. {remedy}"
         )
     return ids
 

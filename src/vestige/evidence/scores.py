@@ -11,35 +11,45 @@ from vestige.stats.arrays import Floats, log_softmax
 from vestige.tables.names import Array, positions
 
 
-def outputs_of(scores: Array, values: Values | None = "logits") -> Outputs:
-    """With numbered columns.
+def normalised(matrix: Array, kind: Values) -> tuple[Floats, Floats | None]:
+    """Log-probabilities, and each row's logsumexp if logarithms were given. A lone column becomes two."""
+    with np.errstate(divide="ignore"):
+        if matrix.shape[1] == 1:
+            positive = matrix[:, 0].astype(np.float64)
+            if kind == "logits":
+                return np.c_[-np.logaddexp(0, positive), -np.logaddexp(0, -positive)], None
+            positive = np.log(positive / SCALES[kind]) if kind in SCALES else positive
+            negative = np.where(positive < -1, np.log1p(-np.exp(positive)), np.log(-np.expm1(positive)))
+            return np.c_[negative, positive], None
+        if kind not in SCALES:
+            return log_softmax(matrix)
+        log_probs: Floats = matrix.astype(np.float64, order="C")
+        log_totals = np.log(np.einsum("ij->i", log_probs))
+        np.log(log_probs, out=log_probs)
+    log_probs -= log_totals[:, None]
+    return log_probs, None
 
-    One column is the second of two classes. `values` None: the model does not say.
-    """
+
+def outputs_of(scores: Array, values: Values | None = "logits") -> Outputs:
+    """With numbered columns. `values` is None where the model does not say what it gives."""
     if (bad := ~(scores < np.inf).all(axis=1)).any():
         raise InputError(f"the model gives NaN or +inf on {bad.sum():,} rows, from row {bad.argmax() + 1}.")
     kind = values or ("probabilities" if scores.min() >= 0 and scores.max() <= 1 else "logits")
-    precision, lone = measure(scores, kind), scores.shape[1] == 1
+    precision = measure(scores, kind)
     if kind in SCALES:
-        shares = scores.astype(np.float64) / SCALES[kind]
-        if shares.min() < 0 or shares.max() > 1 + SLACK:
+        if scores.min() < 0 or scores.max() > SCALES[kind] * (1 + (SLACK if scores.shape[1] > 1 else 0)):
             raise InputError(f"the model's scores lie outside 0 to {SCALES[kind]:g}, so they are no {kind}.")
-        shares = np.c_[1 - shares, shares] if lone else shares
-        if np.abs(shares.sum(axis=1) - 1).max() > SLACK:
-            if values is None or not shares.any(axis=1).all():
+        totals = scores.sum(axis=1, dtype=np.float64) / SCALES[kind]
+        if scores.shape[1] > 1 and np.abs(totals - 1).max() > SLACK:
+            if values is None or not totals.all():
                 raise InputError(
                     "the model's scores lie between 0 and 1, but do not sum to 1 in each row. Say what they "
                     "are with --values logits or probabilities."
                 )
             precision = replace(precision, rescaled=True)
-        with np.errstate(divide="ignore"):
-            log_probs, log_totals = np.log(shares) - np.log(shares.sum(axis=1, keepdims=True)), None
-    elif lone and kind == "log-probabilities":
-        log_probs, log_totals = np.c_[np.log(-np.expm1(scores.astype(np.float64))), scores], None
-    else:
-        log_probs, log_totals = log_softmax(np.c_[np.zeros_like(scores), scores] if lone else scores)
-        if lone or np.abs(log_totals).max() <= SLACK:
-            log_totals = None
+    log_probs, log_totals = normalised(scores, kind)
+    if log_totals is not None and np.abs(log_totals).max() <= SLACK:
+        log_totals = None
     # A row lists every class, however many are zero.
     precision = replace(precision, zeros=int(np.isneginf(log_probs).sum()), top_k=None)
     warnings = tuple(filter(None, [limitation(precision, log_probs.size)]))

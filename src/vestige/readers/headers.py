@@ -3,11 +3,21 @@
 import functools
 import itertools
 import re
-from typing import Literal
+from collections.abc import Callable
 
-from vestige.readers.options import Values
+from vestige.readers.options import Role, Values
 
-Role = Literal["id", "label", "split", "group"]
+
+@functools.lru_cache(1 << 17)
+def plainly(name: str) -> str:
+    """Lower-case words: trueLabel, true_label and TRUE-LABEL are all "true label"."""
+    return re.sub(r"[\s_.-]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).casefold().strip()
+
+
+def _named(pattern: str) -> Callable[[str], bool]:
+    compiled = re.compile(pattern)
+    return lambda name: bool(compiled.fullmatch(plainly(name)))
+
 
 _THING = r"(sample|example|image|img|row|record|item|instance|doc|document|file)"
 _CLASS = r"(labels?|class(es)?|category|targets?|y|digit)"
@@ -35,31 +45,34 @@ _RANKS = {role: [re.compile(pattern) for pattern in patterns] for role, patterns
 
 WEAKEST_LABEL = len(_ROLES["label"]) - 1
 
-_PREDICTED = re.compile(
+is_predicted_class = _named(
     rf"(y ?)?(preds?|predict(ed|ions?)?|hat|argmax|top ?1?|best|guess)( ?{_CLASS})?{_FORM}"
     rf"|{_CLASS} pred\w*"
 )
-_SUMMARY = re.compile(
+_LOSS = (
+    r"((avg|mean|(per )?(row|sample|example|record)|train|test|val|eval|ce|log) )?"
+    r"(loss|losses|nll|mse|mae|(squared|absolute|abs) error)"
+)
+is_loss = _named(_LOSS)
+# A figure about a row. A class can have such a name too.
+is_summary = _named(
     r"((max|top ?[0-9]*|rank ?[0-9]+|true|pred|predicted|prediction|label|target|best) ?(class )?)"
     r"(p|prob\w*|score|logit|conf\w*)|(p|prob\w*|score|logit) (max|sum|total|pred|predicted|top ?1?)"
     r"|conf|confidence|entropy|margin|loss|nll|uncertainty|(sample )?weight|(is )?correct|sum|total"
     r"|(\w+ )?(time|timestamp|latency|duration|elapsed)( \w+)?|(\w+ )?(ms|seconds)"
-    r"|epoch|step|seed|fold|batch|date|run|version"
+    rf"|epoch|step|seed|fold|batch|date|run|version|{_LOSS}"
 )
-_LOSS = re.compile(
-    r"((avg|mean|(per )?(row|sample|example|record)|train|test|val|eval|ce|log) )?"
-    r"(loss|losses|nll|mse|mae|(squared|absolute|abs) error)"
-)
-_PERSON = re.compile(
+is_person = _named(
     r"(.* )?(customer|cust|client|user|patient|subject|account|person|member|participant|author|speaker|owner"
     r"|household|tenant|employee|student|group)s? ?(ids?|uu?id|no|number|key|name|hash)?|e ?mail"
 )
-_RUN = re.compile(
-    r"\b(epoch|step|iter|iteration|round|checkpoint|ckpt|model|network|config|run|seed|repeat|trial|version"
-    r"|stage|phase|method|variant|experiment)\b"
+# It says which model gave a row.
+is_run = _named(
+    r".*\b(epoch|step|iter|iteration|round|checkpoint|ckpt|model|network|config|run|seed|repeat|trial|version"
+    r"|stage|phase|method|variant|experiment)\b.*"
 )
-_CLASS_LISTS = re.compile(r"class ?names|classes|id2label|class labels|(target|label) names|categories")
-_NOT_OUTPUTS = re.compile(
+is_class_list = _named(r"class ?names|classes|id2label|class labels|(target|label) names|categories")
+is_not_outputs = _named(
     r"(.* )?(embeddings?|embeds?|features?|hidden.*|weights?|inputs?.*|x|images?|bbox|mask)"
 )
 
@@ -87,12 +100,6 @@ _AFFIXES = [
 ]
 _FEATURE = re.compile(r"(features?)[ _.]?([0-9]{1,9})", re.IGNORECASE)
 _ONE_HOT = re.compile(r"(?:labels?|true|target|y[ _]?true|y|is|gt|class|one[ _]?hot)[ _.](.+)", re.IGNORECASE)
-
-
-@functools.lru_cache(1 << 17)
-def plainly(name: str) -> str:
-    """Lower-case words: trueLabel, true_label and TRUE-LABEL are all "true label"."""
-    return re.sub(r"[\s_.-]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).casefold().strip()
 
 
 def role_rank(role: Role, name: str) -> int | None:
@@ -130,37 +137,6 @@ def is_needed(name: str) -> bool:
     return (
         is_sure or values_rank(name) is not None or is_loss(name) or is_class_list(name) or name == "features"
     )
-
-
-def is_class_list(name: str) -> bool:
-    return bool(_CLASS_LISTS.fullmatch(plainly(name)))
-
-
-def is_run(name: str) -> bool:
-    """Whether the name is that of a column which says which model gave a row."""
-    return bool(_RUN.search(plainly(name)))
-
-
-def is_loss(name: str) -> bool:
-    return bool(_LOSS.fullmatch(plainly(name)))
-
-
-def is_person(name: str) -> bool:
-    """Whether the name is that of a column which says whose row it is."""
-    return bool(_PERSON.fullmatch(plainly(name)))
-
-
-def is_predicted_class(name: str) -> bool:
-    return bool(_PREDICTED.fullmatch(plainly(name)))
-
-
-def is_summary(name: str) -> bool:
-    """Whether the name is that of a figure about a row. A class can have such a name too."""
-    return bool(_SUMMARY.fullmatch(plainly(name))) or is_loss(name)
-
-
-def is_not_outputs(name: str) -> bool:
-    return bool(_NOT_OUTPUTS.fullmatch(plainly(name)))
 
 
 def values_rank(name: str) -> int | None:

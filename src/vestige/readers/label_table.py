@@ -49,8 +49,9 @@ def read_labels(source: object, options: Options) -> tuple[Labels, Options]:
     """The labels, and the options for the outputs: a column that the labels have need not be there too."""
     lenient = replace(options, columns=(), header=None, required=frozenset())
     table = source_table(load_source(source, lenient), lenient)
-    wanted = {key: getattr(options, key) for key in ("id_column", "split_column", "group_column")}
-    served = {key for key, name in wanted.items() if name and roles.named_column(table, name) is not None}
+    served = {
+        f"{role}_column" for role, name in options.roles.items() if name and roles.named_column(table, name)
+    }
     if len(table.columns) == 1:  # a position such as 1 was meant for the outputs
         lenient, served = Options(), set()
     found = find_labels(table, replace(lenient, required=frozenset({"label_column"})))
@@ -90,7 +91,7 @@ def find_labels(table: Table, options: Options) -> Labels:
 
 
 def _sole_labels(free: list[Column], table: Table, options: Options) -> Column:
-    if options.id_column == "":
+    if options.roles.get("id") == "":
         free = [column for column in free if headers.role_rank("id", column.name) is None] or free
     if len(free) == 1:
         return free[0]

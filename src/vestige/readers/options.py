@@ -4,9 +4,9 @@ import csv
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict, Unpack, get_args
+from typing import Literal, TypedDict, Unpack, get_args
 
 from vestige.errors import InputError, unknown_name
 from vestige.evidence.naming import listed_names
@@ -15,6 +15,8 @@ from vestige.tables.json_text import parse_json
 from vestige.tables.messages import blaming
 from vestige.tables.names import as_text
 from vestige.tables.opening import read_text
+
+Role = Literal["id", "label", "split", "group"]
 
 _RANGE = re.compile(r"([0-9]{1,6})\.\.([0-9]{1,6})")
 _KINDS: dict[str, Values] = {kind: kind for kind in get_args(Values)}
@@ -47,10 +49,7 @@ class Options:
     dropped: tuple[str, ...] = ()
     one_based: bool = False
     columns: tuple[str, ...] = ()
-    id_column: str | None = None
-    label_column: str | None = None
-    split_column: str | None = None
-    group_column: str | None = None
+    roles: Mapping[Role, str] = field(default_factory=dict)  # each one's column, or "" for none
     header: bool | None = None
     sheet: str | None = None
     # The settings above whose column or sheet must exist. One command line serves several files.
@@ -64,8 +63,7 @@ def checked_options(**reading: Unpack[Reading]) -> Options:
         raise unknown_name("--values", values, [*get_args(Values), "losses"])
     if (dropped := _one_or_many(reading.get("dropped"))) and class_names is None:
         raise InputError("--dropped needs the list of all classes too, such as --class-names 0..9.")
-    names = (reading.get(f"{role}_column") for role in ("id", "label", "split", "group"))
-    ids, label, split, group = (None if name is None else str(name) for name in names)
+    names = {role: reading.get(f"{role}_column") for role in get_args(Role)}
     return Options(
         values=_KINDS.get(kind),
         losses=kind in ("loss", "losses"),
@@ -73,10 +71,7 @@ def checked_options(**reading: Unpack[Reading]) -> Options:
         dropped=dropped,
         one_based=reading.get("one_based", False),
         columns=_split_names(reading.get("columns")),
-        id_column=ids,
-        label_column=label,
-        split_column=split,
-        group_column=group,
+        roles={role: str(name) for role, name in names.items() if name is not None},
         header=reading.get("header"),
         sheet=reading.get("sheet"),
     )

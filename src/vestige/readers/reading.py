@@ -91,13 +91,15 @@ def read_column(
 ) -> Array:
     """A table's column in the order of `to`, which was read from `source`. It is joined as labels are."""
     options = checked_options(**reading)
-    own = Options(label_column=name, id_column=options.id_column)
+    own = Options(
+        roles={"label": name, **{role: column for role, column in options.roles.items() if role == "id"}}
+    )
     with blaming(os.fspath(path)):
         table = source_table(load_source(path, own), own)
         if table.named(name) is None:
             raise unknown_name("column", name, [column.name for column in table.columns])
         column = label_table.find_labels(table, own)
-        if options.id_column is None:
+        if "id" not in options.roles:
             column = label_table.by_shared_column(column, source_table(load_source(source, options), options))
         column, _ = label_table.in_order_of(column, to, header=False)
         # Wrong labels show in the accuracy. A column in the wrong order would just pass.
@@ -143,7 +145,7 @@ def _read(
         with blaming(f"{labels_name} (for {read.source.name})"):
             read = label_table.join(read, apart, Path(labels_name).name, options)
         people = people or roles.unnamed_people(apart.others)
-    if people is None or read.groups is not None or options.group_column is not None:
+    if people is None or read.groups is not None or "group" in options.roles:
         return read
     if "group_column" in options.required and read.split is not None and "forget" in read.split:
         raise InputError(f"{name}: {people}")
@@ -176,7 +178,7 @@ def _from_source(
         return replace(losses, logged=logged, recital=recital), apart, roles.unnamed_people(free)
     if apart is not None:
         known = label_table.label_names(apart)
-        if options.id_column is None:
+        if "id" not in options.roles:
             apart = label_table.by_index(label_table.by_shared_column(apart, table), table)
     parts = arrange(table, options, needs_labels=apart is None, known=known)
     classes = set(parts.headers)

@@ -62,19 +62,9 @@ def _hints(options: Options) -> Hints:
         headers.is_heading,
         headers.is_known,
         is_vector=lambda name: headers.values_rank(name) is not None,
-        is_needed=lambda name: headers.is_needed(name) or name in _flagged(options),
+        is_needed=lambda name: headers.is_needed(name) or name in (*options.columns, *options.roles.values()),
         take_class_names=_take_class_names,
     )
-
-
-def _flagged(options: Options) -> list[str | None]:
-    return [
-        *options.columns,
-        options.id_column,
-        options.label_column,
-        options.split_column,
-        options.group_column,
-    ]
 
 
 def _as_list(column: Column, places: Places) -> Column:
@@ -93,7 +83,7 @@ def _unstacked(column: Column, options: Options) -> list[Column]:
     matrix = column.numbers
     if matrix is None or matrix.ndim != 2 or not matrix.size or column.keys is not None:
         return [column]
-    if any(flag and flag.isdigit() for flag in _flagged(options)) or _has_whole_edge(matrix):
+    if any(map(str.isdigit, (*options.columns, *options.roles.values()))) or _has_whole_edge(matrix):
         check_table(*matrix.shape)
         return [Column(str(index + 1), each, dtype=column.dtype) for index, each in enumerate(matrix.T)]
     return [column]

@@ -6,10 +6,10 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.evidence.precision import SCALES, Precision, Values, count_zeros, measure, storage, with_record
+from vestige.evidence.scores import normalised
 from vestige.readers.kinds import RowSummary, tell_kind, tell_single_kind
 from vestige.readers.parts import Parts
-from vestige.stats.arrays import Floats, log_softmax, row_blocks
-from vestige.tables.names import Array
+from vestige.stats.arrays import Floats, row_blocks
 
 _EPSILON = {"bfloat16": 2.0**-7, "float16": 2.0**-10, "float32": 2.0**-23}
 
@@ -61,7 +61,7 @@ def _from_columns(parts: Parts, asked: Values | None) -> Normalised:
     zero = 0.0 if kind in SCALES else -np.inf
     if (empty := summary.highest == zero).any():
         raise InputError(f"{parts.places(empty.argmax())} gives every class a probability of zero.")
-    log_probs, log_totals = (_log_shares(matrix), None) if kind in SCALES else log_softmax(matrix)
+    log_probs, log_totals = normalised(matrix, kind)
     if log_totals is not None and log_totals.max() <= summary.log_slack:
         may_fall_short = parts.listed or asked == "log-probabilities"
         if may_fall_short or log_totals.min() >= -summary.log_slack:
@@ -91,27 +91,10 @@ def _summarise(parts: Parts) -> RowSummary:
     return RowSummary(lowest, highest, totals, matrix.shape[1], storage(matrix)[1], partial)
 
 
-def _log_shares(probabilities: Array) -> Floats:
-    log_probs: Floats = probabilities.astype(np.float64, order="C")
-    with np.errstate(divide="ignore"):
-        log_totals = np.log(np.einsum("ij->i", log_probs))
-        np.log(log_probs, out=log_probs)
-    log_probs -= log_totals[:, None]
-    return log_probs
-
-
 def _from_one_column(parts: Parts, asked: Values | None) -> Normalised:
-    positive = parts.matrix[:, 0].astype(np.float64)
-    _refuse_non_finite(parts, positive)
+    _refuse_non_finite(parts, parts.matrix[:, 0])
     kind = tell_single_kind(parts, asked)
-    with np.errstate(divide="ignore"):
-        if kind == "logits":
-            pair = -np.logaddexp(0, positive), -np.logaddexp(0, -positive)
-        elif kind == "log-probabilities":
-            pair = np.log(-np.expm1(positive)), positive
-        else:
-            pair = np.log1p(-positive / SCALES[kind]), np.log(positive / SCALES[kind])
-    log_probs = np.column_stack(pair)
+    log_probs, _ = normalised(parts.matrix, kind)
     precision = replace(measure(parts.matrix, kind), zeros=int(np.isneginf(log_probs).sum()), top_k=None)
     return Normalised(log_probs, None, kind, precision)
 

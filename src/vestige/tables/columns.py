@@ -8,7 +8,7 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.stats.arrays import Texts
-from vestige.tables.messages import Places
+from vestige.tables.messages import Places, some
 from vestige.tables.names import Array, as_texts, locate
 
 
@@ -106,6 +106,22 @@ class Table:
         """The column of this name. Letter case and spacing may differ."""
         (index,) = locate([name], [column.name for column in self.columns])
         return None if index is None else self.columns[index]
+
+    def numbers_in(self, column: Column, like: Column, if_missing: str = "") -> Array:
+        """The column's numbers. It must be as long as `like`, and have one in every cell."""
+        if len(column) != len(like):
+            raise InputError(
+                f"{column.name!r} has {len(column):,} values, but {like.name!r} has {len(like):,}."
+            )
+        if column.numbers is not None and (column.is_list or not np.isnan(column.numbers).any()):
+            return column.numbers
+        row = 0 if column.numbers is None else int(np.isnan(column.numbers).argmax())
+        cell = str(column.texts[row]) if len(column) else ""
+        is_missing = cell.casefold() in ("", "nan")
+        fault = (
+            f"the value is missing or NaN.{if_missing}" if is_missing else f"{some([cell])} is not a number."
+        )
+        raise InputError(f"{self.places(row)}, column {some([column.name])}: {fault}")
 
 
 def text_column(name: str, texts: Array) -> Column:

@@ -10,7 +10,6 @@ from typing import IO, Any
 import numpy as np
 
 from vestige.errors import InputError, VestigeError, require_extra
-from vestige.tables.json_text import parse_json
 from vestige.tables.limits import check_bytes, check_table
 from vestige.tables.messages import decoding
 from vestige.tables.names import Array
@@ -79,14 +78,9 @@ def read_safetensors(file: IO[bytes], pass_over: PassOver) -> dict[str, Array]:
     import safetensors
 
     with decoding("safetensors"):
-        metadata = parse_json(file.read(int.from_bytes(file.read(8), "little")).decode()).get("__metadata__")
-        file.seek(0)
         # The library's NumPy loader fails on bfloat16, so this takes its raw buffers.
         raw = dict(safetensors.deserialize(file.read()))
-        arrays = _readable(sorted(raw), lambda key: _from_buffer(key, **raw[key]), pass_over)
-        if metadata and "class_names" in metadata:
-            arrays["class_names"] = parse_json(metadata["class_names"])
-    return arrays
+        return _readable(sorted(raw), lambda key: _from_buffer(key, **raw[key]), pass_over)
 
 
 def _from_buffer(name: str, dtype: str, shape: list[int], data: bytes) -> Array:

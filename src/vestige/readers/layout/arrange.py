@@ -20,7 +20,7 @@ from vestige.readers.options import Options
 from vestige.readers.parts import Parts
 from vestige.tables.columns import Column, Table
 from vestige.tables.messages import NAME_THE_COLUMNS, some
-from vestige.tables.names import locate, positions
+from vestige.tables.names import Array, locate, positions
 
 
 def arrange(table: Table, options: Options, *, needs_labels: bool, known: Sequence[str] = ()) -> Parts:
@@ -55,11 +55,9 @@ def arrange(table: Table, options: Options, *, needs_labels: bool, known: Sequen
     free = without(rest, [*scores.columns, *scores.copies])
 
     parts = _with_class_names(_parts(scores, table), table, options)
-    first = table.columns[0]
-    is_spare = "id" not in chosen and keys.ids is None and first in free and not first.is_fractional
-    # An id has no repeats, in more rows than class names or indices could fill.
-    if is_spare and first.is_unique and len(first) == len(parts.matrix) > parts.matrix.shape[1] + 1:
-        keys.ids = free.pop(0)
+    # An id has no repeats in more rows than class names or indices could fill.
+    if "id" not in chosen and len(parts.matrix) > parts.matrix.shape[1] + 1:
+        keys.take_first_as_ids(table, free, len(parts.matrix))
     if not needs_labels or "label" in chosen:
         label = chosen.get("label") if needs_labels else None
     elif one_hot and not labels:
@@ -78,9 +76,7 @@ def arrange(table: Table, options: Options, *, needs_labels: bool, known: Sequen
 
 def _parts(scores: ClassColumns, table: Table) -> Parts:
     columns, first = scores.columns, scores.columns[0]
-    for column in columns:
-        _check_numbers(column, table, alone=len(columns) == 1, rows=first)
-    arrays = [np.asarray(column.numbers) for column in columns]
+    arrays = [_numbers(column, table, alone=len(columns) == 1, rows=first) for column in columns]
     matrix = arrays[0] if first.is_list else np.stack(arrays).T
     classes = first.keys or (None if scores.classes is None else checked_names(scores.classes))
     parts = Parts(matrix, scores.declared, classes, first.ordered, first.listed, dtype=first.dtype)
@@ -100,23 +96,15 @@ def _span(columns: list[Column]) -> str:
     return some([columns[0].name]) + (f" to {some([columns[-1].name])}" if len(columns) > 1 else "")
 
 
-def _check_numbers(column: Column, table: Table, *, alone: bool, rows: Column) -> None:
+def _numbers(column: Column, table: Table, *, alone: bool, rows: Column) -> Array:
     if column.fault is not None:
         raise InputError(column.fault)
     if column.is_list and not alone:
         raise InputError(f"{column.name!r} holds lists, so it must be the only one in --columns.")
-    if len(column) != len(rows):
-        raise InputError(f"{column.name!r} has {len(column):,} values, but {rows.name!r} has {len(rows):,}.")
     if column.numbers is not None and column.numbers.ndim > 2:
         raise InputError(f"the outputs have shape {column.numbers.shape}; (rows, classes) is needed.")
-    if column.numbers is None or (column.spelling is not None and np.isnan(column.numbers).any()):
-        row = 0 if column.numbers is None else int(np.isnan(column.numbers).argmax())
-        cell = str(column.stored[row] if column.is_list else column.texts[row]) if len(column) else ""
-        is_missing = cell.casefold() in ("", "nan")
-        fault = "the value is missing or NaN" if is_missing else f"{some([cell])} is not a number"
-        is_empty = not alone and column.numbers is not None and np.isnan(column.numbers).all()
-        remedy = f" So is the whole column. {NAME_THE_COLUMNS}" if is_missing and is_empty else ""
-        raise InputError(f"{table.places(row)}, column {some([column.name])}: {fault}.{remedy}")
+    is_empty = not alone and column.numbers is not None and np.isnan(column.numbers).all()
+    return table.numbers_in(column, rows, f" So is the whole column. {NAME_THE_COLUMNS}" if is_empty else "")
 
 
 def _with_class_names(parts: Parts, table: Table, options: Options) -> Parts:

@@ -8,6 +8,7 @@ import numpy as np
 from vestige.errors import InputError, unknown_name
 from vestige.evidence.outputs import Losses, Source
 from vestige.evidence.writing import LOSSES_FORMAT, SCORE_PREFIX
+from vestige.plurals import counted
 from vestige.readers import headers
 from vestige.readers.layout import roles
 from vestige.readers.layout.refusals import refuse_pooled
@@ -59,24 +60,14 @@ def find_losses(table: Table, source: Source, options: Options, *, likely: bool 
         )
     else:
         return None
-    ignored, first = without(free, used), table.columns[0]
-    if (
-        keys.ids is None
-        and "id" not in chosen
-        and first in ignored
-        and not first.is_fractional
-        and first.is_unique
-    ):
-        keys.ids = ignored.pop(0)
+    ignored = without(free, used)
+    if "id" not in chosen:
+        keys.take_first_as_ids(table, ignored, len(values))
     refuse_pooled(ignored, keys, target, len(values))
     named = {c.name[len(SCORE_PREFIX) :]: _finite(c, table, used[0]) for c in without(scores, [loss])}
-    size = f"{source.reading}, {len(values):,} row{'' if len(values) == 1 else 's'} of losses"
-    notes = [
-        size,
-        origin,
-        *([f"scores {some(list(named), 12)}"] if named else []),
-        *keys.notes(table, ignored),
-    ]
+    notes = [f"{source.reading}, {counted(len(values), 'row')} of losses", origin]
+    notes += [f"scores {some(list(named), 12)}"] if named else []
+    notes += keys.notes(table, ignored)
     warnings = [*table.warnings]
     rows = keys.stored().checked(len(values), table.places, warnings)
     source = replace(source, reading="; ".join(notes))
@@ -183,14 +174,12 @@ def _are_amounts(target: Column, prediction: Column) -> bool:
 def _finite(column: Column, table: Table, like: Column) -> Floats:
     if column.is_list:
         raise InputError(f"{column.name!r} holds lists, but one number a row is needed.")
-    if len(column) != len(like) or len(column) == 0:
+    if len(column) == 0:
+        raise InputError(f"{column.name!r} has 0 values.")
+    values = table.numbers_in(column, like).astype(np.float64)
+    if np.isinf(values).any():
+        row = np.isinf(values).argmax()
         raise InputError(
-            f"{column.name!r} has {len(column):,} values"
-            + (f", but {like.name!r} has {len(like):,}." if len(like) else ".")
+            f"{table.places(row)}, column {column.name!r}: '{values[row]}' is not a finite number."
         )
-    values = np.full(len(column), np.nan) if column.numbers is None else column.numbers.astype(np.float64)
-    if not (finite := np.isfinite(values)).all():
-        cell = str(column.texts[finite.argmin()])
-        fault = f"{some([cell])} is not a finite number" if cell else "the value is missing or NaN"
-        raise InputError(f"{table.places(finite.argmin())}, column {some([column.name])}: {fault}.")
     return values

@@ -11,14 +11,13 @@ from vestige.evidence.labels import from_one_hot
 from vestige.evidence.rows import RowKeys
 from vestige.readers.headers import (
     WEAKEST_LABEL,
-    Role,
     feature_number,
     is_index,
     is_person,
     one_hot_class,
     role_rank,
 )
-from vestige.readers.options import Options
+from vestige.readers.options import Options, Role
 from vestige.stats.arrays import Ints
 from vestige.tables.columns import Column, Table, text_column
 from vestige.tables.messages import some
@@ -43,6 +42,13 @@ class KeyColumns:
 
     def stored(self) -> RowKeys:
         return RowKeys(*(None if c is None else c.stored for c in (self.ids, self.split, self.groups)))
+
+    def take_first_as_ids(self, table: Table, spare: list[Column], rows: int) -> None:
+        """Where no name marks the ids, a first column without repeats is taken from the `spare` ones."""
+        first = table.columns[0]
+        is_spare = self.ids is None and first in spare and len(first) == rows
+        if is_spare and not first.is_fractional and first.is_unique:
+            self.ids = spare.pop(0)
 
     def notes(self, table: Table, ignored: list[Column]) -> list[str]:
         """For the line that says how the file was read."""
@@ -109,15 +115,7 @@ def named_column(table: Table, name: str) -> Column | None:
 def flagged_roles(table: Table, options: Options) -> dict[Role, Column | None]:
     """The roles that flags settle. None says that there is no such column."""
     settled: dict[Role, Column | None] = {}
-    names: dict[Role, str | None] = {
-        "id": options.id_column,
-        "label": options.label_column,
-        "split": options.split_column,
-        "group": options.group_column,
-    }
-    for role, name in names.items():
-        if name is None:
-            continue
+    for role, name in options.roles.items():
         column = named_column(table, name) if name else None
         if name and column is None and f"{role}_column" in options.required:
             raise unknown_name(f"--{role}-column", name, [column.name for column in table.columns])

@@ -1,4 +1,4 @@
-"""The small tables of the SWAP test, which hold a value for each id: plans, groups, requests and weights."""
+"""The small tables of the SWAP test, which hold a value for each id: plans, groups and weights."""
 
 import filecmp
 from dataclasses import dataclass, replace
@@ -9,12 +9,11 @@ import numpy as np
 from vestige.audits.records.scores import AnyOutputs
 from vestige.audits.records.swap.splits import Split
 from vestige.errors import InputError, unknown_name
-from vestige.evidence.rows import ROLES, checked_ids, checked_keys
+from vestige.evidence.rows import ROLES, checked_ids, checked_keys, rows_by_id
 from vestige.files import PathLike, replacing
-from vestige.plurals import counted
 from vestige.readers import headers
 from vestige.readers.layout import roles
-from vestige.stats.arrays import Mask, Texts
+from vestige.stats.arrays import Texts
 from vestige.tables.columns import Column, Table
 from vestige.tables.hints import Hints, expecting
 from vestige.tables.messages import blaming, some
@@ -28,6 +27,7 @@ class Roster:
 
     ids: Texts
     groups: Texts | None = None
+    heading: str | None = None  # of the groups
 
 
 def plan_files(folder: PathLike) -> tuple[Path, Path]:
@@ -61,20 +61,8 @@ def read_roster(path: PathLike, group_column: str | None) -> Roster:
         return Roster(
             np.arange(rows).astype(np.str_) if ids is None else checked_ids(ids.stored, rows, table.places),
             checked_keys(groups.stored, "value", rows, table.places),
+            groups.name if table.headed else None,
         )
-
-
-def read_request(path: PathLike, roster: Roster) -> Mask:
-    """The rows of a request that lists people where there are groups, and else ids."""
-    known, what = (roster.ids, "id") if roster.groups is None else (roster.groups, "group")
-    with blaming(str(path)):
-        table = _keyed_table(path, None)
-        if len(table.columns) != 1:
-            raise InputError(f"must have one column, with the request's {what}s.")
-        listed = checked_keys(table.columns[0].stored, what, len(table.columns[0]), table.places)
-        if len(unknown := np.setdiff1d(listed, known)):
-            raise InputError(f"lists the {what} {some(unknown.tolist())}, which the data does not have.")
-    return np.isin(known, listed)
 
 
 def _keyed_table(path: PathLike, group_column: str | None) -> Table:
@@ -113,18 +101,16 @@ def write_plan(split: Split, roster: Roster, folder: PathLike) -> None:
 
 def with_planned_split(outputs: AnyOutputs, path: PathLike) -> AnyOutputs:
     """Give the rows a plan's split and groups. Rows without ids must be all of the plan's, in its order."""
-    place, column, groups = _by_id(path, "split")
-    planned, name = np.strings.lower(column.texts), outputs.source.name
-    if unknown := np.setdiff1d(planned, ROLES).tolist():
-        raise InputError(f"{path}: has the split {unknown[0]!r}; use {', '.join(ROLES)}.")
-    if outputs.ids is None and len(outputs) != len(place):
-        raise InputError(f"{name}: has {len(outputs)} rows and no ids, but {path} has {len(place)} rows.")
-    ids = outputs.row_ids().tolist()
-    if outputs.ids is None and set(ids) != set(place):
-        ids = list(place)
-    if missing := [row for row in ids if row not in place]:
-        raise InputError(f"{path}: lacks {counted(len(missing), 'id')} of {name}, such as {missing[0]!r}.")
-    rows = np.array([place[row] for row in ids])
+    name = outputs.source.name
+    with blaming(str(path)):
+        table, ids, column = _by_id(path, "split")
+        planned, groups = np.strings.lower(column.texts), table.named("groups")
+        if unknown := np.setdiff1d(planned, ROLES).tolist():
+            raise InputError(f"has the split {unknown[0]!r}; use {', '.join(ROLES)}.")
+        if outputs.ids is None and len(outputs) != len(ids):
+            raise InputError(f"has {len(ids)} rows, but {name} has {len(outputs)} and no ids.")
+        by_position = outputs.ids is None and set(outputs.row_ids().tolist()) != set(ids.tolist())
+        rows = np.arange(len(ids)) if by_position else rows_by_id(ids, outputs.row_ids(), name)
     if outputs.split is not None and (outputs.split != planned[rows]).any():
         raise InputError(f"{name}: its own split differs from {path}. Are the files in the plan's order?")
     return replace(
@@ -133,25 +119,14 @@ def with_planned_split(outputs: AnyOutputs, path: PathLike) -> AnyOutputs:
 
 
 def read_weights(path: PathLike) -> dict[str, float]:
-    place, column, _ = _by_id(path, "weight")
-    weights = np.full(len(place), np.nan) if column.numbers is None else column.numbers
-    if np.isnan(weights).any():
-        row = np.isnan(weights).argmax()
-        key, text = list(place)[row], some([column.texts[row]])
-        raise InputError(f"{path}: the weight of id {key!r} is {text}, which is no number.")
-    return dict(zip(place, weights.astype(float).tolist(), strict=True))
-
-
-def _by_id(path: PathLike, name: str) -> tuple[dict[str, int], Column, Column | None]:
-    """Each id's row, the named column, and the groups."""
     with blaming(str(path)):
-        table = read_table(path, expecting("id", name))
-        ids, column = table.named("id"), table.named(name)
-        if ids is None or column is None or ids.is_list or column.is_list or len(ids) != len(column):
-            raise InputError(f"must be a table with the columns id and {name}.")
-        first: dict[str, int] = {}
-        for row, key in enumerate(ids.texts.tolist()):
-            if first.setdefault(key, row) != row:
-                one, other = column.texts[[first[key], row]].tolist()
-                raise InputError(f"id {key!r} occurs twice, as {one!r} and as {other!r}.")
-    return first, column, table.named("groups")
+        table, ids, column = _by_id(path, "weight")
+        return dict(zip(ids.tolist(), table.numbers_in(column, column).astype(float).tolist(), strict=True))
+
+
+def _by_id(path: PathLike, name: str) -> tuple[Table, Texts, Column]:
+    table = read_table(path, expecting("id", name))
+    ids, column = table.named("id"), table.named(name)
+    if ids is None or column is None or column.is_list:
+        raise InputError(f"must be a table with the columns id and {name}.")
+    return table, checked_ids(ids.stored, len(column), table.places, remedy="Keep one of them."), column
