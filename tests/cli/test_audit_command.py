@@ -138,7 +138,8 @@ def test_bad_input_gets_one_message_and_leaves_no_file(cli, folder, command, wor
 
 
 @pytest.mark.parametrize(
-    "flag", [["--share", "1.5"], ["--kappa", "2"], ["--delta", "5"], ["--threshold", "otso"]]
+    "flag",
+    [["--share", "1.5"], ["--kappa", "2"], ["--kappa", "nan"], ["--delta", "5"], ["--threshold", "otso"]],
 )
 def test_a_bad_setting_is_named(cli, folder, flag):
     done = cli("audit", "hidden.npz", *flag)

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +94,29 @@ def test_a_name_that_the_system_refuses_is_one_line(cli, name, words):
     Path("loop").symlink_to("loop")
     done = cli(*words, name)
     assert (done.status, done.err.count("\n"), name in done.err) == (2, 1, True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_in_another_encoding_is_saved_in_the_result(cli):
+    Path("hidden.npz").rename(name := os.fsdecode(b"caf\xe9.npz"))
+    assert cli("audit", name, "--labels", name, "--operator", name, "--json", "a.json").status == 0
+    provenance = vestige.load_result("a.json").provenance
+    assert {provenance.filing.operator, *(each.name for each in provenance.inputs)} == {"caf\\udce9.npz"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"a":' * 600 + "[1.5, 2]" + "}" * 600, "nested too deeply"),
+        (f"{','.join(f'c{n}' for n in range(200_000))}\n{'0.5,' * 199_999}0.5\n", "has 200,000 columns"),
+    ],
+    ids=["deep", "wide"],
+)
+def test_a_monstrous_table_is_refused_as_outputs_and_as_data(cli, text, cause):
+    Path("t.csv").write_text(text)
+    for words in (["audit", "t.csv"], ["request", "t.csv", "--forgotten", "1", "--ledger", "ledger.jsonl"]):
+        done = cli(*words)
+        assert (done.status, done.err.count("\n"), cause in done.err) == (2, 1, True)
 
 
 def test_a_long_list_of_classes_is_no_file_name(cli):

@@ -218,7 +218,7 @@ def test_losses_survive_saving_and_alignment(tmp_path, suffix, split):
 def test_bad_losses_are_refused():
     with pytest.raises(InputError, match="row 2, column 'loss': the value is missing"):
         read_outputs({"loss": [0.5, None, 1.5]})
-    with pytest.raises(InputError, match="row 3, column 'loss': 'inf' is not a finite"):
+    with pytest.raises(InputError, match="row 3: 'loss' is infinite"):
         read_outputs({"loss": [0.5, 1, np.inf]})
     with pytest.raises(InputError, match="holds class outputs, but outputs holds one loss a row"):
         read_aligned(TABLE, read_outputs({"loss": LOSS}))

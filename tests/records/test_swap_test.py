@@ -155,7 +155,7 @@ def test_certified_removal_keeps_its_bound_where_a_noiseless_model_does_not():
         ({"predict": lambda model, x: np.full((len(x), 10), np.nan)}, "NaN"),
         ({"predict": lambda model, x: model.decision_function(x)[:5]}, "one row of class scores for each"),
         ({"data": X}, r"pair \(x, y\)"),
-        ({"data": (X, Y[:-1])}, "one label for each of the 1797 rows"),
+        ({"data": (X, Y[:-1])}, "one value for each of the 1797 rows"),
         ({"sensitivity": -np.ones(1797)}, "finite and at least 0"),
         ({"shadow_models": 3}, "even"),
         ({"pairs": 0}, "at least 1"),

@@ -23,6 +23,7 @@ from vestige.readers.reading import check_reading, read_aligned, read_outputs
 from vestige.results.audit import AuditResult
 from vestige.results.base import InputFile, Provenance
 from vestige.results.records import MOST_LISTED, RecordsFinding
+from vestige.tables.names import encodable
 
 if TYPE_CHECKING:
     from vestige.data.ids import Listed
@@ -179,7 +180,7 @@ def _beyond_classes(model: Outputs | Losses, result: AuditResult) -> bool:
 def _labels_file(labels: Any) -> list[InputFile]:
     if not isinstance(labels, str | os.PathLike):
         return []
-    return [InputFile(role="labels", name=str(labels), sha256=sha256(labels))]
+    return [InputFile(role="labels", name=encodable(str(labels)), sha256=sha256(labels))]
 
 
 def _for_losses(model: Losses, forgotten: ClassNames, provenance: Provenance) -> AuditResult:

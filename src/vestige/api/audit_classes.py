@@ -1,5 +1,6 @@
 """The class check of an audit: decide, and put the finding into a result that attacks when it is asked to."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -65,6 +66,8 @@ class ClassSettings:
     def __post_init__(self) -> None:
         if not 0 <= self.delta < 1:
             raise InputError(f"delta must be a fraction, such as 0.05 for 5 points, not {self.delta}.")
+        if not math.isfinite(self.kappa):
+            raise InputError(f"kappa must be a fraction, not {self.kappa}.")
         built_in(share=self.share, threshold=self.threshold)
 
     @property

@@ -16,12 +16,13 @@ from vestige.report.kinds.records import exposure_csv
 from vestige.report.kinds.study import study_document
 from vestige.report.kinds.swap import swap_document
 from vestige.results.audit import AuditResult
-from vestige.results.base import Filing, Result
+from vestige.results.base import Result
 from vestige.results.column import ColumnResult
 from vestige.results.probe import ProbeResult
 from vestige.results.receipt import ReceiptResult
 from vestige.results.study import StudyResult
 from vestige.results.swap import SwapResult
+from vestige.tables.names import encodable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,10 +63,9 @@ class Shown(Result):
     ) -> Self:
         """A copy whose JSON and report say what it is filed under. None leaves a field as it is."""
         given = {"request": request, "model_version": model_version, "method": method, "operator": operator}
-        fields = dict(self.provenance.filing) | {
-            name: str(it) for name, it in given.items() if it is not None
-        }
-        provenance = self.provenance.model_copy(update={"filing": Filing(**fields)})
+        texts = {name: encodable(str(value)) for name, value in given.items() if value is not None}
+        filing = self.provenance.filing.model_copy(update=texts)
+        provenance = self.provenance.model_copy(update={"filing": filing})
         return self.model_copy(update={"provenance": provenance})
 
     def save(self, path: PathLike) -> None:

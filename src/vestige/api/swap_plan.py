@@ -68,10 +68,8 @@ def swap_plan(
     write_plan(owners.rows_of(split), roster, out)
     warnings = []
     if len(split.forget) < LEAST_UNITS:
-        unit, step = (
-            "rows" if groups is None else "people",
-            "Raise --alpha, or add" if within is None else "Add",
-        )
+        unit = "rows" if groups is None else "people"
+        step = "Raise --alpha, or add" if within is None else "Add"
         warnings.append(f"a verdict seldom comes from fewer than {LEAST_UNITS} forget {unit}. {step} pairs.")
     counts = {part: len(members) for part, members in vars(split).items()}
     return Plan(files, counts, len(roster.ids), groups is not None, warnings)

@@ -100,9 +100,7 @@ def swap_test(
         before = read(model, split, f"the model that train returned ({name})")
         retain, forget = (_taken(data, rows) for rows in (split.retain, split.forget))
         model = unlearn(model, retain, forget)
-        if isinstance(model, Outcome) and (
-            predict or loss
-        ):  # vestige.predict takes it whole, with its tokenizer
+        if isinstance(model, Outcome) and (predict or loss):  # else its tokenizer is needed too
             model = model.model
         return before, read(model, split, f"the model that unlearn returned ({name})")
 

@@ -16,6 +16,7 @@ from vestige.files import check_targets
 from vestige.report.terminal import view
 from vestige.report.text import plain
 from vestige.results.base import Filing, Verdict
+from vestige.tables.names import encodable
 
 
 class Failure(StrEnum):
@@ -86,7 +87,7 @@ def deliver(
 
 
 def command_line() -> str:
-    return shlex.join(["vestige", *sys.argv[1:]])
+    return encodable(shlex.join(["vestige", *sys.argv[1:]]))
 
 
 def say(line: str, style: str = "") -> None:

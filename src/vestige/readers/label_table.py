@@ -49,9 +49,8 @@ def read_labels(source: object, options: Options) -> tuple[Labels, Options]:
     """The labels, and the options for the outputs: a column that the labels have need not be there too."""
     lenient = replace(options, columns=(), header=None, required=frozenset())
     table = source_table(load_source(source, lenient), lenient)
-    served = {
-        f"{role}_column" for role, name in options.roles.items() if name and roles.named_column(table, name)
-    }
+    wanted = {f"{role}_column": name for role, name in options.roles.items() if name}
+    served = {key for key, name in wanted.items() if roles.named_column(table, name) is not None}
     if len(table.columns) == 1:  # a position such as 1 was meant for the outputs
         lenient, served = Options(), set()
     found = find_labels(table, replace(lenient, required=frozenset({"label_column"})))

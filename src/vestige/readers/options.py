@@ -12,7 +12,7 @@ from vestige.errors import InputError, unknown_name
 from vestige.evidence.naming import listed_names
 from vestige.evidence.precision import Values as Values
 from vestige.tables.json_text import parse_json
-from vestige.tables.messages import blaming
+from vestige.tables.messages import blaming, decoding
 from vestige.tables.names import as_text
 from vestige.tables.opening import read_text
 
@@ -87,8 +87,10 @@ def _split_names(names: object) -> tuple[str, ...]:
     """Text is split at commas, as a CSV line is, and 0..9 stands for ten names."""
     if not isinstance(names, str):
         return _one_or_many(names)
+    with decoding("a list of names"):
+        words = next(csv.reader([" ".join(names.splitlines())], skipinitialspace=True), [])
     expanded = []
-    for word in map(str.strip, next(csv.reader([" ".join(names.splitlines())], skipinitialspace=True), [])):
+    for word in map(str.strip, words):
         found = _RANGE.fullmatch(word)
         expanded += [str(number) for number in range(int(found[1]), int(found[2]) + 1)] if found else [word]
     return tuple(expanded)

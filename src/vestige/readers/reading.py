@@ -24,7 +24,7 @@ from vestige.readers.options import Options, Reading, checked_options
 from vestige.readers.sources import load_source, source_table
 from vestige.readers.token_losses import without_recital
 from vestige.tables.messages import blaming
-from vestige.tables.names import Array, whole_numbers
+from vestige.tables.names import Array, encodable, whole_numbers
 
 _ABOUT_ONE_FILE = frozenset(
     {"columns", "id_column", "label_column", "split_column", "group_column", "header", "sheet"}
@@ -91,9 +91,7 @@ def read_column(
 ) -> Array:
     """A table's column in the order of `to`, which was read from `source`. It is joined as labels are."""
     options = checked_options(**reading)
-    own = Options(
-        roles={"label": name, **{role: column for role, column in options.roles.items() if role == "id"}}
-    )
+    own = checked_options(label_column=name, id_column=reading.get("id_column"))
     with blaming(os.fspath(path)):
         table = source_table(load_source(path, own), own)
         if table.named(name) is None:
@@ -127,8 +125,7 @@ def _read(
     losses_likely: bool | None,
     known: Sequence[str] = (),
 ) -> Outputs | Losses:
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else unnamed
-    labels_name = os.fspath(labels) if isinstance(labels, str | os.PathLike) else "labels"
+    name, labels_name = _name_of(source, unnamed), _name_of(labels, "labels")
     apart = people = None
     if labels is not None:
         with blaming(labels_name):
@@ -150,6 +147,10 @@ def _read(
     if "group_column" in options.required and read.split is not None and "forget" in read.split:
         raise InputError(f"{name}: {people}")
     return replace(read, warnings=(*read.warnings, people))
+
+
+def _name_of(source: object, otherwise: str) -> str:
+    return encodable(os.fspath(source)) if isinstance(source, str | os.PathLike) else otherwise
 
 
 def _from_source(

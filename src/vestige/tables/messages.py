@@ -35,6 +35,8 @@ def blaming(name: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{name}: {error}") from error.__cause__
+    except RecursionError as error:
+        raise InputError(f"{name}: is nested too deeply to be read.") from error
 
 
 @contextmanager

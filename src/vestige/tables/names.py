@@ -34,10 +34,12 @@ def as_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     text = str(value).strip()
-    if text.isascii():
-        return text
-    # JSON can spell half of a surrogate pair, which no terminal or file would accept.
-    return unicodedata.normalize("NFC", text.encode(errors="backslashreplace").decode())
+    return text if text.isascii() else unicodedata.normalize("NFC", encodable(text))
+
+
+def encodable(text: str) -> str:
+    """JSON, and a file name in another encoding, can hold half a surrogate pair, which no file accepts."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def text_array(texts: Sequence[str]) -> Texts:

@@ -178,8 +178,5 @@ def _finite(column: Column, table: Table, like: Column) -> Floats:
         raise InputError(f"{column.name!r} has 0 values.")
     values = table.numbers_in(column, like).astype(np.float64)
     if np.isinf(values).any():
-        row = np.isinf(values).argmax()
-        raise InputError(
-            f"{table.places(row)}, column {column.name!r}: '{values[row]}' is not a finite number."
-        )
+        raise InputError(f"{table.places(np.isinf(values).argmax())}: {column.name!r} is infinite.")
     return values
