@@ -12,6 +12,7 @@ from vestige.data.rows import INDEX_HEADERS, Inputs, Rows, Schema, as_split, fac
 from vestige.errors import InputError, unknown_name
 from vestige.evidence.rows import PART_OF
 from vestige.readers.headers import is_person, role_rank
+from vestige.readers.layout.roles import without
 from vestige.stats.arrays import Floats, Texts
 from vestige.tables.columns import Column, Table
 from vestige.tables.hints import Hints, expecting
@@ -44,7 +45,7 @@ def rows_of_table(table: Table, schema: Schema, source: str, x: Inputs = None) -
         _check_header([column.name for column in table.columns])
         inputs = [_column(table, name) for name in schema.text or schema.features]
         label = _label_column(table, schema.label, inputs) if schema.labels else None
-        free = [column for column in table.columns if column not in (label, *inputs)]
+        free = without(table.columns, [label, *inputs])
         groups = _named(free, ("group", "groups")) if schema.group is None else []
         groups += [_column(table, schema.group)] if schema.group else []
         splits = _named(free, ("split",)) or [column for column in free if _holds_parts(column)]
@@ -114,7 +115,7 @@ def _holds_parts(column: Column) -> bool:
 def _label_column(table: Table, name: str | None, inputs: list[Column]) -> Column | None:
     if name is not None:
         return _column(table, name)
-    found = [column for column in table.columns if column not in inputs and is_label(column.name)]
+    found = [column for column in table.columns if is_label(column.name) and column not in inputs]
     if len(found) > 1:
         raise InputError(
             f"both {found[0].name!r} and {found[1].name!r} could be the label. Name it {_NAME_THE_LABEL}."

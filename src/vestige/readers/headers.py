@@ -102,6 +102,7 @@ _FEATURE = re.compile(r"(features?)[ _.]?([0-9]{1,9})", re.IGNORECASE)
 _ONE_HOT = re.compile(r"(?:labels?|true|target|y[ _]?true|y|is|gt|class|one[ _]?hot)[ _.](.+)", re.IGNORECASE)
 
 
+@functools.lru_cache(1 << 17)
 def role_rank(role: Role, name: str) -> int | None:
     """How surely the name means this role: 0 is surest, and None is not at all."""
     words = plainly(name)
@@ -156,6 +157,7 @@ def kind_of(rank: int | None) -> Values | None:
     return None if rank is None else _KINDS[rank][0]
 
 
+@functools.lru_cache(1 << 17)
 def split_affix(name: str) -> tuple[int, str, str] | None:
     """For a name like "prob_cat": its kind's rank, the affix and the class."""
     # A prefix outranks a suffix, so that prob_credit_score is the class credit_score.

@@ -102,8 +102,14 @@ class Table:
     sha256: str | None = None  # of the file
     warnings: list[str] = field(default_factory=list)
 
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
     def named(self, name: str) -> Column | None:
         """The column of this name. Letter case and spacing may differ."""
+        if name in self._by_name:  # a model may ask for thousands of features, one by one
+            return self._by_name[name]
         (index,) = locate([name], [column.name for column in self.columns])
         return None if index is None else self.columns[index]
 
