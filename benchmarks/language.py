@@ -77,10 +77,10 @@ def memory() -> Iterator[Row]:
     # A real model's tensors are so large that the allocator always gives them back. Let these be too.
     ctypes.CDLL(None).mallopt(MMAP_THRESHOLD, 2**17)
     tokenizer = transformers.ByT5Tokenizer()
-    bytes_a_weight(tokenizer, 16, None, 16)  # the libraries' own code takes memory too
+    bytes_a_weight(tokenizer, 16, None, 8)  # the libraries' own code takes memory too
     for work, method, lora, target in (
-        ("the default, with LoRA", None, 16, 5),
-        ("NPO with LoRA", "npo", 16, 5),
+        ("the default, with LoRA", None, 8, 5),
+        ("NPO with LoRA", "npo", 8, 5),
         ("NPO on all weights", "npo", 0, 18),
     ):
         peak = bytes_a_weight(tokenizer, 640, method, lora)

@@ -63,6 +63,14 @@ def test_it_fails_and_saves_nothing_where_the_retained_rows_say_the_same(learnt,
     assert not list(tmp_path.iterdir()) and forecasts(learnt, FACTS)[0].all()
 
 
+def test_a_model_that_recites_nothing_is_still_changed():
+    model = causal("llama", spread=0.02)
+    model.resize_token_embeddings(400, mean_resizing=False)  # so that no token is 1% likely
+    result = unlearn((model, WORDS_OF), **REQUEST, settings={"lr": 1e-6})
+    before, after = (np.log(forecasts(each, FACTS[:4])[1]).mean() for each in (model, result.model))
+    assert 1e-3 <= abs(before - after) < 0.1 and "was met" in result.notes[0]
+
+
 def test_a_named_method_stops_only_if_asked(learnt):
     def run(**more):
         return unlearn((learnt, WORDS_OF), "grad-diff", **REQUEST, settings={"lr": 0.003}, **more)

@@ -83,7 +83,7 @@ _FOR_TEXTS = ("none", "retrain", "finetune", *LANGUAGE_METHODS)
 def default_for_texts(model: nn.Module, settings: Mapping[str, object] | None) -> Method:
     """It trains an adapter: the model's own, or a new one. The rate is only where the stop rule starts."""
     given = build_method(DEFAULT_LANGUAGE_METHOD, settings)
-    start = {"lora": 0 if has_adapter(model) else 16, "schedule": "constant"} | dict(settings or {})
+    start = {"lora": 0 if has_adapter(model) else 8, "schedule": "constant"} | dict(settings or {})
     return build_method(given, {"lr": 1e-4} | start if start["lora"] or has_adapter(model) else start)
 
 

@@ -28,6 +28,7 @@ _MOST_EPOCHS = 40
 _MOST_SETBACKS = 5  # epochs undone after one was kept: by then the guard, not the rate, is in the way
 _ROWS = 512
 _SLOW = 0.8  # an epoch that leaves this share of the forget accuracy raises the rate
+_MOVED = 1e-3  # in a token's loss: small, but well above rounding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +96,8 @@ class _Stopping(Trainer):
         floor = start - (self._rule.guard or 0)
         # Answers that share a phrasing dip together and then part, so only their collapse is undone.
         lowest = floor if self._keys is None or target is None else min(floor, start / 2)
+        # Answers that were never said meet the target at once, but the model must not come back as it was.
+        first_loss = self._loss() if self._keys and target is not None and forget <= target else None
         kept = undone = setbacks = dips = 0
         limit = max(planned, _MOST_EPOCHS) if planned else 0
         for _ in tracked(range(limit), limit):
@@ -110,6 +113,9 @@ class _Stopping(Trainer):
                 self.rate_factor /= 3
                 continue
             kept += 1
+            if first_loss is not None and abs(self._loss() - first_loss) < _MOVED:
+                self.rate_factor *= 2
+                continue
             if retain >= floor and (kept >= planned if target is None else forget <= target):
                 break
             if retain < min(floor, before[1]):
@@ -123,6 +129,11 @@ class _Stopping(Trainer):
         )
         self._request.notes.append(account)
         self._request.shortfall = None if met else account
+
+    def _loss(self) -> float:
+        assert self._keys and self._forget
+        with self._as_saved():
+            return self._keys.loss(self.model, self._forget)
 
     def _snapshot(self) -> dict[str, Tensor]:
         """Of a language model, which is large, only the weights that move, and not on its device."""

@@ -50,6 +50,12 @@ class KeyTokens:
         shares = [_share(first, key) for key, first, _ in self._forecasts(model, data)]
         return float(torch.cat(shares).sum()) / len(data)
 
+    def loss(self, model: nn.Module, data: Data) -> float:
+        """The mean loss of the key tokens."""
+        return -float(
+            torch.cat([chance[key] for key, _, chance in self._forecasts(model, data)]).log().mean()
+        )
+
     def _forecasts(self, model: nn.Module, data: Data) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """For each batch: the key tokens, those that are the first choice, and each one's probability."""
         for x, _, _ in data.batches(self._batch_size):
