@@ -231,11 +231,20 @@ def test_a_booster_that_lists_an_erased_persons_value_is_not_cleared():
     kept = without(ONE, table.astype({"plan": "category"}))
     model = clone(RECIPES["lightgbm"]).fit(kept[FEATURES], kept["left"])
     assert vestige.verify(model, table, forget_ids=ONE, **COLUMNS).code == "lists-their-values"
-    later = vestige.verify(model, KEPT, forget_ids=ONE, **COLUMNS)
-    assert (later.verdict, "no row of the data has them: 1" in later.warnings[0]) == ("no-leak-found", True)
+    assert vestige.verify(model, KEPT, forget_ids=ONE, **COLUMNS).code == "lists-their-values"
 
 
 def test_a_search_over_folds_of_people_is_given_them_and_a_seed():
     search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=GroupKFold(2, shuffle=True))
     search.fit(TABLE[NUMBERS], TABLE["left"], groups=TABLE["customer"])
     assert vestige.unlearn(search, data=TABLE, forget_ids=ONE, **COLUMNS).verdict == "no-leak-found"
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost"])
+def test_a_booster_that_is_saved_without_its_estimator_asks_for_its_ledger(name):
+    model = vestige.unlearn(fitted(RECIPES[name], TABLE), data=TABLE, forget_ids=ONE, **COLUMNS).model
+    np.testing.assert_array_equal(
+        *(each.predict_proba(typed(TABLE)) for each in (model, fitted(RECIPES[name], KEPT)))
+    )
+    with pytest.raises(InputError, match="their ledger is not with it"):
+        vestige.unlearn(model._Booster, data=TABLE, forget_ids=PEOPLE[:1], **COLUMNS)

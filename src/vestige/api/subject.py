@@ -77,6 +77,8 @@ class Subject:
         hashes = {each for source in inputs.values() for each in source.sha256.values()}
         is_its_record = record is not None and (not hashes or hashes == set(record.written.values()))
         honoured = record.ledger.requests if record and record.ledger and is_its_record else 0
+        if isinstance(given, Made) and options.base is None:  # a function, which no record holds
+            options = replace(options, base=given.opened.options.base)
         model = open_model(given, _inheriting(options, record, requests), as_stored=True)
         own_mark = LedgerMark.parse(model.mark) if isinstance(model, Trainable) else None
         for mark in filter(None, (record.ledger if record else None, own_mark)):
@@ -249,7 +251,8 @@ def _check_ledger(ledger: Ledger, mark: LedgerMark, path: PathLike | None) -> No
         )
     if ledger.entries[mark.requests - 1].hash != mark.head:
         raise InputError(
-            f"{path}: is not this model's ledger: its requests are not those that the model's record marks."
+            f"{path}: is not this model's ledger: its requests are not those that the model's record marks. "
+            "If both are in use, keep the model's, and add what it lacks with `vestige request`."
         )
 
 

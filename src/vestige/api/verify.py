@@ -29,7 +29,6 @@ from vestige.report.rulings.replay import replay_sentences
 from vestige.results.base import InputFile, Provenance
 from vestige.results.receipt import CheckedRequest
 from vestige.stats.arrays import Mask
-from vestige.tables.columns import Table
 
 _LATEST_REQUESTS = 3  # how many a model is tried for being behind by, at one training each
 
@@ -90,7 +89,7 @@ def replay(subject: Subject, partition: Partition) -> Receipt:
         requests=requests,
         retained_rows=retained,
         erased_rows=int(partition.erased.sum()),
-        warnings=list(_warnings(requests, partition, finding)),
+        warnings=list(_warnings(requests, partition)),
     )
 
 
@@ -125,16 +124,12 @@ def _finding(model: Trainable, partition: Partition, record: Record | None) -> F
 
 def _cleared(unlearnt: set[str], partition: Partition) -> Finding:
     """A booster lists a frame's categories even where no row has them, and one may name a person."""
-    table = partition.rows.table
-    if unlearnt and table is not None:
-        unlearnt = unlearnt - _cells(table, ~partition.erased)
-        if theirs := unlearnt & _cells(table, partition.erased):
-            return Finding("inconclusive", "lists-their-values", {"values": len(theirs)})
-    return Finding("no-leak-found", "replayed", {"values": len(unlearnt)})
-
-
-def _cells(table: Table, rows: Mask) -> set[str]:
-    return {cell for column in table.columns if not column.is_list for cell in column.texts[rows].tolist()}
+    if unlearnt and (table := partition.rows.table) is not None:
+        columns = (column.texts[~partition.erased] for column in table.columns if not column.is_list)
+        unlearnt = unlearnt.difference(*(texts.tolist() for texts in columns))
+    if unlearnt:
+        return Finding("inconclusive", "lists-their-values", {"values": len(unlearnt)})
+    return Finding("no-leak-found", "replayed")
 
 
 def _perhaps_kept(partition: Partition) -> Iterator[Mask]:
@@ -163,12 +158,7 @@ def _checked(entry: Entry, partition: Partition) -> CheckedRequest:
     )
 
 
-def _warnings(requests: list[CheckedRequest], partition: Partition, finding: Finding) -> Iterator[str]:
-    if finding.code == "replayed" and (values := finding.facts["values"]):
-        yield (
-            f"Categories that the model lists, though no row of the data has them: {values:,}. If erased "
-            "people had them, remove a frame's unused categories before training."
-        )
+def _warnings(requests: list[CheckedRequest], partition: Partition) -> Iterator[str]:
     if erased := int(partition.erased.sum()):
         dates = list(dict.fromkeys(each.date[:10] for each in requests if each.rows_now))
         yield (

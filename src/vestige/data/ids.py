@@ -83,6 +83,8 @@ class Keys:
         return self._distinct[1]
 
     def __str__(self) -> str:
+        if self.column == "":
+            return "index labels"
         if self.column is not None:
             return f"values of {self.column!r}"
         return {"people": "groups", "records": "ids", "contents": "row numbers, counted from 0"}[self.kind]

@@ -56,7 +56,7 @@ class Network(Scorer, Trainable):
     takes_steps = True
     restarts_for_records = True
     recipe_defaults: Mapping[str, object] = {}
-    start_hint = "the function that builds it untrained, as factory= or as MODEL with --weights"
+    start_hint = "the function that builds it untrained, as --base or as MODEL with --weights"
 
     def __init__(self, module: nn.Module, options: ModelOptions, builder: Factory | None = None) -> None:
         """`builder` is the factory that made the module, if one did."""

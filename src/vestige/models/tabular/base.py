@@ -26,6 +26,7 @@ from vestige.unlearning.outcome import Outcome
 
 Categories = Sequence[object]
 _COMPARED_ROWS = 2000
+_ALIKE = 0.1  # of an output's variance. A needless question costs one flag, once
 _WHOLE = "With the forgotten rows, the recipe gives the old model back. So only their absence is new."
 _NOT_WHOLE = (
     "With the forgotten rows, the recipe does not give the old model back, so more is new than their "
@@ -104,19 +105,22 @@ class TableModel(Scorer, Trainable):
         return replace(outcome, notes=(_NOT_WHOLE,))
 
     def _check_alike(self, again: Self, trial: Selection) -> None:
-        """Refuse a model that is further from this one than a constant is, until nothing is assumed."""
-        rows, options, assumed = trial.rows, self.options, []
-        if rows.features and not (self.schema.features or self.schema.texts or options.feature_columns):
-            assumed.append(f"its inputs in order with --feature-columns (taken to be {some(rows.features)})")
-        if rows.labels is not None and not (self.classes or options.class_names or rows.classes.are_numbers):
-            assumed.append(f"its classes in order with --class-names (taken to be {some(rows.classes)})")
-        if options.recipe is None:
-            assumed.append("what it does not hold, such as class weights, with --recipe")
+        """Ask for what had to be assumed, if that gave another model."""
         old, new = self._tried(trial), again._tried(trial)
-        if assumed and old.shape == new.shape and np.square(old - new).mean() > old.var(axis=0).mean() > 0:
+        if old.shape != new.shape or not (varies := np.ptp(old, axis=0) > 0).any():
+            return
+        unexplained = (np.square(old - new).mean(axis=0)[varies] / old.var(axis=0)[varies]).max()
+        rows, options, wanted = trial.rows, self.options, []
+        if rows.features and not (self.schema.features or self.schema.texts or options.feature_columns):
+            wanted.append(f"its inputs in order with --feature-columns (taken to be {some(rows.features)})")
+        if rows.labels is not None and not (self.classes or options.class_names or rows.classes.are_numbers):
+            wanted.append(f"its classes in order with --class-names (taken to be {some(rows.classes)})")
+        if unexplained > 1 and options.recipe is None and self.gap_in_recipe() != "no-seed":
+            wanted.append("what it does not hold, such as class weights, with --recipe")
+        if wanted and unexplained > _ALIKE:
             raise InputError(
                 f"training the {self.description} again on these rows gives quite another model. Check the "
-                f"rows, or give {', or '.join(assumed)}."
+                f"rows, or give {', or '.join(wanted)}."
             )
 
     @contextmanager

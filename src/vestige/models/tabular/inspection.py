@@ -63,6 +63,16 @@ def stored_categories(estimator: BaseEstimator) -> set[str]:
     return {cell for booster in boosters for cell in _library_of(booster).cells_in(booster)}
 
 
+def booster_mark(estimator: BaseEstimator) -> str | None:
+    return None if (booster := booster_of(estimator)) is None else _library_of(booster).mark_in(booster)
+
+
+def mark_booster(estimator: Inputs, mark: str) -> None:
+    """It may be saved without its estimator."""
+    if (booster := booster_of(estimator)) is not None:
+        estimator._Booster = _library_of(booster).with_mark(booster, mark)
+
+
 def fit_arguments(estimator: Inputs, prefix: str = "") -> dict[str, object]:
     """What LightGBM was told in `fit`, where its booster still knows."""
     if steps := getattr(estimator, "steps", None):

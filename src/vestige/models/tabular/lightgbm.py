@@ -81,15 +81,10 @@ class LightGBM(TableModel):
 
     @property
     def mark(self) -> str | None:
-        return (found := _MARK.search(self.booster.model_to_string(num_iteration=1))) and found[1]
+        return mark_in(self.booster)
 
     def marked(self, mark: str) -> Self:
-        """As the setting `data`, which only LightGBM's command line reads, but every copy keeps."""
-        booster = lightgbm.Booster(
-            model_str=_MARK.sub(f"[data: {MARK} {mark}]", self.booster.model_to_string())
-        )
-        booster.params |= self._floats()
-        return self.changed(booster=booster)
+        return self.changed(booster=with_mark(self.booster, mark))
 
     def categories(self) -> set[str]:
         return cells_in(self.booster)
@@ -166,6 +161,17 @@ def _digits(value: float) -> int:
 def declared_in(booster: lightgbm.Booster) -> list[int]:
     """The columns that it splits as categories."""
     return sorted(_loaded(booster).params.get("categorical_feature", []))
+
+
+def mark_in(booster: lightgbm.Booster) -> str | None:
+    return (found := _MARK.search(booster.model_to_string(num_iteration=1))) and found[1]
+
+
+def with_mark(booster: lightgbm.Booster, mark: str) -> lightgbm.Booster:
+    """As the setting `data`, which only LightGBM's command line reads, but every copy keeps."""
+    marked = lightgbm.Booster(model_str=_MARK.sub(f"[data: {MARK} {mark}]", booster.model_to_string()))
+    marked.params |= {name: value for name, value in booster.params.items() if isinstance(value, float)}
+    return marked
 
 
 def cells_in(booster: lightgbm.Booster) -> set[str]:

@@ -22,11 +22,13 @@ from vestige.models.options import ModelOptions
 from vestige.models.scoring import LabelCheck
 from vestige.models.tabular.base import TableModel, frame_of, refuse_array, typed_values
 from vestige.models.tabular.inspection import (
+    booster_mark,
     booster_of,
     fit_arguments,
     is_fitted,
     known_categories,
     learnt,
+    mark_booster,
     parts_of,
     stored_categories,
 )
@@ -74,6 +76,14 @@ class Estimator(TableModel):
     @property
     def is_trained(self) -> bool:
         return hasattr(self.estimator, "classes_") or any(map(is_fitted, parts_of(self.estimator)))
+
+    @property
+    def mark(self) -> str | None:
+        return super().mark or booster_mark(self.estimator)
+
+    def marked(self, mark: str) -> Self:
+        mark_booster(self.estimator, mark)
+        return super().marked(mark)
 
     def labelled(self, rows: Rows) -> Rows:
         return super().labelled(rows) if self.is_trained or rows.labels is None else rows

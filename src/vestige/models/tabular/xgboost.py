@@ -62,11 +62,10 @@ class XGBoost(TableModel):
 
     @property
     def mark(self) -> str | None:
-        return self.booster.attr(MARK)
+        return mark_in(self.booster)
 
     def marked(self, mark: str) -> Self:
-        self.booster.set_attr(**{MARK: mark})
-        return self
+        return self.changed(booster=with_mark(self.booster, mark))
 
     def categories(self) -> set[str]:
         return cells_in(self.booster)
@@ -183,6 +182,15 @@ def categories_in(booster: xgboost.Booster) -> dict[int, Categories | None]:
     columns = [at for at, kind in enumerate(booster.feature_types or ()) if kind == "c"]
     stored = _learnt(booster).get("cats", {}).get("enc") if columns else None
     return {at: _decoded(stored[at]) if stored else None for at in columns}
+
+
+def mark_in(booster: xgboost.Booster) -> str | None:
+    return booster.attr(MARK)
+
+
+def with_mark(booster: xgboost.Booster, mark: str) -> xgboost.Booster:
+    booster.set_attr(**{MARK: mark})
+    return booster
 
 
 def cells_in(booster: xgboost.Booster) -> set[str]:

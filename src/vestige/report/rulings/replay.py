@@ -32,8 +32,8 @@ _SENTENCES = {
         "Give those in full, as in --recipe learning_rate=0.0734512398.",
     ),
     "lists-their-values": (
-        "The model learnt nothing from the erased rows, but it lists categories that only they have: "
-        "{values:,}.",
+        "The model learnt nothing from the erased rows, but it lists categories that no other row has, "
+        "which may be theirs: {values:,}.",
         "Remove a frame's unused categories before training, as `vestige unlearn` does.",
     ),
     "no-seed": (
