@@ -39,7 +39,9 @@ def by_parity(name, data_dir, folder):
 def verdicts(study, data_dir, store):
     plan = plan_study(study, data_dir, download=False)
     executor = InProcess(plan.setup.context)
-    plan = plan.continued(execute([plan.first] if plan.first else [], store, executor, lambda *_: None))
+    if plan.difficulty:
+        execute([plan.difficulty], store, executor, lambda *_: None)
+        plan = plan_study(study, data_dir, download=False, store=store)
     judgements = [cell.judgement for cell in plan.groups[0].cells]
     jobs = [judgements[0].inputs["original"], *(each.inputs["model"] for each in judgements)]
     outcomes = execute(jobs, store, executor, lambda *_: None)

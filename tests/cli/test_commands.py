@@ -29,7 +29,7 @@ FUNCTIONS = {
     "report": ("write_report", FILING, set()),
     "request": ("request", set(), set()),
     "retrain": ("retrain", MODEL, set()),
-    "run": ("run", set(), {"dry_run"}),
+    "run": ("run", set(), set()),
     "swap plan": ("swap_plan", set(), set()),
     "swap score": ("swap_score", READING, SHOWING),
     "unlearn": ("unlearn", MODEL, {"check"}),
@@ -65,7 +65,7 @@ def test_only_flags_that_were_set_reach_the_function(cli, monkeypatch):
     assert calls == [{"dropped": ["2"], "one_based": True, "header": False, "id_column": ""}]
 
 
-@pytest.mark.parametrize("name", sorted(COMMANDS.keys() - {"run"}))
+@pytest.mark.parametrize("name", sorted(COMMANDS))
 def test_help_starts_with_a_few_flags(cli, name):
     options = [flag for flag in COMMANDS[name].params if flag.param_type_name == "option"]
     main = [flag.opts[0] for flag in options if not isinstance(flag.rich_help_panel, str)]

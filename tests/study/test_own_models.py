@@ -1,3 +1,5 @@
+import contextlib
+import importlib
 import runpy
 import shutil
 import subprocess
@@ -14,7 +16,9 @@ from small_studies import EXAMPLES, TEXT, class_study, run_undrawn, stored_jobs
 import vestige
 import vestige.methods
 from vestige import InputError
+from vestige.study.engine.keys import digest
 from vestige.study.run import plan_study
+from vestige.study.tasks.sources import code_of
 
 NETWORK = """
 import torch
@@ -55,6 +59,7 @@ def own(tmp_path):
     setup = plan_study(class_study({}), None, False).setup
     data, recipe = setup.spec.training_part(setup.context), setup.spec.recipe
     torch.save(vestige.methods.train(lambda: net(10), data, recipe).state_dict(), tmp_path / "trained.pt")
+    safetensors.torch.save_file(torch.load(tmp_path / "trained.pt"), tmp_path / "copy.safetensors")
     for name, classes in (("other.pt", 4), ("random.pt", 10)):
         with torch.random.fork_rng():
             torch.manual_seed(0)
@@ -109,11 +114,74 @@ def test_every_model_starts_from_the_pretrained_body_which_is_stored_only_if_it_
         ('name = "net:Net"\nweights = "random.pt"', "is right on only"),
         ('name = "net:Net"\nweights = "gone.pt"', "network.weights: .*gone.pt"),
         ('name = "net:Net"\nweights = "trained.pt"\npretrained = "trained.pt"', "would forget nothing"),
+        ('name = "net:Net"\npretrained = "copy.safetensors"', "pretrained: it knows the data"),
     ],
 )
 def test_a_network_that_would_mislead_is_refused(own, network, message):
     with pytest.raises(InputError, match=message):
         plan_study(own(network), None, False)
+
+
+def test_retraining_gets_every_row_that_the_checkpoint_had_and_a_search_none_of_them(own, tmp_path):
+    network, search = (
+        'name = "net:Net"\nweights = "trained.pt"',
+        '[methods.b]\nuse = "bias-shift"\nshift = [0.1, 25]',
+    )
+    plain, searched = (plan_study(own(network, more), None, False).setup for more in ("", search))
+    sizes = [tuple(map(len, (each.train, each.validation, each.test))) for each in (plain, searched)]
+    assert sizes == [(700, 0, 359), (700, 119, 240)]
+    rows = searched.rows_at(searched.validation)
+    assert (len(rows.train), sorted([*rows.test, *searched.test])) == (0, list(range(359)))
+    trials = run(own(network, search), tmp_path).groups[0].choices[-1].trials
+    assert trials[0].score < -0.5 < trials[1].score
+
+
+def test_a_checkpoints_scaling_is_never_guessed_and_its_people_are_forgotten_whole(own, tmp_path):
+    digits = plan_study(class_study({}), None, False).setup.data
+    x, y, rows = digits.x_train, digits.y_train, np.arange(1438)
+    split = np.where(rows < 1200, "train", "test")
+    np.savez(tmp_path / "d.npz", x=x, y=y, groups=rows // 30, split=split)
+
+    def plan(**data):
+        network = {"name": "net:Net", "weights": "trained.pt"}
+        tables = {"data": {"name": "d.npz", **data}, "network": network, "requests": {"a": {"groups": 1}}}
+        with contextlib.chdir(tmp_path):
+            return plan_study({**tables, "methods": {"none": {}}}, None, False)
+
+    for data in ({}, {"mean": 0}):
+        with pytest.raises(InputError, match="Give mean and std"):
+            plan(**data)
+    assert plan(default_scaling=True).setup.data.mean == (0.5,)
+    (unlearning,) = plan(mean=0, std=1).groups[0].cells[1].models[0].candidates
+    assert (unlearning.forget.tolist(), len(unlearning.retain)) == (list(range(30, 60)), 1170)
+    with pytest.raises(InputError, match="would not be forgotten"):
+        plan(mean=0, std=1, validation=0.3)
+
+
+def test_an_edit_to_what_installed_code_imports_changes_its_key(tmp_path, monkeypatch):
+    (package := tmp_path / "src" / "editable").mkdir(parents=True)
+    files = {"__init__": "", "net": "from editable import helper\ndef f(): ...", "helper": "", "unused": ""}
+    for name, text in files.items():
+        (package / f"{name}.py").write_text(text)
+    monkeypatch.syspath_prepend(package.parent)
+    helper = importlib.import_module("editable.helper")
+
+    def keys():
+        return np.array([digest(code_of(each, tmp_path)) for each in ("editable.net:f", lambda: helper)])
+
+    before = keys()
+    (package / "unused.py").write_text("x = 1")
+    assert (keys() == before).all()
+    (package / "helper.py").write_text("x = 1")
+    assert (keys() != before).all()
+
+
+def test_a_checkpoint_of_a_fine_tuning_is_no_base(tmp_path):
+    (folder := tmp_path / "checkpoint-500").mkdir()
+    (folder / "trainer_state.json").write_text("{}")
+    (folder / "config.json").write_text("{}")
+    with pytest.raises(InputError, match="is a checkpoint of a fine-tuning"):
+        plan_study(class_study({}, network={"name": str(folder)}), None, False)
 
 
 def test_a_module_in_a_folder_without_an_init_file_travels_too(own, tmp_path):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -72,6 +74,26 @@ def test_a_sub_class_that_comes_back_after_a_later_request_is_a_leak(parity, tmp
     assert idle["alike_accuracy"] > retrained["alike_accuracy"] + 0.15
 
 
+def test_only_private_files_tell_who_was_forgotten(parity, tmp_path):
+    (tmp_path / "anna-berg.txt").write_text("r1234")
+    requests = {"a": {"ids": ["r1000", "r1002"]}, "b": {"ids_file": str(tmp_path / "anna-berg.txt")}}
+    requests = {name: {**each, "references": 1} for name, each in {**requests, "c": {"groups": 9}}.items()}
+    result = run_undrawn(study(requests, data=parity), tmp_path / "out", export_outputs=True)
+    saved = result.provenance.settings["requests"]
+    assert (saved["a"]["ids"], saved["b"]["ids_file"], saved["c"]["groups"]) == (2, True, 1)
+    files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    public = [path for path in files if path.stat().st_mode & 0o077]
+    assert {path.parent.name for path in public} <= {"out"} < {path.parent.name for path in files}
+    texts = [result.details(), *(path.read_text() for path in tmp_path.glob("out/*.*"))]
+    assert not any(word in text for text in texts for word in ("r1000", "r1234", "anna"))
+
+
+def test_a_released_result_is_shown_without_its_ids():
+    result = vestige.load_result(Path(__file__).parents[1] / "released/format-2/study.json")
+    shown = repr(result.document().sections[-1])
+    assert ('"233"' in result.to_json(), '"233"' in shown, "ids = 10" in shown) == (True, False, True)
+
+
 def test_classes_in_sequence_go_on_from_the_methods_own_model(tmp_path):
     requests = {"a": {"classes": 3, "references": 1}, "b": {"after": "a", "classes": "8", "references": 1}}
     cells = cells_of(
@@ -85,7 +107,9 @@ def test_classes_in_sequence_go_on_from_the_methods_own_model(tmp_path):
 
 def test_rows_by_difficulty_are_chosen_by_a_model_and_resume(tmp_path):
     tables = study({"hard": {"hardest": 0.05, "references": 1}, "easy": {"easiest": 0.05, "references": 1}})
+    assert vestige.run(tables, tmp_path, dry_run=True).needed == {"training": 1, "outputs": 1}
     cells = cells_of(run_undrawn(tables, tmp_path))
+    assert vestige.run(tables, tmp_path, dry_run=True).needed == {}
     hard, easy = (cells[name, "retrain"].figures["forget_accuracy"] for name in ("hard", "easy"))
     assert hard < 0.7 < easy == 1
     before = stored_jobs(tmp_path / "store")

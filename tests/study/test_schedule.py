@@ -3,7 +3,7 @@ from typing import ClassVar
 
 from vestige.study.engine.jobs import Artifact, Failure, Job, WorkerContext
 from vestige.study.engine.local import InProcess
-from vestige.study.engine.schedule import execute, keys_in_use, survey
+from vestige.study.engine.schedule import execute, survey
 from vestige.study.engine.store import Store
 
 
@@ -33,7 +33,7 @@ def add(amount, *parents, **options):
 def run(goals, folder):
     ran = []
     executor = InProcess(WorkerContext(data=None, threads=1))
-    outcomes = execute(goals, Store(folder), executor, lambda job, _: ran.append(job.label))
+    outcomes = execute(goals, Store(folder), executor, lambda job: ran.append(job.label))
     return [outcomes[goal] for goal in goals], ran
 
 
@@ -88,4 +88,4 @@ def test_an_open_search_keeps_every_candidate(tmp_path):
     candidates = (Add(100), Add(200))
     run([add(100), add(200), add(300), add(1), add(2)], tmp_path)
     decided, still_open = (Job("search", candidates, trials=(add(1), add(last))) for last in (2, 3))
-    assert [len(keys_in_use([job], Store(tmp_path))) for job in (decided, still_open)] == [2 + 1, 1 + 2]
+    assert [len(survey([job], Store(tmp_path)).keys) for job in (decided, still_open)] == [2 + 1, 1 + 2]

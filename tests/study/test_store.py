@@ -109,3 +109,14 @@ def test_the_digest_of_code_sees_any_edit_and_refuses_a_missing_folder(tmp_path)
     assert code_digest() == code_digest(Path(vestige.__file__).parent)
     with pytest.raises(FileNotFoundError, match="moved"):
         code_digest(tmp_path / "moved")
+
+
+@pytest.mark.parametrize(("given", "modes"), [(0o755, [0o700, 0o600]), (0o2775, [0o750, 0o640])])
+def test_entries_are_their_owners_alone_unless_the_folder_is_a_groups(tmp_path, given, modes):
+    tmp_path.chmod(given)
+    before = os.umask(0o022)
+    try:
+        path = Store(tmp_path).put(KEY, "weights", b"abc", {}).path
+    finally:
+        os.umask(before)
+    assert [each.stat().st_mode & 0o777 for each in (path.parent, path)] == modes

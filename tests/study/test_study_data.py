@@ -32,7 +32,7 @@ def test_validation_rows_are_never_trained_on_and_are_tested_on_only_without_tes
     train, test = rows[rows % len(marks) < 2], rows[rows % len(marks) == 2]
     np.testing.assert_array_equal(study.data.x_train[:, 0], train)
     np.testing.assert_array_equal(study.data.x_test[:, 0], test)
-    assert study.ids.tolist() == [str(row) for row in (*train, *test)]
+    assert study.data.ids.texts.tolist() == [str(row) for row in (*train, *test)]
 
 
 @pytest.mark.parametrize("marks", [[], ["train"]])

@@ -49,7 +49,9 @@ def test_a_step_is_the_mean_of_clipped_gradients(monkeypatch, layout):
 
 def test_the_noise_has_the_size_that_was_accounted_for():
     start = cnn()
-    trained = train_private(lambda: copy.deepcopy(start), IMAGES, ONE_STEP, epsilon=1, max_grad_norm=3)
+    trained = train_private(
+        lambda: copy.deepcopy(start), IMAGES, ONE_STEP, epsilon=1, max_grad_norm=3, seed=0
+    )
     assert (weights(trained.model) - weights(start)).std() == pytest.approx(
         trained.noise_multiplier * 3 / 12, rel=0.02
     )
@@ -65,6 +67,15 @@ def test_empty_samples_are_steps_and_the_budget_is_spent_but_not_exceeded(epsilo
     trained = train_private(cnn, IMAGES, recipe, epsilon=epsilon)
     assert (trained.steps, trained.accountant) == (24, "rdp")
     assert 0.99 * epsilon <= trained.epsilon <= epsilon
+
+
+def test_without_a_seed_the_noise_cannot_be_repeated():
+    start = cnn()
+    first, second = (
+        train_private(lambda: copy.deepcopy(start), IMAGES, ONE_STEP, epsilon=1) for _ in range(2)
+    )
+    apart = (weights(first.model) - weights(second.model)).std()
+    assert apart == pytest.approx(2**0.5 * first.noise_multiplier / 12, rel=0.2)
 
 
 def test_repeatable_and_plain_afterwards():

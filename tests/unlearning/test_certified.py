@@ -40,7 +40,7 @@ def test_without_noise_it_is_logistic_regression():
 @pytest.mark.parametrize("classes", [2, 4])
 def test_the_residual_bounds_the_gradient_over_several_removals(classes):
     x, y = blobs(classes)
-    method = CertifiedRemoval(weight_decay=0.05)
+    method = CertifiedRemoval(weight_decay=0.05, seed=0)
     model = original = method.train(x, y)
     kept = original.weights.copy()
     for start in (0, 3, 6):
@@ -55,12 +55,17 @@ def test_the_residual_bounds_the_gradient_over_several_removals(classes):
 
 def test_over_the_budget_it_retrains_with_a_new_secret():
     x, y = blobs(3)
-    method = CertifiedRemoval(epsilon=0.01)
+    method = CertifiedRemoval(epsilon=0.01, seed=0)
     original = method.train(x, y)
     model = method.unlearn(original, (x[100:], y[100:]), (x[:100], y[:100]))
     assert (model.retrainings, model.rows) == (1, 200)
     assert abs(np.corrcoef(model.noise.ravel(), original.noise.ravel())[0, 1]) < 0.6
     assert gradient_norm(model, x[100:], y[100:], method.weight_decay) < 1e-4
+
+
+def test_without_a_seed_each_model_has_its_own_secret():
+    first, second = (CertifiedRemoval().train(*blobs(2)).noise for _ in range(2))
+    assert (first != second).all()
 
 
 def test_refusals():

@@ -10,7 +10,7 @@ from rich.filesize import decimal
 
 from vestige.errors import InputError, require_extra
 from vestige.report.text import plain, table
-from vestige.study.engine.schedule import keys_in_use
+from vestige.study.engine.schedule import survey
 from vestige.study.engine.store import Store
 
 _KINDS = {
@@ -61,9 +61,9 @@ def command(
 
 def _keys_of(study: str, store: Store, data_dir: Path | None) -> set[str]:
     require_extra("torch", "train", "vestige store --keep")
-    from vestige.study.run import as_far_as_stored, plan_study
+    from vestige.study.run import plan_study
 
-    keys = keys_in_use(as_far_as_stored(plan_study(study, data_dir, download=False), store).goals, store)
+    keys = survey(plan_study(study, data_dir, download=False, store=store).goals, store).keys
     if not keys:  # another file, or other data, than was meant: going on would empty the store
         raise InputError(f"{study}: nothing in {store.root} belongs to it. Check the study and --data-dir.")
     return keys

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from vestige.results.base import Record, Result, Verdict
+from vestige.results.base import Provenance, Record, Result, Verdict
 from vestige.stats.intervals import Estimate, mean
 
 Condition = Literal["imbalance", "test-size"]
@@ -17,6 +17,25 @@ RETRAIN = "retrain"  # the method that takes part in every study
 def metric_name(figure: str, attack: str, condition: Condition | None = None, level: float = 1) -> str:
     """Such as "yeo-johnson/forget_accuracy" or "imbalance=0.2/yeo-johnson/forget_gain"."""
     return f"{attack}/{figure}" if condition is None else f"{condition}={level:g}/{attack}/{figure}"
+
+
+def without_ids(provenance: Provenance) -> Provenance:
+    """Results are passed on, so the people or records that a request lists give way to their number."""
+    requests = provenance.settings.get("requests")
+    counted: dict[str, JsonValue] = {}
+    for name, request in requests.items() if isinstance(requests, dict) else ():
+        if isinstance(request, dict):
+            lists = {key: len(ids) for key in ("ids", "groups") if isinstance(ids := request.get(key), list)}
+            counted[name] = {**request, **lists, "ids_file": bool(request.get("ids_file"))}
+    if not counted:
+        return provenance
+    # The study file's hash would confirm a guess at who is in it.
+    inputs = [
+        each.model_copy(update={"sha256": None}) if each.role == "study" else each
+        for each in provenance.inputs
+    ]
+    settings = {**provenance.settings, "requests": counted}
+    return provenance.model_copy(update={"inputs": inputs, "settings": settings})
 
 
 class Metric(Record):

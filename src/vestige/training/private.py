@@ -2,6 +2,7 @@
 
 import functools
 import math
+import secrets
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -52,16 +53,16 @@ def train_private(
     epsilon: float,
     delta: float = 1e-5,
     max_grad_norm: float = 1.0,
-    seed: int = 0,
+    seed: int | None = None,
     device: Device = None,
     progress: bool = True,
 ) -> PrivateModel:
     """Build a model and train it within the budget (ε, δ).
 
     Each step takes every row with probability batch_size / rows, clips each row's gradient to
-    `max_grad_norm` and adds Gaussian noise. The seed fixes that noise, so this is for experiments: the
-    guarantee does not hold against anyone who knows the seed. Unlearning steps taken afterwards read the
-    data without noise and are not covered.
+    `max_grad_norm` and adds Gaussian noise. A `seed` makes the run repeatable, and voids the guarantee
+    against anyone who knows it. Unlearning steps taken afterwards read the data without noise and are not
+    covered.
     """
     require_extra("opacus", "dp", "Private training")
     from opacus.accountants import create_accountant
@@ -72,7 +73,8 @@ def train_private(
         raise InputError("private training takes neither accumulation nor checkpointing.")
     _check_budget(epsilon, delta, max_grad_norm)
     place, rows = choose_device(device), as_data(data)
-    with seeded(seed, place), showing_progress("Private training", progress), _without_advice():
+    start = secrets.randbits(64) if seed is None else seed
+    with seeded(start, place), showing_progress("Private training", progress), _without_advice():
         model = build(factory, place)
         check_fit(model, rows, "training data")
         _check_layers(model)
@@ -93,11 +95,17 @@ def train_private(
         rows = rows.for_model(model)
         with _per_row_gradients(model):
             for _ in trainer.epochs():
-                samples = (torch.rand(len(rows), dtype=torch.float64) < rate for _ in range(count))
+                samples = (_sample(len(rows), rate, secret=seed is None) for _ in range(count))
                 trainer.run(samples, count, functools.partial(_summed_loss, rows))
         spent = float(accountant.get_epsilon(delta, alphas=_ORDERS))
     steps = sum(taken for _, _, taken in accountant.history)
     return PrivateModel(model.eval(), spent, delta, noise, steps)
+
+
+def _sample(rows: int, rate: float, *, secret: bool) -> Tensor:
+    if secret:  # PyTorch keeps 32 bits of a seed, few enough to try them all, so each step gets its own
+        torch.default_generator.manual_seed(secrets.randbits(32))
+    return torch.rand(rows, dtype=torch.float64) < rate
 
 
 def _summed_loss(data: Data, model: nn.Module, sample: Tensor) -> Tensor:

@@ -60,15 +60,15 @@ class CertifiedRemoval(Checked):
     """Logistic regression whose removals are (ε, δ)-certified. Give `train` and `unlearn` to `swap_test`.
 
     `sigma` is the deviation of b and `weight_decay` is λ; raising either allows more removals and costs
-    accuracy. The seed fixes b, so the guarantee does not hold against anyone who knows it. Nor does it
-    cover features that were learnt from the removed rows.
+    accuracy. A `seed` fixes b, and so voids the guarantee against anyone who knows it. It never
+    covers features that were learnt from the removed rows.
     """
 
     epsilon: Positive = 1.0
     delta: Chance = 1e-4
     sigma: Amount = 10.0
     weight_decay: Positive = 1e-3
-    seed: int = 0
+    seed: int | None = None
 
     @property
     def budget(self) -> float:
@@ -104,7 +104,8 @@ class CertifiedRemoval(Checked):
         return replace(model, weights=weights, rows=len(x), residual=residual)
 
     def _fit(self, x: Floats, signs: Floats, classes: NDArray[Any], retrainings: int) -> CertifiedModel:
-        rng = np.random.default_rng([self.seed, retrainings])  # a retrained model needs a new secret
+        # A retrained model needs a new secret.
+        rng = np.random.default_rng(None if self.seed is None else [self.seed, retrainings])
         noise = rng.normal(0, self.sigma, (len(signs), x.shape[1]))
         fits = [
             minimize(

@@ -33,8 +33,7 @@ def base_factory(source: Pretrained, base: str | None) -> Callable[[], nn.Module
     start = base or getattr(adapter, "base_model_name_or_path", None)
     if not start:
         return None
-    if re.fullmatch(r"checkpoint-[0-9]+", Path(start).name) and Path(start, "trainer_state.json").is_file():
-        raise InputError(f"{start}: is a checkpoint of a fine-tuning. Name the model that this started from.")
+    refuse_checkpoint(Path(start))
     labels = source.model.config.id2label
     classes = None if is_language_model(source.model) else [labels[index] for index in range(len(labels))]
 
@@ -105,6 +104,13 @@ def load_base(base: str | os.PathLike[str], classes: Sequence[str], *, vetted: b
         preprocessor = read_preprocessor([folder], model)
         give_padding(model, preprocessor)
         return Pretrained(model, preprocessor, folder)
+
+
+def refuse_checkpoint(folder: Path) -> None:
+    if re.fullmatch(r"checkpoint-[0-9]+", folder.name) and (folder / "trainer_state.json").is_file():
+        raise InputError(
+            f"{folder}: is a checkpoint of a fine-tuning. Name the model that this started from."
+        )
 
 
 def refuse_tuned(config: Mapping[str, Config], classes: Sequence[str]) -> None:

@@ -33,7 +33,7 @@ from vestige.report.standings import (
     verdicts_of,
 )
 from vestige.report.text import percent, quoted
-from vestige.results.study import RETRAIN, Cell, Choice, Group, StudyResult
+from vestige.results.study import RETRAIN, Cell, Choice, Group, StudyResult, without_ids
 
 _OUTCOMES = {
     "leak": Share("leak", "#e2a49c", "xxx"),
@@ -56,7 +56,7 @@ def study_document(result: StudyResult) -> Document:
         *(_group_section(result, group, position) for position, group in enumerate(result.groups, 1)),
     ]
     return frame.document(
-        result,
+        result.model_copy(update={"provenance": without_ids(result.provenance)}),  # release 0.1 saved them
         "Study of unlearning methods",
         result.name,
         _summary(result),

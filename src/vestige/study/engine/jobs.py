@@ -112,11 +112,11 @@ def perform(task: Task, inputs: Mapping[str, bytes], context: WorkerContext) -> 
         with threadpool_limits(context.threads, user_api="blas"):
             artifact = task.run(inputs, context)
     except (Exception, SystemExit) as error:  # a user's method may raise anything
-        return Failure(describe(error))
+        return Failure(str(error) if isinstance(error, VestigeError) else f"{type(error).__name__}: {error}")
     finally:
         torch.set_num_threads(before)
     return Artifact(artifact.content, {"seconds": time.perf_counter() - started, **artifact.facts})
 
 
-def describe(error: BaseException) -> str:
-    return str(error) if isinstance(error, VestigeError) else f"{type(error).__name__}: {error}"
+def worker_lost(cause: str) -> Failure:
+    return Failure(f"its worker died twice ({cause}); it may have run out of memory.")

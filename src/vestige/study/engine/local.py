@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
-from vestige.study.engine.jobs import Artifact, Failure, Task, WorkerContext, perform
-from vestige.study.engine.schedule import Executor, WorkerLost
+from vestige.study.engine.jobs import Artifact, Failure, Task, WorkerContext, perform, worker_lost
+from vestige.study.engine.schedule import Executor
 from vestige.study.engine.store import StoreEntry
 
 # By default glibc hands each step's activations back to the system, and faults them in again at the next.
@@ -59,11 +59,11 @@ class Workers:
         for process in self._processes.values():
             _end(process)
 
-    def _exchange(self, task: Task, inputs: Mapping[str, bytes]) -> Artifact | Failure:
+    def _exchange(self, task: Task, inputs: Mapping[str, bytes], again: bool = True) -> Artifact | Failure:
         me = threading.get_ident()
         with self._lock:
             if self._closed:
-                raise WorkerLost("the run was stopped")
+                return Failure("the run was stopped.")
             if me not in self._contexts:
                 self._contexts[me] = next(self._unused)
             fresh = me not in self._processes
@@ -77,10 +77,11 @@ class Workers:
             pickle.dump((task, inputs), process.stdin)
             process.stdin.flush()
             answer: Artifact | Failure = pickle.load(process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError) as error:
+        except (OSError, EOFError, pickle.UnpicklingError):
             with self._lock:
                 del self._processes[me]
-            raise WorkerLost(f"exit status {_end(process)}") from error
+            lost = worker_lost(f"exit status {_end(process)}")
+            return self._exchange(task, inputs, again=False) if again else lost
         return answer
 
 

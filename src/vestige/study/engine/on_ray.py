@@ -14,10 +14,10 @@ from types import ModuleType
 
 from vestige import __version__
 from vestige.errors import InputError, VestigeError
-from vestige.study.engine.jobs import Artifact, Failure, Task, WorkerContext, perform
+from vestige.study.engine.jobs import Artifact, Failure, Task, WorkerContext, perform, worker_lost
 from vestige.study.engine.keys import code_digest
 from vestige.study.engine.local import thread_limits
-from vestige.study.engine.schedule import Executor, WorkerLost
+from vestige.study.engine.schedule import Executor
 from vestige.study.engine.store import StoreEntry
 
 # Left alone, Ray finds its own address by way of a public one, and reports usage.
@@ -38,7 +38,7 @@ class OnRay:
         self._ray = ray
         self._context, self._gpus = ray.put(context), gpus
         # Without max_calls=0, Ray ends a worker after each task that had a GPU.
-        self._perform = ray.remote(num_cpus=context.threads, max_retries=0, max_calls=0)(_perform)
+        self._perform = ray.remote(num_cpus=context.threads, max_retries=1, max_calls=0)(_perform)
         memory = [node["Resources"].get("object_store_memory") for node in ray.nodes() if node["Alive"]]
         self._sent = Sent(ray.put, min(filter(None, memory), default=0) / 2)
 
@@ -54,7 +54,7 @@ class OnRay:
                 advice = "Install the same versions of Python and Vestige on every node."
                 answer.set_exception(VestigeError(f"a Ray worker could not start a job. {advice}\n{error}"))
             else:
-                answer.set_exception(WorkerLost(type(error).__name__))
+                answer.set_result(worker_lost(type(error).__name__))
 
         remote = self._perform.options(num_gpus=self._gpus if task.runs_model else 0).remote
         files = map(self._sent.reference, inputs.values())

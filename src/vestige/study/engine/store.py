@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import stat
 import time
 import uuid
 from collections.abc import Collection, Iterator
@@ -65,6 +66,8 @@ class Store:
                 self._checked[key] = _checked_entry(folder, key)
             except InputError:
                 raise
+            except PermissionError as error:
+                raise InputError(f"{folder}: is another user's. Name another store with --store.") from error
             except (OSError, ValueError, KeyError, TypeError):
                 self.damaged.add(key)
         return self._checked.get(key)
@@ -77,9 +80,13 @@ class Store:
         advice = "Finished jobs are kept, so the same command resumes once that is put right."
         try:
             with writing(self.root, advice):
-                staged.mkdir(parents=True)
-                (staged / name).write_bytes(content)
-                (staged / _MANIFEST).write_bytes(manifest.encode())
+                self.root.mkdir(0o700, parents=True, exist_ok=True)
+                # Originals have seen the forgotten rows. A setgid folder is how a group asks to share them.
+                mode = 0o770 if self.root.stat().st_mode & stat.S_ISGID else 0o700
+                staged.mkdir(mode, parents=True)
+                for path, part in ((staged / name, content), (staged / _MANIFEST, manifest.encode())):
+                    path.touch(mode & 0o666)
+                    path.write_bytes(part)
                 if self.get(key) is None:
                     self._publish(staged, key)
         finally:

@@ -59,7 +59,7 @@ def _request(
         classes=target,
         retain=np.sort(retain),
         forget=np.sort(forget if after is None else np.intersect1d(forget, after.retain)),
-        searched=validation[np.isin(labels[validation], target)],
+        searched=validation[np.isin(setup.rows_at(validation).labels(setup.data), target)],
         evaluated=rows,
         judge=lambda seed: JudgeClasses(setup.data.digest, rows, target, options.conditions, seed),
         references=options.references,

@@ -57,6 +57,13 @@ def study_data(
     for key in ("mean", "std", "augment"):
         if pretrained and key in section.model_fields_set:
             raise origin.error(["data", key], "does not apply: a Hugging Face model prepares its own inputs.")
+    guesses = (not section.mean and any(data.mean)) or (not section.std and set(data.std) - {1})
+    if trained and guesses and not (pretrained or section.default_scaling):
+        raise origin.error(
+            ["data"],
+            "only you know how the inputs of your weights were scaled. Give mean and std, which are 0 and 1 "
+            "for none, or say default_scaling = true if they were scaled as a study scales this data.",
+        )
     return replace(data, mean=section.mean or data.mean, std=section.std or data.std)
 
 

@@ -1,17 +1,17 @@
 """The [network] table: which network it names, and the user's weights, checked before any job runs."""
 
-import filecmp
 import json
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 from torch import nn
 
 from vestige.errors import InputError
 from vestige.evidence.classes import Classes
 from vestige.models.checkpoints import load_weights
-from vestige.models.hugging_face.bases import refuse_tuned
+from vestige.models.hugging_face.bases import refuse_checkpoint, refuse_tuned
 from vestige.models.hugging_face.files import is_pretrained, local_folder
 from vestige.models.hugging_face.loading import load_pretrained
 from vestige.models.hugging_face.tasks import causal_task
@@ -30,6 +30,7 @@ from vestige.training.networks import NETWORKS
 _MODEL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors")
 _TRIED_ROWS = 200
 _LEAST_SKILL = 0.02
+_KNOWS = "it knows the data before any training, so retraining would forget nothing."
 _KEYS = {
     "built-in": {"width", "norm", "pretrained"},
     "own": {"arguments", "pretrained"},
@@ -43,6 +44,7 @@ def architecture_of(section: NetworkSection, origin: Origin, files: dict[str, by
     with origin.at("network", "name"):
         if name not in NETWORKS and (beside.is_dir() or is_pretrained(name)):
             folder = local_folder(beside if beside.is_dir() else name)
+            refuse_checkpoint(folder)
             paths = [path for pattern in _MODEL_FILES for path in folder.glob(pattern)]
             kept = {path.name: _kept(path.read_bytes(), files) for path in paths}
             if "config.json" not in kept:
@@ -86,25 +88,24 @@ def with_weights(
         _check_base(spec.network, context)
         model = spec.network.empty(context)
         rows = spec.plain(context, DataRows(sample(np.arange(len(context.data.y_train)), _TRIED_ROWS)))
-        _check_untrained(model, rows, len(context.data.class_names))
+        if (outputs := check_fit(model, rows)) != len(context.data.class_names):
+            raise InputError(
+                f"it has {outputs} outputs, but the data has {len(context.data.class_names)} classes."
+            )
+        if knows(model, rows):
+            raise InputError(f"{_KNOWS} Build it untrained, and name your checkpoint as weights.")
     if section.pretrained is not None:
         with origin.at("network", "pretrained"):
-            path = origin.folder / section.pretrained
-            if section.weights is not None and _is_copy(path, origin.folder / section.weights):
-                raise InputError("is also the trained model, so retraining from it would forget nothing.")
-            head = _head_keys(model, rows)
-            load_weights(model, path, without=head)
-            body = {name: tensor for name, tensor in model.state_dict().items() if name not in head}
-        spec = replace(spec, network=replace(spec.network, start=_kept(pack(body), files)))
+            body = _pretrained_body(model, origin.folder / section.pretrained, rows)
+        spec = replace(spec, network=replace(spec.network, start=_kept(body, files)))
     if section.weights is None:
         return spec, ""
+    start = [each.clone() for each in model.parameters()]
     with origin.at("network", "weights"):
         _load_trained(model, origin.folder / section.weights, rows, context.data.class_names)
+        if all(map(torch.equal, start, model.parameters())):
+            raise InputError("training starts from these very weights, so retraining would forget nothing.")
     return spec, _kept(spec.packed(model, context), files)
-
-
-def _is_copy(first: Path, second: Path) -> bool:
-    return first.is_file() and second.is_file() and filecmp.cmp(first, second, shallow=False)
 
 
 def _kept(content: bytes, files: dict[str, bytes]) -> str:
@@ -120,19 +121,19 @@ def _check_base(network: Architecture, context: WorkerContext) -> None:
     refuse_tuned(json.loads(context.files[network.folder["config.json"]]), context.data.class_names)
 
 
-def _check_untrained(model: nn.Module, rows: Data, classes: int) -> None:
-    if (outputs := check_fit(model, rows)) != classes:
-        raise InputError(f"it has {outputs} outputs, but the data has {classes} classes.")
+def _pretrained_body(model: nn.Module, path: Path, rows: Data) -> bytes:
+    """All but the head. The model is left with the file's own head too, if that fits."""
+    own = set(find_head(model, rows).parameters())
+    head = {name for name, each in model.named_parameters() if each in own}
+    load_weights(model, path, without=head)
+    body = pack({name: tensor for name, tensor in model.state_dict().items() if name not in head})
+    try:
+        load_weights(model, path)
+    except InputError:  # its head is for another task
+        return body
     if knows(model, rows):
-        raise InputError(
-            "it knows the data before any training, so retraining would forget nothing. Build it untrained, "
-            "and name your checkpoint as weights."
-        )
-
-
-def _head_keys(model: nn.Module, rows: Data) -> set[str]:
-    head = find_head(model, rows)
-    return {name for name, each in model.named_parameters() if any(each is own for own in head.parameters())}
+        raise InputError(f"{_KNOWS} If it never saw what is to be forgotten, save it without its head.")
+    return body
 
 
 def _load_trained(model: nn.Module, path: Path, rows: Data, classes: tuple[str, ...]) -> None:

@@ -1,14 +1,13 @@
 """A planned study: its jobs, and which cell of the results each one fills."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from vestige.errors import VestigeError
 from vestige.results.study import RETRAIN
 from vestige.stats.arrays import Ints
-from vestige.study.engine.jobs import Failure, Job, Outcomes
+from vestige.study.engine.jobs import Job
 from vestige.study.plan.methods import MethodConfig
 from vestige.study.plan.setup import Setup
 from vestige.study.tasks.extras import OwnMetric
@@ -67,27 +66,18 @@ class PlannedGroup:
 
 @dataclass(frozen=True)
 class Plan:
-    """Where rows are chosen by difficulty, the groups are planned by `rest`, from what `first` makes."""
+    """Where requests choose rows by the outputs of `difficulty`, there are no groups until it has run."""
 
     setup: Setup
     groups: list[PlannedGroup]
-    first: Job | None = None
-    rest: Callable[[bytes], list[PlannedGroup]] | None = None
+    difficulty: Job | None = None
 
     @property
     def goals(self) -> list[Job]:
         cells = [cell for group in self.groups for cell in group.cells]
         pooled = [job for group in self.groups for job in group.pooled.values()]
-        first = [] if self.first is None else [self.first]
+        first = [] if self.difficulty is None else [self.difficulty]
         return first + [job for cell in cells for job in (cell.judgement, *cell.extras)] + pooled
-
-    def continued(self, outcomes: Outcomes) -> "Plan":
-        """The whole plan, if `first` is among the outcomes. Otherwise this one."""
-        if self.rest is None or self.first is None or (made := outcomes.get(self.first)) is None:
-            return self
-        if isinstance(made, Failure):
-            raise VestigeError(f"the rows' difficulty could not be measured. {made.reason}")
-        return Plan(self.setup, self.rest(made.read()), self.first)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +112,7 @@ class Run:
             message = "is too small for a search, which needs rows of both the forgotten and the other data."
             raise self.setup.origin.error(["data", "validation"], message)
         retained = self.retain[:0] if self.classes else sample(self.retain, _RETAINED_ROWS)
-        rows = DataRows(np.unique(np.r_[self.setup.validation, forget, retained]))
+        rows = self.setup.rows_at(np.unique(np.r_[self.setup.validation, forget, retained]))
         score = ScoreTrial(rows, forget, tuple(retained.tolist()))
         retrained, jobs = self.setup.outputs(self.retrained, rows), []
         for number, call in enumerate(config.calls, 1):

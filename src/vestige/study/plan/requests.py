@@ -1,13 +1,14 @@
 """The jobs of a study of [requests]: each chooses its rows or classes, and may follow another."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from vestige.audits.records.scores import scores_of
 from vestige.data.ids import canonical, read_list
-from vestige.errors import InputError, unknown_name
+from vestige.errors import InputError, VestigeError, unknown_name
 from vestige.stats.arrays import Ints
+from vestige.study.engine.jobs import Failure, Job, Outcomes
 from vestige.study.plan.classes import plan_class_requests
 from vestige.study.plan.groups import DeletionRequest, Planner, request_folder
 from vestige.study.plan.planned import Plan, PlannedGroup
@@ -21,7 +22,8 @@ _RANKING_SEED = 2**32  # above any in a study file, so that no judged model chos
 _RETAINED_ROWS, _FORGOTTEN_ROWS = 1000, 5000  # the most that each model is run on
 
 
-def plan_requests(setup: Setup) -> Plan:
+def plan_requests(setup: Setup, obtain: Callable[[Job], Outcomes]) -> Plan:
+    """`obtain` runs a job that the plan depends on, or only looks for it in the store."""
     requests = setup.file.requests
     for position, (name, request) in enumerate(requests.items()):
         if request.after is not None and request.after not in (earlier := list(requests)[:position]):
@@ -35,12 +37,13 @@ def plan_requests(setup: Setup) -> Plan:
     groups = list(_row_groups(setup, train.train))
     if not any(request.hardest or request.easiest for request in requests.values()):
         return Plan(setup, groups)
-
-    def rest(stored: bytes) -> list[PlannedGroup]:
-        margins = scores_of(train.outputs(stored, setup.data)).main
-        return list(_row_groups(setup, train.train[np.argsort(margins, kind="stable")]))
-
-    return Plan(setup, [], setup.outputs(setup.original(_RANKING_SEED), train), rest)
+    difficulty = setup.outputs(setup.original(_RANKING_SEED), train)
+    if (measured := obtain(difficulty).get(difficulty)) is None:
+        return Plan(setup, [], difficulty)
+    if isinstance(measured, Failure):
+        raise VestigeError(f"the rows' difficulty could not be measured. {measured.reason}")
+    margins = scores_of(train.outputs(measured.read(), setup.data)).main
+    return Plan(setup, list(_row_groups(setup, train.train[np.argsort(margins, kind="stable")])), difficulty)
 
 
 def _row_groups(setup: Setup, hardest_first: Ints) -> Iterator[PlannedGroup]:
@@ -97,9 +100,13 @@ def _rows_of(setup: Setup, name: str, request: RequestSection, hardest_first: In
             "validation."
         )
     theirs = keys.rows_of(ids)
-    return np.flatnonzero(theirs[:trained]), np.sort(
-        setup.test[theirs[trained + setup.test]]
-    ) if request.groups else none
+    forget, alike = np.flatnonzero(theirs[:trained]), np.sort(setup.test[theirs[trained + setup.test]])
+    if setup.given_original and len(missed := np.setdiff1d(forget, setup.train)):
+        raise InputError(
+            f"validation or train_rows leaves out {len(missed):,} of their rows, which your weights have "
+            "seen, and so these would not be forgotten. Leave those keys out."
+        )
+    return forget, alike if request.groups else none
 
 
 def _check_rows(setup: Setup, forget: Ints, retain: Ints) -> None:

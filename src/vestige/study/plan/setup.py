@@ -30,7 +30,7 @@ _SPLIT_SEED = 0  # one split for all seeds, so that their retrained models are e
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """`train` and `validation` index the data's training part, and `test` its test part.
+    """`train` indexes the data's training part, `test` its test part, and `validation` both in a row.
 
     Each is in an order whose every prefix has an even mix of the classes.
     """
@@ -56,6 +56,10 @@ class Setup:
     def groups(self) -> Texts | None:
         return None if self.data.groups is None else self.data.groups.unified()
 
+    def rows_at(self, positions: Ints) -> DataRows:
+        start = len(self.data.y_train)
+        return DataRows(positions[positions < start], positions[positions >= start] - start)
+
     def training(self, label: str, rows: Ints, seed: int, privacy: Privacy | None = None) -> Job:
         return Job(label, (Train(self.spec, rows, seed, privacy),))
 
@@ -70,8 +74,7 @@ class Setup:
 
     def groups_of(self, rows: DataRows) -> Texts | None:
         # Triggered copies come after the last row that has a group, and are in no test of membership.
-        places = np.concatenate([rows.train, len(self.data.y_train) + rows.test])
-        return None if self.groups is None else self.groups.take(places, mode="clip")
+        return None if self.groups is None else self.groups.take(rows.positions(self.data), mode="clip")
 
 
 def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download: bool) -> Setup:
@@ -87,14 +90,7 @@ def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download
     found = study_data(file.data, origin, data_dir, download, **kind)
     if not found.has_classes:
         _check_language_study(file, origin)
-    with origin.at("data", "train_rows"):
-        pool = _first(found.y_train, file.data.train_rows)
-    with origin.at("data", "test_rows"):
-        test = _first(found.y_test, file.data.test_rows)
-    held = round(file.data.validation * len(pool))
-    if held == len(pool):
-        raise origin.error(["data", "validation"], "leaves no row to train on.")
-    validation, train = pool[:held], pool[held:]
+    train, validation, test = _parts(found, file, origin)
     data, poisons = poisoned(found, train, test, file.requests, origin)
     if file.network.weights is not None and (poisons or file.records is not None):
         message = "cannot serve where the study decides what the original is trained on, as SWAP pairs and "
@@ -114,6 +110,10 @@ def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download
             f"The original is {file.network.weights}. It is taken to have been trained on the training rows, "
             "and on no test row, by the recipe under [training]; otherwise the references are no fair match."
         )
+        if (validation < len(data.y_train)).any():
+            warnings.append(
+                "validation keeps rows from retraining that the original may have seen. Leave that key out."
+            )
     return Setup(file, origin, context, spec, given, train, validation, test, poisons, metrics, warnings)
 
 
@@ -142,6 +142,21 @@ def _recipe(file: StudyFile, origin: Origin) -> Recipe:
             checked_value(Recipe, key, value)
     with origin.at("training"):
         return Recipe(**file.training)
+
+
+def _parts(data: DataSet, file: StudyFile, origin: Origin) -> tuple[Ints, Ints, Ints]:
+    """The rows to train on, to search on and to test on."""
+    with origin.at("data", "train_rows"):
+        pool = _first(data.y_train, file.data.train_rows)
+    with origin.at("data", "test_rows"):
+        test = _first(data.y_test, file.data.test_rows)
+    if file.network.weights is not None and "validation" not in file.data.model_fields_set:
+        # The user's original saw every training row, so retraining needs them all, and none is unseen.
+        held = len(test) // 3 if file.searches else 0
+        return pool, len(data.y_train) + test[:held], test[held:]
+    if (held := round(file.data.validation * len(pool))) == len(pool):
+        raise origin.error(["data", "validation"], "leaves no row to train on.")
+    return pool[held:], pool[:held], test
 
 
 def _first(labels: Ints, count: int | None) -> Ints:

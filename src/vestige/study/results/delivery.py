@@ -17,6 +17,7 @@ from vestige.study.engine.keys import code_digest, digest
 from vestige.study.engine.store import Store, StoreEntry
 from vestige.study.plan.planned import Plan
 from vestige.study.results.metrics import fixed_metrics, own_metrics
+from vestige.study.spec.reading import Origin
 from vestige.study.spec.schema import StudyFile
 from vestige.study.tasks.rows import SplitRows
 
@@ -29,21 +30,18 @@ _COLUMNS = {
 }
 
 
-def check_figures(plan: Plan) -> None:
+def check_figures(file: StudyFile, origin: Origin) -> None:
     """Which attacks have figures shows only after the run, so their columns get a warning then."""
-    file = plan.setup.file
     known = fixed_metrics(file.forgets)
     for name in file.metrics:
         if name in known or "/" in name:
-            raise plan.setup.origin.error(
-                ["metrics", name], "is taken by Vestige's own figures. Choose another."
-            )
+            raise origin.error(["metrics", name], "is taken by Vestige's own figures. Choose another.")
     known |= own_metrics(file)
-    with plan.setup.origin.at("table", "columns"):
+    with origin.at("table", "columns"):
         for name in file.table.columns:
             if name not in known and "/" not in name:
                 raise unknown_name("figure", name, known)
-    with plan.setup.origin.at("table", "headers"):
+    with origin.at("table", "headers"):
         for name in file.table.headers:
             if name not in (columns := _columns(file)):
                 raise unknown_name("column", name, columns)

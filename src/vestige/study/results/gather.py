@@ -14,7 +14,7 @@ from vestige.audits.classes.attacks.registry import DEFAULT_ATTACK, PAPER_ATTACK
 from vestige.audits.records.gap import average_gap
 from vestige.errors import unknown_name
 from vestige.results.base import InputFile, Provenance
-from vestige.results.study import RETRAIN, Cell, Choice, Group, Standing, Trial
+from vestige.results.study import RETRAIN, Cell, Choice, Group, Standing, Trial, without_ids
 from vestige.study.engine.jobs import Failure, Job, Outcomes, best_trial
 from vestige.study.engine.store import Facts, StoreEntry
 from vestige.study.plan.planned import Plan, PlannedCell, PlannedGroup, Search
@@ -32,7 +32,7 @@ _HEADLINES = {"classes": "distance", "records": "quality", "rows": "distance"}
 _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
 
 
-def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str | None) -> Study:
+def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str]) -> Study:
     setup, section = plan.setup, plan.setup.file.classes
     forgets = setup.file.forgets
     groups, cells = [], []
@@ -51,7 +51,7 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str], command: str
         if name not in names
     ]
     return Study(
-        provenance=_provenance(plan, outcomes, command),
+        provenance=without_ids(_provenance(plan, outcomes)),
         warnings=list(dict.fromkeys([*setup.warnings, *warnings, *remarks])),
         name=setup.origin.name,
         forgets=forgets,
@@ -212,7 +212,7 @@ def _search_warnings(group: Group) -> Iterator[str]:
         )
 
 
-def _provenance(plan: Plan, outcomes: Outcomes, command: str | None) -> Provenance:
+def _provenance(plan: Plan, outcomes: Outcomes) -> Provenance:
     setup = plan.setup
     study = json.loads(setup.file.model_dump_json())
     study["training"] = json.loads(json.dumps(dataclasses.asdict(setup.spec.recipe)))
@@ -230,5 +230,4 @@ def _provenance(plan: Plan, outcomes: Outcomes, command: str | None) -> Provenan
             InputFile(role="data", name=setup.data.name, sha256=setup.data.digest, reading=rows),
         ],
         settings={**study, "libraries": {name: version(name) for name in _LIBRARIES}},
-        command=command,
     )

@@ -52,6 +52,7 @@ class DataSection(StrictSection):
     image_size: Size | None = None
     mean: Annotated[tuple[Finite, ...], Field(strict=False), Listed] = ()
     std: Annotated[tuple[Finite, ...], Field(strict=False), Listed] = ()
+    default_scaling: bool = False
 
 
 class NetworkSection(StrictSection):
@@ -169,6 +170,13 @@ class StudyFile(StrictSection):
         if self.records is not None:
             return "records"
         return "classes" if all(request.classes for request in self.requests.values()) else "rows"
+
+    @property
+    def searches(self) -> bool:
+        """Whether some method has several values for a setting, be it only for one group."""
+        tables = [*self.methods.values()]
+        tables += [own for table in tables for own in table.values() if isinstance(own, dict)]
+        return any(isinstance(each, list) and len(each) > 1 for table in tables for each in table.values())
 
     @model_validator(mode="after")
     def _forgets_one_kind(self) -> Self:

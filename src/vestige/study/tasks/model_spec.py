@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
@@ -183,10 +182,7 @@ class ModelSpec:
 
     def plain(self, context: WorkerContext, rows: DataRows) -> Data:
         """The rows without augmentation."""
-        data = context.data
-        return self._data(
-            rows.inputs(data), np.r_[data.y_train[rows.train], data.y_test[rows.test]], "none", context
-        )
+        return self._data(rows.inputs(context.data), rows.labels(context.data), "none", context)
 
     def _data(self, x: NDArray[Any], y: Ints, augment: Augment, context: WorkerContext) -> Data:
         if not self.network.folder:

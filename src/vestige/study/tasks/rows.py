@@ -28,6 +28,12 @@ class DataRows:
     def key(self) -> Key:
         return {"train": self.train, "test": self.test}
 
+    def positions(self, data: DataSet) -> Ints:
+        return np.concatenate([self.train, len(data.y_train) + self.test])
+
+    def labels(self, data: DataSet) -> Ints:
+        return np.concatenate([data.y_train[self.train], data.y_test[self.test]], dtype=np.intp)
+
     def inputs(self, data: DataSet) -> NDArray[Any]:
         return np.concatenate([data.x_train[self.train], data.x_test[self.test]])
 
@@ -49,7 +55,7 @@ class DataRows:
             classes=data.class_names,
             named=True,
             indexed=data.class_names,
-            labels=np.r_[data.y_train[self.train], data.y_test[self.test]].astype(np.intp),
+            labels=self.labels(data),
             ids=np.array(self._ids),
         )
 

@@ -1,6 +1,7 @@
 """A user's modules beside the study file. They travel with each task, and are part of its key."""
 
 import inspect
+import io
 import pickle
 import re
 import sys
@@ -10,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from modulefinder import ModuleFinder
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -23,6 +24,8 @@ from vestige.unlearning.registry import definition_of
 
 Sources = Mapping[str, bytes]  # by path within the study's folder
 _CLASS_ID = re.compile(rb"\x8c\x20[0-9a-f]{32}")  # cloudpickle draws one for each class, in each process
+_LIBRARIES = {*sys.stdlib_module_names, "vestige", "__main__"}
+_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _importable: list[Sources] = []
 
 
@@ -31,7 +34,7 @@ class Code:
     """A method, attack, metric or network, by its name or as a Python object.
 
     Attributes:
-        installed: A digest of its file, where that is not among `sources`.
+        installed: A digest of the files that it stands on, where those are not among `sources`.
         fingerprint: A digest of `pickled`, which is the object.
     """
 
@@ -61,16 +64,32 @@ def code_of(given: object, folder: Path, find: Callable[[str], object] = import_
     if not callable(given):
         raise InputError(f"must be a name such as module:Name, a class or a function, not {given!r}.")
     definition = definition_of(given)
+    pickler = _Pickler(stream := io.BytesIO())
     try:
-        pickled = cloudpickle.dumps(given)
+        pickler.dump(given)
     except Exception as error:  # whatever the object holds decides the type
         raise InputError(f"{definition.__qualname__} cannot be sent to a worker: {error}.") from error
     # What a script or notebook defines is in the pickle itself. Of a module, only its name is.
-    module = definition.__module__
+    module, pickled = definition.__module__, stream.getvalue()
     is_module = module != "__main__" and module in sys.modules
     home = _named(f"{module}:", folder, import_object) if is_module else Code("", {})
+    used = {path: text for each in pickler.modules for path, text in _editable(each).items()}
+    others = {} if is_module and used == _editable(sys.modules[module]) else used
+    installed = digest([home.installed, others]) if others else home.installed
     fingerprint = digest(_CLASS_ID.sub(b"", pickled))
-    return Code(definition.__qualname__, home.sources, home.installed, fingerprint, pickled)
+    return Code(definition.__qualname__, home.sources, installed, fingerprint, pickled)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Notes the modules that the pickle refers to."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.modules: set[ModuleType] = set()
+
+    def persistent_id(self, part: object) -> None:
+        if isinstance(part, ModuleType | FunctionType | type) and (module := inspect.getmodule(part)):
+            self.modules.add(module)
 
 
 def _named(name: str, folder: Path, find: Callable[[str], object]) -> Code:
@@ -84,9 +103,19 @@ def _named(name: str, folder: Path, find: Callable[[str], object]) -> Code:
             raise InputError(f"{error} Write module:Name for a file module.py in {folder}.") from error
         module = found if inspect.ismodule(found) else inspect.getmodule(definition_of(found))
         file = getattr(module, "__file__", None)
-        if sources or not file or Path(file).is_relative_to(Path(__file__).parents[2]):
+        if sources or not module or not file or module.__name__.partition(".")[0] == "vestige":
             return Code(name, sources)
-        return Code(name, sources, sha256(file))
+        files = _editable(module)
+        return Code(name, sources, digest(files) if len(files) > 1 else sha256(file))
+
+
+def _editable(module: ModuleType) -> Sources:
+    """A module of the user's own, such as one installed with -e, and what it imports from the same place."""
+    file, name = Path(getattr(module, "__file__", None) or ""), module.__name__
+    is_library = name.partition(".")[0] in _LIBRARIES or not _LIBRARY_FOLDERS.isdisjoint(file.parts)
+    if is_library or not file.is_absolute() or not file.is_file():
+        return {}
+    return _collect(name, file.parents[name.count(".") + (file.stem == "__init__")])
 
 
 class _Finder(ModuleFinder):

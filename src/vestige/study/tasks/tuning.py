@@ -41,7 +41,8 @@ class ScoreTrial(Task):
         return {"validation": self.validation, "forget": self.forget, **if_set(retained=self.retained)}
 
     def run(self, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact:
-        forget, retained = (np.isin(self.validation.train, rows) for rows in (self.forget, self.retained))
+        positions = self.validation.positions(context.data)
+        forget, retained = (np.isin(positions, rows) for rows in (self.forget, self.retained))
         parts = [rows for rows in (forget, ~forget & ~retained, retained) if rows.any()]
 
         def accuracies(role: str) -> Floats:
