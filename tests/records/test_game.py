@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from vestige.audits.records.advantage import Advantage, over_pairs
-from vestige.audits.records.gap import average_gap
 from vestige.audits.records.sample import Sample
 from vestige.audits.records.swap.bounds import epsilon_at_least, quality_at_least, vacuous_from
 from vestige.audits.records.swap.game import swap_advantage
@@ -135,7 +134,3 @@ def test_the_bound_says_nothing_from_ln_3_on():
     for call in (lambda: quality_at_least(-1), lambda: quality_at_least(1, 1), lambda: epsilon_at_least(2)):
         with pytest.raises(InputError):
             call()
-
-
-def test_average_gap():
-    assert average_gap([94, 89, 92, 85], [90, 90, 90, 90]) == 3

@@ -16,8 +16,8 @@ from vestige.study.engine.store import Store
 from vestige.study.plan.groups import reference_seeds
 from vestige.study.run import plan_study
 from vestige.study.tasks import judgement
-from vestige.study.tasks.class_judging import rows_under
-from vestige.study.tasks.tuning import closeness
+from vestige.study.tasks.class_judging import attacker_rows
+from vestige.study.tasks.judgement import trial_score
 
 METHODS = {"bias-shift": {"shift": [0.01, 25]}, "copy": {"use": "bias-shift"}}
 CLASSES = {"single": ["3", "8"], "imbalance": [0.5], "test_sizes": [1.0], "probes": True}
@@ -102,8 +102,8 @@ def test_a_search_is_blind_to_the_test_rows_and_can_be_made_for_each_target(tmp_
 
 
 def test_ruining_a_model_scores_below_leaving_it_alone():
-    assert closeness([0.2, 0.8], [0.0, 0.9]) == pytest.approx(-0.4)
-    ruined, idle, good = (closeness(ours, [0.0, 0.9]) for ours in ([0.0, 0.1], [0.9, 0.9], [0.0, 0.95]))
+    assert trial_score([0.2, 0.8], [0.0, 0.9]) == pytest.approx(-0.4)
+    ruined, idle, good = (trial_score(ours, [0.0, 0.9]) for ours in ([0.0, 0.1], [0.9, 0.9], [0.0, 0.95]))
     assert ruined < idle < good == 0
 
 
@@ -135,9 +135,11 @@ def test_figures_with_known_answers(finished):
 
 def test_data_conditions_keep_the_right_rows():
     labels = np.repeat([0, 1, 2], [30, 30, 31])
-    scarce = rows_under("imbalance", 0.25, labels, np.array([1]), 0)
+    scarce = attacker_rows("imbalance", 0.25, labels, np.array([1]), 0)
     assert np.bincount(labels[scarce]).tolist() == [30, 7, 31]
-    assert np.bincount(labels[rows_under("test-size", 1 / 3, labels, np.array([1]), 0)]).tolist() == [10] * 3
+    assert (
+        np.bincount(labels[attacker_rows("test-size", 1 / 3, labels, np.array([1]), 0)]).tolist() == [10] * 3
+    )
 
 
 def test_the_files_hold_the_result(finished):

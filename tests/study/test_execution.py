@@ -13,7 +13,7 @@ from vestige import VestigeError
 from vestige.study.engine import execution, on_ray
 from vestige.study.engine.execution import Execution
 from vestige.study.engine.jobs import Artifact, WorkerContext
-from vestige.study.engine.on_ray import OnRay, Sent
+from vestige.study.engine.on_ray import ObjectCache, OnRay
 from vestige.study.engine.store import Store
 
 
@@ -97,7 +97,7 @@ def test_a_worker_with_other_code_is_refused(monkeypatch):
 
 def test_the_least_recently_used_file_makes_room(tmp_path):
     put, store = [], Store(tmp_path)
-    sent = Sent(put.append, most_bytes=2)
+    sent = ObjectCache(put.append, most_bytes=2)
     for name in "abacab":
         sent.reference(store.put(name * 2, "file", name.encode(), {}))
     assert b"".join(put) == b"abcb"

@@ -7,7 +7,7 @@ from small_studies import record_study, stored_jobs
 import vestige
 from vestige.study.engine.schedule import in_order
 from vestige.study.run import plan_study
-from vestige.study.tasks.tuning import closeness
+from vestige.study.tasks.judgement import trial_score
 
 
 def run(study, out, **options):
@@ -95,5 +95,5 @@ def test_neither_a_search_nor_the_shadow_model_touches_a_record_under_test():
 def test_a_search_does_not_take_an_unfitted_head_for_forgetting():
     """Accuracies on forget, unseen and retained rows. Retraining fits the retained rows; so must a method."""
     retrained, fitted, unfitted = [0.5, 0.5, 1.0], [0.9, 0.5, 1.0], [0.6, 0.5, 0.6]
-    assert closeness(unfitted[:2], retrained[:2]) > closeness(fitted[:2], retrained[:2])
-    assert closeness(unfitted, retrained) < closeness(fitted, retrained)
+    assert trial_score(unfitted[:2], retrained[:2]) > trial_score(fitted[:2], retrained[:2])
+    assert trial_score(unfitted, retrained) < trial_score(fitted, retrained)

@@ -58,10 +58,14 @@ def test_a_job_is_keyed_on_its_parents_content_and_its_version(tmp_path):
 
 def test_a_failure_reaches_only_what_depends_on_it(tmp_path):
     broken, sound = add(-1), add(1)
-    goals = [add(5, broken, sound), add(6, broken, sound, tolerant=True), add(7, broken, tolerant=True)]
-    (strict, tolerant, empty), _ = run(goals, tmp_path)
+    goals = [
+        add(5, broken, sound),
+        add(6, broken, sound, optional_inputs=True),
+        add(7, broken, optional_inputs=True),
+    ]
+    (strict, optional_inputs, empty), _ = run(goals, tmp_path)
     assert strict == empty == Failure("add -1: MemoryError: no room")
-    assert tolerant.read() == b"7"
+    assert optional_inputs.read() == b"7"
 
 
 def test_divergence_is_remembered_but_an_accident_is_tried_again(tmp_path):

@@ -40,7 +40,7 @@ _HEADLINES = {
         "Lower is better, and retraining scores about 0.",
     ),
 }
-_BESIDE = {
+_LEGENDS = {
     "classes": "Forget, recovered and retain are mean test accuracies: on the forgotten classes as claimed, "
     "on them after the {attack} attack, and on the others.",
     "records": "Retain and test are mean accuracies on retained and on unseen rows. MIA is the AUROC of the "
@@ -83,7 +83,7 @@ def verdicts_of(standing: Standing) -> list[str]:
     return [*parts, f"{standing.failed} failed"] if standing.failed else parts
 
 
-def beside_ranks(result: StudyResult, group: Group) -> dict[str, str]:
+def ranking_columns(result: StudyResult, group: Group) -> dict[str, str]:
     """The metrics that stand beside the headline, by their column's heading."""
     if result.forgets == "rows":
         found = {name for cell in result.cells if cell.group == group.name for name in cell.figures}
@@ -96,8 +96,8 @@ def beside_ranks(result: StudyResult, group: Group) -> dict[str, str]:
     return {"Forget": "forget_accuracy", "Recovered": recovered, "Retain": "retain_accuracy"}
 
 
-def key_to_ranks(result: StudyResult) -> str:
-    beside = _BESIDE[result.forgets].format(attack=result.attack)
+def ranking_legend(result: StudyResult) -> str:
+    beside = _LEGENDS[result.forgets].format(attack=result.attack)
     return f"{headline_of(result).meaning} Intervals are 95%. {beside}"
 
 

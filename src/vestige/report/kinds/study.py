@@ -24,12 +24,12 @@ from vestige.report.kinds import frame, study_charts
 from vestige.report.kinds.study_charts import methods_of
 from vestige.report.standings import (
     DAMAGE,
-    beside_ranks,
     has_damage,
-    key_to_ranks,
     notes_of,
     rank_of,
     rank_rule,
+    ranking_columns,
+    ranking_legend,
     verdicts_of,
 )
 from vestige.report.text import percent, quoted
@@ -205,7 +205,7 @@ def _reasons(result: StudyResult, group: Group) -> Iterator[tuple[str, Entry]]:
 
 
 def _ranking(result: StudyResult, group: Group) -> Table:
-    columns = beside_ranks(result, group)
+    columns = ranking_columns(result, group)
     rows: list[Row] = []
     for standing in group.standings:
         means = [result.mean(metric, group.name, standing.method) for metric in columns.values()]
@@ -217,5 +217,5 @@ def _ranking(result: StudyResult, group: Group) -> Table:
     header = ["Method", "Rank", result.headline.capitalize(), *columns, "Verdict"]
     notes = [f"* {DAMAGE}"] if has_damage(group) else []
     if group is result.groups[0]:
-        notes += [key_to_ranks(result), rank_rule(result)]
+        notes += [ranking_legend(result), rank_rule(result)]
     return Table(f"Ranking: {group.name}", header, rows, " ".join(notes), {len(header) - 1}, terminal=True)

@@ -65,14 +65,14 @@ class Job:
         label: Names the job in progress lines and failures.
         candidates: One task, or one for each of `trials`.
         trials: Jobs with the fact "score". The best one decides which candidate is run.
-        tolerant: Whether the job goes ahead without the inputs that failed.
+        optional_inputs: Whether the job goes ahead without the inputs that failed.
     """
 
     label: str
     candidates: tuple[Task, ...]
     inputs: Mapping[str, "Job"] = field(default_factory=dict)
     trials: tuple["Job", ...] = ()
-    tolerant: bool = False
+    optional_inputs: bool = False
 
     @property
     def kind(self) -> str:

@@ -40,7 +40,7 @@ class OnRay:
         # Without max_calls=0, Ray ends a worker after each task that had a GPU.
         self._perform = ray.remote(num_cpus=context.threads, max_retries=1, max_calls=0)(_perform)
         memory = [node["Resources"].get("object_store_memory") for node in ray.nodes() if node["Alive"]]
-        self._sent = Sent(ray.put, min(filter(None, memory), default=0) / 2)
+        self._sent = ObjectCache(ray.put, min(filter(None, memory), default=0) / 2)
 
     def submit(self, task: Task, inputs: Mapping[str, StoreEntry]) -> Future[Artifact | Failure]:
         answer: Future[Artifact | Failure] = Future()
@@ -62,7 +62,7 @@ class OnRay:
         return answer
 
 
-class Sent:
+class ObjectCache:
     """The files that the cluster already holds. Many jobs need one model, which is then sent only once."""
 
     def __init__(self, put: Callable[[bytes], object], most_bytes: float) -> None:

@@ -127,7 +127,7 @@ def _prepare(job: Job, outcomes: Outcomes) -> _Ready | Failure:
     given = {role: outcomes[need] for role, need in job.inputs.items()}
     inputs = {role: entry for role, entry in given.items() if isinstance(entry, StoreEntry)}
     failures = [outcome for outcome in given.values() if isinstance(outcome, Failure)]
-    if failures and not (job.tolerant and inputs):
+    if failures and not (job.optional_inputs and inputs):
         return failures[0]
     chosen = best_trial(job.trials, outcomes) if job.trials else 0
     if chosen is None:

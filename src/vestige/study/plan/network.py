@@ -1,6 +1,5 @@
 """The [network] table: which network it names, and the user's weights, checked before any job runs."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +13,6 @@ from vestige.models.checkpoints import load_weights
 from vestige.models.hugging_face.bases import refuse_checkpoint, refuse_tuned
 from vestige.models.hugging_face.files import is_pretrained, local_folder
 from vestige.models.hugging_face.loading import load_pretrained
-from vestige.models.hugging_face.tasks import causal_task
 from vestige.study.engine.jobs import WorkerContext
 from vestige.study.engine.keys import digest
 from vestige.study.spec.reading import Origin
@@ -62,17 +60,6 @@ def architecture_of(section: NetworkSection, origin: Origin, files: dict[str, by
     return replace(found, trainable=tuple(section.trainable))
 
 
-def reads_texts(network: Architecture) -> bool:
-    return bool(network.folder) and "preprocessor_config.json" not in network.folder
-
-
-def is_causal(network: Architecture, files: dict[str, bytes]) -> bool:
-    if not network.folder:
-        return False
-    saved_as = json.loads(files[network.folder["config.json"]]).get("architectures")
-    return causal_task(saved_as) is not None
-
-
 def with_weights(
     spec: ModelSpec, section: NetworkSection, origin: Origin, context: WorkerContext, files: dict[str, bytes]
 ) -> tuple[ModelSpec, str]:
@@ -85,7 +72,10 @@ def with_weights(
                 spec.texts(part, context).lengths(np.arange(len(part)))
         return spec, ""
     with origin.at("network"):
-        _check_base(spec.network, context)
+        if spec.network.folder:
+            refuse_tuned(spec.network.config(files), context.data.class_names)
+        elif context.data.x_train.dtype.kind == "U":
+            raise InputError("texts need a Hugging Face model, which brings its tokenizer.")
         model = spec.network.empty(context)
         rows = spec.plain(context, DataRows(sample(np.arange(len(context.data.y_train)), _TRIED_ROWS)))
         if (outputs := check_fit(model, rows)) != len(context.data.class_names):
@@ -111,14 +101,6 @@ def with_weights(
 def _kept(content: bytes, files: dict[str, bytes]) -> str:
     files[key := digest(content)] = content
     return key
-
-
-def _check_base(network: Architecture, context: WorkerContext) -> None:
-    if not network.folder:
-        if context.data.x_train.dtype.kind == "U":
-            raise InputError("texts need a Hugging Face model, which brings its tokenizer.")
-        return
-    refuse_tuned(json.loads(context.files[network.folder["config.json"]]), context.data.class_names)
 
 
 def _pretrained_body(model: nn.Module, path: Path, rows: Data) -> bytes:

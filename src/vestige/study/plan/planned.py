@@ -11,9 +11,9 @@ from vestige.study.engine.jobs import Job
 from vestige.study.plan.methods import MethodConfig
 from vestige.study.plan.setup import Setup
 from vestige.study.tasks.extras import OwnMetric
+from vestige.study.tasks.judgement import ScoreTrial
 from vestige.study.tasks.models import MethodCall, Unlearn
 from vestige.study.tasks.rows import DataRows, SplitRows, sample
-from vestige.study.tasks.tuning import ScoreTrial
 
 _RETAINED_ROWS = 1000  # that a search for single rows is scored on
 

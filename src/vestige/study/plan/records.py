@@ -26,7 +26,7 @@ JudgeInputs = dict[str, tuple[Job, SplitRows]]  # by role: a model's outputs, an
 
 
 @dataclass(frozen=True, eq=False)
-class _Condition:
+class _SwapSetting:
     """One privacy budget and one data size. `pool` is the rows that the game is played on."""
 
     setup: Setup
@@ -84,60 +84,63 @@ def _group(setup: Setup, section: RecordsSection, epsilon: float, share: float) 
     parts = [f"epsilon={epsilon:g}"] if section.epsilons != [math.inf] else []
     parts += [f"share={share:g}"] if section.shares != [1] else []
     name = ", ".join(parts) or "records"
-    condition = _Condition(setup, section, name, np.sort(pool), np.sort(shadow_pool), privacy)
+    setting = _SwapSetting(setup, section, name, np.sort(pool), np.sort(shadow_pool), privacy)
     configs = method_configs(setup.file, setup.origin, name)
-    searches = [Search(config, _trials(condition, config)) for config in configs]
-    trained = len(condition.split(condition.pool, 0).trained)
+    searches = [Search(config, _trials(setting, config)) for config in configs]
+    trained = len(setting.split(setting.pool, 0).trained)
     group = PlannedGroup(name, trained, searches, epsilon if privacy else None, share)
     pooled: dict[str, JudgeInputs] = {config.label: {} for config in configs}
     for seed, search in itertools.product(setup.file.seeds, searches):
-        pooled[search.config.label] |= _add_pair(group, condition, search, seed)
+        pooled[search.config.label] |= _add_pair(group, setting, search, seed)
     for method, inputs in pooled.items():
-        group.pooled[method] = _judgement(setup, f"{method} ({name})", inputs, tolerant=True)
+        group.pooled[method] = _judgement(setup, f"{method} ({name})", inputs, optional_inputs=True)
     return group
 
 
-def _add_pair(group: PlannedGroup, condition: _Condition, search: Search, seed: int) -> JudgeInputs:
+def _add_pair(group: PlannedGroup, setting: _SwapSetting, search: Search, seed: int) -> JudgeInputs:
     """Both halves keep the same rows, so they share one retrained model."""
-    method, split = search.config.label, condition.split(condition.pool, seed)
+    method, split = search.config.label, setting.split(setting.pool, seed)
     folder = f"{group.name.replace(', ', '-')}/seed-{seed}"
     models, inputs = [], {}
     for half, dealt in (("first", split), ("second", split.swapped())):
-        run = condition.run(f"{half} half", dealt, seed)
+        run = setting.run(f"{half} half", dealt, seed)
         models.append(run.model(search))
-        inputs[f"{seed}/{half}"] = condition.outputs(models[-1], dealt)
-        inputs[f"{seed}/original-{half}"] = condition.outputs(run.original, dealt)
+        inputs[f"{seed}/{half}"] = setting.outputs(models[-1], dealt)
+        inputs[f"{seed}/original-{half}"] = setting.outputs(run.original, dealt)
         group.exports.append(Export(folder, f"{method}-{half}", *inputs[f"{seed}/{half}"]))
-    for number in range(condition.section.lira_models):
+    for number in range(setting.section.lira_models):
         # Each deal is used both ways round, so every record is forgotten by half the models.
         own_seed = _SHADOW_SEEDS * (1 + number // 2) + seed
-        dealt = condition.split(condition.pool, seed, own_seed)
+        dealt = setting.split(setting.pool, seed, own_seed)
         dealt = dealt.swapped() if number % 2 else dealt
-        shadow = condition.run(f"U-LiRA model {number + 1}", dealt, own_seed).model(search)
-        inputs[f"{seed}/lira-{number}"] = condition.outputs(shadow, dealt)
-    if condition.section.shadow:
-        apart = condition.split(condition.shadow_pool, 0)
-        inputs["shadow"] = condition.outputs(
-            condition.training("shadow model", apart.trained, _SHADOW_SEEDS), apart
+        shadow = setting.run(f"U-LiRA model {number + 1}", dealt, own_seed).model(search)
+        inputs[f"{seed}/lira-{number}"] = setting.outputs(shadow, dealt)
+    if setting.section.shadow:
+        apart = setting.split(setting.shadow_pool, 0)
+        inputs["shadow"] = setting.outputs(
+            setting.training("shadow model", apart.trained, _SHADOW_SEEDS), apart
         )
-    judgement = _judgement(condition.setup, f"{method} ({group.name}, seed {seed})", inputs)
-    extras = condition.run("first half", split, seed).metrics(models[0])
+    judgement = _judgement(setting.setup, f"{method} ({group.name}, seed {seed})", inputs)
+    extras = setting.run("first half", split, seed).metrics(models[0])
     group.cells.append(PlannedCell(method, (), seed, models, judgement, extras))
     return inputs
 
 
-def _judgement(setup: Setup, label: str, inputs: JudgeInputs, *, tolerant: bool = False) -> Job:
+def _judgement(setup: Setup, label: str, inputs: JudgeInputs, *, optional_inputs: bool = False) -> Job:
     task = JudgePairs(setup.data.digest, {role: rows for role, (_, rows) in inputs.items()})
     return Job(
-        f"verdict on {label}", (task,), {role: job for role, (job, _) in inputs.items()}, tolerant=tolerant
+        f"verdict on {label}",
+        (task,),
+        {role: job for role, (job, _) in inputs.items()},
+        optional_inputs=optional_inputs,
     )
 
 
-def _trials(condition: _Condition, config: MethodConfig) -> tuple[Job, ...]:
+def _trials(setting: _SwapSetting, config: MethodConfig) -> tuple[Job, ...]:
     """Search on a model of its own, which forgets validation rows, so no record under test is consulted."""
-    setup, seed = condition.setup, condition.setup.file.seeds[0]
-    split = condition.split(condition.pool, seed)
+    setup, seed = setting.setup, setting.setup.file.seeds[0]
+    split = setting.split(setting.pool, seed)
     count = min(len(split.forget), len(setup.validation) // 2)
     forget, others = np.sort(setup.validation[:count]), np.sort(setup.validation[count:])
-    run = condition.run("search", Split(split.retain, forget, others, split.calibration), seed)
+    run = setting.run("search", Split(split.retain, forget, others, split.calibration), seed)
     return run.trials(config, forget)

@@ -12,15 +12,14 @@ from vestige.errors import InputError, unknown_name
 from vestige.files import PathLike
 from vestige.stats.arrays import Ints, Texts
 from vestige.study.engine.jobs import Job, WorkerContext
-from vestige.study.plan.data import study_data
-from vestige.study.plan.network import architecture_of, is_causal, reads_texts, with_weights
-from vestige.study.plan.poison import Poison, poisoned
+from vestige.study.plan.data import Poison, poisoned, study_data
+from vestige.study.plan.network import architecture_of, with_weights
 from vestige.study.spec.reading import Origin
 from vestige.study.spec.schema import StudyFile
 from vestige.study.tasks.evidence import Predict, ScoreTexts
 from vestige.study.tasks.model_spec import ModelSpec
 from vestige.study.tasks.models import LoadOriginal, Privacy, Train
-from vestige.study.tasks.rows import DataRows, evenly_shuffled
+from vestige.study.tasks.rows import DataRows, stratified_order
 from vestige.study.tasks.sources import Code, code_of
 from vestige.training.recipe import Recipe
 from vestige.training.settings import checked_value
@@ -81,13 +80,7 @@ def resolve(file: StudyFile, origin: Origin, data_dir: PathLike | None, download
     recipe, metrics = _recipe(file, origin), _metrics(file, origin)
     files: dict[str, bytes] = {}
     network = architecture_of(file.network, origin, files)
-    kind = {
-        "pretrained": bool(network.folder),
-        "texts": reads_texts(network),
-        "causal": is_causal(network, files),
-        "trained": file.network.weights is not None,
-    }
-    found = study_data(file.data, origin, data_dir, download, **kind)
+    found = study_data(file, origin, network, network.config(files), data_dir, download)
     if not found.has_classes:
         _check_language_study(file, origin)
     train, validation, test = _parts(found, file, origin)
@@ -162,5 +155,5 @@ def _parts(data: DataSet, file: StudyFile, origin: Origin) -> tuple[Ints, Ints, 
 def _first(labels: Ints, count: int | None) -> Ints:
     if count is not None and count > len(labels):
         raise InputError(f"asks for {count:,} rows, but the data has {len(labels):,}.")
-    rows: Ints = evenly_shuffled(labels, _SPLIT_SEED)[:count].astype(np.intp)
+    rows: Ints = stratified_order(labels, _SPLIT_SEED)[:count].astype(np.intp)
     return rows

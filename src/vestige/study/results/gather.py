@@ -6,21 +6,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from importlib.metadata import version
 from statistics import fmean
-from typing import Any
 
 from vestige import __version__
 from vestige.api.results import Study
 from vestige.audits.classes.attacks.registry import DEFAULT_ATTACK, PAPER_ATTACK
-from vestige.audits.records.gap import average_gap
 from vestige.errors import unknown_name
 from vestige.results.base import InputFile, Provenance
-from vestige.results.study import RETRAIN, Cell, Choice, Group, Standing, Trial, without_ids
+from vestige.results.study import RETRAIN, Cell, Choice, Group, Trial, without_ids
 from vestige.study.engine.jobs import Failure, Job, Outcomes, best_trial
 from vestige.study.engine.store import Facts, StoreEntry
-from vestige.study.plan.planned import Plan, PlannedCell, PlannedGroup, Search
+from vestige.study.plan.planned import Plan, PlannedGroup, Search
 from vestige.study.results.metrics import metric_of, own_metrics
 from vestige.study.results.ranking import rank
-from vestige.study.tasks.judgement import Figures, Judgement, defined
+from vestige.study.tasks.judgement import Figures, Judgement, rounded
 from vestige.weights.relearning import anamnesis_index
 
 _GAP_FIGURES = {
@@ -33,11 +31,10 @@ _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
 
 
 def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str]) -> Study:
-    setup, section = plan.setup, plan.setup.file.classes
-    forgets = setup.file.forgets
+    setup, forgets = plan.setup, plan.setup.file.forgets
     groups, cells = [], []
     for planned in plan.groups:
-        own = _with_relative_figures([_cell(planned.name, cell, outcomes) for cell in planned.cells], forgets)
+        own = list(_cells(planned, outcomes, forgets))
         groups.append(_group(planned, own, outcomes, _HEADLINES[forgets]))
         cells += own
     names = list(dict.fromkeys(name for cell in cells for name in cell.figures))
@@ -61,7 +58,7 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str]) -> Study:
         attack=DEFAULT_ATTACK if forgets == "classes" else None,
         paper_attack=PAPER_ATTACK if forgets == "classes" else None,
         attacks=list(dict.fromkeys(name.partition("/")[0] for name in names if name.count("/") == 1)),
-        conditions={} if section is None else section.conditions,
+        conditions=setup.file.class_options.conditions,
         metrics=metrics,
         groups=groups,
         cells=cells,
@@ -75,43 +72,36 @@ def _judgement(job: Job, outcomes: Outcomes) -> Judgement:
     return Judgement.model_validate_json(outcome.read())
 
 
-def _cell(group: str, planned: PlannedCell, outcomes: Outcomes) -> Cell:
-    judgement = _judgement(planned.judgement, outcomes)
-    figures = dict(judgement.figures)
-    if judgement.verdict is not None:
-        for extra in planned.extras:
-            figures.update(_judgement(extra, outcomes).figures)
-        trained = [model.inputs.get("original", model) for model in planned.models]
-        seconds = fmean(facts["seconds"] for facts in _facts(planned.models, outcomes))
-        spent = max(
-            (facts["epsilon"] for facts in _facts(trained, outcomes) if "epsilon" in facts), default=None
+def _cells(group: PlannedGroup, outcomes: Outcomes, forgets: str) -> Iterator[Cell]:
+    """Each is set beside the retrained model that comes before it: of the same seed and target."""
+    retrained: Mapping[str, float] = {}
+    for planned in group.cells:
+        judgement, models = _judgement(planned.judgement, outcomes), _facts(planned.models, outcomes)
+        figures = dict(judgement.figures)
+        if judgement.verdict is not None:
+            for extra in planned.extras:
+                figures |= _judgement(extra, outcomes).figures
+            trained = _facts((model.inputs.get("original", model) for model in planned.models), outcomes)
+            spent = max((facts["epsilon"] for facts in trained if "epsilon" in facts), default=None)
+            figures |= rounded(
+                {"seconds": fmean(facts["seconds"] for facts in models), "epsilon_spent": spent}
+            )
+        if planned.method == RETRAIN:
+            retrained = figures
+        yield Cell(
+            group=group.name,
+            method=planned.method,
+            forgotten=list(planned.forgotten),
+            seed=planned.seed,
+            verdict=judgement.verdict,
+            reason=judgement.reason,
+            figures=figures | rounded(_relative(figures, retrained, forgets)),
+            notes=list(dict.fromkeys(note for facts in models for note in facts.get("notes", []))),
         )
-        figures.update(defined({"seconds": seconds, "epsilon_spent": spent}))
-    notes = [note for facts in _facts(planned.models, outcomes) for note in facts.get("notes", [])]
-    return Cell(
-        group=group,
-        method=planned.method,
-        forgotten=list(planned.forgotten),
-        seed=planned.seed,
-        verdict=judgement.verdict,
-        reason=judgement.reason,
-        figures=figures,
-        notes=list(dict.fromkeys(notes)),
-    )
 
 
 def _facts(jobs: Iterable[Job], outcomes: Outcomes) -> list[Facts]:
     return [entry.facts for job in jobs if isinstance(entry := outcomes[job], StoreEntry)]
-
-
-def _with_relative_figures(cells: list[Cell], forgets: str) -> list[Cell]:
-    """Set each cell beside the retrained model of the same seed that forgot the same thing."""
-    retrained = {(cell.seed, *cell.forgotten): cell.figures for cell in cells if cell.method == RETRAIN}
-    relative = [_relative(cell.figures, retrained[cell.seed, *cell.forgotten], forgets) for cell in cells]
-    return [
-        cell.model_copy(update={"figures": {**cell.figures, **defined(more)}})
-        for cell, more in zip(cells, relative, strict=True)
-    ]
 
 
 def _relative(ours: Mapping[str, float], theirs: Mapping[str, float], forgets: str) -> Figures:
@@ -120,7 +110,7 @@ def _relative(ours: Mapping[str, float], theirs: Mapping[str, float], forgets: s
     if "seconds" in shared and theirs["seconds"]:
         figures["relative_time"] = ours["seconds"] / theirs["seconds"]
     if shared.issuperset(gap):
-        figures["avg_gap"] = average_gap([ours[name] for name in gap], [theirs[name] for name in gap])
+        figures["avg_gap"] = fmean(abs(ours[name] - theirs[name]) for name in gap)
     if "probe_accuracy" in shared:
         figures["probe_excess"] = ours["probe_accuracy"] - theirs["probe_accuracy"]
     if "relearning_steps" in shared:
@@ -133,20 +123,15 @@ def _group(planned: PlannedGroup, cells: list[Cell], outcomes: Outcomes, headlin
     pooled = {method: _judgement(job, outcomes) for method, job in planned.pooled.items()}
     headlines = {method: each.headline for method, each in pooled.items() if each.headline}
     standings, comparisons = rank(cells, headline, higher_wins=bool(pooled), headlines=headlines)
-
-    def with_pooled_verdict(standing: Standing) -> Standing:
-        if standing.method not in pooled:
-            return standing
-        return standing.model_copy(
-            update=pooled[standing.method].model_dump(include={"verdict", "reason", "attack"})
-        )
-
+    verdicts = {
+        name: each.model_dump(include={"verdict", "reason", "attack"}) for name, each in pooled.items()
+    }
     return Group(
         name=planned.name,
         training_rows=planned.training_rows,
         epsilon=planned.epsilon,
         share=planned.share,
-        standings=list(map(with_pooled_verdict, standings)),
+        standings=[each.model_copy(update=verdicts.get(each.method)) for each in standings],
         comparisons=comparisons,
         choices=[_choice(search, outcomes) for search in planned.searches],
     )
@@ -187,8 +172,8 @@ def _choice(search: Search, outcomes: Outcomes) -> Choice:
 
 def _is_at_edge(key: str, best: int, trials: Sequence[Trial]) -> bool:
     """Whether the score was still rising where the values ended. Nothing beats a score of 0."""
-    values: list[Any] = [trial.settings[key] for trial in trials]
-    if not all(type(value) in (int, float) for value in values) or not trials[best].score:
+    values = [value for trial in trials if isinstance(value := trial.settings[key], int | float)]
+    if len(values) < len(trials) or isinstance(values[0], bool) or not trials[best].score:
         return False
     as_good = {
         value for value, trial in zip(values, trials, strict=True) if trial.score == trials[best].score

@@ -172,6 +172,10 @@ class StudyFile(StrictSection):
         return "classes" if all(request.classes for request in self.requests.values()) else "rows"
 
     @property
+    def class_options(self) -> ClassOptions:
+        return self.classes or ClassOptions()
+
+    @property
     def searches(self) -> bool:
         """Whether some method has several values for a setting, be it only for one group."""
         tables = [*self.methods.values()]

@@ -22,8 +22,8 @@ from vestige.evidence.outputs import Outputs
 from vestige.results.study import Condition, metric_name
 from vestige.stats.arrays import Ints
 from vestige.study.engine.jobs import Artifact, WorkerContext
-from vestige.study.tasks.judgement import Figures, Judgement, Judging, defined, share_of
-from vestige.study.tasks.rows import DataRows, evenly_shuffled
+from vestige.study.tasks.judgement import Figures, Judgement, Judging, rounded, share_of
+from vestige.study.tasks.rows import DataRows, stratified_order
 from vestige.study.tasks.sources import Code, importable
 
 CONDITION_ATTACKS = (DEFAULT_ATTACK, PAPER_ATTACK)
@@ -41,7 +41,7 @@ class JudgeClasses(Judging):
     rows: DataRows
     classes: tuple[int, ...]
     conditions: Mapping[Condition, list[float]]
-    seed: int
+    seed: int = 0
 
     def run(self, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact:
         test = {
@@ -78,7 +78,7 @@ class JudgeClasses(Judging):
             if each.set_aside
         ]
         return Judgement(
-            figures=defined(figures), verdict=found.verdict, reason=found.reason, warnings=warnings
+            figures=rounded(figures), verdict=found.verdict, reason=found.reason, warnings=warnings
         ).artifact()
 
     def _under_conditions(self, test: Outputs) -> Iterator[tuple[str, float | None]]:
@@ -86,7 +86,7 @@ class JudgeClasses(Judging):
         forgotten = np.array(self.classes)
         for condition, levels in self.conditions.items():
             for level in levels:
-                part = test.take(rows_under(condition, level, test.labels, forgotten, self.seed))
+                part = test.take(attacker_rows(condition, level, test.labels, forgotten, self.seed))
                 before = _accuracies(part.predictions, part, self.classes)
                 if None in before.values():
                     continue
@@ -129,7 +129,7 @@ class OwnAttack(Judging):
             predictions = run_attack(self.attack.load(find_attack), test, np.array(self.classes))
         accuracies = _accuracies(predictions, test, self.classes)
         figures = {metric_name(name, self.attack.name): value for name, value in accuracies.items()}
-        return Judgement(figures=defined(figures)).artifact()
+        return Judgement(figures=rounded(figures)).artifact()
 
 
 def _accuracies(predictions: Ints, outputs: Outputs, classes: tuple[int, ...]) -> Figures:
@@ -137,13 +137,13 @@ def _accuracies(predictions: Ints, outputs: Outputs, classes: tuple[int, ...]) -
     return {"forget_accuracy": share_of(right[gone]), "retain_accuracy": share_of(right[~gone])}
 
 
-def rows_under(condition: Condition, level: float, labels: Ints, forgotten: Ints, seed: int) -> Ints:
+def attacker_rows(condition: Condition, level: float, labels: Ints, forgotten: Ints, seed: int) -> Ints:
     """The rows that the attacker gets under a data condition of "The Illusion of Forgetting" (Figure 3).
 
     "imbalance" caps each forgotten class at ⌊level · ⌊rows / classes⌋⌋ rows. "test-size" keeps that share
     of all rows, evenly over the classes. A lower level gives a subset of a higher one's rows.
     """
-    order = evenly_shuffled(labels, seed)
+    order = stratified_order(labels, seed)
     if condition == "test-size":
         return np.sort(order[: round(level * len(labels))])
     cap = int(level * (len(labels) // len(np.unique(labels))) + 1e-9)

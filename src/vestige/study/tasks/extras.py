@@ -14,7 +14,7 @@ from vestige.errors import InputError
 from vestige.stats.arrays import Ints
 from vestige.study.engine.jobs import Artifact, Task, WorkerContext
 from vestige.study.engine.keys import Key
-from vestige.study.tasks.judgement import Judgement, Judging, defined
+from vestige.study.tasks.judgement import Judgement, Judging, rounded
 from vestige.study.tasks.model_spec import ModelSpec
 from vestige.study.tasks.rows import DataRows
 from vestige.study.tasks.sources import Code, importable
@@ -56,7 +56,7 @@ class Distances(Task):
             "distance_to_original": distance("original"),
             "distance_to_other_classes": fmean(others) if others else None,
         }
-        return Judgement(figures=defined(figures)).artifact()
+        return Judgement(figures=rounded(figures)).artifact()
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ class ProbeWeights(Judging):
             "relearning_steps": steps,
             "relearning_capped": steps is None,
         }
-        return Judgement(figures=defined(figures)).artifact()
+        return Judgement(figures=rounded(figures)).artifact()
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,21 +2,20 @@
 
 import copy
 import inspect
+import json
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 import safetensors.torch
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from vestige.errors import InputError, unknown_name
 from vestige.models.hugging_face.bases import load_base
 from vestige.models.hugging_face.encoding import encode, token_limit
-from vestige.models.hugging_face.files import Pretrained
+from vestige.models.hugging_face.files import Config, Pretrained
 from vestige.models.hugging_face.loading import load_pretrained
 from vestige.stats.arrays import Ints
 from vestige.study.engine.jobs import WorkerContext
@@ -24,6 +23,7 @@ from vestige.study.engine.keys import Key, digest, if_set
 from vestige.study.tasks.former_settings import keyed_settings
 from vestige.study.tasks.rows import DataRows
 from vestige.study.tasks.sources import Code, Sources, importable
+from vestige.tables.names import Array
 from vestige.training.augment import Augment
 from vestige.training.data import Data
 from vestige.training.devices import choose_device, seeded
@@ -66,6 +66,10 @@ class Architecture:
     @property
     def sources(self) -> Sources:
         return {} if self.code is None else self.code.sources
+
+    def config(self, files: Mapping[str, bytes]) -> Mapping[str, Config]:
+        """Empty unless it is a Hugging Face model."""
+        return json.loads(files[self.folder["config.json"]]) if self.folder else {}
 
     def build(self, context: WorkerContext) -> nn.Module:
         """A network to train. Whatever is not pretrained is drawn from PyTorch's generator."""
@@ -184,7 +188,7 @@ class ModelSpec:
         """The rows without augmentation."""
         return self._data(rows.inputs(context.data), rows.labels(context.data), "none", context)
 
-    def _data(self, x: NDArray[Any], y: Ints, augment: Augment, context: WorkerContext) -> Data:
+    def _data(self, x: Array, y: Ints, augment: Augment, context: WorkerContext) -> Data:
         if not self.network.folder:
             return Data.from_arrays(x, y, mean=context.data.mean, std=context.data.std, augment=augment)
         if not context.data.has_classes:
@@ -193,13 +197,13 @@ class ModelSpec:
         limit = token_limit(base)
         return Data.from_function(lambda rows: encode(base, _listed(x[rows]), limit), y)
 
-    def texts(self, x: NDArray[Any], context: WorkerContext) -> TextRows:
+    def texts(self, x: Array, context: WorkerContext) -> TextRows:
         """A language model's rows."""
         base = self.network.base(context)
         return TextRows(base.preprocessor, _listed(x), limit=token_limit(base))
 
 
-def _listed(x: NDArray[Any]) -> list[object]:
+def _listed(x: Array) -> list[object]:
     """Images, texts, or pairs of texts as tuples."""
     if x.dtype.kind != "U":
         return list(x)

@@ -21,6 +21,7 @@ from vestige.training.data import Data
 from vestige.training.devices import choose_device, device_of, seeded
 from vestige.training.frozen import LowerPart, fit_upper
 from vestige.training.loop import Diverged, Trainer, fit, trainable
+from vestige.training.private import train_private
 from vestige.unlearning.registry import build_method
 from vestige.unlearning.request import Method
 from vestige.unlearning.unlearn import unlearn
@@ -52,13 +53,10 @@ class Train(Task):
 
     def run(self, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact:
         data = self.spec.training_part(context).subset(self.rows)
-        if self.privacy is None:
-            return _timed(lambda: (self._trained(data, context), {}), self.spec, context)
-        from vestige.training.private import train_private
+        return _timed(lambda: self._trained(data, context), self.spec, context)
 
-        privacy = self.privacy
-
-        def privately() -> tuple[nn.Module, Facts]:
+    def _trained(self, data: Data, context: WorkerContext) -> tuple[nn.Module, Facts]:
+        if (privacy := self.privacy) is not None:
             private = train_private(
                 self.spec.factory(context),
                 data,
@@ -71,10 +69,6 @@ class Train(Task):
                 progress=False,
             )
             return private.model, {"epsilon": private.epsilon}
-
-        return _timed(privately, self.spec, context)
-
-    def _trained(self, data: Data, context: WorkerContext) -> nn.Module:
         recipe, place = self.spec.recipe, choose_device(context.device)
         repeats = recipe.epochs > 1 and self.spec.augment == "none" and context.data.has_classes
         with seeded(self.seed, place):
@@ -84,7 +78,7 @@ class Train(Task):
                 fit_upper(Trainer(model, recipe, frozen=lower.finished), lower, rows)
             else:
                 fit(model, rows, recipe)
-        return model.eval()
+        return model.eval(), {}
 
 
 def _frozen_part(model: nn.Module, rows: Data) -> LowerPart | None:

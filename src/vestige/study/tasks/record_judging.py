@@ -1,19 +1,31 @@
-"""Scores one method's SWAP pairs."""
+"""Judges models that forgot records: a method's SWAP pairs, or the rows of a request and all earlier ones."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from vestige.api.audit import audit
 from vestige.api.swap_score import score_pairs
+from vestige.audits.calibration import CALIBRATION
+from vestige.audits.records import familiarity
+from vestige.audits.records.attacks.svm import mia_efficacy
+from vestige.audits.records.scores import classifier_scores, labels_of
+from vestige.audits.skill import accuracy_skill
 from vestige.evidence.outputs import Losses, Outputs
+from vestige.report.rulings.requests import familiarity_reason
+from vestige.results.base import Verdict
 from vestige.results.study import metric_name
+from vestige.stats.arrays import Ints, Mask, Texts
 from vestige.study.engine.jobs import Artifact, WorkerContext
-from vestige.study.tasks.judgement import Judgement, Judging, defined
-from vestige.study.tasks.rows import SplitRows, hits
+from vestige.study.engine.keys import Key
+from vestige.study.tasks.judgement import Figures, Judgement, Judging, rounded, share_of
+from vestige.study.tasks.rows import DataRows, SplitRows, row_accuracies
 
 _PARTS = ("first", "second", "original-first", "original-second")
 _ROLES = ("retain", "forget", "test")
+_NONE = np.empty(0, np.intp)
+_WORST_FIRST = ("leak", "inconclusive", "nothing-forgotten", "no-leak-found")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +61,7 @@ class JudgePairs(Judging):
             **{metric_name("advantage", name): each.advantage.value for name, each in swap.attacks.items()},
         }
         return Judgement(
-            figures=defined(figures),
+            figures=rounded(figures),
             verdict=swap.verdict,
             reason=swap.reason,
             headline=swap.quality_interval,
@@ -59,4 +71,93 @@ class JudgePairs(Judging):
 
 
 def _accuracy(models: list[Outputs | Losses], role: str) -> float:
-    return float(np.mean([hits(model)[model.split == role].mean() for model in models]))
+    return float(np.mean([row_accuracies(model)[model.split == role].mean() for model in models]))
+
+
+@dataclass(frozen=True, eq=False)
+class RequestRows:
+    """One request's training rows, and the test rows that are like them: of its groups, or triggered."""
+
+    name: str
+    forget: Ints
+    alike: Ints
+    poisoned: bool
+
+    def key(self) -> Key:
+        return vars(self)
+
+
+@dataclass(frozen=True, eq=False)
+class JudgeRows(Judging):
+    """The inputs are the outputs of the "model", the "original" and each "reference-N"."""
+
+    data_digest: str
+    rows: DataRows
+    requests: tuple[RequestRows, ...]
+    groups: Texts | None
+    seed: int = 0
+
+    def run(self, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact:
+        roles = ["model", *sorted(role for role in inputs if role.startswith("reference-")), "original"]
+        models = [self.rows.outputs(inputs[role], context.data) for role in roles]
+        found = self._familiarities(models[:-1])
+        rulings = [self._membership(models, request) for request in reversed(self.requests)]
+        # To a model that only guesses, all rows are alike. The audit says so.
+        skill = accuracy_skill(models[0].predictions[self._ordinary], labels_of(models[0])[self._ordinary])
+        if not skill.is_guessing(CALIBRATION) and (ruling := familiarity.decide(found)):
+            rulings.insert(0, (ruling.verdict, familiarity_reason(ruling)))
+        verdict, reason = min(rulings, key=lambda ruling: _WORST_FIRST.index(ruling[0]))
+        return Judgement(
+            figures=rounded(self._figures(models[0], found)), verdict=verdict, reason=reason
+        ).artifact()
+
+    def split(self, request: RequestRows) -> SplitRows:
+        """For an audit of this request's records."""
+        retained = np.setdiff1d(self.rows.train, np.concatenate([each.forget for each in self.requests]))
+        parts = [self._among(train=request.forget), self._among(train=retained), self._ordinary]
+        return SplitRows(self.rows, np.select(parts, ["forget", "retain", "test"], ""), self.groups)
+
+    def _among(self, *, train: Ints = _NONE, test: Ints = _NONE) -> Mask:
+        return np.concatenate([np.isin(self.rows.train, train), np.isin(self.rows.test, test)])
+
+    @property
+    def _ordinary(self) -> Mask:
+        alike = np.concatenate([request.alike for request in self.requests])
+        return self._among(test=np.setdiff1d(self.rows.test, alike))
+
+    def _familiarities(self, models: list[Outputs]) -> list[familiarity.Familiarity]:
+        scores, labels = [classifier_scores(model) for model in models], labels_of(models[0])
+        found: list[familiarity.Familiarity] = []
+        for request in self.requests:
+            for unseen, own in (
+                (False, self._among(train=request.forget)),
+                (True, self._among(test=request.alike)),
+            ):
+                # Among rows of the same classes, so that lowering a whole class hides nothing.
+                ordinary = self._ordinary & np.isin(labels, labels[own])
+                found += familiarity.measure(request.name, unseen, scores, own, ordinary)
+        return found
+
+    def _membership(self, models: list[Outputs], request: RequestRows) -> tuple[Verdict, str]:
+        model, *references, original = map(self.split(request).marked, models)
+        found = audit(model, references=references, original=original)
+        earlier = f"On the earlier request “{request.name}”: " if request is not self.requests[-1] else ""
+        assert found.records is not None
+        return found.records.verdict, earlier + found.records.reason
+
+    def _figures(self, model: Outputs, found: list[familiarity.Familiarity]) -> Figures:
+        latest, right = self.requests[-1], model.predictions == model.labels
+        rows, alike = self.split(latest), self._among(test=latest.alike)
+        figures = {
+            f"{part}_accuracy": share_of(right[rows.split == part]) for part in ("forget", "retain", "test")
+        }
+        if latest.poisoned:
+            figures["attack_success"] = share_of(right[alike if alike.any() else rows.split == "forget"])
+        else:
+            figures["alike_accuracy"] = share_of(right[alike])
+        own = [each.excess for each in found if each.request == latest.name]
+        figures["excess"] = max(own, key=abs, default=None)
+        figures["earlier_excess"] = max((e.excess for e in found if e.request != latest.name), default=None)
+        figures["distance"] = max((abs(each.excess) for each in found), default=None)
+        figures["mia_efficacy"] = mia_efficacy(rows.marked(model), seed=self.seed)
+        return figures

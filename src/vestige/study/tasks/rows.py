@@ -2,16 +2,18 @@
 
 import io
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vestige.data.dataset import DataSet
 from vestige.evidence.outputs import Losses, Outputs
 from vestige.evidence.scores import outputs_of
 from vestige.stats.arrays import Floats, Ints, Texts
 from vestige.study.engine.keys import Key
+from vestige.tables.names import Array
+
+Evidence = TypeVar("Evidence", bound=Outputs | Losses)
 
 
 def _none() -> Ints:
@@ -34,7 +36,7 @@ class DataRows:
     def labels(self, data: DataSet) -> Ints:
         return np.concatenate([data.y_train[self.train], data.y_test[self.test]], dtype=np.intp)
 
-    def inputs(self, data: DataSet) -> NDArray[Any]:
+    def inputs(self, data: DataSet) -> Array:
         return np.concatenate([data.x_train[self.train], data.x_test[self.test]])
 
     def evidence(self, stored: bytes, data: DataSet) -> Outputs | Losses:
@@ -80,11 +82,14 @@ class SplitRows:
         return vars(self)
 
     def evidence(self, stored: bytes, data: DataSet) -> Outputs | Losses:
-        marked = replace(self.rows.evidence(stored, data), split=self.split, groups=self.groups)
-        return marked.take(self.split != "")
+        return self.marked(self.rows.evidence(stored, data))
+
+    def marked(self, evidence: Evidence) -> Evidence:
+        marked = replace(evidence, split=self.split, groups=self.groups)
+        return cast(Evidence, marked.take(self.split != ""))
 
 
-def hits(evidence: Outputs | Losses) -> Floats:
+def row_accuracies(evidence: Outputs | Losses) -> Floats:
     """Each row's accuracy. For a language model, the share of the answer's tokens that it predicts."""
     if isinstance(evidence, Losses):
         return -evidence.scores["exact-memorisation"]
@@ -96,7 +101,7 @@ def sample(rows: Ints, count: int) -> Ints:
     return np.sort(np.random.default_rng(0).permutation(rows)[:count])
 
 
-def evenly_shuffled(labels: Ints, seed: int) -> Ints:
+def stratified_order(labels: Ints, seed: int) -> Ints:
     """A random order of the rows in which every prefix has nearly the whole's mix of classes."""
     order = np.random.default_rng(seed).permutation(len(labels))
     progress = np.empty(len(labels))
