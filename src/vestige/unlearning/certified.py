@@ -7,15 +7,15 @@ of at most β, which b hides as long as β ≤ σε / √(2·ln(1.5/δ)); beyond
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, softmax
 
 from vestige.errors import InputError
 from vestige.stats.arrays import Floats
+from vestige.tables.names import Array
 from vestige.training.settings import Amount, Chance, Checked, Positive
 
 Pair = tuple[ArrayLike, ArrayLike]  # inputs and labels
@@ -33,7 +33,7 @@ class CertifiedModel:
         retrainings: How often a removal went over the budget, so that the model was trained anew.
     """
 
-    classes_: NDArray[Any]
+    classes_: Array
     weights: Floats
     noise: Floats
     rows: int
@@ -50,8 +50,8 @@ class CertifiedModel:
         probabilities: Floats = softmax(self.predict_log_proba(x), axis=1)
         return probabilities
 
-    def predict(self, x: ArrayLike) -> NDArray[Any]:
-        predictions: NDArray[Any] = self.classes_[self.predict_log_proba(x).argmax(axis=1)]
+    def predict(self, x: ArrayLike) -> Array:
+        predictions: Array = self.classes_[self.predict_log_proba(x).argmax(axis=1)]
         return predictions
 
 
@@ -103,7 +103,7 @@ class CertifiedRemoval(Checked):
             return self._fit(x, signs, model.classes_, model.retrainings + 1)
         return replace(model, weights=weights, rows=len(x), residual=residual)
 
-    def _fit(self, x: Floats, signs: Floats, classes: NDArray[Any], retrainings: int) -> CertifiedModel:
+    def _fit(self, x: Floats, signs: Floats, classes: Array, retrainings: int) -> CertifiedModel:
         # A retrained model needs a new secret.
         rng = np.random.default_rng(None if self.seed is None else [self.seed, retrainings])
         noise = rng.normal(0, self.sigma, (len(signs), x.shape[1]))
@@ -142,7 +142,7 @@ def _unit_rows(x: ArrayLike, features: int | None) -> Floats:
     return rows / np.where(lengths > 0, lengths, 1)
 
 
-def _encoded(data: Pair, classes: NDArray[Any], features: int | None = None) -> tuple[Floats, Floats]:
+def _encoded(data: Pair, classes: Array, features: int | None = None) -> tuple[Floats, Floats]:
     """Rows of unit length, and each model's labels as ±1."""
     x, labels = _unit_rows(data[0], features), np.asarray(data[1])
     if labels.shape != (len(x),) or not np.isin(labels, classes).all():
