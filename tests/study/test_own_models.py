@@ -16,6 +16,7 @@ from small_studies import EXAMPLES, TEXT, class_study, run_undrawn, stored_jobs
 import vestige
 import vestige.methods
 from vestige import InputError
+from vestige.files import sha256
 from vestige.study.engine.keys import digest
 from vestige.study.run import plan_study
 from vestige.study.tasks.sources import code_of
@@ -174,6 +175,8 @@ def test_an_edit_to_what_installed_code_imports_changes_its_key(tmp_path, monkey
     assert (keys() == before).all()
     (package / "helper.py").write_text("x = 1")
     assert (keys() != before).all()
+    (package.parent / "editable-1.dist-info").mkdir()  # a library, which keeps the key that it always had
+    assert code_of("editable.net:f", tmp_path).installed == sha256(package / "net.py")
 
 
 def test_a_checkpoint_of_a_fine_tuning_is_no_base(tmp_path):

@@ -24,8 +24,7 @@ from vestige.unlearning.registry import definition_of
 
 Sources = Mapping[str, bytes]  # by path within the study's folder
 _CLASS_ID = re.compile(rb"\x8c\x20[0-9a-f]{32}")  # cloudpickle draws one for each class, in each process
-_LIBRARIES = {*sys.stdlib_module_names, "vestige", "__main__"}
-_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+_NOT_THE_USERS = {*sys.stdlib_module_names, "vestige", "__main__"}
 _importable: list[Sources] = []
 
 
@@ -111,11 +110,12 @@ def _named(name: str, folder: Path, find: Callable[[str], object]) -> Code:
 
 def _editable(module: ModuleType) -> Sources:
     """A module of the user's own, such as one installed with -e, and what it imports from the same place."""
-    file, name = Path(getattr(module, "__file__", None) or ""), module.__name__
-    is_library = name.partition(".")[0] in _LIBRARIES or not _LIBRARY_FOLDERS.isdisjoint(file.parts)
-    if is_library or not file.is_absolute() or not file.is_file():
+    file, parts = Path(getattr(module, "__file__", None) or ""), module.__name__.split(".")
+    roots = file.parents[len(parts) - (file.stem != "__init__") :]
+    if parts[0] in _NOT_THE_USERS or not roots or not file.is_file():
         return {}
-    return _collect(name, file.parents[name.count(".") + (file.stem == "__init__")])
+    is_library = roots[0].name.endswith("-packages") or any(roots[0].glob("*.dist-info"))
+    return {} if is_library else _collect(module.__name__, roots[0])
 
 
 class _Finder(ModuleFinder):
