@@ -218,7 +218,7 @@ def test_splits():
         "test",
     ]
     for words, roles in (
-        ("Train val val", "retain test test"),
+        ("Train val val.", "retain test test"),
         ("train dev test", "retain calibration test"),
     ):
         assert (

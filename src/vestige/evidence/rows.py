@@ -8,7 +8,7 @@ import numpy as np
 from vestige.errors import InputError
 from vestige.stats.arrays import Ints, Texts
 from vestige.tables.messages import Places, some
-from vestige.tables.names import MISSING, Array, as_texts, text_array
+from vestige.tables.names import MISSING, Array, as_texts, loosely, text_array
 
 ROLES = ("retain", "forget", "test", "calibration")
 # What people call each part. Only the first three were trained on.
@@ -65,7 +65,7 @@ def checked_ids(stored: Array, rows: int, places: Places, remedy: str = _IF_REPE
 def checked_split(stored: Array, rows: int, places: Places, warnings: list[str]) -> Texts | None:
     """The rows' roles. Rows marked val are the test rows if no others are. A split into folds is none."""
     values, indices = np.unique(as_texts(one_per_row(stored, "split values", rows)), return_inverse=True)
-    parts = [PART_OF.get(value.lower(), "") for value in values.tolist()]
+    parts = [PART_OF.get(loosely(value), "") for value in values.tolist()]
     if "" not in parts:
         renamed = {"train": "retain", "val": "calibration" if "test" in parts else "test"}
         return text_array([renamed.get(part, part) for part in parts])[indices]
