@@ -70,6 +70,8 @@ def deliver(
     result = result.model_copy(update={"provenance": provenance})
     if exposure is not None and isinstance(result, Audit):
         result.save_exposure(exposure)
+    elif exposure is not None:
+        typer.echo(f"{exposure} was not written: replay decided, and it ranks nobody.", err=True)
     if report is not None:
         result.report(report)
     if json == "-":

@@ -1,4 +1,4 @@
-"""The commands that train or run a model: unlearn, verify, retrain and predict."""
+"""The commands that train or run a model: unlearn, verify, request, retrain and predict."""
 
 import shlex
 from pathlib import Path
@@ -96,6 +96,22 @@ def verify(model: ModelArgument, data: DataArgument, **given: Given) -> None:
     Exits 0 if it is proven, 1 for a leak, and 3 otherwise.
     """
     deliver(vestige.verify, model=model, data=data, check=True, **given)
+
+
+@with_flags(
+    [
+        Flag("ledger", "FILE", "The ledger to add to, or to start.", Path, REQUIRED),
+        *REQUEST,
+        Flag("name", "TEXT", "A ticket's number, for receipts."),
+        switch("deleted", "Take ids whose rows are gone already."),
+    ]
+)
+def request(data: DataArgument, **given: Given) -> None:
+    """Add a request to a ledger, for vestige verify. Do it before you delete the rows."""
+    entry = vestige.request(data, **given)
+    say(f"Added the request to {given['ledger']}. Rows that it matches: {entry.rows:,}.")
+    if entry.unmatched:
+        say(f"Ids that match no row: {entry.unmatched:,} of {len(entry.ids):,}.", "yellow")
 
 
 @with_flags(

@@ -33,7 +33,7 @@ _COMMANDS = {
     "Erase, and prove it": {
         "unlearn": "forgetting:unlearn",
         "verify": "forgetting:verify",
-        "request": "request:command",
+        "request": "forgetting:request",
     },
     "Measure what remains": {
         "audit": "auditing:audit",

@@ -21,12 +21,6 @@ DataArgument = Annotated[
     str,
     typer.Argument(help="A table of texts or features, an image folder, an .npz file or a data set's name."),
 ]
-ClassesOption = Annotated[
-    list[str] | None, typer.Option("--forgotten", metavar="CLASS", help="A class to forget. Repeatable.")
-]
-IdsOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="The rows to forget; with --group-column, the people.")
-]
 
 
 def assignments(flag: str, text: str) -> dict[str, object]:
