@@ -153,7 +153,7 @@ def test_the_commands_unlearn_retrain_and_audit(original, adapter, cli, tmp_path
     assert done.status == 0, done.err
     done = cli("audit", "new-audit/unlearned.npz", "--reference", "references/reference-1.npz", "--check")
     assert done.status == 1, done.out
-    assert "has no classes" in cli("unlearn", "model", "rows.jsonl", "--forgotten", "w1", "-o", "other").err
+    assert "no classes" in cli("unlearn", "model", "rows.jsonl", "--forgotten", "w1", "-o", "other").err
 
 
 def test_published_logs_accuse_the_full_models_and_no_retrained_one(shared_data):

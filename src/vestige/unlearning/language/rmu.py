@@ -36,10 +36,10 @@ class RMU(TextTuning):
     source = "Li et al. 2024"
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        moving = self.moving_blocks(model)
-        layer = moving[(len(moving) - 1) // 2] if self.layer is None else self.layer
-        if layer not in moving:
-            raise InputError(f"rmu: layer cannot be {layer}. Blocks {moving[0]} to {moving[-1]} move.")
+        blocks = self.moving_blocks(model)
+        layer = blocks[(len(blocks) - 1) // 2] if self.layer is None else self.layer
+        if layer not in blocks:
+            raise InputError(f"rmu: layer cannot be {layer}. Blocks {blocks[0]} to {blocks[-1]} move.")
         if not (self.lora or trainable(blocks_of(model)[layer])):
             raise InputError(f"rmu: block {layer} is frozen. Choose another layer, or set lora.")
         with torch.no_grad():
