@@ -1,4 +1,4 @@
-"""The table in docs/methods.md: each method on distilgpt2, before and after the recovery attacks.
+"""Each method on distilgpt2, before and after the recovery attacks.
 
     python experiments/language_models.py FOLDER [--seeds 1 2 3] [--jobs 3]
 

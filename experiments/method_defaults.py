@@ -26,7 +26,7 @@ def accuracies(model, test, forgotten):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--classes", type=int, nargs="+", default=[6, 4, 8])
+    parser.add_argument("--classes", type=int, nargs="+", default=[4, 8])
     parser.add_argument("--methods", nargs="+", default=list(METHODS))
     parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--data-dir")
@@ -58,7 +58,7 @@ def main():
                 seconds.append(time.process_time() - start)
             forget, retain = accuracies(model, test, forgotten)
             worked = forget < FORGET_BELOW and retain >= retained[forgotten] - RETAIN_WITHIN
-            cell = f"{100 * forget:.1f} / {100 * retain:.1f}"
+            cell = f"{100 * forget:.1f}/{100 * retain:.1f}"
             cells.append(cell if worked or method == "none" else f"**{cell}**")
         print(f"| `{method}` | {' | '.join(cells)} | {statistics.median(seconds):.1f} |", flush=True)
 

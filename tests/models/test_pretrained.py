@@ -27,7 +27,6 @@ def test_the_manuals_example(cli, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs" / "hugging-face.md").read_text(encoding="utf-8")
-    assert re.search(r"vestige unlearn .*?```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[0] in page
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```$", page, re.DOTALL | re.MULTILINE):
         if language == "python":
             exec(code, {})

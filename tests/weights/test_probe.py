@@ -221,7 +221,7 @@ def test_refusals(digits):
         ({"test": rows.subset(rows.labels == 3)}, "test has only forgotten classes"),
         ({"classes": ["three"]}, "indices"),
         ({"references": ["model.pt"]}, "retrained 1 model: model.pt: is no folder"),
-        ({"references": 3}, "retrained 1 model: model.pt: is no folder"),
+        ({"references": 3}, "retrained 1 model: cannot run"),
         ({"seed": -1}, "seed must be a whole number"),
         ({"max_steps": 2.5}, "max_steps cannot be 2.5"),
         ({"max_steps": 0}, "max_steps cannot be 0"),

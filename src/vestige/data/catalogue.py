@@ -1,6 +1,8 @@
 """Facts about the official data sets: addresses, checksums, classes and normalisation.
 
-All checksums are MD5, which is what the publishers give. docs/datasets.md says where each is from.
+All checksums are MD5, which is what the publishers give. They are those of Fashion-MNIST's README and, as
+public repositories quote them, of torchvision and the CIFAR page. The unpacked IDX files' were computed from
+full copies.
 """
 
 from collections.abc import Mapping

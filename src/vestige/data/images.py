@@ -134,7 +134,7 @@ def _is_grey(path: Path) -> bool:
 
 def read_image_folder(root: Path) -> Rows:
     """Read ROOT/CLASS/…, ROOT/train/CLASS/… with ROOT/test/CLASS/…, or unlabelled images in ROOT."""
-    require_extra("PIL", "train", "Schema images")
+    require_extra("PIL", "train", "Reading images")
     from PIL import Image
 
     files = _visible_files(root)
