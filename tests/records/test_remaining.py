@@ -6,9 +6,11 @@ import pickle
 import numpy as np
 import pytest
 from customers import Customers
+from scipy.special import ndtri
 
 import vestige
 from vestige.audits.records import attacking
+from vestige.audits.records.exposure import log_likelihood_ratio
 from vestige.errors import InputError
 from vestige.evidence.language_logs import Logged
 from vestige.evidence.outputs import Losses
@@ -56,6 +58,29 @@ def test_a_few_who_remain_are_found_and_named(kept, residue):
     assert result.code == "some-remain"
     assert len({each.id for each in marked} & set(people)) >= 0.75 * max(kept, len(marked))
     assert np.median([each.remaining for each in marked if each.remaining]) == pytest.approx(1, abs=0.35)
+
+
+def test_the_likelihood_ratio_of_a_few_who_remain_by_hand():
+    # Of three people each remains with chance 1/2. The last shows nothing in the original, and so counts 1.
+    ratio = (1 + np.exp(2)) / 2 * (1 + np.exp(-2)) / 2
+    assert log_likelihood_ratio(np.array([2, 0, 5]), np.array([2, 2, 0])) == pytest.approx(np.log(ratio))
+
+
+def test_faint_traces_stop_a_clearance_where_the_original_has_them_too():
+    world = Customers(200, 1, unseen=400)
+    traces = np.zeros(620)
+    traces[20:220], traces[220:] = (ndtri(np.linspace(0.01, 0.99, count)) for count in (200, 400))
+
+    def model(trace):
+        return {"loss": (30 + 3 * world.base - trace) ** 2, "split": world.split, "groups": world.groups}
+
+    def code(best_known):
+        before = np.where(world.forget, 0.2, world.random.normal(size=620))
+        before[best_known] = 2
+        return vestige.audit(model(traces), original=model(before), references=model(0)).code
+
+    # Both sets have the same traces. What differs is whether the highest are those of the original too.
+    assert (code(slice(170, 220)), code(slice(20, 70))) == ("some-exposed", "like-retraining")
 
 
 def test_a_reference_that_seems_to_know_the_forget_rows_hides_nobody_who_is_known_far_better():

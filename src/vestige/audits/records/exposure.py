@@ -19,6 +19,7 @@ from vestige.stats.permutation import LargestOf, q_values, tail_p_values
 
 FALSE_DISCOVERY_RATE = 0.1
 _STANDS_OUT = 1.75  # standard deviations
+_DOUBT_RATIO = 3  # how much likelier a few remaining must make the traces, to keep a model from being cleared
 
 
 class Exposures:
@@ -40,12 +41,14 @@ class Exposures:
         self.p_values = _p_values(trace.model, forgotten)
         self.q_values = q_values(self.p_values)
         self.marked = self.q_values <= FALSE_DISCOVERY_RATE
+        self._log_ratio = 0.0
         self.before, self.too_faint = np.full(comparison.own, np.nan), comparison.own
         if trace.original is not None:
             before = trace.original[forgotten] - np.median(trace.original[~forgotten])
             chances = np.where(before > 0, _p_values(trace.original, forgotten), 1.0)
             self.before = np.where(chances <= FALSE_ALARM_RATE, before, np.nan)
             self.too_faint = int((chances > DOUBT_LEVEL / comparison.own).sum())
+            self._log_ratio = log_likelihood_ratio(self.shifts, np.maximum(before, 0))
 
         may_drift = comparison.own >= LEAST_UNITS and not evidence.random_split
         values = _less_drift(comparison) if may_drift else trace.model
@@ -69,8 +72,20 @@ class Exposures:
 
     @property
     def is_doubtful(self) -> bool:
-        too_many = self._is_many and self._count.observed[0] > self._count.limits(2 * DOUBT_LEVEL)[0]
-        return bool(too_many or self._least_q <= DOUBT_LEVEL)
+        too_many = self._count.observed[0] > self._count.limits(2 * DOUBT_LEVEL)[0]
+        like_original = self._log_ratio > np.log(_DOUBT_RATIO)
+        return bool((self._is_many and (too_many or like_original)) or self._least_q <= DOUBT_LEVEL)
+
+
+def log_likelihood_ratio(shifts: Floats, if_kept: Floats) -> float:
+    """Of "a few of these n people remain" against "none does", for traces with a normal noise of 1.
+
+    One who remains looks as they do in the original, so a faint trace counts where that has one too. Each
+    remains with chance 1/√n: many more would move the whole set, and many fewer show only one by one.
+    """
+    share = 1 / np.sqrt(len(shifts) + 1)
+    each = if_kept * (shifts - if_kept / 2)
+    return float(np.logaddexp(np.log1p(-share), np.log(share) + each).sum())
 
 
 def _p_values(values: Floats, forgotten: Mask) -> Floats:
