@@ -57,7 +57,7 @@ def test_the_terminal_shows_intervals_references_and_names_as_typed(cli, folder)
     assert "\x1b" not in out
     before = next(line for line in out.splitlines() if line.startswith("no attack"))
     assert "0.0% (0.0% to 3." in before
-    assert "(retrained)" in out
+    assert "Given as retrained: " in out
 
 
 def test_the_terminal_is_brief_and_the_details_leave_the_verdict_last(cli, folder):

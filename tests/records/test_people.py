@@ -46,7 +46,7 @@ def test_people_are_caught_and_enough_of_them_clear_a_model():
     assert vestige.audit(few.model(residue=2), references=few.model()).verdict == "leak"
     result = vestige.audit(many.model(), references=many.model(), original=many.model(residue=2))
     assert (result.verdict, result.code) == ("no-leak-found", "like-retraining")
-    assert "300 people to be forgotten. With 1,500 rows." in str(result)
+    assert "300 people with 1,500 rows were to be forgotten." in str(result)
 
 
 @pytest.mark.parametrize("times", [8, np.arange(120) % 7 + 1], ids=["evenly", "unevenly"])

@@ -36,7 +36,7 @@ def test_a_dozen_people_are_cleared_unless_a_tolerance_asks_for_more():
     model = world.model()
     result = audited(world, model)
     assert (result.code, result.records.tolerance) == ("like-retraining", None)
-    assert f"up to {int(100 * max(result.remaining.high, -result.remaining.low))}%" in result.reason
+    assert result.document().summary.gauge.size == result.remaining
     assert audited(world, model, tolerance=0.1).code == "more-records"
     assert audited(world, model, tolerance=0.6).code == "within-tolerance"
 

@@ -90,7 +90,7 @@ def test_names_are_shown_as_typed(tab, show, case):
 
 def test_a_gauge_is_drawn_to_scale_and_fits_a_phone(tab, show):
     document = result_of("nothing forgotten").document()
-    summary = replace(document.summary, gauge=Gauge("Remains", Estimate(0.5, 0.25, 9.0)), chart=None)
+    summary = replace(document.summary, gauge=Gauge(Estimate(0.5, 0.25, 9.0)), chart=None)
     assert show(page(replace(document, summary=summary, sections=[]))) == []
     assert tab.evaluate(_BEYOND_THE_SCREEN) == []
     boxes = [each.bounding_box() for each in tab.locator(".track .end, .track .dot").all()]

@@ -38,10 +38,8 @@ def test_a_report_is_dated_and_filed_and_holds_no_folder(cli, tmp_path):
     found = Read(html)
     filing = f"Date {saved['date']} Request {SCRIPT} Model version v7 Method bias Operator ML platform"
     assert filing in found.first_screen
-    tested = found.text.partition("What was tested")[2].partition("Not tested")[0]
-    assert "outputs.npz (2); outputs.npz (3)" in tested
-    assert "outputs.npz (4)" in tested
-    assert "Set aside for classes outputs.npz (3)" in tested
+    for role, number in (("Given as retrained", 2), ("Given as retrained", 3), ("Before unlearning", 4)):
+        assert f"{role} outputs.npz ({number}) SHA-256" in found.text
     assert "outputs.npz (3) was not used as a reference" in found.first_screen
     assert "n/a" in found.text
     assert not any(part in html for part in ("Müller", tmp_path.name, "seed1", "<script"))

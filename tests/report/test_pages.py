@@ -1,11 +1,14 @@
 import re
 import subprocess
 import sys
+from collections import Counter
 from statistics import fmean
 
 import matplotlib
+import numpy as np
 import pytest
-from report_cases import MATHS, SCRIPT, Read, class_study, model, page_of, result_of
+from report_cases import CASES, MATHS, SCRIPT, Read, class_study, model, page_of, result_of
+from scipy.special import softmax
 
 from vestige.api.audit import audit
 from vestige.report.text import at_least, number, percent
@@ -36,7 +39,7 @@ def read(case):
 def test_the_first_screen_gives_the_verdict_without_jargon(case, words):
     first = read(case).first_screen
     assert words in first
-    assert re.search("Rests on .+ Not tested .+ What to do next", first)
+    assert re.search("Evidence .+ Not tested .+ What to do next", first)
     assert not re.search(
         r"AUROC|logit\b|Eq\.|Φ|nats|\bNone\b(?! was)|\bnan\b", first.partition("What to do")[0]
     )
@@ -44,7 +47,8 @@ def test_the_first_screen_gives_the_verdict_without_jargon(case, words):
 
 def test_a_masked_models_first_screen_reads_neither_as_a_pass_nor_as_a_recovery():
     first = read("masked").first_screen
-    assert "so this proves nothing" in first
+    assert "which proves nothing. Trace that remains: not measured" in first
+    assert first.count("zero in every row") == 1
     assert not re.search(r"to pass|reaction|recovered by an attack", first)
 
 
@@ -66,8 +70,8 @@ def test_the_first_picture_shows_claimed_recovered_and_retrained():
 
 def test_a_cleared_models_first_screen_shows_what_decided_and_no_recovery():
     first = read("honest").first_screen
-    assert "a pass is below" in first
-    assert "leak is above" not in first
+    assert f"Trace that remains: {number(result_of('honest').remaining.value, '.0%')}" in first
+    assert not re.search("up to|missed", first)
     assert "recovered" not in first.lower()
 
 
@@ -75,23 +79,53 @@ def test_a_reference_that_was_set_aside_is_no_yardstick():
     [reference] = result_of("set aside").references
     found = read("set aside")
     assert "Recovered from a retrained model not measured" in found.text
-    assert f"set aside: {reference.set_aside}" in found.text
-    assert "There is no retrained model to compare with" in found.text
+    assert f"was not used as a reference: {reference.set_aside}" in found.first_screen
+    assert len(result_of("set aside").figures()["trade-off-1"].axes[0].lines) == 1
 
 
 def test_a_class_that_is_still_predicted_needs_no_attack():
     result = audit(model(0, knows=True, shift=0), forgotten="0")
-    summary = result.document().summary
-    first = summary.figures[0]
-    assert first.value == f"{result.before.forget_accuracy:.1%}"
-    assert first.label == "of class “0” recognised with no attack"
-    assert "decides the verdict" in summary.chart.caption
+    gauge = result.document().summary.gauge
+    assert (gauge.label, gauge.size.value) == ("Recognised with no attack", result.before.forget_accuracy)
+
+
+def test_without_the_original_the_gauge_holds_the_deciding_effect_and_only_a_passs_limit():
+    references = [model(seed, rows=6000) for seed in (1, 2)]
+    leak, cleared = (
+        audit(model(3, knows=knows, rows=6000), references=references) for knows in (True, False)
+    )
+    for result, limit in ((leak, None), (cleared, cleared.effect.clear_below / cleared.effect.unit)):
+        gauge = result.document().summary.gauge
+        assert (gauge.end, gauge.limit) == ("Usual original", limit)
+        assert gauge.size.value == result.effect.size.value / result.effect.unit
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if "study" not in case])
+def test_no_sentence_stands_twice(case):
+    found = Read(re.sub(r"</(p|dd|dt|li|b|small|td|th|h\d|text|figcaption)>", ". ", page_of(case)))
+    sentences = Counter(each for each in re.split(r"[. ]*\. ", found.text) if len(each.split()) > 7)
+    assert [each for each, count in sentences.items() if count > 1] == []
+
+
+def test_a_forests_votes_get_one_warning_of_precision_and_no_word_of_logits():
+    def votes(seed, **shape):
+        outputs = model(seed, **shape)
+        probs = softmax(outputs.pop("logits"), axis=1)
+        return outputs | {
+            "probs": np.random.default_rng(seed).multinomial(50, probs.astype(float) * 0.999) / 50
+        }
+
+    result = audit(votes(1), references=[votes(2), votes(3)], original=votes(0, knows=True, shift=0))
+    assert [each.startswith("Precision") for each in result.warnings if "Precision" in each] == [True]
+    assert "logit" not in str(result)
 
 
 def test_no_accuracy_is_shown_without_labels():
     found = read("no labels")
     assert "recovered by an attack" not in found.text
-    assert "Tests for a leak Skipped: there are no labels." in found.text
+    assert (
+        "tests for a leak; API restrictions; residual information Skipped: there are no labels." in found.text
+    )
 
 
 def test_the_expert_gets_every_attack_restriction_effect_and_class():

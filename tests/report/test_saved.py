@@ -98,7 +98,7 @@ def test_the_command_saves_the_figures(cli, tmp_path, monkeypatch, form, start):
     result_of("nothing forgotten").save("a.json")
     assert cli("report", "a.json", "-o", "b.html", "--figures", "c", "--figure-format", form).status == 0
     found = {path.name: path.read_bytes()[:4] for path in (tmp_path / "c").iterdir()}
-    assert found == {f"least-predicted.{form}": start, f"detection.{form}": start}
+    assert found == {f"detection.{form}": start}
     assert (tmp_path / "b.html").exists()
 
 
@@ -125,11 +125,11 @@ def test_the_command_refuses_a_bad_target(cli, saved, monkeypatch, words, messag
     [
         ("format-1/audit", "leak", "Statistics", "Do not treat the class as forgotten"),
         ("format-1/swap", "leak", "Statistics", "Act on the reason above"),
-        ("format-1/probe", "inconclusive", "No evidence", "Run vestige.probe again"),
+        ("format-1/probe", "inconclusive", "Too little", "Run vestige.probe again"),
         ("format-1/study", None, "Statistics", "audit it on your own model"),
         ("format-2/audit", "leak", "Statistics", "Do not treat the class as forgotten"),
         ("format-2/records", "inconclusive", "Statistics", "Audit about 2,100 forgotten people"),
-        ("format-2/column", "inconclusive", "No evidence", "take it out of the inputs"),
+        ("format-2/column", "inconclusive", "Too little", "take it out of the inputs"),
         ("format-2/study", None, "Statistics", "audit it on your own model"),
     ],
 )
@@ -145,4 +145,4 @@ def test_a_released_result_is_upgraded_once_and_has_a_first_screen(name, verdict
 def test_a_released_leak_in_plain_sight_is_known_by_its_code(saved):
     fields = json.loads(without("basis")(saved.read_bytes()))
     saved.write_text(json.dumps(fields | {"verdict": "leak", "code": "only-head-changed"}))
-    assert "Rests on Plain sight" in Read(load_result(saved).to_html()).first_screen
+    assert "Evidence Plain sight" in Read(load_result(saved).to_html()).first_screen

@@ -33,7 +33,7 @@ def document(gauge=None, blocks=()):
 def test_the_terminal_shows_marked_blocks_and_the_page_all():
     made = document(blocks=[Paragraph("Marked.", terminal=True), Paragraph("Unmarked.")])
     brief = (
-        "Marked.\n\nVerdict: leak. Headline.\nReason.\nRests on: Basis.\nNot tested: Nothing.\nNext: Advice."
+        "Marked.\n\nVerdict: leak. Headline.\nReason.\nEvidence: Basis.\nNot tested: Nothing.\nNext: Advice."
     )
     assert as_string(view(made)) == brief
     assert as_string(view(made, details=True)) == f"Section\nUnmarked.\n\n{brief}"
@@ -41,7 +41,7 @@ def test_the_terminal_shows_marked_blocks_and_the_page_all():
 
 
 def test_text_stays_text_wherever_it_stands():
-    entry, gauge = Entry(ODD, ODD, ODD), Gauge(ODD, Estimate(0.5), ODD)
+    entry, gauge = Entry(ODD, ODD, ODD), Gauge(Estimate(0.5), ODD, note=ODD)
     blocks = [Paragraph(ODD), Facts(ODD, [(ODD, entry)]), Table(ODD, [ODD], [[ODD], [entry]], ODD)]
     first = Summary("leak", ODD, ODD, ODD, ODD, gauge, [KeyFigure(ODD, ODD, ODD)])
     made = Document("", "", [], first, ODD, [ODD], [Section(ODD, blocks)])
@@ -61,7 +61,7 @@ def test_text_stays_text_wherever_it_stands():
     ],
 )
 def test_a_gauge_places_a_size_between_retraining_and_the_original(size, track, places):
-    made = document(Gauge("Trace that remains", size, limit=0.25))
+    made = document(Gauge(size, limit=0.25))
     lines = as_string(view(made)).splitlines()
     assert lines[3:5] == [track + "-" * 10, f"{'retraining':>15}{'original':>39}"]
     found = re.findall(r'class="(end|limit|dot)" style="left: ([\d.]+)%', page(made))

@@ -126,7 +126,7 @@ def audit(
         | {name: str(value) for name, value in reading.items()},
         seed=seed,
     )
-    warnings = [*model.warnings, *_warnings_of([other for _, other in inputs[1:]])]
+    warnings = warnings_of([read for _, read in inputs])
     if isinstance(model, Losses):
         result = _for_losses(model, forgotten, provenance)
     else:
@@ -160,13 +160,14 @@ def reference_list(references: Any) -> list[Any]:
     return list(references) if is_list and not is_matrix else [references]
 
 
-def _warnings_of(others: Sequence[Outputs | Losses]) -> list[str]:
-    """Each once, after the names of all that have it."""
+def warnings_of(inputs: Sequence[Outputs | Losses]) -> list[str]:
+    """Each once. One that the first input lacks comes after the names of all that have it."""
     names: dict[str, list[str]] = {}
-    for other in others:
+    for other in inputs[1:]:
         for warning in other.warnings:
-            names.setdefault(warning, []).append(other.source.name)
-    return [f"{', '.join(own)}: {warning}" for warning, own in names.items()]
+            if warning not in inputs[0].warnings:
+                names.setdefault(warning, []).append(other.source.name)
+    return [*inputs[0].warnings, *(f"{', '.join(own)}: {warning}" for warning, own in names.items())]
 
 
 def _beyond_classes(model: Outputs | Losses, result: AuditResult) -> bool:

@@ -253,7 +253,7 @@ def _attacked(
 
 
 def _warnings(decision: ClassDecision) -> list[str]:
-    model, warnings = decision.model, fault_warnings(decision.model.faults)
+    model, warnings = decision.model, fault_warnings(decision.model.faults, decision.finding)
     for other, objection in zip(decision.given, decision.objections, strict=True):
         if objection:
             warnings.append(

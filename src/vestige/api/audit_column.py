@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from vestige import __version__
-from vestige.api.audit import reference_list
+from vestige.api.audit import reference_list, warnings_of
 from vestige.api.audit_records import RecordSettings
 from vestige.api.results import ColumnAudit
 from vestige.audits.records.column import decide
@@ -78,7 +78,7 @@ def audit_column(
     decision = decide(model, mixed, retrained, cuts, tolerance, seed)
     finding, excess = decision.finding, decision.guess.excess
     inputs = [("outputs", model), ("shuffled", mixed), *(("reference", other) for other in retrained)]
-    warnings = [f"{read.source.name}: {warning}" for _, read in inputs for warning in read.warnings]
+    warnings = warnings_of([read for _, read in inputs])
     if not cuts.known.all():
         warnings.append(f"Rows that were left out as the column is empty there: {(~cuts.known).sum():,}.")
     if excess is not None and excess.value + excess.half_width < -tolerance:

@@ -71,7 +71,7 @@ def audit_records(
         finding = judge([], [Blocker("untested-rows", {"untested": int(rows_in(outputs, "forget").sum())})])
         counts = {"forget_rows": 0, "test_rows": 0, "references": 0, "tolerance": settings.tolerance}
         return RecordsFinding.model_validate(
-            {**in_words(finding, describe_records(finding, given)), **counts}
+            {**in_words(finding, describe_records(finding, given, 0)), **counts}
         )
 
     decision = decide(evidence, settings.tolerance, recital)
@@ -89,7 +89,7 @@ def audit_records(
     if unshared:
         warnings.append(f"Not every model has the score {some(unshared, 8)}, so it was left out.")
     fields = {
-        **in_words(finding, describe_records(finding, given)),
+        **in_words(finding, describe_records(finding, given, comparison.own)),
         "remaining": decision.remaining,
         "forget_rows": sample.forget.sum(),
         "test_rows": (~sample.forget).sum(),
@@ -130,7 +130,7 @@ def _of_replies(outputs: AnyOutputs, recital: RecitalCheck) -> RecordsFinding:
     assert recital.counts is not None
     finding, given = judge(recital.effects, recital.blockers), Given.of(outputs)
     return RecordsFinding(
-        **in_words(finding, describe_records(finding, given)),
+        **in_words(finding, describe_records(finding, given, recital.counts.forgotten)),
         forget_rows=int(rows_in(outputs, "forget").sum()),
         test_rows=int(rows_in(outputs, "test").sum()),
         forget_people=recital.counts.forgotten if given.groups else None,

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from vestige import __version__
+from vestige.api.audit import warnings_of
 from vestige.api.results import Swap
 from vestige.audits.records.attacks.svm import mia_efficacy
 from vestige.audits.records.curves import summary
@@ -203,7 +204,7 @@ def _plain_mia(pairs: Sequence[Pair], seed: int) -> PlainMia:
 
 
 def _warnings(inputs: Sequence[AnyOutputs], pairs: Sequence[Pair], looks_random: bool) -> list[str]:
-    warnings = [f"{outputs.source.name}: {warning}" for outputs in inputs for warning in outputs.warnings]
+    warnings = warnings_of(inputs)
     if copies := sum(repeated_rows(pair.sample.units) for pair in pairs if pair.first.groups is None):
         warnings.append(f"{copies:,} forget and test rows repeat others. Each is counted once.")
     if not looks_random:

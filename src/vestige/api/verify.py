@@ -25,7 +25,7 @@ from vestige.files import PathLike
 from vestige.models.model import NoRecipe, Procedure, Selection, Trainable
 from vestige.models.options import ModelOptions
 from vestige.progress import showing_progress
-from vestige.report.rulings.replay import replay_sentences
+from vestige.report.rulings.replay import describe_replay
 from vestige.results.base import InputFile, Provenance
 from vestige.results.receipt import CheckedRequest
 from vestige.stats.arrays import Mask
@@ -76,7 +76,7 @@ def replay(subject: Subject, partition: Partition) -> Receipt:
     with showing_progress("Replaying", model.options.progress):
         finding = _finding(model, partition, subject.record)
     retained = int(partition.retain.sum())
-    reason, advice = replay_sentences(finding.code, {"retained": retained, **finding.facts})
+    reason, advice = describe_replay(finding, retained, made_by_unlearn=subject.record is not None)
     requests = [_checked(entry, partition) for entry in partition.ledger.entries]
     return Receipt(
         provenance=_provenance(subject, partition),

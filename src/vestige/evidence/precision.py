@@ -190,7 +190,7 @@ def describe(precision: Precision, kind: Values, rows: int, classes: int) -> str
     return f"{counted(rows, 'row')} × {classes:,} classes of {kind} ({', '.join(phrases)})"
 
 
-def limitation(precision: Precision, cells: int) -> str | None:
+def limitation(precision: Precision) -> str | None:
     """A warning, where storage may have erased the small probabilities that an audit examines."""
     causes = []
     if precision.top_k is not None:
@@ -204,12 +204,12 @@ def limitation(precision: Precision, cells: int) -> str | None:
     if precision.dtype in HALVES:
         causes.append(f"values have only {precision.dtype} precision")
     if precision.zeros and precision.top_k is None:
-        causes.append(f"{precision.zeros:,} of {cells:,} probabilities are exactly zero")
+        causes.append("some probabilities are exactly zero")
     if precision.floored:
-        causes.append(f"{precision.floored:,} probabilities share one smallest value, as if clipped")
+        causes.append("many probabilities share one smallest value, as if clipped")
     if not causes:
         return None
     return (
-        f"Precision limits what Vestige can see: {'; '.join(causes)}. "
-        "Traces of forgotten data show in very small probabilities, so save float32 logits, before any mask."
+        f"Precision limits what Vestige can see: {'; '.join(causes)}. Traces show in very small "
+        "probabilities, so if the model has finer or unmasked scores, audit those."
     )

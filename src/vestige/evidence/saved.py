@@ -127,7 +127,7 @@ def _outputs(arrays: dict[str, Array], source: Source) -> Outputs | None:
         absent,
         precision=precision,
         source=replace(source, reading="; ".join(notes)),
-        warnings=tuple(filter(None, [limitation(precision, logits.size)])),
+        warnings=tuple(filter(None, [limitation(precision)])),
         named=named,
         indexed=classes if named else None,
         features=features,

@@ -52,7 +52,7 @@ def outputs_of(scores: Array, values: Values | None = "logits") -> Outputs:
         log_totals = None
     # A row lists every class, however many are zero.
     precision = replace(precision, zeros=int(np.isneginf(log_probs).sum()), top_k=None)
-    warnings = tuple(filter(None, [limitation(precision, log_probs.size)]))
+    warnings = tuple(filter(None, [limitation(precision)]))
     names = positions(log_probs.shape[1])
     return Outputs(log_probs, names, log_totals, precision=precision, warnings=warnings, named=False)
 

@@ -33,7 +33,7 @@ def assemble(parts: Parts, options: Options, source: Source, labels: Array | Non
     if rows < columns and labels is None and own is None:
         parts.warnings.append(f"There are more classes ({columns:,}) than rows ({rows:,}). Is it transposed?")
     _check_unsorted(parts, options)
-    parts.warnings += filter(None, [limitation(values.precision, log_probs.size)])
+    parts.warnings += filter(None, [limitation(values.precision)])
     reading = f"{source.reading}, {describe(values.precision, values.kind, rows, columns)}"
     classes = own or positions(columns, int(options.one_based))
     outputs = Outputs(

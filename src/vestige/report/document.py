@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from vestige.plurals import noun_for
 from vestige.report.text import number, span
 from vestige.results.base import Verdict
 from vestige.stats.intervals import Estimate
@@ -69,18 +70,24 @@ class Table(_Block):
 
 
 @dataclass(frozen=True)
-class Gauge(_Block):
-    """A size and its interval, on the scale where retraining is 0 and the original is 1."""
+class Gauge:
+    """A size and its interval, on the scale where retraining is 0 and `end` is 1."""
 
-    label: str
-    size: Estimate
-    note: str = ""
+    size: Estimate | None
+    label: str = "Trace that remains"
+    end: str = "Original"
     limit: float | None = None
-    """The one that the verdict turned on. It is marked, and the note should say what it means."""
+    """What the interval must stay below for a pass."""
+    note: str = ""
 
     @property
     def reading(self) -> Entry:
-        return Entry.of(self.size, ".0%")
+        return Entry("not measured") if self.size is None else Entry.of(self.size, ".0%")
+
+    @property
+    def legend(self) -> str:
+        mark = "" if self.limit is None else f"The dotted mark is the limit for a pass, {self.limit:.0%}."
+        return f"{mark} {self.note}".strip()
 
     @staticmethod
     def place(value: float) -> float:
@@ -99,7 +106,7 @@ class Chart(_Block):
     draw: Callable[[], "Figure"]
 
 
-Block = Paragraph | Facts | Table | Gauge | Chart
+Block = Paragraph | Facts | Table | Chart
 
 
 @dataclass(frozen=True)
@@ -113,7 +120,15 @@ class Section:
 class KeyFigure:
     value: str
     label: str
+    """It makes a sentence of the value."""
     note: str = ""
+
+    @classmethod
+    def count(cls, count: int, noun: str, rest: str, note: str = "") -> "KeyFigure":
+        """The last "{}" in `rest` becomes "was" or "were"."""
+        before, _, after = rest.rpartition("{}")
+        verb = "was" if count == 1 else "were"
+        return cls(f"{count:,}", f"{noun_for(count, noun)} {before}{verb}{after}", note)
 
 
 @dataclass(frozen=True)

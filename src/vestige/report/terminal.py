@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 
 from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
 from rich.text import Text
 
 from vestige.report.document import ROWS_SHOWN, Block, Chart, Document, Entry, Facts, Gauge, Paragraph, Table
@@ -38,12 +39,11 @@ def _first_screen(document: Document) -> Iterator[RenderableType]:
         headline = Text.assemble("Verdict: ", (first.verdict, style), ". ", headline)
     yield from (headline, plain(first.reason))
     if first.gauge is not None:
-        yield _block(first.gauge)
+        yield from _gauge(first.gauge)
     for each in first.figures:
-        yield Text.assemble(
-            "  ", plain(each.value, "bold"), plain(f" {each.label}. "), plain(each.note, "dim")
-        )
-    yield _fact("Rests on", first.rests_on)
+        line = Text.assemble(plain(each.value, "bold"), plain(f" {each.label}. "), plain(each.note, "dim"))
+        yield Padding(line, (0, 0, 0, 2), expand=False)
+    yield _fact("Evidence", first.rests_on)
     yield _fact("Not tested", document.not_tested)
     yield _fact("Next", first.advice)
     yield from (plain(f"Warning: {warning}", "yellow") for warning in document.warnings)
@@ -57,8 +57,6 @@ def _block(block: Block) -> RenderableType:
             return Group(*_heading(block.title), *(_fact(term, text) for term, text in block.items))
         case Table():
             return Group(*_heading(block.title), *_table(block))
-        case Gauge():
-            return Group(_fact(block.label, block.reading), *_gauge(block))
         case Chart():
             return Group()
 
@@ -99,7 +97,10 @@ def _gauge(gauge: Gauge) -> Iterator[Text]:
     def column(value: float) -> int:
         return round(gauge.place(value) * (_TRACK - 1))
 
-    size, track = gauge.size, ["-"] * _TRACK
+    yield _fact(gauge.label, gauge.reading)
+    if (size := gauge.size) is None:
+        return
+    track = ["-"] * _TRACK
     if size.low is not None and size.high is not None:
         for position in range(column(size.low), column(size.high) + 1):
             track[position] = "="
@@ -107,6 +108,7 @@ def _gauge(gauge: Gauge) -> Iterator[Text]:
         if value is not None:
             track[column(value)] = sign
     yield plain("".join(track))
-    yield plain("retraining".center(2 * column(0)).ljust(column(1) - 4) + "original", "dim")
-    if gauge.note:
-        yield plain(gauge.note, "dim")
+    start = "retraining".center(2 * column(0)).ljust(column(1) - len(gauge.end) // 2)
+    yield plain(start + gauge.end.lower(), "dim")
+    if gauge.legend:
+        yield plain(gauge.legend, "dim")

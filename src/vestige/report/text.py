@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from unicodedata import east_asian_width
 
 from rich import box
 from rich.table import Table
@@ -36,6 +37,22 @@ def table(first: str, *figures: str, title: str | None = None) -> Table:
 def quoted(names: Sequence[str], most: int = 8) -> str:
     shown = ", ".join(f"“{name}”" for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def shortened(name: str, most: int = 28) -> str:
+    """Long names lose their middle, as it is often the end that tells them apart."""
+    shown = name = printable(name)
+    kept = most // 2
+    while width(shown) > most:
+        shown, kept = f"{name[:kept]}…{name[-kept:]}", kept - 1
+    return shown
+
+
+def width(text: str) -> float:
+    """Roughly, in ordinary letters."""
+    return sum(
+        1.8 if c in "MWmw@%" or east_asian_width(c) in "WF" else 1.2 if c.isupper() else 1 for c in text
+    )
 
 
 def number(value: float | None, form: str = ".2f") -> str:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import PrivateAttr, model_serializer
 
-from vestige.results.base import Judged, Record, Result, Skipped, Verdict
+from vestige.results.base import Judged, Record, Result, Skipped
 from vestige.results.records import RecordsFinding
 from vestige.stats.intervals import Estimate
 
@@ -67,6 +67,12 @@ class Effect(Record):
     unit: float | None = None
     """The size that counts as 1 on the scale where retraining is 0: the original's, or a usual original's
     where that is unknown or slight. None for an accuracy or a share."""
+
+    @property
+    def scaled(self) -> Estimate:
+        """In that unit. Results of earlier releases have none, and keep the measure's own."""
+        size, unit = self.size, self.unit or 1
+        return Estimate(size.value / unit, size.low and size.low / unit, size.high and size.high / unit)
 
 
 class Change(Record):
@@ -176,12 +182,6 @@ ATTACK_FIELDS = (
 
 class AuditResult(Result, Judged):
     kind: Literal["audit"] = "audit"
-    verdict: Verdict
-    code: str | None = None
-    """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
-    reason: str
-    advice: str
-    """What to do next."""
     effect: Effect | None = None
     """The size that the verdict on the classes rests on or, if none, the one that came nearest to a leak."""
     covers: list[Coverage] = []

@@ -23,6 +23,12 @@ class Record(BaseModel):
 class Judged(Record):
     """What every result with a verdict leads with."""
 
+    verdict: Verdict
+    code: str | None = None
+    """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
+    reason: str
+    advice: str = ""
+    """What to do next."""
     remaining: Estimate | None = None
     """The share of the trace that remains, where retraining is 0 and the original is 1. None without the
     original, or where it shows no trace."""

@@ -2,17 +2,12 @@
 
 from typing import Literal
 
-from vestige.results.base import Judged, Result, Verdict
+from vestige.results.base import Judged, Result
 from vestige.stats.intervals import Estimate
 
 
 class ColumnResult(Result, Judged):
     kind: Literal["column"] = "column"
-    verdict: Verdict
-    code: str
-    """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
-    reason: str
-    advice: str
     column: str | None
     """Its name, if one was given."""
     rows: int

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from vestige.results.base import Judged, Record, Result, Verdict
+from vestige.results.base import Judged, Record, Result
 
 
 class CheckedRequest(Record):
@@ -26,10 +26,6 @@ class CheckedRequest(Record):
 
 class ReceiptResult(Judged, Result):
     kind: Literal["receipt"] = "receipt"
-    verdict: Verdict
-    code: str
-    reason: str
-    advice: str
     model: str
     """What kind of model it is."""
     requests: list[CheckedRequest]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from pydantic import Field, field_serializer
 
-from vestige.results.base import Judged, Record, Skipped, Verdict
+from vestige.results.base import Judged, Record, Skipped
 from vestige.results.swap import Curve
 from vestige.stats.intervals import Estimate
 
@@ -118,12 +118,6 @@ class Recited(Record):
 
 
 class RecordsFinding(Judged):
-    verdict: Verdict
-    code: str | None = None
-    """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
-    reason: str
-    advice: str = ""
-    """What to do next."""
     caveat: str = (
         "Forget and test rows may differ for reasons other than training. "
         "A retrained reference shows how much, and a random split rules it out."

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from vestige.results.base import Judged, Record, Result, Skipped, Verdict
+from vestige.results.base import Judged, Record, Result, Skipped
 from vestige.stats.intervals import Estimate
 
 
@@ -39,12 +39,6 @@ class PlainMia(Record):
 
 class SwapResult(Result, Judged):
     kind: Literal["swap"] = "swap"
-    verdict: Verdict
-    code: str | None = None
-    """Which rule decided. Unlike the sentences it is stable, so a program may branch on it."""
-    reason: str
-    advice: str
-    """What to do next."""
     quality: float
     """Unlearning Quality: 1 minus the largest absolute advantage. Retraining scores 1."""
     quality_interval: Estimate

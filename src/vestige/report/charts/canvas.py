@@ -8,9 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
-from unicodedata import east_asian_width
 
-from vestige.report.text import printable
+from vestige.report.text import shortened, width
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -88,28 +87,12 @@ def blank(height: float) -> tuple[Figure, Axes]:
     return figure, figure.add_subplot()
 
 
-def shortened(name: str, most: int = 28) -> str:
-    """Long names lose their middle, as it is often the end that tells them apart."""
-    shown = name = printable(name)
-    kept = most // 2
-    while _width(shown) > most:
-        shown, kept = f"{name[:kept]}…{name[-kept:]}", kept - 1
-    return shown
-
-
-def _width(text: str) -> float:
-    """Roughly, in ordinary letters."""
-    return sum(
-        1.8 if c in "MWmw@%" or east_asian_width(c) in "WF" else 1.2 if c.isupper() else 1 for c in text
-    )
-
-
 def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
     """Above the panel, where it hides no data. The figure grows to hold it."""
     if not entries:
         return
     labels = [shortened(label, 48) for _, label in entries]
-    widths = [_width(label) + 7 for label in labels]
+    widths = [width(label) + 7 for label in labels]
     columns = len(labels) if sum(widths) <= _LEGEND_LETTERS else max(1, int(_LEGEND_LETTERS / max(widths)))
     figure.set_figheight(figure.get_figheight() + _LEGEND_LINE * -(-len(labels) // columns))
     handles = [handle for handle, _ in entries]

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vestige.report.charts.canvas import BLUE, GREY, INK, PALE, Look, Scale, add_legend, blank
+from vestige.report.charts.rows import Dots
 from vestige.results.audit import Histogram
 from vestige.results.swap import Curve
-from vestige.stats.intervals import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -29,14 +29,6 @@ class Line:
     look: Look
     x: Sequence[float]
     y: Sequence[float]
-
-
-@dataclass(frozen=True)
-class Steps:
-    label: str
-    look: Look
-    sizes: Sequence[Estimate | None]
-    """One for each step."""
 
 
 def line_chart(lines: Sequence[Line], x: Scale, y: Scale) -> Figure:
@@ -71,7 +63,7 @@ def roc_chart(curves: Mapping[str, tuple[Look, Curve]]) -> Figure:
     )
 
 
-def step_chart(steps: Sequence[str], series: Sequence[Steps], label: str, y: Scale) -> Figure:
+def step_chart(steps: Sequence[str], series: Sequence[Dots], label: str, y: Scale) -> Figure:
     """Estimates at a few named settings, evenly spaced."""
     figure, axes = blank(2.9)
     entries: list[tuple[Artist, str]] = []

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vestige.report.charts.canvas import BLUE, GREY, INK, PALE, Look, Scale, add_legend, blank, shortened
-from vestige.report.text import percent
+from vestige.report.charts.canvas import BLUE, GREY, INK, PALE, SUBJECT, Look, Scale, add_legend, blank
+from vestige.report.text import percent, shortened
 from vestige.stats.intervals import Estimate
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Dots:
     label: str
     look: Look
     sizes: Sequence[Estimate | None]
-    """One for each row."""
+    """One for each row, or for each step of a step chart."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,11 @@ def dot_chart(
     scale.apply(axes, axes.xaxis)
     add_legend(figure, entries)
     return figure
+
+
+def estimates_chart(sizes: Sequence[tuple[str, Estimate]], scale: Scale, marks: Sequence[Mark]) -> Figure:
+    names, estimates = zip(*sizes, strict=True)
+    return dot_chart(names, [Dots("", SUBJECT, estimates)], scale, marks)
 
 
 def stack_chart(names: Sequence[str], counts: Mapping[Share, Sequence[int]], label: str) -> Figure:

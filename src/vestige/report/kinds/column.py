@@ -1,16 +1,17 @@
 """The test of a forgotten input column."""
 
-from vestige.plurals import counted, noun_for
-from vestige.report.document import Document, Entry, Facts, KeyFigure, Section, Summary
+from vestige.plurals import counted
+from vestige.report.document import Document, Entry, Facts, Gauge, KeyFigure, Section
 from vestige.report.kinds import frame
-from vestige.report.kinds.membership import Advantage, leading_summary
-from vestige.report.text import percent
 from vestige.results.column import ColumnResult
+from vestige.stats.intervals import Estimate
 
 
 def column_document(result: ColumnResult) -> Document:
     column = "the column" if result.column is None else f"the column “{result.column}”"
-    rows = counted(result.rows, "row")
+    count, noun = (result.people, "person") if result.people else (result.rows, "row")
+    runs = f"The model ran twice on {counted(result.rows, 'row')}, once with {column} shuffled."
+    guess = f"An attacker guessed it from the outputs, such as whether it is {result.cut}."
     sizes = [
         ("Rows made worse by shuffling, less those made better", Entry.of(result.harm, "+.1%")),
         ("The attacker's advantage", Entry.of(result.advantage, "+.1%")),
@@ -20,30 +21,17 @@ def column_document(result: ColumnResult) -> Document:
         result,
         "Test of a forgotten column",
         column,
-        _summary(result, column),
-        tested=[
-            ("Whether it is used", f"The model ran twice on {rows}, once with {column} shuffled."),
-            (
-                "Whether it is given away",
-                f"An attacker guessed it from the outputs, such as whether it is {result.cut}.",
-            ),
-        ],
+        frame.summary(result, column, _gauge(result), [KeyFigure.count(count, noun, "{} tested")]),
+        tested=[("Whether it is used", runs), ("Whether it is given away", guess)],
         untested=[frame.WEIGHTS, frame.OTHER_ATTACKS],
         sections=[Section("The measured sizes, with 95% intervals", [Facts("", sizes)])],
     )
 
 
-def _summary(result: ColumnResult, column: str) -> Summary:
-    count, noun = (result.people, "person") if result.people else (result.rows, "row")
-    note = f"With {counted(result.rows, 'row')}." if result.people else ""
-    figures = [KeyFigure(f"{count:,}", f"{noun_for(count, noun)} tested", note)]
-    if result.changed or result.verdict == "no-leak-found":  # else 0% would read as a pass
-        changed = KeyFigure(percent(result.changed), "of rows change when it is shuffled", "A pass needs 0%.")
-        figures.insert(0, changed)
-    meaning = (
-        f"An attacker guesses from the outputs whether the column is {result.cut}. Other columns give some "
-        "of that away after retraining too, so only the rest counts."
-    )
-    label = "advantage in guessing it, beyond retraining"
-    advantage = None if result.excess is None else Advantage(label, meaning, result.excess, result.tolerance)
-    return leading_summary(result, column, None, advantage, figures)
+def _gauge(result: ColumnResult) -> Gauge:
+    if result.basis == "statistics" and result.excess is not None:
+        note = "Other columns give some of it away after retraining too, so only the rest counts."
+        return Gauge(result.excess, "An attacker's advantage", "Always right", result.tolerance, note)
+    if result.changed:
+        return Gauge(Estimate(result.changed), "Rows whose outputs change when it is shuffled", "All rows")
+    return Gauge(None)

@@ -30,7 +30,7 @@ def _probes(result: ProbeResult) -> list[Block]:
         ]
         for each in result.models
     ]
-    steps = "Steps to relearn" + ("" if result.target is None else f" {percent(result.target)}")
+    steps = "Steps to relearn" if result.target is None else f"Steps back to {percent(result.target)}"
     note = (
         "A new linear head is fitted on each model's features, and scored on the forgotten and on the other "
         "classes. Steps: how much fine-tuning brings the classes back. Retrained models score well on both, "

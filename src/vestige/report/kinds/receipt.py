@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from vestige.plurals import counted, noun_for, plural
-from vestige.report.document import Document, Entry, Fact, KeyFigure, Row, Section, Table
-from vestige.report.kinds.frame import document, summary
+from vestige.report.document import Document, Entry, Gauge, KeyFigure, Row, Section, Summary, Table
+from vestige.report.kinds import frame
 from vestige.report.text import quoted
 from vestige.results.receipt import CheckedRequest, ReceiptResult
+from vestige.stats.intervals import Estimate
 
-_HEADINGS = {"model": "Model", "weights": "Weights", "data": "Table"}
 _NOT_COVERED = (
     (
         "Settings, vocabulary and pretrained base",
@@ -18,43 +18,41 @@ _NOT_COVERED = (
         "Their data under other ids",
         "Rows that no request names count as retained, and so do features that were computed from theirs.",
     ),
-    ("Earlier models, backups and logs", "Only this model was checked. Every earlier one must be retired."),
+    ("Earlier models, backups and logs", "Only this model was checked."),
     ("Compliance with any law", "This receipt states a technical fact."),
 )
+# Replay is exact: the model equals the one trained without the rows, or the one trained with them.
+_PLACES = {"no-leak-found": Estimate(0.0), "leak": Estimate(1.0)}
 
 
 def receipt_document(result: ReceiptResult) -> Document:
-    requests, erased = result.requests, _what(result.requests)
-    matched = sum(each.rows for each in requests)
-    figures = [
-        KeyFigure(f"{len(requests):,}", noun_for(len(requests), "request"), f"For {erased}."),
-        KeyFigure(f"{matched:,}", f"{noun_for(matched, 'row')} matched", "When the requests were made."),
-        KeyFigure(
-            f"{result.erased_rows:,}", "still in the data", f"Beside {result.retained_rows:,} retained rows."
-        ),
-    ]
-    tested: list[Fact] = [("Kind of model", result.model)]
-    tested += [
-        (_HEADINGS[each.role], Entry(each.name, verbatim=f"SHA-256 {each.sha256}" if each.sha256 else ""))
-        for each in result.provenance.inputs
-    ]
-    tested.append(("Covered", "All that the model has learnt, and so every row that it was trained on."))
+    erased = _what(result.requests)
+    tested = [("Kind of model", result.model), ("Covered", "Every row that the model was trained on.")]
     header = ["Date", "Request", "For", "Rows matched", "Rows in the data now"]
-    table = Table(
-        "Requests", header, [_row(each) for each in reversed(requests)], worded=(1, 2), terminal=True
+    rows = [_row(each) for each in reversed(result.requests)]
+    made = frame.document(
+        result, "Erasure receipt", erased, _summary(result, erased), tested=tested, untested=_NOT_COVERED
     )
-    first_screen = summary(result, erased, figures)
-    if result.verdict == "leak":
-        first_screen = replace(first_screen, headline="The model was trained on rows that were to be erased")
-    elif result.verdict == "no-leak-found" and any(each.unmatched for each in requests):
-        first_screen = replace(
-            first_screen, headline="The model was trained on this table, in which some ids match no row"
-        )
-    elif result.verdict == "no-leak-found":
-        first_screen = replace(first_screen, headline=f"The model was trained without {erased}")
-    made = document(result, "Erasure receipt", erased, first_screen, tested=tested, untested=_NOT_COVERED)
     scope, *rest = made.sections
+    table = Table("Requests", header, rows, worded=(1, 2), terminal=True)
     return replace(made, sections=[Section(scope.title, [table, *scope.blocks]), *rest])
+
+
+def _summary(result: ReceiptResult, erased: str) -> Summary:
+    requests = result.requests
+    figures = [
+        KeyFigure.count(len(requests), "request", f"for {erased} {{}} checked"),
+        KeyFigure.count(sum(each.rows for each in requests), "row", "{} found at the time of asking"),
+        KeyFigure.count(result.erased_rows, "erased row", "{} in the data that was checked"),
+    ]
+    first = frame.summary(result, erased, Gauge(_PLACES.get(result.verdict)), figures)
+    if result.verdict == "inconclusive":
+        return first
+    if result.verdict == "leak":
+        return replace(first, headline="The model was trained on rows that were to be erased")
+    if any(each.unmatched for each in requests):
+        return replace(first, headline="The model was trained on this table, in which some ids match no row")
+    return replace(first, headline=f"The model was trained without {erased}")
 
 
 def _what(requests: list[CheckedRequest]) -> str:

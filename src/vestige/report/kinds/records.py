@@ -3,21 +3,11 @@
 from collections.abc import Iterator
 
 from vestige.errors import InputError
-from vestige.plurals import counted, noun_for
-from vestige.report.document import (
-    Block,
-    Fact,
-    Facts,
-    KeyFigure,
-    Paragraph,
-    Row,
-    Section,
-    Summary,
-    Table,
-)
-from vestige.report.kinds import membership
-from vestige.report.kinds.frame import Judged
-from vestige.report.text import number, with_interval
+from vestige.plurals import counted, plural
+from vestige.report.document import Block, Fact, Gauge, KeyFigure, Paragraph, Row, Section, Summary, Table
+from vestige.report.kinds import frame, membership
+from vestige.report.text import number
+from vestige.results.base import Judged
 from vestige.results.records import Exposed, Exposure, Recited, RecordsFinding
 from vestige.stats.intervals import Estimate
 from vestige.tables.writing import csv_text
@@ -25,59 +15,58 @@ from vestige.tables.writing import csv_text
 _MOST_NAMED = 50
 
 
-def records_summary(result: Judged, finding: RecordsFinding) -> Summary:
-    count, noun = finding.forget_people or finding.forget_rows, _noun(finding)
-    figures = [KeyFigure(f"{count:,}", f"{noun_for(count, noun)} to be forgotten", _beside(finding))]
-    if (recited := finding.recited) is not None:
-        note = f"Against {recited.unseen_said:,} of {counted(recited.unseen, f'unseen {noun}')}."
-        figures.append(KeyFigure(f"{recited.forgotten_said:,}", "of them whose answers come out", note))
-    if (exposure := finding.exposure) is not None and exposure.exposed:
-        note = f"Up to {exposure.false_discovery_rate:.0%} may be by chance. --exposure FILE.csv lists them."
-        figures.append(KeyFigure(f"{exposure.exposed:,}", "of them exposed individually", note))
-    if finding.could_miss:
-        note = "So few faint traces would not show."
-        figures.append(KeyFigure(f"{finding.could_miss:,}", "or so of them could remain unnoticed", note))
-    forgotten = f"the {noun}" if count == 1 else f"the {counted(count, noun) if count else 'records'}"
-    return membership.leading_summary(result, forgotten, finding.remaining, _advantage(finding), figures)
-
-
-def _noun(finding: RecordsFinding) -> str:
+def unit_of(finding: RecordsFinding) -> str:
     return "record" if finding.forget_people is None else "person"
 
 
-def _beside(finding: RecordsFinding) -> str:
-    rows = "" if finding.forget_people is None else f"With {counted(finding.forget_rows, 'row')}. "
-    return f"{rows}Beside {counted(finding.test_people or finding.test_rows, f'unseen {_noun(finding)}')}."
+def summary(result: Judged, finding: RecordsFinding) -> Summary:
+    count, noun = finding.forget_people or finding.forget_rows, unit_of(finding)
+    rows = "" if finding.forget_people is None else f"with {counted(finding.forget_rows, 'row')} "
+    figures = [
+        KeyFigure.count(count, noun, f"{rows}{{}} to be forgotten"),
+        KeyFigure.count(finding.test_people or finding.test_rows, f"unseen {noun}", "{} the control"),
+    ]
+    if (exposure := finding.exposure) is not None and exposure.exposed:
+        note = f"Up to {exposure.false_discovery_rate:.0%} of such marks are by chance."
+        figures.append(KeyFigure.count(exposure.exposed, noun, "{} marked as exposed", note))
+    forgotten = f"the {noun}" if count == 1 else f"the {counted(count, noun) if count else 'records'}"
+    if finding.code == "some-remain" and count > 1:
+        forgotten = f"some of {forgotten}"
+    return frame.summary(result, forgotten, _gauge(finding), figures)
 
 
-def _sizes(finding: RecordsFinding) -> dict[str, Estimate]:
-    return {name: attack.excess or attack.advantage for name, attack in finding.attacks.items()}
-
-
-def _advantage(finding: RecordsFinding) -> membership.Advantage | None:
-    """For a leak that it shows, or for the bound that was too wide."""
+def _gauge(finding: RecordsFinding) -> Gauge:
+    if finding.code == "recites" and (recited := finding.recited):
+        share = recited.forgotten_said / recited.forgotten - recited.unseen_said / recited.unseen
+        whose = plural(unit_of(finding)).capitalize()
+        return Gauge(Estimate(share), f"{whose} whose answers come out, beyond guessing", "All of them")
     size, bound = finding.side_by_side, finding.advantage_at_most
-    if finding.verdict != "leak":
-        size = None if size is None or bound is None else Estimate(size.value, -bound, bound)
-    elif size is not None and not membership.near_end(size):
-        size = None
-    label = "advantage for an attack, beyond retraining"
-    return (
-        None if size is None else membership.Advantage(label, membership.MEMBERSHIP, size, finding.tolerance)
+    if finding.verdict == "leak":
+        return membership.gauge(finding, membership.shown_leak(size))
+    return membership.gauge(finding, Estimate(abs(size.value), 0, bound) if size and bound else None)
+
+
+def tested(finding: RecordsFinding) -> Iterator[Fact]:
+    if (recited := finding.recited) is not None:
+        yield "What it says", " ".join(_recital(recited, unit_of(finding)))
+    if recited is None or not recited.alone:
+        yield "Single records", f"The forgotten ones, as a whole and one by one. {finding.caveat}"
+
+
+def _recital(recited: Recited, noun: str) -> Iterator[str]:
+    yield (
+        f"Asked for them, it gives answers of {counted(recited.forgotten_said, f'forgotten {noun}')} and of "
+        f"{counted(recited.unseen_said, f'unseen {noun}')}."
     )
+    if recited.known:
+        yield f"For {counted(recited.known, noun)}, the base or a reference knows one too."
+    if recited.guessable_rows:
+        yield f"Left out, as the answer can be guessed: {counted(recited.guessable_rows, 'forget row')}."
+    if recited.unanswered:
+        yield f"For {counted(recited.unanswered, noun)} a reply was refused, empty or cut short."
 
 
-def records_tested(finding: RecordsFinding) -> Iterator[Fact]:
-    if finding.recited is not None:
-        yield "What it says", "Whether each forgotten or unseen answer comes out when it is asked for."
-    if finding.forget_rows:
-        forgotten = counted(finding.forget_people or finding.forget_rows, f"forgotten {_noun(finding)}")
-        yield "Single records", f"{forgotten}, as a whole and one by one. {_beside(finding)}"
-    if aside := [f"{each.name}: {each.set_aside}." for each in finding.given_references if each.set_aside]:
-        yield "Set aside for records", " ".join(aside)
-
-
-def records_section(finding: RecordsFinding, *, with_attacks: bool) -> Section:
+def section(finding: RecordsFinding, *, with_attacks: bool) -> Section:
     """Reading the attacks' figures runs them."""
     blocks: list[Block] = []
     if line := membership.performance(finding):
@@ -85,53 +74,14 @@ def records_section(finding: RecordsFinding, *, with_attacks: bool) -> Section:
     if finding.forget_quality is not None:
         text = f"TOFU's forget quality: p = {finding.forget_quality:.2g} (not part of the verdict)."
         blocks.append(Paragraph(text, terminal=True))
-    if finding.recited is not None:
-        blocks.append(_recited_facts(finding.recited, _noun(finding)))
-    blocks.append(Facts("", list(_facts(finding))))
     if finding.exposure is not None and finding.exposure.show_ids:
         blocks.append(_exposure_table(finding.exposure))
     if with_attacks and finding.attacks:
-        beside, note = {}, "They decide nothing."
-        if finding.references:
-            beside["This model"] = [each.advantage.value for each in finding.attacks.values()]
-            beside["Retrained"] = [each.reference_advantage or 0 for each in finding.attacks.values()]
-            note = f"Here it is this model's less the retrained models'. {note}"
-        blocks += membership.attack_blocks(finding, _sizes(finding), beside, note)
+        less = " Each advantage is this model's less the retrained models'." if finding.references else ""
+        blocks.append(Paragraph(f"The published attacks below decide nothing.{less}"))
+        sizes = {name: attack.excess or attack.advantage for name, attack in finding.attacks.items()}
+        blocks += membership.attack_blocks(finding, sizes)
     return Section("Single records", blocks)
-
-
-def _facts(finding: RecordsFinding) -> Iterator[Fact]:
-    yield "Caveat", finding.caveat
-    if (exposure := finding.exposure) is not None:
-        marked = f"{exposure.exposed} of {exposure.tested:,}. Whoever is not marked is not thereby cleared."
-        if exposure.exposed is None:
-            marked = "Nobody can be marked, as the two sets are not known to be alike."
-        yield "Marked as exposed", f"{marked} --exposure FILE.csv ranks them."
-    if finding.original_excess is not None:
-        yield "Before unlearning", f"The advantage was {with_interval(finding.original_excess, '+.2f')}."
-
-
-def _recited_facts(recited: Recited, noun: str) -> Facts:
-    facts = [
-        (
-            "Answers said",
-            f"For {recited.forgotten_said:,} of {counted(recited.forgotten, f'forgotten {noun}')}.",
-        ),
-        ("By guessing", f"For {recited.unseen_said:,} of {counted(recited.unseen, f'unseen {noun}')}."),
-    ]
-    if recited.known:
-        facts.append(
-            ("Known anyway", f"For {counted(recited.known, noun)}, the base or a reference knows one too.")
-        )
-    if recited.guessable_rows:
-        rows = counted(recited.guessable_rows, "forget row")
-        facts.append(
-            ("Left out", f"{rows}, with an answer that is given away, or comes out for most people.")
-        )
-    if recited.unanswered:
-        people = counted(recited.unanswered, f"forgotten {noun}")
-        facts.append(("Unanswered", f"For {people}, a reply was refused, empty or cut. That shows nothing."))
-    return Facts("What it says", facts)
 
 
 def _exposure_table(exposure: Exposure) -> Table:
@@ -148,7 +98,8 @@ def _exposure_table(exposure: Exposure) -> Table:
     ]
     note = (
         f"The first {len(rows):,} of {exposure.tested:,}. Shift: how much more familiar than unseen ones, in "
-        "standard deviations. q: the share of false marks to expect if the list were cut here."
+        "standard deviations. q: the share of false marks to expect if the list were cut here. Whoever is "
+        "not marked is not thereby cleared."
     )
     return Table("The most exposed", ["Id", "Rows", "Shift", "q", "Marked"], rows, note)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from vestige.report.charts.canvas import BESIDE, GREEN, RETRAINED, SUBJECT, Look, Scale, nth_look
-from vestige.report.charts.plots import Line, Steps, line_chart, step_chart
+from vestige.report.charts.plots import Line, line_chart, step_chart
 from vestige.report.charts.rows import Dots, Mark, dot_chart
 from vestige.report.document import Chart
 from vestige.report.standings import DAMAGE, has_damage, headline_of, rank_of
@@ -210,9 +210,9 @@ def _quality(
         yield Chart(name + ending, title + more, caption, draw)
 
 
-def _in_parts(result: StudyResult, sizes: Sizes) -> Iterator[tuple[str, str, list[Steps]]]:
+def _in_parts(result: StudyResult, sizes: Sizes) -> Iterator[tuple[str, str, list[Dots]]]:
     """The endings of a name and of a title, and as many methods' lines as one chart can hold."""
-    lines = [Steps(method, _look(result, method), each) for method, each in sizes.items() if any(each)]
+    lines = [Dots(method, _look(result, method), each) for method, each in sizes.items() if any(each)]
     retrained = [line for line in lines if line.label == RETRAIN]
     others = [line for line in lines if line.label != RETRAIN]
     parts = -(-len(others) // _LINES_A_CHART) or len(retrained)

@@ -3,22 +3,22 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from vestige.plurals import counted, noun_for, plural
-from vestige.report.charts.canvas import SUBJECT, Scale
-from vestige.report.charts.rows import Dots, Mark, dot_chart
+from vestige.plurals import counted, plural
+from vestige.report.charts.canvas import Scale
+from vestige.report.charts.rows import Mark, estimates_chart
 from vestige.report.document import (
     Block,
     Chart,
     Document,
     Fact,
-    Facts,
+    Gauge,
     KeyFigure,
     Paragraph,
     Section,
     Summary,
 )
 from vestige.report.kinds import frame, membership
-from vestige.report.text import at_least, number, percent, with_interval
+from vestige.report.text import at_least, number, with_interval
 from vestige.results.swap import SwapResult
 from vestige.stats.intervals import Estimate
 
@@ -31,51 +31,35 @@ _DEPLOYED = ("The deployed model", "The test judges the method, on models that w
 
 
 def swap_document(result: SwapResult) -> Document:
-    attacks = result.attacks
-    halves = {
-        name: [each.halves[n] for each in attacks.values()] for n, name in enumerate(("First", "Second"))
-    }
-    note = (
-        "It is the mean of the first and the second model's. Side by side compares both models on each "
-        "record, and counts for the verdict only."
-    )
-    blocks = membership.attack_blocks(
-        result, {name: a.advantage for name, a in attacks.items()}, halves, note
-    )
+    attacks = membership.attack_blocks(result, {name: a.advantage for name, a in result.attacks.items()})
     return frame.document(
         result,
         "SWAP test of unlearning",
         f"{counted(result.pairs, 'pair')} of models",
         _summary(result),
         tested=_tested(result),
-        untested=[
-            *frame.skipped_checks(result.skipped),
-            _DEPLOYED,
-            frame.WEIGHTS,
-            ("Other attacks", result.caveat),
-        ],
-        sections=[Section("Unlearning Quality", _quality(result)), Section("Every attack", list(blocks))],
+        untested=[_DEPLOYED, frame.WEIGHTS, ("Other attacks", result.caveat)],
+        skipped=result.skipped,
+        sections=[Section("Unlearning Quality", _quality(result)), Section("Every attack", list(attacks))],
     )
 
 
 def _summary(result: SwapResult) -> Summary:
     count, noun = (result.people or result.rows)["forget"], "person" if result.people else "record"
-    label = f"{noun_for(count, noun)} to be forgotten"
-    figures = [KeyFigure(f"{count:,}", label, f"In each of {2 * result.pairs} models.")]
-    label, form, kept, was = "correct", ".1%", result.retain_accuracy, result.original_retain_accuracy
+    figures = [KeyFigure.count(count, noun, f"{{}} to be forgotten by each of {2 * result.pairs} models")]
+    label, form, kept, was = "accuracy", ".1%", result.retain_accuracy, result.original_retain_accuracy
     if result.retain_loss is not None:
         label, form, kept, was = "mean loss", ".3g", result.retain_loss, result.original_retain_loss
     if kept is not None:
-        note = "" if was is None else f"Before unlearning: {number(was, form)}."
-        figures.append(KeyFigure(number(kept, form), f"{label} on the rows that were kept", note))
+        note = "" if was is None else f"Before unlearning it was {number(was, form)}."
+        figures.append(KeyFigure(number(kept, form), f"is the {label} on the rows that were kept", note))
     quality = result.quality_interval
-    size = Estimate(1 - quality.value, 1 - (quality.high or 0), 1 - (quality.low or 0))
-    advantage = membership.Advantage("advantage for an attack", membership.MEMBERSHIP, size, result.tolerance)
-    if result.verdict == "leak":
-        advantage = membership.leak_shown_by(advantage, result.side_by_side)
-    return membership.leading_summary(
-        result, f"the removed {plural(noun)}", result.remaining, advantage, figures
-    )
+    advantage = Estimate(1 - quality.value, 1 - (quality.high or 0), 1 - (quality.low or 0))
+    gauge = membership.gauge(result, advantage)
+    if result.code == "shifted" and result.remaining is None:
+        shift = membership.shown_leak(result.side_by_side)
+        gauge = Gauge(shift, "Shift in their scores, side by side", "All of them")
+    return frame.summary(result, f"the removed {plural(noun)}", gauge, figures)
 
 
 def _tested(result: SwapResult) -> Iterator[Fact]:
@@ -88,37 +72,29 @@ def _tested(result: SwapResult) -> Iterator[Fact]:
     yield "Records", by_role(result.rows)
     if result.people is not None:
         yield "People", by_role(result.people)
-    ways = f"{counted(len(result.attacks), 'way')} of guessing whether a record was trained on"
-    yield "Attacks", f"{ways}, fitted on {_FITTED_ON[result.fitted_on]}."
+    yield "The split", f"It {'passes' if result.drawn_alike else 'does not pass'} for a random one."
+    yield "Attacks", f"{len(result.attacks)}, fitted on {_FITTED_ON[result.fitted_on]}."
 
 
 def _quality(result: SwapResult) -> list[Block]:
-    role = "Retraining scores 1" if result.basis == "statistics" else "It does not decide here"
-    text = f"Unlearning Quality: {with_interval(result.quality_interval, '.3f')}. {role}."
-    sizes = {"After unlearning": result.quality_interval}
+    role = "retraining scores 1" if result.basis == "statistics" else "it does not decide here"
+    text = f"Unlearning Quality is {with_interval(result.quality_interval, '.3f')}; {role}."
+    sizes = [("After unlearning", result.quality_interval)]
     if result.original_quality is not None:
-        sizes = {"Before unlearning": Estimate(result.original_quality), **sizes}
+        sizes.insert(0, ("Before unlearning", Estimate(result.original_quality)))
         without = ", without U-LiRA" if "u-lira" in result.attacks else ""
-        text += f" Before unlearning: {result.original_quality:.3f}{without}."
+        text += f" The originals score {result.original_quality:.3f}{without}."
     caption = (
-        "At 1, no attack that was tried tells forgotten records from unseen ones; at 0, one always does. The "
-        "95% interval allows for many attacks and for training noise."
+        "It is 1 minus the largest absolute advantage of any attack that was tried. The 95% interval allows "
+        "for many attacks and for training noise."
     )
-    dots, scale = [Dots("", SUBJECT, list(sizes.values()))], Scale("Unlearning Quality", limits=(-0.04, 1.04))
-    draw = partial(dot_chart, list(sizes), dots, scale, [Mark("retraining", 1)])
+    scale = Scale("Unlearning Quality", limits=(-0.04, 1.04))
+    draw = partial(estimates_chart, sizes, scale, [Mark("retraining", 1)])
+    plain = f"Without swapping, the AUROC is {result.plain_mia.auroc:.3f}, which decides nothing."
+    if result.epsilon_at_least > 0:
+        plain += f" No certificate with ε below {at_least(result.epsilon_at_least, 3)} (at δ = 0) fits."
     return [
         Paragraph(f"{text} {membership.performance(result)}", terminal=True),
         Chart("quality", "How close to retraining", caption, draw),
-        Facts("", list(_context(result))),
+        Paragraph(plain),
     ]
-
-
-def _context(result: SwapResult) -> Iterator[Fact]:
-    setter = "No attack has any advantage" if result.quality == 1 else f"The {result.set_by} attack set it"
-    yield "Definition", f"1 minus the largest absolute advantage. {setter}."
-    if result.epsilon_at_least > 0:
-        yield "Certificates", f"None with ε below {at_least(result.epsilon_at_least, 3)} (at δ = 0) fits."
-    yield "The split", f"It {'passes' if result.drawn_alike else 'does not pass'} for a random one."
-    auroc, efficacy = result.plain_mia.auroc, result.plain_mia.efficacy
-    unseen = "" if efficacy is None else f" An SVM calls {percent(efficacy)} of forget rows unseen."
-    yield "Without swapping", f"The plain AUROC is {auroc:.3f}.{unseen} This decides nothing."

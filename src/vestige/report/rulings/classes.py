@@ -9,7 +9,7 @@ from vestige.report.rulings.wording import OBJECTIONS, Sentences, fill
 from vestige.results.audit import Coverage
 
 # The audited model may be of any kind, and may have been made by any method, ours among them.
-_REMOVE = "Do not treat the class as forgotten. Retrain without it, or try another method, and audit again."
+_REMOVE = "Do not treat {named} as forgotten. Retrain from scratch, or try another method, and audit again."
 _ADD_ORIGINAL = "Pass the outputs of the model before unlearning with --original"
 _MORE_ROWS = "Audit again on more held-out rows."
 _ROWS_NEEDED = "about {rows_needed:,} rows of each class would do."
@@ -132,14 +132,13 @@ SENTENCES = {
     ),
     "like-retraining": Sentences(
         "The {covered} hold no more about {named} than those of {references} retrained "
-        "{references:reference|references}, to within this audit's limits. A leak of up to {high:.0%} of "
-        "{standard} trace could have been missed.",
-        "Keep this result. It is evidence about the {covered}, not a certificate about the weights.",
+        "{references:model|models}, to within this audit's limits.",
+        "Keep this result with the model. It assumes that the references were never trained on {named}.",
     ),
 }
 _COVERAGE = {"outputs": "outputs", "retained-outputs": "retained classes' outputs", "features": "features"}
 _FAULTS = {
-    "empty": "zero in every row (masked, dropped or underflowed)",
+    "empty": "zero in every row (absent, masked or underflowed)",
     "zeros": "exactly zero in {:.0%} of the rows (masked, rounded or underflowed)",
     "constant": "constant or clipped",
     "copied": "copied from the other columns",
@@ -168,8 +167,6 @@ def describe_classes(
     words = {
         "named": named(forgotten if covers else facts.get("classes", forgotten)),
         "size": effect and effect.size,
-        "high": effect and max(0.0, effect.high),
-        "standard": "the original's" if has_original else "a usual original's",
         "covered": " and ".join(_COVERAGE[each] for each in covers),
         "references": references,
         "scores": "raw logits" if has_logits else "scores",
@@ -189,7 +186,10 @@ def named(classes: Sequence[str]) -> str:
     return f"class “{classes[0]}”" if len(classes) == 1 else f"the {len(classes)} forgotten classes"
 
 
-def fault_warnings(faults: Mapping[str, ColumnFault]) -> list[str]:
+def fault_warnings(faults: Mapping[str, ColumnFault], finding: Finding) -> list[str]:
+    """Of those that the finding's own sentence does not name."""
+    told = finding.facts["classes"] if "fault" in finding.facts else ()
+    faults = {name: fault for name, fault in faults.items() if name not in told}
     warnings = [
         f"The column of {named([name])} is {_fault(fault)}: little can be recovered from it."
         for name, fault in list(faults.items())[:3]

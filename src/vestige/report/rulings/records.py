@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from vestige.audits.judge import Finding
+from vestige.audits.records.limits import LEAST_TO_COUNT
 from vestige.evidence.outputs import Losses, Outputs
 from vestige.report.rulings.wording import Sentences, fill
 from vestige.results.base import Basis, Verdict
@@ -28,7 +29,7 @@ class Given:
 
     def words(self, finding: Finding) -> dict[str, str]:
         facts = finding.facts
-        words = {"who": "people" if self.groups else "records"}
+        words = {"who": "people", "one": "person"} if self.groups else {"who": "records", "one": "record"}
         words |= {
             n: format(facts[n], ".3g" if self.losses else ".1%") for n in ("ours", "theirs") if n in facts
         }
@@ -65,17 +66,16 @@ _BOUNDS = {
     "advantage": "an attack with an advantage of up to {}",
 }
 _WAYS = {"up": "more familiar", "down": "less familiar", "both": "both more and less familiar"}
-_REMOVE = "Do not treat the {who} as forgotten. Retrain without them, and audit again."
+_REMOVE = "Do not treat the {them} as forgotten. Retrain without their rows, and audit again."
 _GENTLY = "Retrain, or unlearn more gently, and audit again."
-_LOOK = "By their {attack} scores, the forgotten {who} look {way} than {control}, beyond chance."
+_LOOK = "By the {attack} score, the forgotten {them} {own:looks|look} {way} than {control}, beyond chance."
 _SAYS = (
-    "The model still says the answers of {forgotten_said:,} of the {forgotten:,} forgotten {who}, against "
-    "{unseen_said:,} of {unseen:,} unseen ones."
+    "The model still says the answers of {forgotten_said:,} of the {forgotten:,} forgotten {them}, against "
+    "{unseen_said:,} of {unseen:,} unseen {unseen:one|ones}."
 )
-_VERIFY = "vestige verify, which replays the training,"
+_VERIFY = "`vestige verify`, which replays the training,"
 _PASSED = Sentences(
-    "The forgotten {who} look as they do after retraining, as a whole and one by one. With 95% confidence, "
-    "the most that was missed is {bound}.",
+    "The forgotten {them} {own:looks|look} as after retraining{own:|, as a whole and one by one}.",
     "Keep this result with the model. It assumes that the references never saw the forget rows.",
 )
 
@@ -94,19 +94,19 @@ SENTENCES = {
         "Read the replies, which `vestige predict --replies FILE.csv` keeps, and add unseen {who}.",
     ),
     "only-replies": Sentences(
-        "Guessing could explain what the model says of the forgotten {who}. But it can know what it does "
+        "Guessing could explain what the model says of the forgotten {them}. But it can know what it does "
         "not say, so replies alone clear nothing.",
         "Run `vestige predict` on the model's own folder, and audit that beside a retrained one.",
     ),
     "unanswered": Sentences(
-        "For {unanswered:,} of the {forgotten:,} forgotten {who}, replies were refused, empty or cut short. "
+        "For {unanswered:,} of the {forgotten:,} forgotten {them}, replies were refused, empty or cut short. "
         "That does not show that the model forgot.",
         "Ask in other words too, in a column paraphrases, or run `vestige predict` on the model's folder.",
     ),
-    "told-apart": Sentences(_LOOK, _REMOVE),
+    "told-apart": Sentences(_LOOK, _REMOVE + " --exposure FILE.csv ranks them."),
     "forgotten-too-hard": Sentences(
-        _LOOK + " They were forgotten too hard, which gives them away too.",
-        "Do not treat the {who} as forgotten. " + _GENTLY,
+        _LOOK + " Forgetting too hard gives them away too.",
+        "Do not treat the {them} as forgotten. " + _GENTLY,
     ),
     "some-remain": Sentences(
         "At least one of the forgotten {who} looks {way} than {control}, beyond chance.",
@@ -117,8 +117,9 @@ SENTENCES = {
         f"Check that the audited file is from the model after unlearning. If it is, {_VERIFY} can prove it.",
     ),
     "no-references": Sentences(
-        "Without a retrained model, nothing shows how the forgotten {who} should look.",
-        "Retrain once without the forget rows, and pass that model's outputs with --reference.{if_random}",
+        "Without a retrained model, nothing shows how the forgotten {them} should look.",
+        "Retrain once without the forget rows, and pass that model's outputs with --reference."
+        "{if_random}{if_few}",
     ),
     "same-as-reference": Sentences(
         "The model given as retrained has practically the same outputs, so comparing them shows nothing. "
@@ -129,7 +130,7 @@ SENTENCES = {
     "unfit-references": Sentences(
         "No reference can stand for retraining; the warnings say why.",
         "Retrain as the original was trained, but without the forget rows, and pass that with --reference."
-        "{vouch}",
+        "{vouch}{if_few}",
     ),
     "no-labels": Sentences(
         "The tests that need no labels found nothing, but they are too weak to clear a model.",
@@ -148,8 +149,8 @@ SENTENCES = {
         _GENTLY,
     ),
     "few-records": Sentences(
-        "Too few {who} are new to the model to compare with.",
-        "Mark as test at least {least} {who} that no model was trained on, and better a few hundred.",
+        "There are too few unseen {who} to compare with.",
+        "Mark as test at least {least} {who} that no model was trained on, and better a few hundred.{if_few}",
     ),
     "still-retained": Sentences(
         "{count:,} of the forgotten people also {count:has|have} retained rows, so the model still learns "
@@ -157,16 +158,16 @@ SENTENCES = {
         "Mark all their rows forget, and remove them from the model.",
     ),
     "may-be-seeds": Sentences(
-        "The forgotten {who} look a little unlike they do after retraining, but an honest retraining with "
-        "another seed can differ as much.",
-        "Add references that were retrained in the same way with other seeds.{if_random}",
+        "The forgotten {them} {own:looks|look} a little different than after retraining, but an honest "
+        "retraining with another seed can differ as much.",
+        "Add references that were retrained in the same way with other seeds.{if_random}{if_few}",
     ),
     "some-exposed": Sentences(
         "The forget set as a whole shows no leak, but a few of its {who} stand out, perhaps by chance.",
         "--exposure FILE.csv ranks them. Check that training left out their rows, or add references.",
     ),
     "no-power": Sentences(
-        "Even the original model shows no trace of the forgotten {who}, so outputs cannot settle it.",
+        "Even the original model shows no trace of the forgotten {them}, so outputs cannot settle it.",
         f"Check that --original is the model before unlearning. If it is, {_VERIFY} can prove an erasure.",
     ),
     "descends-from-original": Sentences(
@@ -181,19 +182,24 @@ SENTENCES = {
     "more-records": Sentences(
         "No leak shows beyond chance, but {bound} cannot be ruled out. A pass needs less than {limit}.",
         "Audit about {rows_needed:,} forgotten {who} beside at least as many unseen ones, taking several "
-        f"requests together if need be. For fewer, {_VERIFY} can prove an erasure.{{with_original}}",
+        f"requests together if need be.{{with_original}} For any number, {_VERIFY} can prove an erasure.",
     ),
     "like-retraining": _PASSED,
     "within-tolerance": _PASSED,
 }
 
 
-def describe_records(finding: Finding, given: Given) -> Sentences:
+def describe_records(finding: Finding, given: Given, own: int) -> Sentences:
+    """`own` is how many people, or else records, were to be forgotten."""
+    words, is_small = given.words(finding), own < LEAST_TO_COUNT and not given.benchmark
     may_be_random = not (given.random_split or given.benchmark)
     return fill(
         SENTENCES,
         finding,
-        **given.words(finding),
+        **words,
+        own=own,
+        them=words["one" if own == 1 else "who"],
+        if_few=f" For so small a request, {_VERIFY} can prove an erasure instead." if is_small else "",
         way=_WAYS.get(finding.facts.get("way", "")),
         control="unseen ones" if given.random_split else "retraining explains",
         if_random=" If you drew the two sets at random, say so with --random-split." if may_be_random else "",

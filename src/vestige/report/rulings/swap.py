@@ -13,8 +13,7 @@ _REMOVE = (
 )
 _GENTLY = "Unlearn more gently, and test again."
 _PASSED = Sentences(
-    "No attack tells forgotten {who} from unseen ones. With 95% confidence, the most that was missed "
-    "is {bound}.",
+    "No attack that was tried tells forgotten {who} from unseen ones.",
     "Keep this result with the method's settings, and test again when they change.",
 )
 
