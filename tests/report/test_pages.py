@@ -136,7 +136,7 @@ def test_the_expert_gets_every_attack_restriction_effect_and_class():
             f"{name} {found.forget_accuracy:.1%} {low:.1%} to {high:.1%} {found.retain_accuracy:.1%}" in text
         )
     for effect in result.effects:
-        assert f"{effect.measure} {effect.size.value / effect.unit:z.0%}" in text
+        assert f"{effect.measure} “0” {effect.size.value / effect.unit:z.0%}" in text
     assert re.findall(r"(\d) 20\.00% \S+ \S+ (Yes|No)", text)[0] == ("0", "Yes")
     assert len(re.findall(r"\d 20\.00% \S+ \S+ No", text)) == 4
 

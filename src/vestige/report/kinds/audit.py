@@ -75,7 +75,7 @@ def _gauge(result: AuditResult) -> Gauge:
 def _key_figures(result: AuditResult) -> Iterator[KeyFigure]:
     before, whose = result.before, noun_for(len(result.forgotten), "the forgotten class")
     if before.forget_accuracy is not None and (rows := result.forget_rows):
-        named = f"With no attack, the model is right on {percent(before.forget_accuracy)}."
+        named = f"The model gets {percent(before.forget_accuracy)} of them right."
         yield KeyFigure.count(rows, "example", f"of {whose} {{}} tested", named)
     elif result.forgotten and result.classes:
         yield KeyFigure(percent(before.flagged_share), f"of the model's answers name {whose}")

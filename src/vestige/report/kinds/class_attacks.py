@@ -21,7 +21,7 @@ def sections(result: AuditResult, first: Chart | None) -> list[Section]:
         return []
     text = (
         "Each built-in attack ranks the rows by how likely they are to be of a forgotten class, and relabels "
-        f"those above a cut, without their true classes. The default, {result.attack}, gives the bars."
+        f"those above a cut, without their true classes. The default attack is {result.attack}."
     )
     if result.assumed_share is not None:
         text += f" It took the forgotten classes to be {percent(result.assumed_share)} of the rows."

@@ -40,21 +40,17 @@ def _effects(result: AuditResult) -> Iterator[Block]:
 
     effects = sorted(result.effects, key=nearest_a_leak)
     is_scaled, is_one_class = effects[0].unit is not None, len(result.forgotten) == 1
-    names = [each.measure if is_one_class else f"{each.measure}, {_whose(each)}" for each in effects]
-    sizes = [each.scaled for each in effects]
+    sizes = [(e.measure if is_one_class else f"{e.measure}, {_whose(e)}", e.scaled) for e in effects]
     caption = "The line through a dot is its 95% interval, widened for the number of classes that were tried."
     scale, marks = Scale("Excess over retraining", percent=is_scaled), [Mark("retraining", 0)]
     marks += [Mark("original", 1, ":")] if is_scaled else []
-    draw = partial(estimates_chart, list(zip(names, sizes, strict=True))[:_MOST_DRAWN], scale, marks)
+    draw = partial(estimates_chart, sizes[:_MOST_DRAWN], scale, marks)
     yield Chart("effects", "How much remains", caption, draw)
 
     form = ".0%" if is_scaled else ".2f"
-    rows: list[Row] = [
-        [Entry(_whose(each), each.measure), Entry.of(each.scaled, form), _outcome(each, form)]
-        for each in effects
-    ]
+    rows: list[Row] = [[e.measure, _whose(e), Entry.of(e.scaled, form), _outcome(e, form)] for e in effects]
     note = " ".join(f"“{name}” is {_MEASURES[name]}." for name in dict.fromkeys(e.measure for e in effects))
-    yield Table("Every effect", ["Class and measure", "Size", "The interval is"], rows, note, worded={2})
+    yield Table("Every effect", ["Measure", "Class", "Size", "The interval is"], rows, note, worded={1, 3})
 
 
 def _outcome(effect: Effect, form: str) -> str:

@@ -22,7 +22,7 @@ from vestige.results.base import Basis, Judged, Result, Skipped, Verdict
 
 RESTS_ON: dict[Basis | None, str] = {
     "replay": "Replay. The model was trained again by its recipe, and the two were compared.",
-    "plain-sight": "Plain sight. The model shows it directly, so no statistics are needed.",
+    "plain-sight": "Plain sight. The model shows it directly.",
     "statistics": "Statistics. They show a leak or put a bound on one, but are no certificate.",
     None: "Too little to decide, so this is not a pass.",
 }
@@ -109,19 +109,18 @@ def _by_reason(skipped: Sequence[Skipped]) -> Iterator[Fact]:
 
 def _provenance(result: Result) -> list[Block]:
     provenance = result.provenance
-    inputs, readings = [], dict[str, list[str]]()
+    inputs, readings = [], dict[str, str]()
     for source in provenance.inputs:
         digest = f"SHA-256 {source.sha256}" if source.sha256 else ""
         inputs.append((_ROLES.get(source.role, source.role.capitalize()), Entry(source.name, "", digest)))
         if source.reading:
-            readings.setdefault(source.reading, []).append(source.name)
-    read = [(f"Read {', '.join(names)}", reading) for reading, names in readings.items()]
+            readings.setdefault(source.reading, source.name)
+    read = [(f"Read {name}", reading) for reading, name in readings.items()]
     made = [("Vestige version", provenance.version), ("Settings", settings_line(provenance.settings))]
     made += [] if provenance.seed is None else [("Seed", str(provenance.seed))]
-    first = [(f"Read {names[0]}", reading) for reading, names in list(readings.items())[:1]]
     return [
         Facts("Inputs", inputs),
-        Facts("", first, terminal=True),  # so that a misread file is noticed
+        Facts("", read[:1], terminal=True),  # so that a misread file is noticed
         Facts("", read[1:]),
         Facts("Made with", made),
     ]

@@ -18,7 +18,7 @@ _NOT_COVERED = (
         "Their data under other ids",
         "Rows that no request names count as retained, and so do features that were computed from theirs.",
     ),
-    ("Earlier models, backups and logs", "Only this model was checked."),
+    ("Earlier models, backups and logs", "Only this model was checked, so they must be retired."),
     ("Compliance with any law", "This receipt states a technical fact."),
 )
 # Replay is exact: the model equals the one trained without the rows, or the one trained with them.
@@ -52,7 +52,7 @@ def _summary(result: ReceiptResult, erased: str) -> Summary:
         return replace(first, headline="The model was trained on rows that were to be erased")
     if any(each.unmatched for each in requests):
         return replace(first, headline="The model was trained on this table, in which some ids match no row")
-    return replace(first, headline=f"The model was trained without {erased}")
+    return replace(first, headline=f"The model was trained without the rows of {erased}")
 
 
 def _what(requests: list[CheckedRequest]) -> str:

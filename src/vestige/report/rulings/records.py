@@ -110,7 +110,7 @@ SENTENCES = {
     ),
     "some-remain": Sentences(
         "At least one of the forgotten {who} looks {way} than {control}, beyond chance.",
-        "--exposure FILE.csv ranks them. Check that training left out all their rows, and retrain.",
+        "Check that training left out all their rows, and retrain. --exposure FILE.csv ranks them.",
     ),
     "like-original": Sentences(
         "The outputs are those of the original model on every row, but retraining may not change this model.",
@@ -164,7 +164,7 @@ SENTENCES = {
     ),
     "some-exposed": Sentences(
         "The forget set as a whole shows no leak, but a few of its {who} stand out, perhaps by chance.",
-        "--exposure FILE.csv ranks them. Check that training left out their rows, or add references.",
+        "Check that training left out their rows, or add references. --exposure FILE.csv ranks them.",
     ),
     "no-power": Sentences(
         "Even the original model shows no trace of the forgotten {them}, so outputs cannot settle it.",
