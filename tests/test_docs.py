@@ -34,7 +34,7 @@ def test_the_demo_finds_both_leaks_and_clears_retraining(demo):
     assert [result.verdict for result in results] == ["leak", "leak", "no-leak-found"]
     assert all(result.before.forget_accuracy < 0.15 for result in results)
     assert "no-leak-found" in (demo / "retrained-1.html").read_text(encoding="utf-8")
-    assert "The model was trained without the rows of 1 person" in (demo / "receipt.html").read_text(encoding="utf-8")
+    assert "trained without the rows of 1 person" in (demo / "receipt.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)

@@ -103,6 +103,7 @@ def test_the_gate_catches_a_restored_backup_and_a_request_that_waits(here, cli):
         hashlib.sha256(Path(name).read_bytes()).hexdigest() for name in ("second/model.txt", "clean.csv")
     ]
     assert all(text in page for text in ("4 people", "must be retired", *hashes))
+    assert "Trace that remains: 0%" in str(receipt)
     assert [(each.count, each.rows, each.rows_now) for each in receipt.requests] == [(1, 3, 0), (3, 9, 0)]
 
 
@@ -111,6 +112,7 @@ def test_matching_nobody_never_reads_like_an_erasure(here):
         vestige.unlearn("second", data="orders.csv", forget_ids=["c9@exampel.com"])
     receipt = vestige.verify("model.txt", "orders.csv", forget_ids=["c9@exampel.com"], **COLUMNS)
     assert (receipt.requests[0].unmatched, "misspelt" in receipt.warnings[0]) == (1, True)
+    assert "Trace that remains: not measured" in str(receipt)
     with pytest.raises(InputError, match="the ids are values of 'plan'"):
         vestige.verify("model.txt", "orders.csv", forget_ids=["plus"], **COLUMNS)
 

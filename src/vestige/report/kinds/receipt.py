@@ -21,8 +21,6 @@ _NOT_COVERED = (
     ("Earlier models, backups and logs", "Only this model was checked, so they must be retired."),
     ("Compliance with any law", "This receipt states a technical fact."),
 )
-# Replay is exact: the model equals the one trained without the rows, or the one trained with them.
-_PLACES = {"no-leak-found": Estimate(0.0), "leak": Estimate(1.0)}
 
 
 def receipt_document(result: ReceiptResult) -> Document:
@@ -45,14 +43,17 @@ def _summary(result: ReceiptResult, erased: str) -> Summary:
         KeyFigure.count(sum(each.rows for each in requests), "row", "{} found at the time of asking"),
         KeyFigure.count(result.erased_rows, "erased row", "{} in the data that was checked"),
     ]
-    first = frame.summary(result, erased, Gauge(_PLACES.get(result.verdict)), figures)
+    first = frame.summary(result, erased, Gauge(None), figures)
     if result.verdict == "inconclusive":
         return first
+    # Replay is exact: the model equals the one trained with the rows, or the one trained without them.
     if result.verdict == "leak":
-        return replace(first, headline="The model was trained on rows that were to be erased")
-    if any(each.unmatched for each in requests):
+        headline = "The model was trained on rows that were to be erased"
+        return replace(first, headline=headline, gauge=Gauge(Estimate(1.0)))
+    if any(each.unmatched for each in requests):  # a misspelt id leaves its person in the model
         return replace(first, headline="The model was trained on this table, in which some ids match no row")
-    return replace(first, headline=f"The model was trained without the rows of {erased}")
+    headline = f"The model was trained without the rows of {erased}"
+    return replace(first, headline=headline, gauge=Gauge(Estimate(0.0)))
 
 
 def _what(requests: list[CheckedRequest]) -> str:
