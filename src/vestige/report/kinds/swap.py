@@ -78,7 +78,7 @@ def _tested(result: SwapResult) -> Iterator[Fact]:
 
 def _quality(result: SwapResult) -> list[Block]:
     role = "retraining scores 1" if result.basis == "statistics" else "it does not decide here"
-    text = f"Unlearning Quality is {with_interval(result.quality_interval, '.3f')}; {role}."
+    text = f"Unlearning Quality: {with_interval(result.quality_interval, '.3f')}; {role}."
     sizes = [("After unlearning", result.quality_interval)]
     if result.original_quality is not None:
         sizes.insert(0, ("Before unlearning", Estimate(result.original_quality)))
