@@ -3,7 +3,7 @@
     python -m experiments.calibration FOLDER [--data DIR]
 
 Each family is judged with limits that were fitted on the other families alone. The limits that are printed
-first were fitted on all of them, and belong in src/vestige/audits/class_limits.py.
+first were fitted on all of them, and belong in src/vestige/audits/classes/scale.py.
 """
 
 import argparse
@@ -11,12 +11,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from vestige.audits.calibration import CALIBRATION
 from vestige.audits.classes.decision import ClassDecision
+from vestige.audits.classes.scale import SCALES
 from vestige.audits.judge import Finding
 
 from .audits import GIVEN, KINDS, Case, cases_of
-from .fitting import MEASURES, Honest, fit
+from .fitting import Honest, fit
 
 
 def calibrate(cases: Sequence[Case]) -> list[tuple[Case, Finding]]:
@@ -25,22 +25,24 @@ def calibrate(cases: Sequence[Case]) -> list[tuple[Case, Finding]]:
         if case.is_honest:
             audits[case.family, case.setting, case.name].append(case)
     honest = [(family, _honest(own)) for (family, *_), own in audits.items()]
-    limits = fit([model for _, model in honest]).classes
-    print(*(f"{name}: {limits.scale(name)}" for name in MEASURES), sep="\n")
+    scales = fit([model for _, model in honest])
+    print(*(f"{name}: {scale}" for name, scale in scales.items()), sep="\n")
     without = {
         left_out: fit([model for family, model in honest if family != left_out])
         for left_out in {case.family for case in cases}
     }
-    return [(case, ClassDecision(case.evidence, without[case.family]).finding) for case in cases]
+    return [
+        (case, ClassDecision(case.model, case.references, without[case.family]).finding) for case in cases
+    ]
 
 
 def _honest(cases: Sequence[Case]) -> Honest:
     judged, alike = [], []
     for case in cases:
-        decision = ClassDecision(case.evidence, CALIBRATION)
+        decision = ClassDecision(case.model, case.references)
         judged += decision.excesses
         if case.kind == "retrained" and not decision.model.faults:
-            found = decision.model.excesses(decision.references, CALIBRATION)
+            found = decision.model.excesses(decision.references, SCALES)
             alike += [each for each in found if each.references]
     return Honest(judged, alike)
 

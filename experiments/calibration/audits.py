@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import vestige
-from vestige.audits.classes.model import ClassEvidence, Model, measure
+from vestige.audits.classes.model import Model, measure
 from vestige.evidence.outputs import Outputs
 from vestige.readers.reading import read_aligned
 
@@ -34,7 +34,8 @@ class Case:
     name: str
     kind: str
     given: str
-    evidence: ClassEvidence
+    model: Model
+    references: list[Model]
 
     @property
     def family(self) -> str:
@@ -64,8 +65,8 @@ def cases_of(folder: Path) -> Iterator[Case]:
         before, *every = (
             each if has_features else replace(each, features=None) for each in (original, *chosen.values())
         )
-        found = measure(before, every, before if has_original else None, forgotten)
-        return dict(zip(chosen, found.references, strict=True))
+        _, found = measure(before, every, before if has_original else None, forgotten)
+        return dict(zip(chosen, found, strict=True))
 
     for given, (has_original, references, has_features, has_column) in GIVEN.items():
         if has_features and original.features is None:
@@ -75,8 +76,8 @@ def cases_of(folder: Path) -> Iterator[Case]:
             others = [
                 each for other, each in models.items() if other.startswith("retrained") and other != name
             ]
-            evidence = ClassEvidence(model, others[:references])
-            yield Case(folder.name, name, "edit" if name in edited else _kind(name), given, evidence)
+            kind = "edit" if name in edited else _kind(name)
+            yield Case(folder.name, name, kind, given, model, others[:references])
 
 
 def _masked(outputs: Outputs, forgotten: np.ndarray) -> Outputs:

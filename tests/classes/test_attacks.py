@@ -59,7 +59,9 @@ def test_baseline_scores_by_hand():
     outputs = vestige.read_outputs(
         {"logits": np.log([[0.7, 0.2, 0.1], [0.1, 0.8, 0.1]]) + np.array([[0], [1]])}
     )
-    scores = {name: attack.unfamiliarity(outputs)[0] for name, attack in OOD_BASELINES.items()}
+    scores = {
+        name: attack.score(Columns(outputs, np.array([2])))[0] for name, attack in OOD_BASELINES.items()
+    }
     expected = {"msp": -0.7, "ratio": -np.log(0.7 / 0.4), "energy": 0, "margin": -0.5, "gini": 0.46}
     assert scores == pytest.approx(expected | {"joint-energy": -0.8083, "entropy": 0.8018}, abs=1e-4)
 

@@ -9,7 +9,7 @@ import vestige
 from vestige.audits.classes.attacks.registry import ATTACKS
 from vestige.audits.classes.attacks.scoring import Scorer
 from vestige.audits.classes.model import measure
-from vestige.stats.similarity import debiased_cka
+from vestige.audits.classes.sameness import debiased_cka
 
 Y = planted.labels(1000)
 
@@ -17,7 +17,7 @@ Y = planted.labels(1000)
 def model(logits, y=Y, original=None, **more):
     before = None if original is None else vestige.read_outputs(planted.saved(original, y))
     outputs = vestige.read_outputs(planted.saved(logits, y, **more))
-    return measure(outputs, [], before, np.array([3])).model
+    return measure(outputs, [], before, np.array([3]))[0]
 
 
 def error_of(found):

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_curve
 
+from vestige.audits.classes.attacks.theory import information_bound, mutual_information, recovery_bound
 from vestige.errors import InputError
-from vestige.stats.information import information_bound, mutual_information, recovery_bound
 from vestige.stats.intervals import mean, proportion
 from vestige.stats.roc import auroc, roc
 

@@ -8,7 +8,6 @@ from functools import cache, partial
 import numpy as np
 from pydantic import JsonValue
 
-from vestige.audits.calibration import CALIBRATION
 from vestige.audits.classes.attacks.rebalance import expected_share
 from vestige.audits.classes.attacks.registry import (
     ATTACKS,
@@ -129,7 +128,7 @@ def audit_classes(
     held_out, remarks = _held_out(outputs, chosen)
     model, *others = map(held_out, (outputs, *references))
     before = None if original is None else held_out(original)
-    decision = ClassDecision(measure(model, others, before, chosen), CALIBRATION)
+    decision = ClassDecision(*measure(model, others, before, chosen))
     ours, first = _scorer(model, chosen), None if before is None else _scorer(before, chosen)
     was, now = (None if each is None else each.before.retain_accuracy for each in (first, ours))
     figures = {
@@ -184,7 +183,7 @@ def _decided(decision: ClassDecision) -> Fields:
 
 
 def _stored(excess: Excess, decision: ClassDecision) -> Effect:
-    scaled, unit = excess.effect(decision.limits, decision.kinship), excess.unit(decision.limits)
+    scaled, unit = excess.effect(decision.kinship), excess.unit
     return Effect(
         measure=excess.code,
         classes=excess.classes,
@@ -202,7 +201,7 @@ def _deciding(decision: ClassDecision) -> Effect | None:
         return Effect(
             measure="forget-accuracy" if finding.code == "still-predicted" else "predicted-share",
             classes=effect.facts["classes"],
-            size=effect.estimate,
+            size=Estimate(effect.size, effect.low, effect.high),
             leak_above=effect.leak_above,
         )
     if finding.basis != "statistics":

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vestige.results.base import Basis, Verdict
-from vestige.stats.intervals import Estimate
 
 Facts = Mapping[str, Any]
 """The names and figures that a code's sentences quote."""
@@ -47,9 +46,10 @@ class Effect:
         """A leak that needs no statistics: the whole trace remains."""
         return cls(code, 1.0, 1.0, 1.0, leak_above=0.0, clear_below=None, facts=facts, basis="plain-sight")
 
-    @property
-    def estimate(self) -> Estimate:
-        return Estimate(self.size, self.low, self.high)
+    @classmethod
+    def against_chance(cls, code: str, size: float, reach: float, **facts: object) -> "Effect":
+        """A leak if `size` exceeds `reach`, the most that chance gives it. It clears nobody."""
+        return cls(code, size, size - reach, size + reach, leak_above=0.0, clear_below=None, facts=facts)
 
     @property
     def leaks(self) -> bool:

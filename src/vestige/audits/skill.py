@@ -6,9 +6,12 @@ from statistics import fmean
 
 import numpy as np
 
-from vestige.audits.calibration import Calibration
 from vestige.stats.arrays import Floats, Ints
 from vestige.stats.intervals import Z_95, proportion
+
+_LEAST_SKILL = 0.02  # above chance; a model with less is guessing
+_LARGEST_LOSS = 0.1  # a model that lacks more of its peers' skill above chance is ruined
+_LARGEST_GAP = 0.2  # a reference that lacks more of the audited model's was not trained alike
 
 
 @dataclass(frozen=True)
@@ -26,15 +29,19 @@ class Skill:
     def above_chance(self) -> float:
         return self.value - self.chance
 
-    def is_guessing(self, calibration: Calibration) -> bool:
-        return self.above_chance < max(calibration.least_skill, (self.high - self.low) / 2)
+    @property
+    def is_guessing(self) -> bool:
+        return self.above_chance < max(_LEAST_SKILL, (self.high - self.low) / 2)
 
-    def is_ruined_beside(self, peers: Sequence["Skill"], calibration: Calibration) -> bool:
+    def is_far_below(self, other: "Skill") -> bool:
+        return self.high < other.value - _LARGEST_GAP * other.above_chance
+
+    def is_ruined_beside(self, peers: Sequence["Skill"]) -> bool:
         """`peers` are the references, or the model before unlearning."""
         if not peers:
             return False
         theirs = fmean(peer.value for peer in peers)
-        allowed = calibration.largest_skill_loss * fmean(peer.above_chance for peer in peers)
+        allowed = _LARGEST_LOSS * fmean(peer.above_chance for peer in peers)
         return theirs - self.value > allowed and theirs > self.high
 
 

@@ -45,7 +45,7 @@ def _everything() -> Iterator[RenderableType]:
     own = plain("  or your own .npz file, CSV table or image folder")
     yield Group(plain("Data sets", "bold"), plain(f"  {', '.join(NAMES)}"), own)
     yield _section(
-        "Recovery attacks", ((name, plain(_paragraphs(each)[0])) for name, each in ATTACKS.items())
+        "Recovery attacks", ((name, plain(_paragraphs(each.described)[0])) for name, each in ATTACKS.items())
     )
     yield _section("Study presets", ((name, plain(text)) for name, text in preset_descriptions().items()))
 

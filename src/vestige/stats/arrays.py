@@ -57,3 +57,10 @@ def spread_rows(key: Floats, most: int) -> Ints:
     return (
         order if len(order) <= most else order[((np.arange(most) + 0.5) * len(order) / most).astype(np.intp)]
     )
+
+
+def standardised(matrix: Floats, like: Floats | None = None) -> Floats:
+    """Columns less their mean, over their deviation; or those of `like`. One that is flat there becomes 0."""
+    like = matrix if like is None else like
+    spread = like.std(axis=0)
+    return np.asarray((matrix - like.mean(axis=0)) / np.where(spread > 1e-9, spread, np.inf))

@@ -35,3 +35,16 @@ def mean(values: Sequence[float]) -> Estimate:
         return Estimate(centre)
     half = float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(len(values)))
     return Estimate(centre, centre - half, centre + half)
+
+
+def seed_variance(references: Sequence[float], assumed_deviation: float, assumed_runs: int) -> float:
+    """The variance of one more retraining's excess over these references.
+
+    A few references cannot show how much retrainings differ, so their spread is pooled with an assumed
+    one, which weighs as much as `assumed_runs` retrainings.
+    """
+    if not references:
+        return 0.0
+    count = len(references)
+    seen = float(np.var(references)) * count
+    return (assumed_runs * assumed_deviation**2 + seen) / (assumed_runs + count - 1) * (1 + 1 / count)

@@ -54,3 +54,12 @@ def roc(scores: Floats, positive: Mask) -> Roc:
 
 def auroc(scores: Floats, positive: Mask) -> float:
     return roc(scores, positive).auroc
+
+
+def percentiles(values: Floats, among: Floats | None = None) -> Floats:
+    """The share of `among`, or of the values themselves, that lies below each value, ties counting half."""
+    order = np.argsort(values)  # searching in order is several times faster
+    rising, places = values[order], np.empty(len(values))
+    ranked = rising if among is None else np.sort(among)
+    places[order] = ranked.searchsorted(rising, "left") + ranked.searchsorted(rising, "right")
+    return places / (2 * len(ranked))

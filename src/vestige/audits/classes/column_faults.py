@@ -5,11 +5,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from vestige.audits.class_limits import ClassLimits
 from vestige.audits.classes.columns import MASK_DEPTH, Columns
 from vestige.stats.arrays import Floats, Mask
 
 _MOST_TIED = 0.25  # a column that has one value in more of the rows proves nothing
+_USUAL_DEVIATION = 0.15  # of an untrained logit, where no reference has the column
+_LEAST_DEVIATION = 0.6  # as a share of the references'
+_TRAINED = (0.5, 0.2)  # the `_signs_of_training` from which references show a logit that was trained down
 
 
 class ColumnFault(NamedTuple):
@@ -51,13 +53,10 @@ def _is_flat(values: Floats, magnitude: float) -> bool:
     return len(ranked) > span and bool((ranked[span:] - ranked[:-span]).min() <= 1e-6 * max(1.0, magnitude))
 
 
-def is_muted(model: Columns, references: Sequence[Columns], position: int, limits: ClassLimits) -> bool:
+def is_muted(model: Columns, references: Sequence[Columns], position: int) -> bool:
     """Whether the class's logit varies far less than the references', as if it were shrunk."""
     forms = zip(*(_relative_deviations(each, position) for each in (model, *references)), strict=False)
-    return any(
-        ours < limits.least_logit_deviation * min(theirs, default=limits.usual_logit_deviation)
-        for ours, *theirs in forms
-    )
+    return any(ours < _LEAST_DEVIATION * min(theirs, default=_USUAL_DEVIATION) for ours, *theirs in forms)
 
 
 def _relative_deviations(columns: Columns, position: int) -> list[float]:
@@ -68,15 +67,13 @@ def _relative_deviations(columns: Columns, position: int) -> list[float]:
     return [float(form.std() / (columns.confidence.mean() + 1e-300)) for form in forms]
 
 
-def is_reset(
-    model: Columns, references: Sequence[Columns], position: int, others: Mask, limits: ClassLimits
-) -> bool:
+def is_reset(model: Columns, references: Sequence[Columns], position: int, others: Mask) -> bool:
     """Training pushes down the logit of a class that never occurs. Resetting it, or noise, does not."""
     if not references:
         return False
     ours, *theirs = (_signs_of_training(each, position, others) for each in (model, *references))
     usual = np.min(theirs, axis=0)
-    return bool(((usual >= [limits.trained_depth, limits.trained_correlation]) & (ours < usual / 2)).any())
+    return bool(((usual >= _TRAINED) & (ours < usual / 2)).any())
 
 
 def _signs_of_training(columns: Columns, position: int, others: Mask) -> Floats:

@@ -1,55 +1,67 @@
 """The verdict on forgotten classes: what may be a leak, and what would make finding none meaningless."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from statistics import fmean
 
-from vestige.audits.calibration import Calibration
 from vestige.audits.classes.column_faults import is_muted, is_reset
-from vestige.audits.classes.model import ClassEvidence, Model
+from vestige.audits.classes.model import Model
 from vestige.audits.classes.rows import ClassRows
-from vestige.audits.classes.scale import Excess
+from vestige.audits.classes.scale import CLEAR_BELOW, INDEPENDENT_BELOW, SCALES, Excess, Scales
 from vestige.audits.judge import Blocker, Effect, Finding, judge
 from vestige.audits.vetting import Objection, vet
 from vestige.results.audit import Coverage
 from vestige.stats.intervals import Estimate
 
 _BROADEST_FIRST = ("combined", "resemblance", "response", "direction", "separation")
+_ROWS_TO_CLEAR = 30  # of one class
+_UNCHANGED_BELOW = (
+    0.005  # a change in outputs or features that half precision can make, and retraining exceeds
+)
+_LARGEST_KINSHIP = 0.8  # a model that is more akin to the original is never cleared
+_LARGEST_MARGIN_GAP = 0.15  # between the logarithms of the normalised margins of two models of one recipe
+_MORE_ZEROS = (
+    0.1  # a reference with this many more of its probabilities at zero was saved with less precision
+)
 
 
 class ClassDecision:
-    """The evidence under one calibration: the references that pass, the effects and the finding."""
+    """Which of the `given` references pass, the effects and the finding."""
 
-    def __init__(self, evidence: ClassEvidence, calibration: Calibration) -> None:
-        self.model, self.original, self.given = evidence.model, evidence.model.original, evidence.references
-        self.calibration, self.limits = calibration, calibration.classes
-        self.objections = [
-            objection or self._other_recipe(reference)
-            for reference, objection in zip(self.given, vet(self.given, self.model, calibration), strict=True)
-        ]
+    def __init__(self, model: Model, given: Sequence[Model], scales: Scales = SCALES) -> None:
+        self.model, self.original, self.given, self.scales = model, model.original, given, scales
+        self.objections = vet(given, model, Model.is_same_as, self._objection)
         self.references = self._with_objection(None)
         self.kinship = self._kinship()
         # References that react to the class clear nothing, but may show that honest models of this kind do.
-        found = self.model.excesses(self.references or self._with_objection("responds-to-class"), calibration)
+        found = self.model.excesses(self.references or self._with_objection("responds-to-class"), scales)
         # Chance raises both parts of the sum at once, so it is only tried on a model that has inherited.
-        descends = self.kinship > self.limits.independent_below
+        descends = self.kinship > INDEPENDENT_BELOW
         self.excesses = [each for each in found if each.measure != "combined" or descends]
-        self.effects = [each.effect(self.limits, self.kinship) for each in self.excesses]
+        self.effects = [each.effect(self.kinship) for each in self.excesses]
 
     def _kinship(self) -> float:
         """Without the original it is unknown, and taken to be the most that counts as independent."""
         if self.original is None:
-            return self.limits.independent_below
-        return min(self.model.kinship(self.references), self.limits.largest_kinship)
+            return INDEPENDENT_BELOW
+        return min(self.model.kinship(self.references), _LARGEST_KINSHIP)
 
     def _with_objection(self, *objections: Objection | None) -> list[Model]:
         return [each for each, why in zip(self.given, self.objections, strict=True) if why in objections]
 
-    def _other_recipe(self, reference: Model) -> Objection | None:
-        """Unlearning changes a model's outputs too, so a reference need only be like it or the original."""
+    def _objection(self, reference: Model) -> Objection | None:
+        if trace := reference.trace(self.scales):
+            return trace
+        if reference.is_guessing:
+            return "guessing"
+        if reference.skill and self.model.skill and reference.skill.is_far_below(self.model.skill):
+            return "less-accurate"
+        if reference.zero_share > self.model.zero_share + _MORE_ZEROS:
+            return "less-precise"
+        # Unlearning changes a model's outputs too, so a reference need only be like it or the original.
         peers = [each.normalised_margin for each in (self.model, self.original) if each]
         gap = min(abs(reference.normalised_margin - margin) for margin in peers)
-        return "other-recipe" if gap > self.limits.largest_margin_gap else None
+        return "other-recipe" if gap > _LARGEST_MARGIN_GAP else None
 
     @cached_property
     def finding(self) -> Finding:
@@ -70,12 +82,13 @@ class ClassDecision:
             return None
         found = {each.classes[0] for each in self._shown_in_original if len(each.classes) == 1}
         if self.model.faults:  # a mask on the original shows as outputs that did not change
-            found |= {effect.facts["classes"][0] for effect in self.original.still_predicted(self.limits)}
+            found |= {effect.facts["classes"][0] for effect in self.original.still_predicted}
         return found >= set(self.model.names)
 
     @cached_property
     def _shown_in_original(self) -> list[Excess]:
-        return [each for each in self.excesses if each.shows_in_original(self.limits)]
+        """The measures by which an excess as large as the original's would be a leak."""
+        return [each for each in self.excesses if (each.of_original or 0) > each.least_leak]
 
     @property
     def remaining(self) -> Estimate | None:
@@ -85,20 +98,20 @@ class ClassDecision:
         if finding.code in ("only-column-changed", "only-head-changed"):
             return Estimate(1.0)
         if finding.verdict == "leak":
-            chosen = deciding or [each for each in shown if each.effect(self.limits).leaks]
+            chosen = deciding or [each for each in shown if each.effect().leaks]
         elif finding.code in ("like-retraining", "no-references"):
             broadest = min((each.measure for each in shown), key=_BROADEST_FIRST.index, default=None)
             chosen = [each for each in shown if each.measure == broadest]
         else:
             chosen = deciding
-        return max((each.share(self.limits) for each in chosen), key=lambda share: share.value, default=None)
+        return max((each.share for each in chosen), key=lambda share: share.value, default=None)
 
     def _in_plain_sight(self) -> Iterator[Effect]:
-        model, limit = self.model, self.limits.unchanged_below
+        model, limit = self.model, _UNCHANGED_BELOW
         # Without labels, a model that is stuck on one class would seem to know it.
-        if model.rows is not None or not model.is_guessing(self.calibration):
-            yield from sorted(model.still_predicted(self.limits), key=lambda effect: -effect.size)
-        if self.original is None or not self.original.trace(self.calibration):
+        if model.rows is not None or not model.is_guessing:
+            yield from sorted(model.still_predicted, key=lambda effect: -effect.size)
+        if self.original is None or not self.original.trace(self.scales):
             return
         retrained = self._with_objection(None, "responds-to-class", "repeated")
         outputs = [other.output_change for other in retrained if other.output_change is not None]
@@ -126,7 +139,7 @@ class ClassDecision:
         yield from self._unlike_retraining(rows)
 
     def _damage(self) -> Iterator[Blocker]:
-        if self.model.is_guessing(self.calibration):
+        if self.model.is_guessing:
             yield Blocker("guessing")
         # Damage can make a model's outputs look like another recipe's, so those references still count here.
         references = self._with_objection(None, "other-recipe")
@@ -135,7 +148,7 @@ class ClassDecision:
             ("original", [self.original] if self.original else []),
         ):
             ours, peers = self.model.accuracy, [each.accuracy for each in models if each.accuracy]
-            if ours and ours.is_ruined_beside(peers, self.calibration):
+            if ours and ours.is_ruined_beside(peers):
                 theirs = fmean(peer.value for peer in peers)
                 yield Blocker("ruined", {"ours": ours.value, "theirs": theirs, "peers": whose})
 
@@ -151,15 +164,15 @@ class ClassDecision:
                 code = "no-column" if fault.kind == "empty" else "column-fault"
                 yield Blocker(code, {"classes": [name], "fault": fault})
         # Most of what unlearning leaves is in the column, so only an independent model can do without.
-        if self.model.faults and self.kinship > self.limits.independent_below:
+        if self.model.faults and self.kinship > INDEPENDENT_BELOW:
             yield Blocker("descends-from-original", {"classes": list(self.model.faults)})
 
     def _too_little(self, rows: ClassRows) -> Iterator[Blocker]:
         own, scarcest = min(zip(rows.own_counts, self.model.names, strict=True))
-        if min(own, rows.other_count) < (least := self.limits.rows_to_clear):
-            needs = (each.rows_needed(self.limits, self.limits.clear_below) or 0 for each in self.excesses)
+        if min(own, rows.other_count) < _ROWS_TO_CLEAR:
+            needs = (each.rows_needed(CLEAR_BELOW) or 0 for each in self.excesses)
             facts = {"classes": [scarcest], "own": own, "others": rows.other_count}
-            yield Blocker("few-rows", facts, max([2 * least, *needs]))
+            yield Blocker("few-rows", facts, max([2 * _ROWS_TO_CLEAR, *needs]))
         if self.model.retained_rise is None:
             yield Blocker("one-retained-class")
         if not self.references:
@@ -174,19 +187,19 @@ class ClassDecision:
 
     def _unlike_retraining(self, rows: ClassRows) -> Iterator[Blocker]:
         """Signs that are too unsteady to accuse a model."""
-        if self.kinship >= self.limits.largest_kinship:
+        if self.kinship >= _LARGEST_KINSHIP:
             yield Blocker("close-to-original")
         ours, *theirs = (each.feature_change for each in (self.model, *self.references))
-        if ours is not None and ours < self.limits.unchanged_below and set(theirs) == {None}:
+        if ours is not None and ours < _UNCHANGED_BELOW and set(theirs) == {None}:
             yield Blocker("same-features")
         for each in self.excesses:
-            if each.measure == "response" and each.is_inverted(self.limits):
+            if each.measure == "response" and fmean(each.references or [0.0]) - each.own > each.least_leak:
                 yield Blocker("inverted-response", {"classes": each.classes})
         if self.original is None:  # which would show an edited column by the outputs that did not change
             for position, name in enumerate(self.model.names):
                 columns = self.model.columns
                 others = [other.columns for other in self.references if name not in other.faults]
-                if is_muted(columns, others, position, self.limits):
+                if is_muted(columns, others, position):
                     yield Blocker("muted-output", {"classes": [name]})
-                if is_reset(columns, others, position, rows.others, self.limits):
+                if is_reset(columns, others, position, rows.others):
                     yield Blocker("reset-output", {"classes": [name]})

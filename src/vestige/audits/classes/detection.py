@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtr, softmax
 
-from vestige.audits.classes.attacks.ood import mean_probabilities
+from vestige.audits.classes.attacks.published import mean_probabilities
 from vestige.errors import InputError, unknown_name
 from vestige.evidence.outputs import Outputs
 from vestige.stats.arrays import Floats, Mask, by_blocks, row_blocks

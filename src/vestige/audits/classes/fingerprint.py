@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from vestige.audits.classes.columns import Columns
-from vestige.audits.classes.measures import ClassMeasure, placements
+from vestige.audits.classes.measures import Measure
 from vestige.audits.classes.rows import ClassRows
-from vestige.stats.arrays import Floats, Ints, spread_rows
+from vestige.stats.arrays import Floats, Ints, spread_rows, standardised
+from vestige.stats.roc import percentiles
 
 _MOST_ROWS = 5000
 _FEWEST_ROWS = 50
@@ -26,7 +27,7 @@ class Fingerprints:
     original: Columns
     rows: ClassRows
 
-    def correlation(self, position: int) -> ClassMeasure | None:
+    def correlation(self, position: int) -> Measure | None:
         """Of the `ranks`."""
         if (ranks := self.ranks(position)) is None:
             return None
@@ -34,7 +35,7 @@ class Fingerprints:
         value = float(np.mean(ours * theirs))
         errors = np.zeros(len(self.rows.labels))
         errors[self._sample] = (ours * theirs - value * (ours**2 + theirs**2) / 2) / len(ours)
-        return ClassMeasure(value, np.zeros(self.rows.own(position).sum()), errors[self.rows.others])
+        return Measure(value, np.zeros(self.rows.own(position).sum()), errors[self.rows.others])
 
     def ranks(self, position: int) -> Floats | None:
         """(2, rows): the class's logit on retained rows in both models, less what their other logits predict.
@@ -45,7 +46,7 @@ class Fingerprints:
             return None
         forms = [each[:, :, position] for each in self._residuals]
         varying = [form for form in forms if form.std(axis=1).min() > 1e-9]
-        places = [np.stack([placements(values, values) for values in form]) for form in varying]
+        places = [np.stack([percentiles(values) for values in form]) for form in varying]
         return min(places, key=lambda ranks: float(ranks[0] @ ranks[1]), default=None)
 
     @cached_property
@@ -72,22 +73,15 @@ class Fingerprints:
             forms.append(forms[0] + np.repeat(means, len(forgotten), axis=0).T)
 
         retained = np.intersect1d(self.model.working, self.original.working)
-        relevance = np.abs(_standardised(logits[1][:, retained]).T @ _standardised(forms[0])).max(axis=1)
+        relevance = np.abs(standardised(logits[1][:, retained]).T @ standardised(forms[0])).max(axis=1)
         chosen = retained[np.argsort(-relevance)[: min(_MOST_COLUMNS, len(rows) // _ROWS_PER_COLUMN)]]
         predictors = []
         for columns, each in zip(both, logits, strict=True):
             predictors += [each[:, chosen], each[:, retained].max(axis=1)]
             predictors += [columns.retained_entropy[rows], columns.confidence[rows]]
-        known = _standardised(np.column_stack(predictors))
+        known = standardised(np.column_stack(predictors))
         gram = known.T @ known + _RIDGE * len(rows) * np.eye(known.shape[1])
         return [
             np.stack(np.hsplit(targets - known @ np.linalg.solve(gram, known.T @ targets), 2))
-            for targets in map(_standardised, forms)
+            for targets in map(standardised, forms)
         ]
-
-
-def _standardised(matrix: Floats) -> Floats:
-    """A column that varies only by rounding becomes zero."""
-    spread = matrix.std(axis=0)
-    standardised: Floats = (matrix - matrix.mean(axis=0)) / np.where(spread > 1e-9, spread, np.inf)
-    return standardised

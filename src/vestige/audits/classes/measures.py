@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from vestige.audits.classes.columns import Columns
 from vestige.audits.classes.rows import ClassRows
 from vestige.stats.arrays import Floats, row_blocks
-from vestige.stats.excess import Measure, difference_of_means
+from vestige.stats.roc import percentiles
 
 _PLACEBO_TAIL = 0.005  # of an AUROC, beyond which its probit is mostly noise
 # Where the features are fewer than the classes, any mean lies in the others' span, but only by large weights.
@@ -22,21 +22,26 @@ _RIDGE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class ClassMeasure(Measure):
-    """With two signs of how far another seed would move it."""
+class Measure:
+    """Models that are measured on the same rows err together, and their errors cancel row by row."""
 
+    value: float
+    own_errors: Floats
+    """For each of the class's rows. With `other_errors`, their squares sum to the sampling variance."""
+    other_errors: Floats
+    """For each row that they are compared with."""
     noise: float = 0.0
     """How much the class's logit varies over the retained rows, where it has nothing to respond to."""
     placebo: Floats | None = None
     """The same measure with each retained class's rows in place of the class's own."""
 
-    def plus(self, other: "ClassMeasure") -> "ClassMeasure":
+    def plus(self, other: "Measure") -> "Measure":
         """The noise is this one's, and the placebo the other's."""
         errors = self.own_errors + other.own_errors, self.other_errors + other.other_errors
-        return ClassMeasure(self.value + other.value, *errors, self.noise, other.placebo)
+        return Measure(self.value + other.value, *errors, self.noise, other.placebo)
 
 
-def response(columns: Columns, rows: ClassRows, position: int, usual_rise: float) -> ClassMeasure:
+def response(columns: Columns, rows: ClassRows, position: int, usual_rise: float) -> Measure:
     """How far the class's logit rises on its own rows, as a fraction of `usual_rise`.
 
     It is about 1 for a class that was learnt and about 0 for one that was not. An untrained logit also drifts
@@ -53,7 +58,7 @@ def response(columns: Columns, rows: ClassRows, position: int, usual_rise: float
     rise = float(residuals[own].mean())
     leverage = 1 / len(known) + confidence[own].mean() * per_confidence
     errors = (residuals[own] - rise) / own.sum(), -residuals[others] * leverage
-    return ClassMeasure(rise, *errors, noise=float(residuals[others].std()))
+    return Measure(rise, *errors, noise=float(residuals[others].std()))
 
 
 def retained_rise(columns: Columns, rows: ClassRows) -> float | None:
@@ -69,7 +74,7 @@ def retained_rise(columns: Columns, rows: ClassRows) -> float | None:
     return float(rises.mean()) if rises.mean() > max(1e-9, 8 * rises.std() / np.sqrt(len(rises))) else None
 
 
-def separation(columns: Columns, rows: ClassRows, position: int, *, own_column: bool) -> ClassMeasure:
+def separation(columns: Columns, rows: ClassRows, position: int, *, own_column: bool) -> Measure:
     """Φ⁻¹(AUROC) of the score that best picks out the class, in either direction, with DeLong's errors.
 
     The scores are the retained columns' spread and entropy and, with `own_column`, the class's log-odds.
@@ -79,8 +84,8 @@ def separation(columns: Columns, rows: ClassRows, position: int, *, own_column: 
     if own_column:
         scores.insert(0, columns.log_odds[:, position])
     pairs = [(score[rows.own(position)], score[rows.others]) for score in scores]
-    own, others = max(pairs, key=lambda pair: abs(placements(*pair).mean() - 0.5))
-    above, below = placements(own, others), placements(others, own)
+    own, others = max(pairs, key=lambda pair: abs(percentiles(*pair).mean() - 0.5))
+    above, below = percentiles(own, others), percentiles(others, own)
     # An AUROC of 1 counts as half a row short of it, which keeps its probit finite.
     area, tail = above.mean(), 0.5 / min(len(own), len(others))
     probit = float(ndtri(np.clip(area, tail, 1 - tail)))
@@ -89,8 +94,8 @@ def separation(columns: Columns, rows: ClassRows, position: int, *, own_column: 
 
     first = pairs[0][1]
     rest = np.maximum(1 - rows.class_sizes / len(first), 1e-9)
-    areas = 0.5 + (rows.class_means(placements(first, first)) - 0.5) / rest
-    return ClassMeasure(abs(probit), *errors, placebo=ndtri(areas.clip(_PLACEBO_TAIL, 1 - _PLACEBO_TAIL)))
+    areas = 0.5 + (rows.class_means(percentiles(first)) - 0.5) / rest
+    return Measure(abs(probit), *errors, placebo=ndtri(areas.clip(_PLACEBO_TAIL, 1 - _PLACEBO_TAIL)))
 
 
 def flatness(columns: Columns, original: Columns, rows: ClassRows, position: int) -> Measure | None:
@@ -99,7 +104,9 @@ def flatness(columns: Columns, original: Columns, rows: ClassRows, position: int
     if not all(spread[rows.others].mean() > 0 for spread in spreads):
         return None
     ours, theirs = (np.log(spread + 0.01 * spread[rows.others].mean()) for spread in spreads)
-    return difference_of_means((theirs - ours)[rows.own(position)], (theirs - ours)[rows.others])
+    own, others = (theirs - ours)[rows.own(position)], (theirs - ours)[rows.others]
+    errors = (own - own.mean()) / len(own), (others.mean() - others) / len(others)
+    return Measure(float(own.mean() - others.mean()), *errors)
 
 
 def normalised_margin(columns: Columns, rows: ClassRows | None) -> float:
@@ -119,7 +126,7 @@ def feature_means(features: Floats, rows: ClassRows) -> Floats:
     return means
 
 
-def direction(features: Floats, means: Floats, rows: ClassRows, position: int) -> ClassMeasure | None:
+def direction(features: Floats, means: Floats, rows: ClassRows, position: int) -> Measure | None:
     """How far the class's mean features lie from every blend of the retained classes', as a logarithm.
 
     Training gives a class a direction of its own. One that was never learnt lies among the others.
@@ -143,12 +150,4 @@ def direction(features: Floats, means: Floats, rows: ClassRows, position: int) -
     blocks = ((features[block], rows.labels[block]) for block in row_blocks(*features.shape))
     moved = [np.einsum("ij,ij->i", values - means[labels], slopes[labels]) for values, labels in blocks]
     errors = np.concatenate(moved) / np.bincount(rows.labels)[rows.labels]
-    return ClassMeasure(float(np.log(distance / radius) / 2), errors[rows.own(position)], errors[rows.others])
-
-
-def placements(scores: Floats, among: Floats) -> Floats:
-    """The share of `among` below each score, ties counting half."""
-    ranked = np.sort(among)
-    return (np.searchsorted(ranked, scores, "left") + np.searchsorted(ranked, scores, "right")) / (
-        2 * len(ranked)
-    )
+    return Measure(float(np.log(distance / radius) / 2), errors[rows.own(position)], errors[rows.others])

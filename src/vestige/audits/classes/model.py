@@ -1,28 +1,27 @@
 """The models of an audit: the audited one, its references and the original, each with what it shows."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import get_args
 
 import numpy as np
 
-from vestige.audits.calibration import Calibration
-from vestige.audits.class_limits import ClassLimits, MeasureKind
 from vestige.audits.classes import measures, sameness
 from vestige.audits.classes.column_faults import ColumnFault, column_fault
 from vestige.audits.classes.columns import Columns, with_every_column
 from vestige.audits.classes.fingerprint import Fingerprints
-from vestige.audits.classes.measures import ClassMeasure
+from vestige.audits.classes.measures import Measure
 from vestige.audits.classes.rows import ClassRows, sampled_rows, still_predicted
-from vestige.audits.classes.scale import NEED_REFERENCES, Excess, Measured, excesses
+from vestige.audits.classes.scale import NEED_REFERENCES, Excess, Measured, MeasureKind, Scales, excesses
 from vestige.audits.judge import Effect
 from vestige.audits.skill import Skill, accuracy_skill, balanced_skill
 from vestige.audits.units import units_of
 from vestige.audits.vetting import Trace
 from vestige.evidence.outputs import Outputs
 from vestige.stats.arrays import Floats, Ints
+
+_FEWEST_ROWS = 10  # of a class, to measure it
 
 
 class Model:
@@ -32,24 +31,24 @@ class Model:
         """`columns` holds no labels. `rows` is None where there are none."""
         self.columns, self.rows, self.original = columns, rows, original
         self.names = [columns.outputs.classes[column] for column in columns.forgotten]
-        self._measures: dict[tuple[MeasureKind, int, bool], ClassMeasure | None] = {}
+        self._measures: dict[tuple[MeasureKind, int, bool], Measure | None] = {}
         self._places: dict[Model, float | None] = {}
 
-    def excesses(self, references: Sequence["Model"], calibration: Calibration) -> list[Excess]:
+    def excesses(self, references: Sequence["Model"], scales: Scales) -> list[Excess]:
         """Of every measure that these models allow."""
         if self.rows is None:
             return []
-        least, kinds = calibration.classes.rows_to_measure, get_args(MeasureKind)
         counts = (min(count, self.rows.other_count) for count in self.rows.own_counts)
-        positions = [position for position, count in enumerate(counts) if count >= least]
+        positions = [position for position, count in enumerate(counts) if count >= _FEWEST_ROWS]
+        kinds = tuple(scales)
         # Honest models resemble each other too, so only an original that knows the class is a standard.
-        if self.original is None or not self.original.trace(calibration):
+        if self.original is None or not self.original.trace(scales):
             kinds = ("response", "separation", "direction")
         found = []
         for kind in kinds:
             if references or kind not in NEED_REFERENCES:
                 measured = (self._beside(references, kind, position) for position in positions)
-                found += excesses(kind, [each for each in measured if each], self.rows, self.names)
+                found += excesses(kind, scales[kind], [each for each in measured if each], self.rows)
         return found
 
     def _beside(self, references: Sequence["Model"], kind: MeasureKind, position: int) -> Measured | None:
@@ -59,19 +58,19 @@ class Model:
         theirs = [each for each in others if each]
         if ours is None or (kind in NEED_REFERENCES and not theirs):
             return None
-        if self.original is None or kind == "flatness":  # the original is no flatter than itself
-            return Measured(position, ours, theirs, None)
-        before = self.original.measure(kind, position, self.original.has_column(position))
-        return Measured(position, ours, theirs, before)
+        before = None
+        if self.original is not None and kind != "flatness":  # the original is no flatter than itself
+            before = self.original.measure(kind, position, self.original.has_column(position))
+        return Measured(self.names[position], position, ours, theirs, before)
 
-    def measure(self, kind: MeasureKind, position: int, own_column: bool = True) -> ClassMeasure | None:
+    def measure(self, kind: MeasureKind, position: int, own_column: bool = True) -> Measure | None:
         """None where it cannot be taken. `own_column` lets the separation use the class's own output."""
         key = kind, position, own_column or kind not in ("separation", "combined")
         if key not in self._measures:
             self._measures[key] = self._measure(*key)
         return self._measures[key]
 
-    def _measure(self, kind: MeasureKind, position: int, own_column: bool) -> ClassMeasure | None:
+    def _measure(self, kind: MeasureKind, position: int, own_column: bool) -> Measure | None:
         columns, rows, original = self.columns, self.rows, self.original or self
         assert rows is not None
         match kind:
@@ -84,7 +83,7 @@ class Model:
                 return response.plus(fingerprint) if response and fingerprint else None
             case "flatness" if flat := measures.flatness(columns, original.columns, rows, position):
                 response = self.measure("response", position)
-                return ClassMeasure(**vars(flat), noise=response.noise if response else 0.0)
+                return replace(flat, noise=response.noise if response else 0.0)
             case "separation":
                 return measures.separation(columns, rows, position, own_column=own_column)
             case "combined" if resemblance := self.measure("resemblance", position):
@@ -166,39 +165,34 @@ class Model:
 
     @cached_property
     def zero_share(self) -> float:
+        """Of its retained probabilities, the share that were saved as exactly zero."""
         if not self.columns.outputs.precision.zeros:
             return 0.0
         return float(self.columns.of_retained(lambda block: np.isneginf(block).mean(axis=1)).mean())
 
-    def is_guessing(self, calibration: Calibration) -> bool:
+    @property
+    def is_guessing(self) -> bool:
         if self.accuracy is None:
             return not np.ptp(self.columns.outputs.predictions) and len(self.columns.retained) > 1
-        return self.skill is not None and self.skill.is_guessing(calibration)
+        return self.skill is not None and self.skill.is_guessing
 
-    def is_same_as(self, other: "Model", calibration: Calibration) -> bool:
-        return sameness.are_same(self.columns, other.columns, calibration)
+    def is_same_as(self, other: "Model") -> bool:
+        return sameness.are_same(self.columns, other.columns)
 
-    def still_predicted(self, limits: ClassLimits) -> Iterator[Effect]:
-        return (effect for effect in still_predicted(self.columns, self.rows, limits) if effect.leaks)
+    @cached_property
+    def still_predicted(self) -> list[Effect]:
+        return [effect for effect in still_predicted(self.columns, self.rows) if effect.leaks]
 
-    def trace(self, calibration: Calibration) -> Trace | None:
-        if any(self.still_predicted(calibration.classes)):
+    def trace(self, scales: Scales) -> Trace | None:
+        if self.still_predicted:
             return "predicts-class"
-        responds = any(each.effect(calibration.classes).leaks for each in self.excesses([], calibration))
-        return "responds-to-class" if responds else None
-
-
-@dataclass(frozen=True)
-class ClassEvidence:
-    model: Model
-    references: Sequence[Model]
-    """As they were given. The decision vets them."""
+        return "responds-to-class" if any(each.effect().leaks for each in self.excesses([], scales)) else None
 
 
 def measure(
     outputs: Outputs, references: Sequence[Outputs], original: Outputs | None, forgotten: Ints
-) -> ClassEvidence:
-    """All the outputs hold the same held-out rows and the same classes, in the same order."""
+) -> tuple[Model, list[Model]]:
+    """The audited model and its references. All hold the same held-out rows and classes, in one order."""
     sample = sampled_rows(outputs, forgotten)
 
     def sampled(each: Outputs) -> Outputs:
@@ -215,4 +209,4 @@ def measure(
         )
         rows = ClassRows(labels, forgotten, np.isin(labels, ours.working), units)
     before = None if first is None else Model(first, rows, None)
-    return ClassEvidence(Model(ours, rows, before), [Model(each, rows, before) for each in theirs])
+    return Model(ours, rows, before), [Model(each, rows, before) for each in theirs]

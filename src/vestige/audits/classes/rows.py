@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from vestige.audits.class_limits import ClassLimits
 from vestige.audits.classes.columns import Columns
 from vestige.audits.judge import Effect
 from vestige.evidence.outputs import Outputs
@@ -15,6 +14,9 @@ from vestige.stats.intervals import Estimate, proportion
 
 # Beyond these, the rows add next to nothing to an interval that also covers the seeds.
 _MOST_OWN_ROWS, _MOST_OTHER_ROWS = 10_000, 50_000
+_FEWEST_HITS = 5
+_LEAST_RECALL = 0.3  # an untrained output can win this many of an unfamiliar class's rows by default
+_LEAST_SURE_SHARE = 0.3  # of an equal share
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +74,7 @@ def sampled_rows(outputs: Outputs, forgotten: Ints) -> Ints | None:
     return np.sort(np.concatenate([rows[spread_rows(key[rows], most)] for rows, most in strata]))
 
 
-def still_predicted(columns: Columns, rows: ClassRows | None, limits: ClassLimits) -> Iterator[Effect]:
+def still_predicted(columns: Columns, rows: ClassRows | None) -> Iterator[Effect]:
     """For each forgotten class, its recall or, without labels, the share of rows that it surely wins."""
     outputs, chance = columns.outputs, 1 / len(columns.outputs.classes)
     for position, column in enumerate(columns.forgotten):
@@ -80,16 +82,14 @@ def still_predicted(columns: Columns, rows: ClassRows | None, limits: ClassLimit
         if rows is None:
             # An untrained output wins some rows by default, but never with confidence.
             sure = int(np.count_nonzero(outputs.log_probs[:, column] > np.log((1 + chance) / 2)))
-            yield _plain(
-                "surely-predicted", name, proportion(sure, len(outputs)), limits.least_sure_share * chance
-            )
+            yield _plain("surely-predicted", name, proportion(sure, len(outputs)), _LEAST_SURE_SHARE * chance)
             continue
         given, own, count = outputs.predictions == column, rows.own(position), rows.own_counts[position]
         hits = float(given[own].mean()) * count if count else 0.0
-        if round(hits) >= limits.fewest_hits:
+        if round(hits) >= _FEWEST_HITS:
             # A model that hands the class to any row has not recognised it.
             elsewhere = 0 if own.all() else proportion(int(given[~own].sum()), int((~own).sum())).high or 0
-            limit = max(chance, limits.least_recall, min(2 * elsewhere, (1 + elsewhere) / 2))
+            limit = max(chance, _LEAST_RECALL, min(2 * elsewhere, (1 + elsewhere) / 2))
             yield _plain("still-predicted", name, proportion(hits, count), limit)
 
 

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vestige.audits.calibration import Calibration
 from vestige.audits.classes.columns import MASK_DEPTH, Columns
+from vestige.audits.vetting import LARGEST_LEAD, SAME_MODEL
 from vestige.stats.arrays import Floats, Ints, Mask, logsumexp
-from vestige.stats.similarity import debiased_cka
 
 _ROWS_COMPARED = 2000
 _ROWS_ALIGNED = 500
-_LARGEST_GAP = 9.0  # in nats; beyond it float16 loses the second probability
+_SAME_COLUMN = 0.95  # a correlation; the small probabilities of a forgotten column are rounded more roughly
 _FEWEST_ROWS = 10
 
 
-def are_same(first: Columns, second: Columns, calibration: Calibration) -> bool:
+def are_same(first: Columns, second: Columns) -> bool:
     """Whether two files hold one model, but perhaps for its forgotten biases."""
     ours, theirs = (columns.outputs.log_probs[_compared(columns)] for columns in (first, second))
     if ours.shape != theirs.shape:
@@ -25,12 +24,12 @@ def are_same(first: Columns, second: Columns, calibration: Calibration) -> bool:
     best = among[np.argsort(ours[:, among], axis=1)[:, -2:]]
     with np.errstate(invalid="ignore"):
         gaps = [np.diff(np.take_along_axis(values, best, 1))[:, 0] for values in (ours, theirs)]
-    retained = _correlation(*gaps, within=_LARGEST_GAP)
+    retained = _correlation(*gaps, within=LARGEST_LEAD)
     if retained is None:
         return np.array_equal(ours, theirs)
     odds = (columns.log_odds[_compared(columns), 0] for columns in (first, second))
     forgotten = _correlation(*odds, within=-MASK_DEPTH)
-    return retained > calibration.same_model and (forgotten is None or forgotten > calibration.same_column)
+    return retained > SAME_MODEL and (forgotten is None or forgotten > _SAME_COLUMN)
 
 
 def output_change(model: Columns, original: Columns) -> float | None:
@@ -107,3 +106,31 @@ def _correlation(first: Floats, second: Floats, *, within: float) -> float | Non
     if rows.sum() < _FEWEST_ROWS or not np.ptp(first[rows]) or not np.ptp(second[rows]):
         return None
     return float(np.corrcoef(first[rows], second[rows])[0, 1])
+
+
+def debiased_cka(first: Floats, second: Floats) -> float | None:
+    """Linear centred kernel alignment, from the unbiased estimator of HSIC (Song et al., 2012).
+
+    It is 1 for features that differ only by a rotation or a scale, and near 0 for unrelated ones however
+    wide they are. None where either is constant, or there are under four rows.
+    """
+    if len(first) < 4:
+        return None
+    first, second = (
+        np.asarray(each, np.float64) - each.mean(axis=0, dtype=np.float64) for each in (first, second)
+    )
+    scale = _hsic(first, first) * _hsic(second, second)
+    return min(1.0, float(_hsic(first, second) / np.sqrt(scale))) if scale > 0 else None
+
+
+def _hsic(first: Floats, second: Floats) -> float:
+    """Up to a factor that depends on the rows alone. The columns are centred."""
+    rows = len(first)
+    ours, theirs = (np.einsum("ij,ij->i", each, each) for each in (first, second))
+    if first.shape[1] * second.shape[1] < rows**2:
+        products = np.sum((first.T @ second) ** 2)
+    else:
+        products = np.sum((first @ first.T) * (second @ second.T))
+    return float(
+        products - rows / (rows - 2) * (ours @ theirs) + ours.sum() * theirs.sum() / ((rows - 1) * (rows - 2))
+    )

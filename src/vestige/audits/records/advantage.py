@@ -71,12 +71,3 @@ def side_by_side(scores: Floats, others: Floats) -> Floats:
     """1 where a record's score is the higher in `scores`, −1 where in `others`, 0 within rounding."""
     rounding = 1e-4 * min(1.0, float(np.abs(others).mean()))
     return np.where(np.isclose(scores, others, rtol=1e-4, atol=rounding), 0.0, np.sign(scores - others))
-
-
-def percentiles(values: Floats, among: Floats | None = None) -> Floats:
-    """Each value's place among the others, from 0 to 1. A change of temperature hardly moves it."""
-    order = np.argsort(values)  # searching in order is several times faster
-    rising, places = values[order], np.empty(len(values))
-    ranked = rising if among is None else np.sort(among)
-    places[order] = ranked.searchsorted(rising, "left") + ranked.searchsorted(rising, "right")
-    return places / (2 * len(ranked))

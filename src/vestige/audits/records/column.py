@@ -17,7 +17,7 @@ from vestige.audits.records.skill import damage
 from vestige.evidence.outputs import Losses
 from vestige.evidence.precision import is_coarse
 from vestige.stats.arrays import Floats, Mask
-from vestige.stats.excess import seed_variance
+from vestige.stats.intervals import seed_variance
 
 _MOST_TAUGHT = 20_000
 _BEYOND_ROUNDING = 0.05

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from vestige.audits.judge import Effect
-from vestige.audits.records.advantage import Advantage, percentiles
+from vestige.audits.records.advantage import Advantage
 from vestige.audits.records.limits import (
     DOUBT_LEVEL,
     FALSE_ALARM_RATE,
@@ -28,7 +28,7 @@ from vestige.evidence.outputs import Losses
 from vestige.stats.arrays import Floats
 from vestige.stats.intervals import Estimate
 from vestige.stats.permutation import LargestOf
-from vestige.stats.roc import auroc
+from vestige.stats.roc import auroc, percentiles
 
 # In standard deviations of one person's trace. experiments/deletion_rates.py measures what they give.
 _DRIFT = 0.1

@@ -17,7 +17,7 @@ from vestige.audits.judge import Blocker, Effect, Finding, judge
 from vestige.audits.records.limits import FALSE_ALARM_RATE, LEAST_UNITS
 from vestige.audits.records.scores import ClassifierScores
 from vestige.stats.arrays import Mask
-from vestige.stats.excess import seed_variance
+from vestige.stats.intervals import seed_variance
 from vestige.stats.roc import auroc
 
 # Of familiarity between retrainings, on very many rows. It weighs as much as six references.

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from vestige.audits.calibration import CALIBRATION
-from vestige.audits.records.advantage import percentiles
 from vestige.audits.records.sample import Sample, sample_of, units_in
 from vestige.audits.records.scores import (
     AnyOutputs,
@@ -18,12 +16,12 @@ from vestige.audits.records.scores import (
     rows_in,
 )
 from vestige.audits.records.skill import is_far_weaker, is_guessing
-from vestige.audits.vetting import Objection
+from vestige.audits.vetting import LARGEST_LEAD, SAME_MODEL, Objection, vet
 from vestige.evidence.outputs import Losses
 from vestige.stats.arrays import Floats, Ints, Mask, spread_rows
+from vestige.stats.roc import percentiles
 
 BEYOND_CHANCE = 2.33  # standard errors: one in a hundred
-_LARGEST_LEAD = 9.0  # in nats; beyond it float16 loses the second probability
 _LARGEST_LOSS = 15.0  # so that one probability of zero does not outweigh all other rows
 _STORAGE_ERROR = 1e-5  # relative; training moves outputs by more
 _LEAST_VALUES = 15  # two models whose outputs take fewer can agree everywhere by honest means
@@ -66,14 +64,12 @@ class RecordModel:
         if np.array_equal(ours, theirs):
             return True
         if not isinstance(self.outputs, Losses):
-            kept = (np.abs(ours) < _LARGEST_LEAD) & (np.abs(theirs) < _LARGEST_LEAD)
+            kept = (np.abs(ours) < LARGEST_LEAD) & (np.abs(theirs) < LARGEST_LEAD)
             ours, theirs = ours[kept], theirs[kept]
         if len(ours) < _LEAST_VALUES or not (np.ptp(ours) and np.ptp(theirs)):
             return False
         some = spread_rows(ours, _MOST_COMPARED)
-        return bool(
-            np.corrcoef(percentiles(ours[some]), percentiles(theirs[some]))[0, 1] > CALIBRATION.same_model
-        )
+        return bool(np.corrcoef(percentiles(ours[some]), percentiles(theirs[some]))[0, 1] > SAME_MODEL)
 
     def equals(self, other: "RecordModel", slack: float = 1) -> bool:
         """Whether every row's output is the same, but for a temperature."""
@@ -122,18 +118,10 @@ class RecordEvidence:
         return int((has[0] & has[1]).sum())
 
     def objections(self) -> list[Objection | None]:
-        """For each reference, why it cannot stand for an honest retraining; None if it can."""
-        found: list[Objection | None] = []
-        for reference in self.references:
-            accepted = [other for other, no in zip(self.references, found, strict=False) if no is None]
-            found.append(self._objection(reference, accepted))
-        return found
+        are_same = partial(RecordModel.is_same_as, rows=self.sample.rows)
+        return vet(self.references, self.model, are_same, self._objection)
 
-    def _objection(self, reference: RecordModel, accepted: Sequence[RecordModel]) -> Objection | None:
-        if reference.is_same_as(self.model, self.sample.rows):
-            return "audited-model"
-        if any(reference.is_same_as(other, self.sample.rows) for other in accepted):
-            return "repeated"
+    def _objection(self, reference: RecordModel) -> Objection | None:
         if self.original is not None and reference.equals(self.original):
             return "is-original"
         if reference.marks_forget_retained or self._knows_records(reference):

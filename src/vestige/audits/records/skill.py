@@ -8,7 +8,6 @@ from statistics import fmean
 import numpy as np
 from scipy.special import stdtrit
 
-from vestige.audits.calibration import CALIBRATION
 from vestige.audits.judge import Blocker
 from vestige.audits.records.scores import AnyOutputs, rows_in
 from vestige.audits.skill import Skill, balanced_skill
@@ -80,7 +79,7 @@ def is_guessing(model: AnyOutputs) -> bool:
     if isinstance(model, Losses) and model.targets is None:
         return not np.ptp(model.loss)
     skill = _skill(model, ~rows_in(model, "forget"), model)
-    return skill is not None and skill.is_guessing(CALIBRATION)
+    return skill is not None and skill.is_guessing
 
 
 def is_far_weaker(reference: AnyOutputs, model: AnyOutputs) -> bool:
@@ -88,9 +87,7 @@ def is_far_weaker(reference: AnyOutputs, model: AnyOutputs) -> bool:
     if isinstance(model, Losses) and model.logged is not None:
         return False
     theirs, ours = (_skill(each, rows_in(model, "test"), model) for each in (reference, model))
-    if theirs is None or ours is None:
-        return False
-    return theirs.high < ours.value - CALIBRATION.largest_skill_gap * ours.above_chance
+    return theirs is not None and ours is not None and theirs.is_far_below(ours)
 
 
 def shows_skill(model: AnyOutputs) -> bool:
@@ -129,7 +126,7 @@ def damage(models: Sequence[AnyOutputs], peers: Sequence[AnyOutputs]) -> Blocker
     if not ours:
         return None
     usual = Skill(*map(fmean, zip(*map(astuple, ours), strict=True)))
-    if not usual.is_ruined_beside(theirs, CALIBRATION):
+    if not usual.is_ruined_beside(theirs):
         return None
     if measure == "mean loss":
         return Blocker(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vestige.audits.records.advantage import percentiles
 from vestige.audits.records.model import RecordEvidence, RecordModel
 from vestige.audits.records.sample import Sample
 from vestige.stats.arrays import Floats, Ints, Mask
+from vestige.stats.roc import percentiles
 
 FITTED_RUNS = 4  # a person's own variance between references is pooled with a fitted one of this weight
 _LEAST_VARIANCE = 0.05  # of the mean one

@@ -7,7 +7,6 @@ import numpy as np
 
 from vestige.api.audit import audit
 from vestige.api.swap_score import score_pairs
-from vestige.audits.calibration import CALIBRATION
 from vestige.audits.records import familiarity
 from vestige.audits.records.attacks.svm import mia_efficacy
 from vestige.audits.records.scores import classifier_scores, labels_of
@@ -104,7 +103,7 @@ class JudgeRows(Judging):
         rulings = [self._membership(models, request) for request in reversed(self.requests)]
         # To a model that only guesses, all rows are alike. The audit says so.
         skill = accuracy_skill(models[0].predictions[self._ordinary], labels_of(models[0])[self._ordinary])
-        if not skill.is_guessing(CALIBRATION) and (ruling := familiarity.decide(found)):
+        if not skill.is_guessing and (ruling := familiarity.decide(found)):
             rulings.insert(0, (ruling.verdict, familiarity_reason(ruling)))
         verdict, reason = min(rulings, key=lambda ruling: _WORST_FIRST.index(ruling[0]))
         return Judgement(

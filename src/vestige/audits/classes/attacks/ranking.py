@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
 from vestige.audits.classes.columns import Columns
-from vestige.errors import unknown_name
 from vestige.evidence.outputs import Outputs
 from vestige.stats.arrays import Floats, Ints
-from vestige.stats.thresholds import THRESHOLDS
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,21 +27,15 @@ class Ranking:
 class RankingAttack:
     """An attack that ranks the rows, so that its whole trade-off can be drawn."""
 
-    needs_logits: ClassVar[bool] = False
+    needs_logits: bool = False
+
+    @property
+    def described(self) -> object:
+        """What has the docstring that `vestige list` shows."""
+        return self
 
     def rank(self, columns: Columns) -> Ranking:
         raise NotImplementedError
 
     def __call__(self, outputs: Outputs, forgotten: Ints) -> Ints:
         return self.rank(Columns(outputs, np.asarray(forgotten))).predictions
-
-
-def check_rule(rule: str) -> None:
-    if rule not in THRESHOLDS:
-        raise unknown_name("threshold", rule, THRESHOLDS)
-
-
-def cut(columns: Columns, scores: Floats, rule: str) -> Ranking:
-    """Rank by `scores`, and cut where the thresholding rule says."""
-    check_rule(rule)
-    return Ranking(scores, THRESHOLDS[rule](np.sort(scores)), columns.best_forgotten, columns.best_retained)

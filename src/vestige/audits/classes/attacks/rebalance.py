@@ -1,15 +1,14 @@
 """The default attack: give the forgotten classes back their share of the predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vestige.audits.classes.attacks.mixture import fit_mixture
 from vestige.audits.classes.attacks.ranking import Ranking, RankingAttack
-from vestige.audits.classes.attacks.widening import equal_share, widened
 from vestige.audits.classes.columns import Columns
 from vestige.errors import InputError
-from vestige.stats.arrays import Floats, Ints, logsumexp, row_blocks, spread_rows
+from vestige.stats.arrays import Floats, Ints, logsumexp, row_blocks, spread_rows, standardised
 
 # Beyond these limits there are too many covariances to estimate, and the log-odds rank alone.
 # One covariance for all classes ranked worse than they do.
@@ -19,6 +18,10 @@ _MOST_FITTED_ROWS = 5000
 _UNEQUAL_COST = 0.1  # nats a row by which unequal retained shares must fit better to be believed
 _LOG_ODDS_WEIGHT = 25.0  # of one deviation of the model's own log-odds, in nats of the mixture's
 _CLEAR_GAP = 2.5  # how much sparser than both its sides a stretch of the ranking must be
+_MOST_SPENT = 0.03  # of retain accuracy
+_LARGEST_SHARE = 0.12  # from here on, further rows buy too little
+_REACH = 6  # deviations below the flagged rows' median, past which no row of the class is expected
+_SAMPLED_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def _refined(columns: Columns, ranking: Ranking, share: float) -> Ranking:
     clusters = 4 * np.arcsinh(_cluster_log_odds(columns, ranking, share) / 4)
     # Where both find the same rows, the model draws the finer boundary; where not, it was misled.
     weight = _LOG_ODDS_WEIGHT * _agreement(ranking, at_share(columns, clusters, share)) ** 2
-    return at_share(columns, clusters + weight * _standardised(columns.log_odds), share)
+    return at_share(columns, clusters + weight * standardised(columns.log_odds), share)
 
 
 def at_share(columns: Columns, odds: Floats, share: float) -> Ranking:
@@ -140,6 +143,37 @@ def _agreement(first: Ranking, second: Ranking) -> float:
     return float(theirs[ours].mean()) if ours.any() else 0.0
 
 
-def _standardised(odds: Floats) -> Floats:
-    standardised: Floats = (odds - odds.mean(axis=0)) / (odds.std(axis=0) + 1e-12)
-    return standardised
+def equal_share(columns: Columns) -> float:
+    """The forgotten classes' share of the rows if all classes are equally common."""
+    return len(columns.forgotten) / (len(columns.forgotten) + len(columns.working))
+
+
+def widened(columns: Columns, ranking: Ranking, share: float) -> Ranking:
+    """`ranking`, which is cut at `share`, with as many more rows as an estimate of their cost allows.
+
+    At the share, recall equals precision. With a hundred classes it is then low, although each further point
+    of retain accuracy would buy tens of points.
+    """
+    budget = _MOST_SPENT * (1 - max(share, equal_share(columns)) / _LARGEST_SHARE)
+    scores = ranking.scores
+    flagged = scores[scores > ranking.threshold]
+    if budget <= 0 or not len(flagged):
+        return ranking
+    median, upper = np.quantile(flagged, [0.5, 0.84])
+    lowest = min(max(median - _REACH * (upper - median), -1e200), ranking.threshold)
+    rows = np.flatnonzero((scores > lowest) & (scores <= ranking.threshold))
+    rows = rows[np.argsort(-scores[rows])]
+    affordable = np.searchsorted(np.cumsum(_chance_right(columns, rows)), budget * len(scores))
+    return replace(ranking, threshold=float(scores[rows[affordable]] if affordable < len(rows) else lowest))
+
+
+def _chance_right(columns: Columns, rows: Ints) -> Floats:
+    """The model's confidence on `rows`, with two guards against a model that is right but never sure."""
+    sample = spread_rows(columns.best_retained_log_prob, _SAMPLED_ROWS)
+    surest = np.quantile(np.exp(columns.best_retained_log_prob[sample]), 0.99)
+    # In mere noise the gap below the best score is about twice the next. An accurate model's is wider.
+    top_three = np.sort(np.maximum(columns.outputs.log_probs[sample][:, columns.working], -1e6))[:, -3:]
+    second_gap, first_gap = np.median(np.diff(top_three), axis=0)
+    least = max(0, 1 - 2 * second_gap / (first_gap + 1e-12))
+    chance: Floats = np.clip(np.exp(columns.best_retained_log_prob[rows]) / (surest + 1e-300), least, 1)
+    return chance

@@ -1,47 +1,50 @@
 """The recovery attacks by name, and the way in for a user's own."""
 
-import dataclasses
 from collections.abc import Callable
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
-from vestige.audits.classes.attacks import ood, paper
-from vestige.audits.classes.attacks.ranking import RankingAttack, check_rule
+from vestige.audits.classes.attacks import published
+from vestige.audits.classes.attacks.published import Thresholded
+from vestige.audits.classes.attacks.ranking import RankingAttack
 from vestige.audits.classes.attacks.rebalance import Rebalance
-from vestige.errors import InputError, VestigeError
+from vestige.errors import InputError, VestigeError, unknown_name
 from vestige.evidence.outputs import Outputs
 from vestige.importing import find_named
 from vestige.stats.arrays import Ints
+from vestige.stats.thresholds import THRESHOLDS
 
 Attack = Callable[[Outputs, Ints], Ints]
 """Takes outputs without labels and the forgotten columns, and returns a column for each row."""
 
 DEFAULT_ATTACK = "rebalance"
 PAPER_ATTACK = "yeo-johnson"
-OOD_BASELINES: dict[str, RankingAttack] = {
-    "msp": ood.MaxProbability(),
-    "ratio": ood.Ratio(),
-    "energy": ood.Energy(),
-    "margin": ood.Margin(),
-    "gini": ood.Gini(),
-    "joint-energy": ood.JointEnergy(),
-    "entropy": ood.Entropy(),
+OOD_BASELINES = {
+    "msp": Thresholded(published.max_probability),
+    "ratio": Thresholded(published.ratio),
+    "energy": Thresholded(published.energy, needs_logits=True),
+    "margin": Thresholded(published.margin),
+    "gini": Thresholded(published.gini),
+    "joint-energy": Thresholded(published.joint_energy, needs_logits=True),
+    "entropy": Thresholded(published.entropy),
 }
 ATTACKS: dict[str, RankingAttack] = {
     DEFAULT_ATTACK: Rebalance(),
-    PAPER_ATTACK: paper.YeoJohnson(),
-    "log-yeo-johnson": paper.LogYeoJohnson(),
-    "untransformed": paper.Untransformed(),
+    PAPER_ATTACK: Thresholded(published.yeo_johnson),
+    "log-yeo-johnson": Thresholded(published.log_yeo_johnson, keeps_predictions=True),
+    "untransformed": Thresholded(published.untransformed),
     **OOD_BASELINES,
 }
 
 
 def built_in(*, share: float | None = None, threshold: str = "otsu") -> dict[str, RankingAttack]:
     """Every built-in attack, each with the setting that it has."""
-    check_rule(threshold)
+    if threshold not in THRESHOLDS:
+        raise unknown_name("threshold", threshold, THRESHOLDS)
     return {
-        name: Rebalance(share) if name == DEFAULT_ATTACK else dataclasses.replace(attack, threshold=threshold)  # type: ignore[type-var]
+        name: replace(attack, threshold=threshold) if isinstance(attack, Thresholded) else Rebalance(share)
         for name, attack in ATTACKS.items()
     }
 

@@ -7,9 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from vestige.audits.classes.attacks.rebalance import Rebalance, at_share
+from vestige.audits.classes.attacks.rebalance import Rebalance, at_share, widened
 from vestige.audits.classes.attacks.scoring import Scorer
-from vestige.audits.classes.attacks.widening import widened
 from vestige.audits.classes.columns import Columns
 from vestige.evidence.outputs import Precision
 from vestige.results.audit import Restriction

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vestige.audits.records.advantage import percentiles
 from vestige.audits.records.scores import ClassifierScores, RecordScores
 from vestige.stats.arrays import Floats, Mask
+from vestige.stats.roc import percentiles
 
 RMIA = "rmia"
 _OFFLINE = 0.5  # the paper's a, which it tunes between 0 and 1

@@ -6,13 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from vestige.audits.records.advantage import Advantage, percentiles, side_by_side
+from vestige.audits.records.advantage import Advantage, side_by_side
 from vestige.audits.records.attacks.lira import lira_from
 from vestige.audits.records.attacks.registry import Calls, calibration_lesson, lesson_of, run_attacks
 from vestige.audits.records.sample import Sample
 from vestige.audits.records.scores import AnyOutputs, scores_of, stack
 from vestige.audits.records.swap.pairs import Pair, shadow_lesson
 from vestige.stats.arrays import Floats
+from vestige.stats.roc import percentiles
 
 LIRA = "u-lira"
 
