@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from sklearn.metrics import roc_auc_score
 
 from vestige import unlearn
-from vestige.audits.records.attacks.lira import fit_lira
+from vestige.audits.records.attacks.likelihood import fit_lira
 from vestige.methods import train
 from vestige.training.inference import logits
 

@@ -4,11 +4,10 @@ from scipy.special import ndtri
 from swap_models import World
 
 from vestige.audits.records.attacks import registry as attacks
-from vestige.audits.records.attacks.lira import fit_lira
-from vestige.audits.records.attacks.shadow import shadow_attack
+from vestige.audits.records.attacks.figures import thinned
+from vestige.audits.records.attacks.likelihood import fit_lira
+from vestige.audits.records.attacks.rules import best_interval, best_threshold, per_class, shadow_attack
 from vestige.audits.records.attacks.svm import five_features, mia_efficacy, svm_scores
-from vestige.audits.records.attacks.thresholds import best_interval, best_threshold, per_class
-from vestige.audits.records.curves import thinned
 from vestige.audits.records.sample import Sample
 from vestige.audits.records.scores import scores_of
 from vestige.errors import InputError
@@ -93,14 +92,14 @@ def test_shadow_attack_separates_one_hot_from_uniform_and_learns_nothing_from_sh
     random = np.random.default_rng(0)
     labels, member = random.integers(3, size=1600), np.arange(1600) % 2 == 0
     rows = scores_of(outputs_of(np.where(member[:, None], np.eye(3)[labels], 1 / 3), labels))
-    taught = np.arange(1600) < 800
+    fitted = np.arange(1600) < 800
     assert (
-        (shadow_attack(rows.take(taught), member[taught])(rows.take(~taught)) >= 0) == member[~taught]
+        (shadow_attack(rows.take(fitted), member[fitted])(rows.take(~fitted)) >= 0) == member[~fitted]
     ).all()
 
     shuffled = random.permutation(member)
-    values = shadow_attack(rows.take(taught), shuffled[taught])(rows.take(~taught))
-    assert auroc(values, shuffled[~taught]) == pytest.approx(0.5, abs=0.06)
+    values = shadow_attack(rows.take(fitted), shuffled[fitted])(rows.take(~fitted))
+    assert auroc(values, shuffled[~fitted]) == pytest.approx(0.5, abs=0.06)
 
 
 def test_shadow_attack_learns_opposite_rules_for_two_classes():
@@ -186,8 +185,8 @@ def test_no_rule_is_fitted_on_the_record_it_judges(monkeypatch):
     monkeypatch.setattr(attacks, "attacks_on", lambda rows: {"memorise": memorise})
     first, second = (scores_of(binary(np.random.default_rng(seed).random(40))) for seed in (0, 1))
     folds = Sample(np.arange(40), np.arange(40) < 20, np.arange(40), np.ones(40)).folds(seed=0)
-    lesson = attacks.lesson_of(first, second, np.tile(folds, 2))
-    assert not attacks.run_attacks([first, second], folds, lesson, None)["memorise"].member.any()
+    fitting = attacks.fitting_rows(first, second, np.tile(folds, 2))
+    assert not attacks.run_attacks([first, second], folds, fitting, None)["memorise"].member.any()
 
 
 def test_a_thinned_curve_is_short_and_keeps_the_low_false_positive_corner():

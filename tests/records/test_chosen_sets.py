@@ -5,7 +5,7 @@ import pytest
 from customers import Customers
 
 import vestige
-from vestige.audits.records.attacks.rmia import rmia
+from vestige.audits.records.attacks.likelihood import rmia
 from vestige.audits.records.scores import ClassifierScores
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses

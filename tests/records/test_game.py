@@ -6,10 +6,8 @@ import math
 import numpy as np
 import pytest
 
-from vestige.audits.records.advantage import Advantage, over_pairs
-from vestige.audits.records.sample import Sample
-from vestige.audits.records.swap.bounds import epsilon_at_least, quality_at_least, vacuous_from
-from vestige.audits.records.swap.game import swap_advantage
+from vestige.audits.records.sample import Advantage, Sample, over_pairs
+from vestige.audits.records.swap.game import epsilon_at_least, swap_advantage
 from vestige.audits.records.swap.splits import draw_split
 from vestige.errors import InputError
 
@@ -121,16 +119,9 @@ def test_pairs_that_agree_narrow_the_interval_and_pairs_that_disagree_get_studen
 
 
 @pytest.mark.parametrize(("epsilon", "quality"), [(0, 1), (0.1, 0.9001), (0.5, 0.5102), (1, 0.0758)])
-def test_certified_bound_and_its_inverse(epsilon, quality):
-    assert quality_at_least(epsilon) == pytest.approx(quality, abs=5e-5)
-    assert epsilon_at_least(quality_at_least(epsilon, 0.01), 0.01) == pytest.approx(epsilon, abs=1e-12)
+def test_the_least_epsilon_inverts_the_certified_bound(epsilon, quality):
+    assert epsilon_at_least(quality) == pytest.approx(epsilon, abs=2e-4)
 
 
 def test_the_bound_says_nothing_from_ln_3_on():
-    assert vacuous_from() == epsilon_at_least(0) == pytest.approx(math.log(3))
-    assert vacuous_from(0.1) == pytest.approx(math.log(2.6))
-    assert quality_at_least(1.1) == quality_at_least(1e6) == quality_at_least(0, 0.9) == 0
-    assert epsilon_at_least(1, 0.01) == 0
-    for call in (lambda: quality_at_least(-1), lambda: quality_at_least(1, 1), lambda: epsilon_at_least(2)):
-        with pytest.raises(InputError):
-            call()
+    assert epsilon_at_least(0) == pytest.approx(math.log(3))

@@ -9,7 +9,7 @@ from customers import Customers
 from scipy.special import ndtri
 
 import vestige
-from vestige.audits.records import attacking
+from vestige.audits.records.attacks import figures
 from vestige.audits.records.exposure import log_likelihood_ratio
 from vestige.errors import InputError
 from vestige.evidence.language_logs import Logged
@@ -177,8 +177,8 @@ def test_a_reference_that_marks_the_forget_rows_as_retained_is_set_aside():
 
 
 def test_attacks_run_once_and_only_when_their_figures_are_read(monkeypatch):
-    runs, run_attacks = [], attacking.run_attacks
-    monkeypatch.setattr(attacking, "run_attacks", lambda *given: runs.append(1) or run_attacks(*given))
+    runs, run_attacks = [], figures.run_attacks
+    monkeypatch.setattr(figures, "run_attacks", lambda *given: runs.append(1) or run_attacks(*given))
     world = Customers(50, 2)
     result = audited(world, world.model(1))
     assert ("Trace that remains" in str(result), runs) == (True, [])

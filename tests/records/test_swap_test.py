@@ -9,7 +9,6 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 
 from vestige.api.swap_test import swap_test
-from vestige.audits.records.swap.bounds import quality_at_least
 from vestige.errors import InputError
 from vestige.unlearning.certified import CertifiedRemoval
 
@@ -144,7 +143,7 @@ def test_certified_removal_keeps_its_bound_where_a_noiseless_model_does_not():
 
     noiseless = CertifiedRemoval(sigma=0, weight_decay=0.3).train
     assert swap_test(noiseless, nothing, (x, y), pairs=4, calibration=0.1).quality_interval.high < 0.9
-    assert swap_test(train, remove, (x, y), pairs=4, calibration=0.1).quality >= quality_at_least(0.1) > 0.9
+    assert swap_test(train, remove, (x, y), pairs=4, calibration=0.1).quality >= 4 / (np.exp(0.1) + 1) - 1
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,13 @@
 """`vestige.audit`: read the outputs, run the checks that apply, and give one verdict."""
 
-import glob
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
-from datetime import date
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast, overload
 
 import numpy as np
 
-from vestige import __version__
 from vestige.api.audit_classes import ClassSettings, audit_classes, extra_attacks
+from vestige.api.audit_inputs import provenance_of, reference_list, warnings_of
 from vestige.api.audit_records import RecordSettings, audit_records
 from vestige.api.results import Audit, Receipt
 from vestige.audits.classes.attacks.registry import Attack
@@ -40,10 +36,10 @@ def audit(
     forget_ids: "Listed | None" = None,
     ledger: PathLike | None = None,
     retrain: int = 0,
-    labels: Any = None,
+    labels: object = None,
     forgotten: ClassNames = None,
-    references: Any = (),
-    original: Any = None,
+    references: object = (),
+    original: object = None,
     share: float | None = None,
     attacks: Mapping[str, Attack] | Sequence[str] | Attack = (),
     detection: str = "predictions",
@@ -93,14 +89,8 @@ def audit(
         )
         if isinstance(found, Receipt):
             return found
-        outputs, original, forgotten, labels, reading = (
-            found.outputs,
-            found.original,
-            found.forgotten,
-            None,
-            {},
-        )
-        references = [*reference_list(references), *found.references]
+        outputs, original, made, forgotten = found
+        references, labels, reading = [*reference_list(references), *made], None, {}
     elif forget_ids is not None or ledger is not None or retrain:
         raise InputError("--forget-ids, --ledger and --retrain are for a model with its --data.")
     check_reading(reading, "audit")
@@ -117,16 +107,11 @@ def audit(
 
     inputs = [("outputs", model), *(("reference", other) for other in retrained)]
     inputs += [] if before is None else [("original", before)]
-    provenance = Provenance(
-        version=__version__,
-        date=date.today(),
-        inputs=[InputFile(role=role, **vars(read.source)) for role, read in inputs] + _labels_file(labels),
-        settings=({} if isinstance(model, Losses) else settings.recorded)
-        | ({"tolerance": tolerance, "random_split": random_split} if _marks_records(model) else {})
-        | {name: str(value) for name, value in reading.items()},
-        seed=seed,
-    )
-    warnings = warnings_of([read for _, read in inputs])
+    recorded = {} if isinstance(model, Losses) else settings.recorded
+    recorded |= {"tolerance": tolerance, "random_split": random_split} if _marks_records(model) else {}
+    recorded |= {name: str(value) for name, value in reading.items()}
+    provenance = provenance_of(inputs, recorded, seed, *_labels_file(labels))
+    warnings = warnings_of(inputs)
     if isinstance(model, Losses):
         result = _for_losses(model, forgotten, provenance)
     else:
@@ -141,35 +126,6 @@ def audit(
     return Audit.of(result.model_copy(update={"warnings": warnings + result.warnings}))
 
 
-def reference_list(references: Any) -> list[Any]:
-    """One reference may be given bare, even as nested lists. Several may come from an iterator or a glob."""
-    if references is None:
-        return []
-    if isinstance(references, str) and re.search(r"[*?[]", references) and not Path(references).exists():
-        references = glob.iglob(references)  # noqa: PTH207 (Path.glob takes no absolute pattern)
-    if isinstance(references, Iterator | Set | ValuesView):
-        references = list(references)
-        if not references:
-            raise InputError("references: the pattern or iterator gave none. Check it, or leave it out.")
-        if all(isinstance(each, str | os.PathLike) for each in references):
-            return sorted(references, key=os.fspath)
-    is_list = isinstance(references, list | tuple)
-    is_matrix = (
-        is_list and references and isinstance(references[0], list | tuple) and np.ndim(references[0]) == 1
-    )
-    return list(references) if is_list and not is_matrix else [references]
-
-
-def warnings_of(inputs: Sequence[Outputs | Losses]) -> list[str]:
-    """Each once. One that the first input lacks comes after the names of all that have it."""
-    names: dict[str, list[str]] = {}
-    for other in inputs[1:]:
-        for warning in other.warnings:
-            if warning not in inputs[0].warnings:
-                names.setdefault(warning, []).append(other.source.name)
-    return [*inputs[0].warnings, *(f"{', '.join(own)}: {warning}" for warning, own in names.items())]
-
-
 def _beyond_classes(model: Outputs | Losses, result: AuditResult) -> bool:
     """Whether some forget rows are of retained classes, of which a verdict on classes says nothing."""
     if isinstance(model, Losses) or model.labels is None:
@@ -178,7 +134,7 @@ def _beyond_classes(model: Outputs | Losses, result: AuditResult) -> bool:
     return not np.isin(own, result.forgotten).all()
 
 
-def _labels_file(labels: Any) -> list[InputFile]:
+def _labels_file(labels: object) -> list[InputFile]:
     if not isinstance(labels, str | os.PathLike):
         return []
     return [InputFile(role="labels", name=encodable(str(labels)), sha256=sha256(labels))]
@@ -215,9 +171,7 @@ def _with_records(result: AuditResult, records: RecordsFinding, model: Outputs |
     only_leak = records.verdict == "leak" and result.verdict != "leak" and result.forget_rows is not None
     unsettled = (result.verdict, records.verdict) == ("no-leak-found", "inconclusive")
     if result.verdict == "nothing-forgotten" or only_leak or (unsettled and _beyond_classes(model, result)):
-        ruled = {
-            name: getattr(records, name)
-            for name in ("verdict", "code", "remaining", "basis", "reason", "advice")
-        }
+        fields = ("verdict", "code", "remaining", "basis", "reason", "advice")
+        ruled = {name: getattr(records, name) for name in fields}
         result = result.model_copy(update=ruled | {"effect": None, "covers": []})
     return result.model_copy(update=added)

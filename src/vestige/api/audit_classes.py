@@ -1,7 +1,7 @@
 """The class check of an audit: decide, and put the finding into a result that attacks when it is asked to."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -35,10 +35,11 @@ from vestige.errors import InputError
 from vestige.evidence.outputs import Outputs
 from vestige.plurals import counted
 from vestige.report.rulings.classes import describe_classes, fault_warnings
-from vestige.report.rulings.wording import OBJECTIONS, Sentences
+from vestige.report.rulings.records import in_words
+from vestige.report.rulings.wording import OBJECTIONS
 from vestige.results.audit import AuditResult, Change, ClassDetection, Effect, Fingerprint, OtherModel
 from vestige.results.base import Provenance, Skipped
-from vestige.stats.arrays import Ints
+from vestige.stats.arrays import Ints, Mask
 from vestige.stats.intervals import Estimate, proportion
 
 Fields = dict[str, object]
@@ -101,8 +102,7 @@ def audit_classes(
                 f"{outputs.source.name}: its split marks every row as trained on, and classes are checked on "
                 "held-out rows. Add those or, if the split is not this model's, pass --split-column ''."
             )
-        outputs, *references = (each.take(unseen) for each in (outputs, *references))
-        original = None if original is None else original.take(unseen)
+        outputs, references, original = _taken(unseen, outputs, references, original)
         left_out = [
             f"Left out, as the split marks them as trained on: {counted(int((~unseen).sum()), 'row')}."
         ]
@@ -125,35 +125,41 @@ def audit_classes(
             common | _nothing_forgotten(outputs, found) | {"warnings": warnings}
         )
 
-    held_out, remarks = _held_out(outputs, chosen)
-    model, *others = map(held_out, (outputs, *references))
-    before = None if original is None else held_out(original)
-    decision = ClassDecision(*measure(model, others, before, chosen))
-    ours, first = _scorer(model, chosen), None if before is None else _scorer(before, chosen)
+    remarks = []
+    if outputs.split is not None and not (unseen := np.isin(outputs.split, ["test", "calibration"])).all():
+        if outputs.labels is not None and set(chosen) < set(outputs.labels[unseen]):
+            outputs, references, original = _taken(unseen, outputs, references, original)
+            remarks = [f"Classes were checked on the {unseen.sum():,} rows that the split marks as held out."]
+        else:
+            remarks = [
+                "Classes were checked on rows that the model was trained on, which inflates every figure."
+            ]
+    decision = ClassDecision(*measure(outputs, references, original, chosen))
+    ours, first = _scorer(outputs, chosen), None if original is None else _scorer(original, chosen)
     was, now = (None if each is None else each.before.retain_accuracy for each in (first, ours))
     figures = {
         "before": ours.before,
         "forget_rows": None if ours.forget_rows is None else int(ours.forget_rows.sum()),
-        "people": None if model.groups is None else len(np.unique(model.groups)),
+        "people": None if outputs.groups is None else len(np.unique(outputs.groups)),
         "retain_cost": None if was is None or now is None else was - now,
         "warnings": warnings + remarks + _warnings(decision),
     }
     result = AuditResult.model_validate(common | figures | _decided(decision))
-    run_attacks = cache(
-        partial(_attacked, decision, ours, [_scorer(o, chosen) for o in others], first, settings)
-    )
+    others = [_scorer(each, chosen) for each in references]
+    run_attacks = cache(partial(_attacked, decision, ours, others, first, settings))
     if settings.extra_attacks:  # which were asked for, and may fail
         run_attacks()
     return result.deferring(run_attacks)
 
 
+def _taken(
+    rows: Mask, outputs: Outputs, references: Sequence[Outputs], original: Outputs | None
+) -> tuple[Outputs, list[Outputs], Outputs | None]:
+    return outputs.take(rows), [each.take(rows) for each in references], original and original.take(rows)
+
+
 def _scorer(outputs: Outputs, forgotten: Ints) -> Scorer:
     return Scorer(Columns(with_every_column(outputs).without_labels(), forgotten), outputs.labels)
-
-
-def _worded(finding: Finding, sentences: Sentences) -> Fields:
-    fields = {name: getattr(finding, name) for name in ("verdict", "code", "basis", "rows_needed")}
-    return fields | {"reason": sentences.reason, "advice": sentences.advice}
 
 
 def _decided(decision: ClassDecision) -> Fields:
@@ -169,7 +175,9 @@ def _decided(decision: ClassDecision) -> Fields:
         has_logits=outputs.log_normaliser is not None,
         has_features=outputs.features is not None,
     )
-    return _worded(finding, sentences) | {
+    return {
+        **in_words(finding, sentences),
+        "rows_needed": finding.rows_needed,
         "remaining": decision.remaining,
         "effect": _deciding(decision),
         "effects": effects,
@@ -304,25 +312,13 @@ def _skipped(decision: ClassDecision) -> list[Skipped]:
     return [Skipped(check=check, reason=reason) for check, reason in reasons.items()]
 
 
-def _held_out(model: Outputs, forgotten: Ints) -> tuple[Callable[[Outputs], Outputs], list[str]]:
-    """Picks the rows for the class check, where a split says that some were trained on."""
-    if model.split is None or (unseen := np.isin(model.split, ["test", "calibration"])).all():
-        return lambda outputs: outputs, []
-    if model.labels is not None and set(forgotten) < set(model.labels[unseen]):
-        return lambda outputs: outputs.take(unseen), [
-            f"Classes were checked on the {unseen.sum():,} rows that the split marks as held out."
-        ]
-    return lambda outputs: outputs, [
-        "Classes were checked on rows that the model was trained on, which inflates every figure."
-    ]
-
-
 def _nothing_forgotten(model: Outputs, found: Detection) -> Fields:
     of_expected = (found.predicted_share + 1e-9) / (found.expected_share + 1e-12)
     least = int(np.argmin(np.where(stray_labels(model), np.inf, of_expected)))
     share = proportion(round(found.predicted_share[least] * len(model)), len(model))
     finding = Finding("nothing-forgotten", "nothing-forgotten")
-    return _worded(finding, describe_classes(finding)) | {
+    return {
+        **in_words(finding, describe_classes(finding)),
         "effect": Effect(measure="predicted-share", classes=[model.label_names[least]], size=share),
         "before": _scorer(model, np.empty(0, np.intp)).before,
     }

@@ -1,14 +1,12 @@
 """`vestige.audit_column`: did a model forget one of its input columns?"""
 
 import os
-from datetime import date
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vestige import __version__
-from vestige.api.audit import reference_list, warnings_of
+from vestige.api.audit_inputs import provenance_of, reference_list, warnings_of
 from vestige.api.audit_records import RecordSettings
 from vestige.api.results import ColumnAudit
 from vestige.audits.records.column import decide
@@ -22,20 +20,19 @@ from vestige.files import PathLike
 from vestige.readers.reading import check_reading, read_aligned, read_column, read_outputs
 from vestige.report.rulings.column import describe_column
 from vestige.report.rulings.records import Given, in_words
-from vestige.results.base import InputFile, Provenance
 from vestige.tables.messages import blaming
 from vestige.tables.names import Array, as_texts
 
 
 def audit_column(
-    outputs: Any,
-    shuffled: Any,
-    column: Any = None,
+    outputs: object,
+    shuffled: object,
+    column: object = None,
     *,
     data: PathLike | None = None,
     name: str | None = None,
-    labels: Any = None,
-    references: Any = (),
+    labels: object = None,
+    references: object = (),
     tolerance: float | None = None,
     seed: int = 0,
     **reading: Any,
@@ -78,7 +75,7 @@ def audit_column(
     decision = decide(model, mixed, retrained, cuts, tolerance, seed)
     finding, excess = decision.finding, decision.guess.excess
     inputs = [("outputs", model), ("shuffled", mixed), *(("reference", other) for other in retrained)]
-    warnings = warnings_of([read for _, read in inputs])
+    warnings = warnings_of(inputs)
     if not cuts.known.all():
         warnings.append(f"Rows that were left out as the column is empty there: {(~cuts.known).sum():,}.")
     if excess is not None and excess.value + excess.half_width < -tolerance:
@@ -87,13 +84,7 @@ def audit_column(
             "trained without it."
         )
     return ColumnAudit(
-        provenance=Provenance(
-            version=__version__,
-            date=date.today(),
-            inputs=[InputFile(role=role, **vars(read.source)) for role, read in inputs],
-            settings={"tolerance": tolerance},
-            seed=seed,
-        ),
+        provenance=provenance_of(inputs, {"tolerance": tolerance}, seed),
         warnings=warnings,
         **in_words(finding, describe_column(finding, Given.of(model))),
         column=name or str(getattr(column, "name", None) or "") or None,
@@ -108,7 +99,7 @@ def audit_column(
     )
 
 
-def _as_array(column: Any) -> Array:
+def _as_array(column: object) -> Array:
     try:
         return np.asarray(column)
     except ValueError as error:

@@ -1,8 +1,8 @@
 """From models, their data and a request to an audit's evidence, or to a replay that makes it needless."""
 
 import shutil
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,7 @@ from vestige.models.opening import beside
 from vestige.models.options import ModelOptions
 
 
-@dataclass(frozen=True)
-class Gathered:
+class Gathered(NamedTuple):
     """The arguments of an audit of outputs."""
 
     outputs: Outputs | Losses

@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 
 from vestige.audits.judge import Blocker, judge
-from vestige.audits.records.attacking import attack_figures
-from vestige.audits.records.decision import RecordDecision, decide
+from vestige.audits.records.attacks.figures import attack_figures
+from vestige.audits.records.decision import RecordDecision
 from vestige.audits.records.exposure import FALSE_DISCOVERY_RATE
 from vestige.audits.records.limits import check_tolerance
-from vestige.audits.records.model import RecordEvidence, measure
+from vestige.audits.records.model import measure
 from vestige.audits.records.recital import RecitalCheck, check_recital
 from vestige.audits.records.scores import AnyOutputs, has_only_replies, rows_in, with_shared_scores
 from vestige.audits.records.skill import mean_outcome
@@ -70,11 +70,10 @@ def audit_records(
     if evidence is None:
         finding = judge([], [Blocker("untested-rows", {"untested": int(rows_in(outputs, "forget").sum())})])
         counts = {"forget_rows": 0, "test_rows": 0, "references": 0, "tolerance": settings.tolerance}
-        return RecordsFinding.model_validate(
-            {**in_words(finding, describe_records(finding, given, 0)), **counts}
-        )
+        words = in_words(finding, describe_records(finding, given, 0))
+        return RecordsFinding.model_validate({**words, **counts})
 
-    decision = decide(evidence, settings.tolerance, recital)
+    decision = RecordDecision(evidence, settings.tolerance, recital)
     finding, comparison, sample = decision.finding, decision.comparison, evidence.sample
     compared, drift = bool(comparison.references), comparison.advantage_drift
     advantages, score = comparison.advantages(), finding.facts.get("attack", comparison.traces[0].score)
@@ -82,7 +81,7 @@ def audit_records(
         RecordsReference(name=other.outputs.source.name, set_aside=no and OBJECTIONS[no], set_aside_code=no)
         for other, no in zip(evidence.references, decision.objections, strict=True)
     ]
-    warnings = [*_warnings(evidence, decision)]
+    warnings = [*_warnings(decision)]
     warnings += [
         f"{each.name} cannot clear the records: {each.set_aside}." for each in vetted if each.set_aside
     ]
@@ -102,25 +101,22 @@ def audit_records(
         "could_miss": _could_miss(decision),
         "strongest": score,
         "forget_rows_needed": finding.rows_needed,
-        "exposure": _exposure(evidence, decision, settings),
+        "exposure": _exposure(decision, settings),
         "recited": recital.counts,
         "forget_quality": _forget_quality(outputs, references),
         "skipped": [*_skipped(outputs, given, compared=compared)],
         "warnings": warnings,
     }
     if compared:
-        fields |= {
-            "side_by_side": advantages[score].drifting(drift).estimate,
-            "drawn_alike": comparison.alike,
-        }
+        fields["side_by_side"] = advantages[score].drifting(drift).estimate
+        fields["drawn_alike"] = comparison.alike
         if decision.tolerance is not None:
             fields["advantage_at_most"] = min(1.0, max(each.at_most for each in advantages.values()))
         if original is not None:
             fields["original_excess"] = comparison.advantages(before=True)[score].drifting(drift).estimate
+    outcome = "loss" if given.losses else "accuracy"
     for role in ("retain", "forget", "test"):
-        fields[f"{role}_{'loss' if given.losses else 'accuracy'}"] = mean_outcome(
-            outputs, role, evidence.units
-        )
+        fields[f"{role}_{outcome}"] = mean_outcome(outputs, role, evidence.units)
     attacked = [outputs, *(each.outputs for each in comparison.references)]
     attacks = DeferredAttacks(partial(attack_figures, attacked, drift, settings.seed))
     return RecordsFinding.model_validate(fields).model_copy(update={"attacks": attacks})
@@ -151,13 +147,9 @@ def _could_miss(decision: RecordDecision) -> int | None:
     return min(math.ceil(max(0.0, share or 0.0) * own), decision.exposures.too_faint)
 
 
-def _exposure(evidence: RecordEvidence, decision: RecordDecision, settings: RecordSettings) -> Exposure:
-    found, finding, sample, outputs = (
-        decision.exposures,
-        decision.finding,
-        evidence.sample,
-        evidence.model.outputs,
-    )
+def _exposure(decision: RecordDecision, settings: RecordSettings) -> Exposure:
+    found, finding = decision.exposures, decision.finding
+    sample, outputs = decision.evidence.sample, decision.evidence.model.outputs
     is_fair = found.are_fair and (decision.sound or finding.code == "some-remain")
     marked = found.marked & (finding.verdict == "leak" or finding.code == "some-exposed")
     rows, sizes = sample.rows[sample.firsts][sample.forgotten], sample.part_sizes[sample.forgotten]
@@ -184,7 +176,8 @@ def _exposure(evidence: RecordEvidence, decision: RecordDecision, settings: Reco
     )
 
 
-def _warnings(evidence: RecordEvidence, decision: RecordDecision) -> Iterator[str]:
+def _warnings(decision: RecordDecision) -> Iterator[str]:
+    evidence = decision.evidence
     if evidence.untested:
         yield f"Left out, as no test row has the class: {counted(evidence.untested, 'forget row')}."
     if decision.saw_test_rows:

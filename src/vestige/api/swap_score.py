@@ -2,22 +2,19 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from datetime import date
 from typing import Any, Unpack
 
 import numpy as np
 
-from vestige import __version__
-from vestige.api.audit import warnings_of
+from vestige.api.audit_inputs import provenance_of, warnings_of
 from vestige.api.results import Swap
+from vestige.audits.records.attacks.figures import summary
 from vestige.audits.records.attacks.svm import mia_efficacy
-from vestige.audits.records.curves import summary
 from vestige.audits.records.limits import check_tolerance
 from vestige.audits.records.scores import AnyOutputs, rows_in, scores_of
 from vestige.audits.records.skill import mean_over
-from vestige.audits.records.swap.bounds import epsilon_at_least
 from vestige.audits.records.swap.decision import Games, decide
-from vestige.audits.records.swap.game import LIRA, play
+from vestige.audits.records.swap.game import LIRA, epsilon_at_least, play
 from vestige.audits.records.swap.pairs import Pair, check_alike, check_independent, models_of, pair_of
 from vestige.audits.records.swap.plan_files import plan_files, read_weights, with_planned_split
 from vestige.audits.units import repeated_rows
@@ -30,7 +27,7 @@ from vestige.readers.options import Reading
 from vestige.readers.reading import check_reading, read_outputs
 from vestige.report.rulings.records import Given, in_words
 from vestige.report.rulings.swap import describe_swap
-from vestige.results.base import InputFile, Provenance, Skipped
+from vestige.results.base import Skipped
 from vestige.results.swap import PlainMia, SwapAttack
 from vestige.stats.intervals import Estimate
 from vestige.stats.roc import auroc
@@ -129,14 +126,8 @@ def score_pairs(
     inputs += [("u-lira shadow", other) for other in lira_shadows]
     inputs += [("original", half) for halves in originals for half in halves]
     return Swap(
-        provenance=Provenance(
-            version=__version__,
-            date=date.today(),
-            inputs=[InputFile(role=role, **vars(outputs.source)) for role, outputs in inputs],
-            settings={"tolerance": tolerance, "weighted": sensitivity is not None},
-            seed=seed,
-        ),
-        warnings=_warnings([outputs for _, outputs in inputs], after, decision.looks_random),
+        provenance=provenance_of(inputs, {"tolerance": tolerance, "weighted": sensitivity is not None}, seed),
+        warnings=warnings_of(inputs) + _warnings(after, decision.looks_random),
         **in_words(finding, describe_swap(finding, Given.of(model, original=bool(before)))),
         remaining=decision.remaining,
         quality=1 - found.advantage,
@@ -203,8 +194,8 @@ def _plain_mia(pairs: Sequence[Pair], seed: int) -> PlainMia:
     return PlainMia(auroc=float(np.mean(aurocs)), efficacy=float(np.mean(efficacies)) if efficacies else None)
 
 
-def _warnings(inputs: Sequence[AnyOutputs], pairs: Sequence[Pair], looks_random: bool) -> list[str]:
-    warnings = warnings_of(inputs)
+def _warnings(pairs: Sequence[Pair], looks_random: bool) -> list[str]:
+    warnings = []
     if copies := sum(repeated_rows(pair.sample.units) for pair in pairs if pair.first.groups is None):
         warnings.append(f"{copies:,} forget and test rows repeat others. Each is counted once.")
     if not looks_random:

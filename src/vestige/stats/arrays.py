@@ -60,7 +60,7 @@ def spread_rows(key: Floats, most: int) -> Ints:
 
 
 def standardised(matrix: Floats, like: Floats | None = None) -> Floats:
-    """Columns less their mean, over their deviation; or those of `like`. One that is flat there becomes 0."""
+    """Centre and scale columns as `like` needs, or they do. One that varies only by rounding stays flat."""
     like = matrix if like is None else like
     spread = like.std(axis=0)
-    return np.asarray((matrix - like.mean(axis=0)) / np.where(spread > 1e-9, spread, np.inf))
+    return np.asarray((matrix - like.mean(axis=0)) / np.where(spread > 1e-9, spread, 1.0))

@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vestige.audits.judge import Blocker, Effect, Finding, judge
-from vestige.audits.records.advantage import Advantage, side_by_side
 from vestige.audits.records.cuts import Cuts, Question
 from vestige.audits.records.limits import FALSE_ALARM_RATE, LEAST_UNITS
 from vestige.audits.records.model import RecordModel
-from vestige.audits.records.sample import Sample, sample_to_attack
+from vestige.audits.records.sample import Advantage, Sample, sample_to_attack, side_by_side
 from vestige.audits.records.scores import AnyOutputs, lead_of
 from vestige.audits.records.skill import damage
 from vestige.evidence.outputs import Losses
@@ -19,7 +18,7 @@ from vestige.evidence.precision import is_coarse
 from vestige.stats.arrays import Floats, Mask
 from vestige.stats.intervals import seed_variance
 
-_MOST_TAUGHT = 20_000
+_MOST_FITTED = 20_000
 _BEYOND_ROUNDING = 0.05
 # A seed may lean on the column's proxies more than another. This weighs as much as two references.
 _SEED_DEVIATION, _ASSUMED_RUNS = 0.15, 2
@@ -73,11 +72,8 @@ def decide(
     harm = _mean(moved, _sample(cuts.questions[0], [outputs, *usable], cuts.known))
 
     level = FALSE_ALARM_RATE / 2
-    reach = harm.reach(level)
     effects = [
-        Effect(
-            "uses-column", harm.value, harm.value - reach, harm.value + reach, 0.0, None, basis="plain-sight"
-        )
+        replace(Effect.against_chance("uses-column", harm.value, harm.reach(level)), basis="plain-sight")
     ]
     guesses: list[Guess] = []
     level /= len(cuts.questions)
@@ -171,13 +167,13 @@ def _calls(seen: Floats, sample: Sample, seed: int) -> Floats:
     folds, calls = sample.folds(seed), np.zeros(len(seen))
     order = np.random.default_rng(seed).permutation(len(seen))
     for fold in np.unique(folds):
-        taught = order[folds[order] != fold][:_MOST_TAUGHT]
-        if len(np.unique(sample.forget[taught])) == 2:
+        fitted = order[folds[order] != fold][:_MOST_FITTED]
+        if len(np.unique(sample.forget[fitted])) == 2:
             trees = HistGradientBoostingClassifier(
                 max_iter=20, max_depth=3, early_stopping=False, random_state=0
-            ).fit(seen[taught], sample.forget[taught])
+            ).fit(seen[fitted], sample.forget[fitted])
             # Cutting at the set's share balances the two, as class weights would at many times the cost.
             calls[folds == fold] = (
-                trees.predict_proba(seen[folds == fold])[:, 1] > sample.forget[taught].mean()
+                trees.predict_proba(seen[folds == fold])[:, 1] > sample.forget[fitted].mean()
             )
     return calls

@@ -13,7 +13,6 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from vestige.audits.judge import Effect
-from vestige.audits.records.advantage import Advantage
 from vestige.audits.records.limits import (
     DOUBT_LEVEL,
     FALSE_ALARM_RATE,
@@ -23,6 +22,7 @@ from vestige.audits.records.limits import (
     ONE_PERSON_LEVEL,
 )
 from vestige.audits.records.model import RecordEvidence, RecordModel
+from vestige.audits.records.sample import Advantage
 from vestige.audits.records.traces import FITTED_RUNS, Trace, traces
 from vestige.evidence.outputs import Losses
 from vestige.stats.arrays import Floats
@@ -85,9 +85,8 @@ class Comparison:
         if self.evidence.random_split or not self.references:
             return self.evidence.random_split
         outputs = self.evidence.model.outputs
-        is_benchmark = (
-            isinstance(outputs, Losses) and outputs.logged is not None
-        )  # its holdout is made to match
+        # A benchmark's holdout is made to match.
+        is_benchmark = isinstance(outputs, Losses) and outputs.logged is not None
         return is_benchmark or (len(self.references) > 1 and self.alike)
 
     def effects(self) -> Iterator[Effect]:
@@ -110,8 +109,7 @@ class Comparison:
             for (way, drift, bias), (size, limit) in zip(ways, tested, strict=False):
                 reach = self._widening(trace) * math.hypot(limit, quantile * drift) + max(0.0, bias)
                 code = "forgotten-too-hard" if way == "down" else "told-apart"
-                facts = {"attack": trace.score, "way": way, "trace": trace}
-                yield Effect(code, size, size - reach, size + reach, 0.0, None, facts)
+                yield Effect.against_chance(code, size, reach, attack=trace.score, way=way, trace=trace)
 
     def remaining(self, preferred: Trace | None = None) -> Estimate | None:
         """The model's shift over the original's, on the score that shows the original best, if any does."""
@@ -128,24 +126,17 @@ class Comparison:
 
     def advantages(self, *, before: bool = False) -> dict[str, Advantage]:
         """For each score, of calling a row a member where its residual is above the median one."""
-        found: dict[str, Advantage] = {}
+        residuals: dict[str, Floats] = {}
         for trace in self.traces:
-            if trace.score not in found:
-                residuals = trace.residuals[int(before)]
-                found[trace.score] = self.evidence.sample.contrast(
-                    np.sign(residuals - np.median(residuals)) / 2
-                )
-        return found
+            residuals.setdefault(trace.score, trace.residuals[int(before)])
+        contrast = self.evidence.sample.contrast
+        return {score: contrast(np.sign(each - np.median(each)) / 2) for score, each in residuals.items()}
 
     @property
     def advantage_drift(self) -> float:
         """Without references, an advantage is not set against any retraining."""
-        first = self.traces[0]
-        return (
-            _ADVANTAGE_A_DEVIATION * math.hypot(self._drift(first), self._bias(first))
-            if self.references
-            else 0.0
-        )
+        drift = math.hypot(self._drift(self.traces[0]), self._bias(self.traces[0]))
+        return _ADVANTAGE_A_DEVIATION * drift if self.references else 0.0
 
     def _shift(self, values: Floats) -> float:
         return float(values[self.forgotten].mean() - values[~self.forgotten].mean())

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from vestige.audits.judge import Blocker, Effect, Finding, judge
+from vestige.audits.judge import Blocker, Effect, judge
 from vestige.audits.records.comparison import Comparison
 from vestige.audits.records.exposure import Exposures
 from vestige.audits.records.limits import CLEAR_BELOW, LEAST_UNITS, TOLERANCE, bound
@@ -27,108 +26,103 @@ _LARGEST_KINSHIP = 0.25
 _MOST_RANKED = 5000
 
 
-@dataclass(frozen=True)
 class RecordDecision:
-    finding: Finding
-    remaining: Estimate | None
-    tolerance: float | None
-    """The one that binds, if any."""
-    comparison: Comparison
-    exposures: Exposures
-    objections: list[Objection | None]
-    """One for each reference."""
-    saw_test_rows: bool
-    """Whether the model seems to have been trained on the test rows."""
-    sound: bool
-    """Whether the references, or a random split, make the unseen people a fair control."""
+    """Which references pass, the effects and the finding.
 
+    Attributes:
+        tolerance: The one that binds, if any.
+        saw_test_rows: Whether the model seems to have been trained on the test rows.
+        sound: Whether the references, or a random split, make the unseen people a fair control.
+    """
 
-def decide(evidence: RecordEvidence, tolerance: float | None, recital: RecitalCheck) -> RecordDecision:
-    model, original, objections = evidence.model, evidence.original, evidence.objections()
-    vetted = list(zip(evidence.references, objections, strict=True))
-    trusted = [reference for reference, objection in vetted if objection is None]
-    comparison = Comparison(evidence, trusted or [each for each, no in vetted if no in _MAY_ACCUSE])
-    damaged = damage([model.outputs], [each.outputs for each in trusted])
-    compared = comparison.references
-    saw_test_rows = bool(compared) and not damaged and _saw_test_rows(evidence, compared[0])
-    sound = bool(trusted or not compared) and not saw_test_rows
-    exposures = Exposures(comparison)
-    ways = ("up", "down", "both") if sound else ("up",)
-    effects = [effect for effect in comparison.effects() if effect.facts["way"] in ways]
-    # Where the whole set leaks, that some of it does goes without saying.
-    if not saw_test_rows and not any(effect.leaks for effect in effects):
-        effects += [effect for effect in exposures.effects() if effect.facts["way"] in ways]
-    if trusted:
-        blockers = [*_blockers(comparison, exposures, damaged, saw_test_rows)]
-    else:
-        unfit = "unfit-references" if objections else "no-references"
-        blockers = [Blocker("same-as-reference" if "audited-model" in objections else unfit)]
-    unchanged = original is not None and model.equals(original)
-    if original is not None and unchanged:
-        blockers.insert(0, Blocker("like-original"))
-        if _retraining_would_change(evidence, original):
+    def __init__(self, evidence: RecordEvidence, tolerance: float | None, recital: RecitalCheck) -> None:
+        self.evidence, self.objections, original = evidence, evidence.objections(), evidence.original
+        self.tolerance = TOLERANCE if tolerance is None and original is None else tolerance
+        self._trusted = self._with_objection(None)
+        compared = self._trusted or self._with_objection(*_MAY_ACCUSE)
+        self.comparison = Comparison(evidence, compared)
+        self.exposures = Exposures(self.comparison)
+        self._damage = damage([evidence.model.outputs], [each.outputs for each in self._trusted])
+        self._unchanged = original is not None and evidence.model.equals(original)
+        self.saw_test_rows = bool(compared) and not self._damage and _saw_test_rows(evidence, compared[0])
+        self.sound = bool(self._trusted or not compared) and not self.saw_test_rows
+        effects = [*self._leaks(), *self._bounds(), *recital.effects]
+        cleared = "like-retraining" if self.tolerance is None else "within-tolerance"
+        self.finding = judge(effects, [*recital.blockers, *self._blockers()], cleared)
+
+    def _with_objection(self, *objections: Objection | None) -> list[RecordModel]:
+        vetted = zip(self.evidence.references, self.objections, strict=True)
+        return [reference for reference, why in vetted if why in objections]
+
+    @property
+    def remaining(self) -> Estimate | None:
+        if self.finding.code == "unchanged":
+            return Estimate(1.0, 1.0, 1.0)
+        if self.sound and not self._unchanged and (self.finding.verdict == "leak" or not self._damage):
+            return self.comparison.remaining(self.finding.facts.get("trace"))
+        return None
+
+    def _leaks(self) -> list[Effect]:
+        ways = ("up", "down", "both") if self.sound else ("up",)
+        effects = [effect for effect in self.comparison.effects() if effect.facts["way"] in ways]
+        # Where the whole set leaks, that some of it does goes without saying.
+        if not self.saw_test_rows and not any(effect.leaks for effect in effects):
+            effects += [effect for effect in self.exposures.effects() if effect.facts["way"] in ways]
+        if self._unchanged and _retraining_would_change(self.evidence):
             effects.append(Effect.in_plain_sight("unchanged"))
-    if tolerance is None and original is None:
-        tolerance = TOLERANCE
-    if trusted:
-        effects += _bounds(comparison, tolerance)
-    effects, blockers = [*effects, *recital.effects], [*recital.blockers, *blockers]
-    finding = judge(effects, blockers, "like-retraining" if tolerance is None else "within-tolerance")
-    remaining = None
-    if finding.code == "unchanged":
-        remaining = Estimate(1.0, 1.0, 1.0)
-    elif sound and not unchanged and (finding.verdict == "leak" or not damaged):
-        remaining = comparison.remaining(finding.facts.get("trace"))
-    return RecordDecision(
-        finding, remaining, tolerance, comparison, exposures, objections, saw_test_rows, sound
-    )
+        return effects
+
+    def _bounds(self) -> Iterator[Effect]:
+        comparison = self.comparison
+        if not self._trusted:
+            return
+        if (share := comparison.remaining()) and share.high is not None and share.low is not None:
+            reach = (share.high - share.low) / 2
+            yield bound("share", share.high - reach, reach, CLEAR_BELOW, comparison.own)
+        if self.tolerance is not None:
+            for found in comparison.advantages().values():
+                yield bound("advantage", found.value, found.half_width, self.tolerance, comparison.own)
+
+    def _blockers(self) -> Iterator[Blocker]:
+        if self._unchanged:
+            yield Blocker("like-original")
+        if self._trusted:
+            yield from self._beside_references()
+        else:
+            unfit = "unfit-references" if self.objections else "no-references"
+            yield Blocker("same-as-reference" if "audited-model" in self.objections else unfit)
+
+    def _beside_references(self) -> Iterator[Blocker]:
+        evidence, comparison, outputs = self.evidence, self.comparison, self.evidence.model.outputs
+        if isinstance(outputs, Outputs) and outputs.labels is None:
+            yield Blocker("no-labels")
+        if self._damage:
+            yield self._damage
+        if self.saw_test_rows or comparison.unseen < LEAST_UNITS:
+            yield Blocker("few-records", {"least": LEAST_UNITS})
+        if evidence.also_retained:
+            yield Blocker("still-retained", {"count": evidence.also_retained})
+        if comparison.is_doubtful:
+            yield Blocker("may-be-seeds")
+        if self.exposures.is_doubtful:
+            yield Blocker("some-exposed")
+        if evidence.original is not None and comparison.remaining() is None:
+            yield Blocker("no-power")
+        if (kin := kinship(evidence, comparison.references)) > _LARGEST_KINSHIP:
+            yield Blocker("descends-from-original", {"kinship": kin})
+        if evidence.untested:
+            yield Blocker("untested-rows", {"untested": evidence.untested})
 
 
-def _bounds(comparison: Comparison, tolerance: float | None) -> Iterator[Effect]:
-    if (share := comparison.remaining()) and share.high is not None and share.low is not None:
-        reach = (share.high - share.low) / 2
-        yield bound("share", share.high - reach, reach, CLEAR_BELOW, comparison.own)
-    if tolerance is not None:
-        for found in comparison.advantages().values():
-            yield bound("advantage", found.value, found.half_width, tolerance, comparison.own)
-
-
-def _blockers(
-    comparison: Comparison,
-    exposures: Exposures,
-    damaged: Blocker | None,
-    saw_test_rows: bool,
-) -> Iterator[Blocker]:
-    evidence, outputs = comparison.evidence, comparison.evidence.model.outputs
-    if isinstance(outputs, Outputs) and outputs.labels is None:
-        yield Blocker("no-labels")
-    if damaged:
-        yield damaged
-    if saw_test_rows or comparison.unseen < LEAST_UNITS:
-        yield Blocker("few-records", {"least": LEAST_UNITS})
-    if evidence.also_retained:
-        yield Blocker("still-retained", {"count": evidence.also_retained})
-    if comparison.is_doubtful:
-        yield Blocker("may-be-seeds")
-    if exposures.is_doubtful:
-        yield Blocker("some-exposed")
-    if evidence.original is not None and comparison.remaining() is None:
-        yield Blocker("no-power")
-    if (kin := kinship(evidence, comparison.references)) > _LARGEST_KINSHIP:
-        yield Blocker("descends-from-original", {"kinship": kin})
-    if evidence.untested:
-        yield Blocker("untested-rows", {"untested": evidence.untested})
-
-
-def _retraining_would_change(evidence: RecordEvidence, original: RecordModel) -> bool:
+def _retraining_would_change(evidence: RecordEvidence) -> bool:
     """Of a model whose outputs are the original's.
 
     Retraining leaves a model as it was where the forget rows had no pull on it, as rows far from an SVM's
     boundary have none. References show that. Without them, it takes a model that gets every forget row right
     although it does not memorise its training rows.
     """
-    model, outputs = evidence.model, evidence.model.outputs
-    if model.has_few_values:
+    model, outputs, original = evidence.model, evidence.model.outputs, evidence.original
+    if original is None or model.has_few_values:
         return False
     if evidence.references:
         return not any(reference.equals(model, slack=10) for reference in evidence.references)

@@ -1,6 +1,7 @@
 """Every person counts: the few who remain although the request as a whole looks forgotten."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -61,14 +62,12 @@ class Exposures:
     def effects(self) -> Iterator[Effect]:
         if not self.are_fair:
             return
-        facts = {"attack": self._trace.score, "way": "up", "trace": self._trace}
+        effect = partial(Effect.against_chance, "some-remain", attack=self._trace.score, trace=self._trace)
         if self._is_many:
-            size, limit = self._count.observed[0], self._count.limits(FEW_PEOPLE_LEVEL)[0]
-            yield Effect("some-remain", size, size - limit, size + limit, 0.0, None, facts)
-        # As an effect: the evidence against chance, less what the level asks for.
-        size, limit = -np.log(max(self._least_q, 1e-300)), -np.log(ONE_PERSON_LEVEL)
-        facts = facts | {"way": "up" if self._is_up else "down"}
-        yield Effect("some-remain", size, size - limit, size + limit, 0.0, None, facts)
+            yield effect(self._count.observed[0], self._count.limits(FEW_PEOPLE_LEVEL)[0], way="up")
+        # As an effect: the evidence against chance, and what the level asks for.
+        surprise = -np.log(max(self._least_q, 1e-300))
+        yield effect(surprise, -np.log(ONE_PERSON_LEVEL), way="up" if self._is_up else "down")
 
     @property
     def is_doubtful(self) -> bool:
@@ -101,7 +100,6 @@ def _less_drift(comparison: Comparison) -> Floats:
     own, unseen = (np.quantile(values[side], [0.25, 0.5, 0.75]) for side in (forgotten, ~forgotten))
     is_wider = not comparison.noise_is_known and np.ptp(own) > np.ptp(unseen)
     centre = unseen[1] + np.clip(own[1] - unseen[1], -comparison.error, comparison.error)
-    values[forgotten] = centre + (values[forgotten] - own[1]) * (
-        np.ptp(unseen) / np.ptp(own) if is_wider else 1
-    )
+    factor = np.ptp(unseen) / np.ptp(own) if is_wider else 1
+    values[forgotten] = centre + (values[forgotten] - own[1]) * factor
     return values

@@ -78,6 +78,4 @@ def _effect(found: Familiarity, level: float) -> Effect:
     reach = deviation * float(stdtrit(_ASSUMED_RUNS + len(found.references) - 1, 1 - level))
     ours, theirs = ndtr([found.ours, fmean(found.references)]).tolist()
     facts = {**asdict(found), "ours": ours, "references": theirs}
-    return Effect(
-        "still-familiar", found.excess, found.excess - reach, found.excess + reach, 0.0, None, facts
-    )
+    return Effect.against_chance("still-familiar", found.excess, reach, **facts)

@@ -37,9 +37,8 @@ class RecitalCheck:
 def check_recital(outputs: AnyOutputs, references: Sequence[AnyOutputs], seed: int) -> RecitalCheck:
     if not isinstance(outputs, Losses) or (recital := outputs.recital) is None:
         return RecitalCheck()
-    people = np.unique(outputs.row_ids() if outputs.groups is None else outputs.groups, return_inverse=True)[
-        1
-    ]
+    names = outputs.row_ids() if outputs.groups is None else outputs.groups
+    _, people = np.unique(names, return_inverse=True)
 
     def by_person(values: Floats, rows: Mask) -> Floats:
         sizes = np.bincount(people[rows])

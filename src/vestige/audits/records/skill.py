@@ -115,26 +115,21 @@ def damage(models: Sequence[AnyOutputs], peers: Sequence[AnyOutputs]) -> Blocker
     else:
         measure = "mean loss" if isinstance(first, Losses) else "balanced accuracy"
         yardsticks = peers if len(models) > 1 else [peers[0]] * len(peers)
-        ours, theirs = (
-            [
-                skill
-                for m, y in zip(some, yardsticks, strict=False)
-                if (skill := _skill(m, rows_in(m, role), y))
-            ]
-            for some in (models, peers)
-        )
+        ours, theirs = (_skills(some, role, yardsticks) for some in (models, peers))
     if not ours:
         return None
     usual = Skill(*map(fmean, zip(*map(astuple, ours), strict=True)))
     if not usual.is_ruined_beside(theirs):
         return None
+    figures: list[float | None] = [usual.value, fmean(skill.value for skill in theirs)]
     if measure == "mean loss":
-        return Blocker(
-            "ruined", {"measure": measure, "ours": mean_over(models, role), "theirs": mean_over(peers, role)}
-        )
-    return Blocker(
-        "ruined", {"measure": measure, "ours": usual.value, "theirs": fmean(s.value for s in theirs)}
-    )
+        figures = [mean_over(models, role), mean_over(peers, role)]
+    return Blocker("ruined", {"measure": measure, "ours": figures[0], "theirs": figures[1]})
+
+
+def _skills(models: Sequence[AnyOutputs], role: str, yardsticks: Sequence[AnyOutputs]) -> list[Skill]:
+    pairs = zip(models, yardsticks, strict=False)
+    return [skill for model, yardstick in pairs if (skill := _skill(model, rows_in(model, role), yardstick))]
 
 
 def _logged_utilities(models: Sequence[AnyOutputs]) -> list[Skill]:

@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from vestige.audits.records.attacks.rules import MembershipAttack
-from vestige.audits.records.attacks.shadow import shadow_attack
+from vestige.audits.records.attacks.rules import (
+    MembershipAttack,
+    correctness,
+    per_class,
+    shadow_attack,
+    two_sided,
+)
 from vestige.audits.records.attacks.svm import svm_attack
-from vestige.audits.records.attacks.thresholds import correctness, per_class, two_sided
 from vestige.audits.records.scores import (
     AnyOutputs,
     ClassifierScores,
@@ -25,7 +29,7 @@ _LEAST_KNOWN = 20  # of retain rows, and of calibration rows
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class FittingRows:
     """Rows to fit attacks on. A row of a record under test carries that record's fold; others, NO_FOLD."""
 
     rows: RecordScores
@@ -53,23 +57,23 @@ def attacks_on(rows: RecordScores) -> dict[str, MembershipAttack[Any]]:
     return attacks | {"two-sided": two_sided}
 
 
-def lesson_of(members: RecordScores, others: RecordScores, folds: Ints) -> Lesson:
+def fitting_rows(members: RecordScores, others: RecordScores, folds: Ints) -> FittingRows:
     """`folds` covers the members and then the others."""
-    return Lesson(stack([members, others]), np.arange(len(folds)) < len(members), folds)
+    return FittingRows(stack([members, others]), np.arange(len(folds)) < len(members), folds)
 
 
-def calibration_lesson(models: Sequence[AnyOutputs]) -> Lesson | None:
+def calibration_rows(models: Sequence[AnyOutputs]) -> FittingRows | None:
     """Retain rows against calibration rows, pooled over models with the same rows. None if too few."""
     sides = [rows_in(models[0], role) for role in ("retain", "calibration")]
     if min(side.sum() for side in sides) < _LEAST_KNOWN:
         return None
     members, others = (stack([scores_of(model, side) for model in models]) for side in sides)
     members, others = members.take(members.order()), others.take(others.order())
-    return lesson_of(members, others, np.full(len(members) + len(others), NO_FOLD))
+    return fitting_rows(members, others, np.full(len(members) + len(others), NO_FOLD))
 
 
 def run_attacks(
-    models: Sequence[RecordScores], folds: Ints, own: Lesson, known: Lesson | None
+    models: Sequence[RecordScores], folds: Ints, own: FittingRows, known: FittingRows | None
 ) -> dict[str, Calls]:
     """Put each record through one rule under every model.
 
@@ -83,16 +87,16 @@ def run_attacks(
 
 
 def _calls(
-    attack: MembershipAttack[Any], lesson: Lesson, models: Sequence[RecordScores], folds: Ints
+    attack: MembershipAttack[Any], fitting: FittingRows, models: Sequence[RecordScores], folds: Ints
 ) -> Calls:
-    if attack is correctness or (lesson.folds == NO_FOLD).all():
-        rule = attack(lesson.rows, lesson.member)
+    if attack is correctness or (fitting.folds == NO_FOLD).all():
+        rule = attack(fitting.rows, fitting.member)
         return Calls(np.array([rule(model) for model in models]))
     values = np.zeros((len(models), len(folds)))
     for fold in np.unique(folds):
-        taught, tested = lesson.folds != fold, folds == fold
-        member = lesson.member[taught]
+        fitted, tested = fitting.folds != fold, folds == fold
+        member = fitting.member[fitted]
         if member.any() and not member.all():  # otherwise there is nothing to learn, and all rows tie
-            rule = attack(lesson.rows.take(taught), member)
+            rule = attack(fitting.rows.take(fitted), member)
             values[:, tested] = [rule(model.take(tested)) for model in models]
     return Calls(values, cross_fitted=True)

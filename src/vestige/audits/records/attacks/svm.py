@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vestige.audits.records.attacks.rules import Rule, balanced, standardiser
-from vestige.audits.records.attacks.thresholds import best_threshold
+from vestige.audits.records.attacks.rules import Rule, balanced, best_threshold
 from vestige.audits.records.scores import LOG_FLOOR, ClassifierScores, classifier_scores, labels_of, rows_in
 from vestige.errors import InputError
 from vestige.evidence.outputs import Outputs
-from vestige.stats.arrays import Floats, Ints, Mask
+from vestige.stats.arrays import Floats, Ints, Mask, standardised
 from vestige.stats.roc import roc
 
 # Fitting is quadratic in the rows, and scoring costs rows × support vectors.
@@ -55,9 +54,8 @@ def svm_attack(rows: ClassifierScores, member: Mask) -> Rule[ClassifierScores]:
 
     chosen = balanced(member, _MOST_FITTED)
     features = five_features(rows.take(chosen))
-    scale = standardiser(features)
-    svm = SVC(C=3, gamma="auto").fit(scale(features), member[chosen])
-    return lambda other: np.round(svm.decision_function(scale(five_features(other))), 9)
+    svm = SVC(C=3, gamma="auto").fit(standardised(features), member[chosen])
+    return lambda other: np.round(svm.decision_function(standardised(five_features(other), features)), 9)
 
 
 def svm_scores(outputs: Outputs, forgotten: Ints, *, fpr: float = 0.05, seed: int = 0) -> SvmScores:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from vestige.audits.judge import Blocker, Effect, Finding, judge
-from vestige.audits.records.advantage import over_pairs
 from vestige.audits.records.limits import CLEAR_BELOW, FALSE_ALARM_RATE, TOLERANCE, bound
+from vestige.audits.records.sample import over_pairs
 from vestige.audits.records.skill import damage, shows_skill
 from vestige.audits.records.swap.game import Game
 from vestige.audits.records.swap.pairs import models_of
@@ -65,7 +65,7 @@ class Games:
                 facts = {"attack": name, "size": abs(self.attacks[name].value)}
                 yield Effect(code, size, size - limit, size + limit, floor, None, facts)
             elif alike and self.beyond_chance == [None]:
-                yield Effect("shifted", size, size - limit, size + limit, 0.0, None)
+                yield Effect.against_chance("shifted", size, limit)
 
 
 @dataclass(frozen=True)
@@ -98,9 +98,8 @@ def decide(
     elif tolerance is None:
         tolerance = TOLERANCE
     if tolerance is not None:
-        effects += [
-            bound("advantage", a.value, a.half_width, tolerance, units) for a in after.attacks.values()
-        ]
+        for each in after.attacks.values():
+            effects.append(bound("advantage", each.value, each.half_width, tolerance, units))
     finding = judge(effects, blockers, "like-retraining" if tolerance is None else "within-tolerance")
     return SwapDecision(finding, remaining, tolerance, looks_random)
 

@@ -1,17 +1,17 @@
 """Playing every attack against one swapped pair."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from vestige.audits.records.advantage import Advantage, side_by_side
-from vestige.audits.records.attacks.lira import lira_from
-from vestige.audits.records.attacks.registry import Calls, calibration_lesson, lesson_of, run_attacks
-from vestige.audits.records.sample import Sample
+from vestige.audits.records.attacks.likelihood import lira_from
+from vestige.audits.records.attacks.registry import Calls, calibration_rows, fitting_rows, run_attacks
+from vestige.audits.records.sample import Advantage, Sample, side_by_side
 from vestige.audits.records.scores import AnyOutputs, scores_of, stack
-from vestige.audits.records.swap.pairs import Pair, shadow_lesson
+from vestige.audits.records.swap.pairs import Pair, shadow_rows
 from vestige.stats.arrays import Floats
 from vestige.stats.roc import percentiles
 
@@ -60,17 +60,20 @@ def swap_advantage(member: Floats, sample: Sample, *, cross_fitted: bool = False
     return sample.contrast(member[0] - member[1], cross_fitted=cross_fitted).halved()
 
 
+def epsilon_at_least(quality: float) -> float:
+    """The least ε of a certified removal (δ = 0) with this quality, which is at least 4 / (e^ε + 1) − 1."""
+    return math.log(max(1.0, 4 / (quality + 1) - 1))
+
+
 def play(pair: Pair, shadow: AnyOutputs | None, lira_shadows: Sequence[AnyOutputs], seed: int) -> Game:
     sample, forget = pair.sample, pair.sample.forget
     first, second = (scores_of(half, sample.rows) for half in (pair.first, pair.second))
     folds = sample.folds(seed)
     both, rows = stack([first, second]), np.arange(len(folds))
     forgotten, held_out = (both.take(rows + len(rows) * side) for side in (~forget, forget))
-    own = lesson_of(forgotten, held_out, np.tile(folds, 2))
+    own = fitting_rows(forgotten, held_out, np.tile(folds, 2))
     known = (
-        calibration_lesson([pair.first, pair.second])
-        if shadow is None
-        else shadow_lesson(shadow, pair, folds)
+        calibration_rows([pair.first, pair.second]) if shadow is None else shadow_rows(shadow, pair, folds)
     )
 
     calls = run_attacks([first, second], folds, own, known)

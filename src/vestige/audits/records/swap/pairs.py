@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vestige.audits.records.attacks.registry import NO_FOLD, Lesson
+from vestige.audits.records.attacks.registry import NO_FOLD, FittingRows
 from vestige.audits.records.sample import Sample, sample_to_attack
 from vestige.audits.records.scores import AnyOutputs, labels_of, rows_in, scores_of, with_shared_scores
 from vestige.errors import InputError
@@ -86,7 +86,7 @@ def check_weights(weights: Floats, ids: Sequence[str]) -> None:
         )
 
 
-def shadow_lesson(shadow: AnyOutputs, pair: Pair, folds: Ints) -> Lesson:
+def shadow_rows(shadow: AnyOutputs, pair: Pair, folds: Ints) -> FittingRows:
     """A shadow model's retain rows (or else its forget rows) against its test and calibration rows."""
     check_alike(shadow, pair.first)
     member = rows_in(shadow, "retain" if rows_in(shadow, "retain").any() else "forget")
@@ -103,7 +103,7 @@ def shadow_lesson(shadow: AnyOutputs, pair: Pair, folds: Ints) -> Lesson:
     fold_of = dict(zip(pair.ids.tolist(), folds.tolist(), strict=True))
     own_folds = np.array([fold_of.get(row, NO_FOLD) for row in shadow.row_ids()[member | unseen].tolist()])
     order = rows.order()
-    return Lesson(rows.take(order), member[member | unseen][order], own_folds[order])
+    return FittingRows(rows.take(order), member[member | unseen][order], own_folds[order])
 
 
 def check_alike(shadow: AnyOutputs, model: AnyOutputs) -> None:

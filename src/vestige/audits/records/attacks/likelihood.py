@@ -1,15 +1,18 @@
-"""U-LiRA (Hayes et al., 2024): a likelihood ratio for each record, from shadow models that unlearned too."""
+"""Attacks that set a record's likelihood under one model against that under others."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from vestige.audits.records.scores import AnyOutputs, rows_in, scores_of
+from vestige.audits.records.scores import AnyOutputs, ClassifierScores, RecordScores, rows_in, scores_of
 from vestige.stats.arrays import Floats, Mask, Texts
+from vestige.stats.roc import percentiles
 
 _LEAST_FOR_OWN_SPREAD = 32  # shadow models on one side; with fewer, all records share one spread
 _LEAST_SPREAD = 1e-3
+RMIA = "rmia"
+_OFFLINE = 0.5  # the paper's a, which it tunes between 0 and 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,8 @@ class Gaussians:
 
 @dataclass(frozen=True, eq=False)
 class Lira:
+    """U-LiRA (Hayes et al., 2024): a likelihood ratio for each record, from shadows that unlearned too."""
+
     forgotten: Gaussians
     unseen: Gaussians
 
@@ -63,7 +68,23 @@ def _gaussians(margins: Floats, present: Mask) -> Gaussians:
     centre = np.zeros(len(counts))
     centre[seen] = np.nanmedian(np.where(present, margins, np.nan)[:, seen], axis=0)
     squares = np.where(present, (margins - centre) ** 2, 0.0).sum(axis=0)
-    freedom = np.maximum(counts - 1, 0)
-    shared = squares.sum() / max(1, freedom.sum())
-    variance = np.where(counts >= _LEAST_FOR_OWN_SPREAD, squares / np.maximum(freedom, 1), shared)
+    degrees = np.maximum(counts - 1, 0)
+    shared = squares.sum() / max(1, degrees.sum())
+    variance = np.where(counts >= _LEAST_FOR_OWN_SPREAD, squares / np.maximum(degrees, 1), shared)
     return Gaussians(centre, np.maximum(np.sqrt(variance), _LEAST_SPREAD), seen)
+
+
+def rmia(models: Sequence[RecordScores], forget: Mask) -> Floats:
+    """RMIA (Zarifzadeh et al., 2024), as (models, records): each has all the others as its references.
+
+    With m the others' mean p_y, a row's ratio is p_y / (((1 + a) m + 1 − a) / 2). Its value is the share
+    of test rows with a lower ratio, less 1/2. A loss gives no p_y, so its percentile stands in.
+    """
+    likelihoods = np.array([_likelihood(model) for model in models])
+    others = (likelihoods.sum(axis=0) - likelihoods) / (len(models) - 1)
+    ratios = 2 * likelihoods / ((1 + _OFFLINE) * others + 1 - _OFFLINE)
+    return np.array([percentiles(ratio, among=ratio[~forget]) - 0.5 for ratio in ratios])
+
+
+def _likelihood(rows: RecordScores) -> Floats:
+    return np.exp(rows.log_confidence) if isinstance(rows, ClassifierScores) else percentiles(rows.main)
