@@ -158,7 +158,7 @@ class ClassDecision:
         for name, fault in self.model.faults.items():
             theirs = [other.faults.get(name) for other in self.references]
             none_has = fault.kind == "empty" and set(theirs) == {fault}
-            if none_has and self.original is None:
+            if none_has and self.original is None:  # it could be the original with the column dropped
                 yield Blocker("no-column-no-original", {"classes": [name]})
             if not none_has and [name] not in in_features:
                 code = "no-column" if fault.kind == "empty" else "column-fault"

@@ -1,4 +1,4 @@
-"""The limits that the verdicts on records, SWAP tests and columns share. docs/records.md explains them."""
+"""The limits that the verdicts on records, SWAP tests and columns share."""
 
 import math
 from typing import Literal
