@@ -70,7 +70,7 @@ def test_a_constant_or_short_column_is_refused():
 
 def test_outputs_cannot_stand_for_their_own_shuffled_run(cli):
     same = outputs(HONEST + AGE)
-    with pytest.raises(InputError, match="unshuffled outputs again"):
+    with pytest.raises(InputError, match="given twice"):
         vestige.audit_column(same, same, AGE)
     assert "given twice" in cli("column", "a.npz", "./a.npz", "--data", "d.csv", "--name", "age").err
 

@@ -49,7 +49,8 @@ class Exposures:
             chances = np.where(before > 0, _p_values(trace.original, forgotten), 1.0)
             self.before = np.where(chances <= FALSE_ALARM_RATE, before, np.nan)
             self.too_faint = int((chances > DOUBT_LEVEL / comparison.own).sum())
-            self._log_ratio = log_likelihood_ratio(self.shifts, np.maximum(before, 0))
+            if comparison.remaining():  # or else the original shows only noise
+                self._log_ratio = log_likelihood_ratio(self.shifts, np.maximum(before, 0))
 
         may_drift = comparison.own >= LEAST_UNITS and not evidence.random_split
         values = _less_drift(comparison) if may_drift else trace.model
