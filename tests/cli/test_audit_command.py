@@ -103,8 +103,7 @@ def test_predict_keeps_what_an_audit_must_know_about_the_rows(tmp_path):
         return vestige.predict(lambda x: np.c_[x[:, 0] - 3.5, -x[:, 0]], tmp_path / "t.csv", **options)
 
     assert predicted(["train", "val"], part="all").split.tolist() == ["retain"] * 30 + ["test"] * 30
-    with pytest.raises(vestige.InputError, match=r"'customer_id' has 20 values in 60 rows.*group_column="):
-        predicted(["forget", "test"])
+    assert predicted(["forget", "test"]).groups.tolist() == [f"c{row // 3}" for row in range(60)]
     assert predicted(["forget", "test"], group_column="").groups is None
 
 

@@ -125,3 +125,14 @@ def test_a_request_on_a_released_folder_keeps_what_its_record_says(name, retaine
         shutil.rmtree(Path(folder, "audit"))
         with pytest.raises(InputError, match="their ledger is not at"):
             vestige.unlearn("four_classes:make", "finetune", **request)
+
+
+def test_a_retraining_that_still_answers_a_class_is_neither_accused_nor_cleared():
+    def leaning():
+        model = make()
+        model[-1].bias.data[0] = 50
+        return model
+
+    request = {"weights": "w.safetensors", "data": "t.csv", "forgotten": "cat", "group_column": "person"}
+    result = vestige.unlearn(leaning, recipe={"epochs": 1, "lr": 1e-3}, **request)
+    assert (result.verdict, result.audit.code) == ("inconclusive", "never-taught")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from saved_outputs import sample, save
 
-from vestige import InputError, Losses, Outputs, audit, read_outputs, recover
+from vestige import InputError, Losses, Outputs, read_outputs, recover
 from vestige.readers.reading import read_aligned
 
 S = sample()
@@ -73,7 +73,7 @@ def test_features_and_groups_survive_saving_and_alignment(tmp_path, suffix):
 @pytest.mark.parametrize("values", [GROUPS, [row // 3 for row in range(30)]])
 def test_a_column_of_people_gets_a_hint_and_a_flag(name, values):
     (hint,) = read_outputs({**TABLE, name: values}).warnings
-    assert f"{name!r} has 10 values in 30 rows" in hint and "--group-column" in hint
+    assert repr(name) in hint and "--group-column" in hint
     outputs = read_outputs({**TABLE, name: values}, group_column=name)
     S.check(outputs)
     assert (outputs.groups.tolist(), outputs.warnings) == (list(map(str, values)), ())
@@ -81,18 +81,17 @@ def test_a_column_of_people_gets_a_hint_and_a_flag(name, values):
 
 
 @pytest.mark.parametrize("table", [{**TABLE, "split": SPLIT}, {**ROWS, "loss": LOSS}])
-def test_where_records_are_forgotten_a_column_of_people_is_asked_about(table):
+def test_where_records_are_forgotten_a_column_of_people_is_taken_for_theirs(table):
     columns = {**table, "customer": GROUPS}
-    with pytest.raises(InputError, match=r"'customer' has 10 values in 30 rows.*group_column=''"):
-        audit(columns)
+    read = read_outputs(columns)
+    assert (read.groups.tolist(), "'customer' was taken" in read.warnings[-1]) == (GROUPS, True)
     assert read_outputs(columns, group_column="").groups is None
     assert read_aligned(columns, read_outputs({**table, "groups": GROUPS})).groups.tolist() == GROUPS
 
 
 def test_people_and_their_split_may_be_in_the_labels_file_alone():
     outputs, labels = {"id": S.ids, **S.by_class()}, {**ROWS, "label": S.names, "customer": GROUPS}
-    with pytest.raises(InputError, match="'customer' has 10 values"):
-        read_outputs(outputs, labels=labels)
+    assert read_outputs(outputs, labels=labels).groups.tolist() == GROUPS
     assert len(recover(outputs | labels).predictions) == 30
 
 

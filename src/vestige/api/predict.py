@@ -1,17 +1,17 @@
 """`vestige.predict`: a model's outputs on some data, ready to audit."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from vestige.data.loading import locate_dataset
 from vestige.data.rows import Inputs
-from vestige.errors import InputError
 from vestige.evidence.outputs import Outputs
 from vestige.evidence.writing import check_suffix
 from vestige.files import PathLike, check_targets
 from vestige.models.opening import is_url, open_model
 from vestige.models.options import ModelOptions
-from vestige.readers.layout.roles import unnamed_people
+from vestige.readers.layout.roles import taken_for_people, unnamed_people
 
 
 def predict(
@@ -49,11 +49,19 @@ def predict(
             options["replies"] = unfinished = Path(f"{out}.unfinished.csv")
     opened = open_model(model, ModelOptions(**options))
     rows = opened.rows(data)
-    if rows.groups is None and rows.marked("forget").any() and opened.options.group_column is None:
-        columns = [] if rows.table is None else rows.table.columns
-        if people := unnamed_people(column for column in columns if column.name in rows.id_columns):
-            raise InputError(f"{rows.source}: {people}")
+    people = None
+    if (
+        rows.table
+        and rows.groups is None
+        and rows.marked("forget").any()
+        and "group_column" not in opened.options.given()
+    ):
+        columns = {column.name: column for column in rows.table.columns if column.name in rows.id_columns}
+        if people := unnamed_people(columns.values()):
+            rows = replace(rows, groups=columns[people].texts, group_column=people)
     evidence = opened.evidence(rows, rows.part(part), features=features)
+    if people:
+        evidence = replace(evidence, warnings=(*evidence.warnings, taken_for_people(people)))
     if out is not None:
         evidence.save(out)
     if unfinished is not None:

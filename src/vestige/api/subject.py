@@ -132,10 +132,11 @@ class Subject:
             return Partition(rows, ledger, len(ledger))
         return Partition(rows, self.known_ledger(), self.honoured)
 
-    def succeeded_by(self, model: Trainable, folder: Path | None) -> "Subject":
-        """A model that was just made from this one, and is the only file in the folder."""
-        inputs = {} if folder is None else {"model": Input.of(next(folder.iterdir()))}
-        return replace(self, model=model, inputs=inputs, record=None)
+    def succeeded_by(self, model: Trainable, folder: Path | None, record: Record) -> "Subject":
+        """A model that was just made from this one, and is all that is in the folder."""
+        files = [] if folder is None else list(folder.iterdir())
+        inputs = {"model": Input.of(files[0] if len(files) == 1 else files[0].parent)} if files else {}
+        return replace(self, model=model, inputs=inputs, record=record)
 
     def partition(
         self, data: Inputs, classes: Wanted | None, ids: Listed | None, *, may_be_gone: bool = False

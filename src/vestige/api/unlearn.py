@@ -29,6 +29,7 @@ from vestige.folders import new_folders
 from vestige.models.model import OVERLAP, Procedure, Selection, Trainable
 from vestige.models.naming import fit_in_words
 from vestige.models.options import ModelOptions
+from vestige.report.rulings.replay import replay_sentences
 from vestige.results.base import Verdict
 from vestige.unlearning.outcome import Outcome
 
@@ -165,11 +166,14 @@ def _on_request(subject: Subject, partition: Partition, how: Procedure, folder: 
     seconds = round(time.perf_counter() - start, 1)
     outcome = replace(outcome, model=outcome.model.marked(str(LedgerMark.of(partition.ledger))))
     saved = outcome.model if folder is None else outcome.model.save(folder, retain)
+    facts = {"rows": {"forget": len(forget), "retain": len(retain)}, "seconds": seconds}
+    record = subject.record_of(outcome, partition.ledger, partition.rows, **facts)
+    successor = subject.succeeded_by(saved, folder, record)
     checked: Audit | Receipt | None = None
     evidence: dict[str, Outputs | Losses] = {}
     try:
         if not model.takes_steps:
-            checked = replay(subject.succeeded_by(saved, folder), partition)
+            checked = replay(successor, partition)
         if before is None or (after := _evidence(saved, partition, retain)) is None:
             raise InputError(
                 "it needs rows that the model never saw, marked test. `vestige verify` needs none."
@@ -181,14 +185,28 @@ def _on_request(subject: Subject, partition: Partition, how: Procedure, folder: 
             )
             checked = audit(new, original=old, forgotten=partition.classes or None)
         remarks = [f"{fit_in_words(after)}. Before: {fit_in_words(before).lower()}."]
+        if (
+            isinstance(checked, Audit)
+            and checked.verdict == "leak"
+            and how.method is None
+            and not how.records
+        ):
+            checked = _unless_never_taught(checked, successor, partition)
     except InputError as error:  # a model that took long to make is kept
         remarks = [] if checked else [f"There was no audit: {error}"]
     outcome = replace(outcome, notes=(*outcome.notes, *remarks))
-    facts = {"rows": {"forget": len(forget), "retain": len(retain)}, "seconds": seconds}
-    record = subject.record_of(
-        outcome, partition.ledger, partition.rows, **facts, verdict=checked and checked.verdict
-    )
+    record = record.model_copy(update={"notes": list(outcome.notes), "verdict": checked and checked.verdict})
     return replace(Unlearned.of(outcome, record, partition.ledger), audit=checked, evidence=evidence)
+
+
+def _unless_never_taught(leak: Audit, new: Subject, partition: Partition) -> Audit | Receipt:
+    """A model that replay shows to be an honest retraining is not accused. Nor is it cleared."""
+    receipt = replay(new, partition)
+    if receipt.verdict != "no-leak-found":
+        return leak
+    reason, advice = replay_sentences("never-taught", {"cause": leak.reason})
+    doubt = {"verdict": "inconclusive", "code": "never-taught", "basis": None}
+    return receipt.model_copy(update={**doubt, "reason": reason, "advice": advice})
 
 
 def _evidence(model: Trainable, partition: Partition, retain: Selection) -> Outputs | Losses | None:

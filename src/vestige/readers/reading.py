@@ -145,8 +145,11 @@ def _read(
     if people is None or read.groups is not None or "group" in options.roles:
         return read
     if "group_column" in options.required and read.split is not None and "forget" in read.split:
-        raise InputError(f"{name}: {people}")
-    return replace(read, warnings=(*read.warnings, people))
+        options = replace(options, roles={**options.roles, "group": people})
+        read = _read(source, labels, options, unnamed, losses_likely=losses_likely, known=known)
+        return replace(read, warnings=(*read.warnings, roles.taken_for_people(people)))
+    hint = f"If {people!r} says whose each row is, name it with --group-column."
+    return replace(read, warnings=(*read.warnings, hint))
 
 
 def _name_of(source: object, otherwise: str) -> str:

@@ -59,15 +59,17 @@ class KeyColumns:
 
 
 def unnamed_people(columns: Iterable[Column]) -> str | None:
-    """What to ask about a column that may say whose each row is, as one person's rows are not independent."""
+    """The name of a column that may say whose each row is."""
     for column in columns:
         is_named = is_person(column.name) or (is_id_name(column) and not _names_folds(column))
         if is_named and not (column.is_list or column.is_fractional) and 2 < column.distinct < len(column):
-            return (
-                f"{some([column.name])} has {column.distinct:,} values in {len(column):,} rows. If it says "
-                "whose row it is, name it with --group-column. With --group-column '', each row is a person."
-            )
+            return column.name
     return None
+
+
+def taken_for_people(name: str) -> str:
+    """One person's rows are not independent, and a wrong guess only widens the intervals."""
+    return f"{some([name])} was taken to say whose each row is. If it does not, pass --group-column ''."
 
 
 def find_keys(named: list[Column], chosen: dict[Role, Column | None]) -> KeyColumns:
