@@ -16,6 +16,7 @@ from vestige.api.record import LedgerMark, Record
 from vestige.api.results import Audit, Receipt
 from vestige.api.subject import Made, Subject, training_sets
 from vestige.api.verify import replay
+from vestige.audits.judge import Finding
 from vestige.data.digests import row_digests
 from vestige.data.ids import Listed
 from vestige.data.ledger import LEDGER_FILE, Ledger
@@ -29,7 +30,7 @@ from vestige.folders import new_folders
 from vestige.models.model import OVERLAP, Procedure, Selection, Trainable
 from vestige.models.naming import fit_in_words
 from vestige.models.options import ModelOptions
-from vestige.report.rulings.replay import replay_sentences
+from vestige.report.rulings.replay import describe_replay
 from vestige.results.base import Verdict
 from vestige.unlearning.outcome import Outcome
 
@@ -204,9 +205,17 @@ def _unless_never_taught(leak: Audit, new: Subject, partition: Partition) -> Aud
     receipt = replay(new, partition)
     if receipt.verdict != "no-leak-found":
         return leak
-    reason, advice = replay_sentences("never-taught", {"cause": leak.reason})
-    doubt = {"verdict": "inconclusive", "code": "never-taught", "basis": None}
-    return receipt.model_copy(update={**doubt, "reason": reason, "advice": advice})
+    doubt = Finding("inconclusive", "never-taught", {"cause": leak.reason})
+    reason, advice = describe_replay(doubt, receipt.retained_rows, made_by_unlearn=True)
+    return receipt.model_copy(
+        update={
+            "verdict": doubt.verdict,
+            "code": doubt.code,
+            "basis": None,
+            "reason": reason,
+            "advice": advice,
+        }
+    )
 
 
 def _evidence(model: Trainable, partition: Partition, retain: Selection) -> Outputs | Losses | None:

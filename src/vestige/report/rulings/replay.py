@@ -39,6 +39,11 @@ SENTENCES = {
         "which may be theirs: {values:,}.",
         "Remove a frame's unused categories, and train again.{or_unlearn}",
     ),
+    "never-taught": Sentences(
+        "{cause} But replay shows that it was never trained on the class. So its base knows the class, or "
+        "that output takes whatever fits no other.",
+        "Check that the base never saw these rows. Then train for longer, or drop the class's output.",
+    ),
     "no-seed": Sentences(
         f"{_DIFFERS} Its recipe leaves a seed unset, so it gives another model every time.",
         _REPEATABLE,
