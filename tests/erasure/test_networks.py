@@ -128,11 +128,10 @@ def test_a_request_on_a_released_folder_keeps_what_its_record_says(name, retaine
 
 
 def test_a_retraining_that_still_answers_a_class_is_neither_accused_nor_cleared():
-    def leaning():
-        model = make()
-        model[-1].bias.data[0] = 50
-        return model
+    class Leaning(torch.nn.Sequential):
+        def forward(self, x):
+            return super().forward(x) + 1000 * (x[:, :1] > 2.8) * torch.eye(4)[0]
 
     request = {"weights": "w.safetensors", "data": "t.csv", "forgotten": "cat", "group_column": "person"}
-    result = vestige.unlearn(leaning, recipe={"epochs": 1, "lr": 1e-3}, **request)
+    result = vestige.unlearn(lambda: Leaning(*make()), recipe=RECIPE, **request)
     assert (result.verdict, result.audit.code) == ("inconclusive", "never-taught")
