@@ -12,8 +12,9 @@ from torch import nn
 from torch.nn import functional as F
 
 from vestige.training.devices import seeded
-from vestige.training.head import forward_with_features, recording
+from vestige.training.head import forward_with_features
 from vestige.training.inference import accuracy, evaluating
+from vestige.training.layers import recording
 from vestige.training.loop import Trainer, cross_entropy
 
 RELEARNING_STEPS = (2, 4, 8, 16)

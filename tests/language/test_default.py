@@ -12,7 +12,8 @@ from tiny_pretrained import saved
 
 from vestige import InputError, Recipe, VestigeError, methods, unlearn, verify
 from vestige.methods import text_data
-from vestige.training.answers import answer_tokens, blocks_of, predicting
+from vestige.training.answers import answer_tokens, predicting
+from vestige.training.layers import blocks_of
 from vestige.unlearning.language.key_tokens import KeyTokens
 
 WORDS_OF = tokenizer()

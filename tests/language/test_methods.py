@@ -11,7 +11,8 @@ from torch import nn
 
 from vestige import InputError, Recipe, methods, unlearn
 from vestige.methods import text_data
-from vestige.training.answers import answer_losses, blocks_of
+from vestige.training.answers import answer_losses
+from vestige.training.layers import blocks_of
 from vestige.unlearning.language import tuning
 from vestige.unlearning.registry import LANGUAGE_METHODS
 

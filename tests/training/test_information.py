@@ -5,7 +5,7 @@ from torch import nn
 
 from vestige.training.devices import seeded
 from vestige.training.information import fisher_information
-from vestige.training.patches import patches
+from vestige.training.layers import patches
 
 
 def by_definition(model, x):

@@ -18,8 +18,7 @@ from vestige.training.inference import logits
 from vestige.training.loop import train
 from vestige.training.networks import build_network
 from vestige.training.recipe import Recipe
-from vestige.weights.linear import linear_probe
-from vestige.weights.relearning import anamnesis_index, relearning_steps
+from vestige.weights.probes import anamnesis_index, linear_probe, relearning_steps
 
 NAMES = "abcdefghij"
 RETAINED = [0, 1, 2, 4, 5, 6, 7, 8, 9]

@@ -31,9 +31,15 @@ from vestige.tables.messages import blaming
 from vestige.training.data import as_data
 from vestige.training.devices import seeded
 from vestige.weights.columns import Labels, label_names
+from vestige.weights.probes import (
+    LR,
+    MAX_STEPS,
+    Relearning,
+    anamnesis_index,
+    forgotten_rows,
+    relearning_target,
+)
 from vestige.weights.reading import output_count, read_model, with_relearning
-from vestige.weights.relearning import LR, MAX_STEPS, Relearning, anamnesis_index, relearning_target
-from vestige.weights.rows import forgotten_rows
 
 _DAMAGE = 0.1  # retained accuracy lost, beyond which a model's features count as damaged
 _TAKES_MODELS = "In place of outputs, probe takes the models themselves, as original= and references=."
@@ -75,13 +81,14 @@ def probe(
     opened |= {name: _network(name, *beside(model, each, how)) for name, each in others.items()}
     models = {name: each.module for name, each in opened.items()}
     train, test = _sets(opened.get("original", opened["unlearned"]), data, train, test)
-    retrained_models = list(models.values())[1 : 1 + len(references)]
-    names = label_names(models["unlearned"], models.get("original"), retrained_models, train, test)
-    train, test, progress = as_data(train, names), as_data(test, names), how.progress
-    forgotten = tuple(
-        sorted(names.find(next((each for each in (forgotten, classes) if each is not None), ())))
+    retrained = slice(1, 1 + len(references))
+    names = label_names(
+        models["unlearned"], models.get("original"), [*models.values()][retrained], train, test
     )
-    with seeded(seed), showing_progress("Probing", progress):
+    train, test = as_data(train, names), as_data(test, names)
+    wanted = next((each for each in (forgotten, classes) if each is not None), ())
+    forgotten = tuple(sorted(names.find(wanted)))
+    with seeded(seed), showing_progress("Probing", how.progress):
         forgotten_rows(train, test, forgotten)
         widths = {name: output_count(each, name, train, test) for name, each in models.items()}
         known = Labels.of(names, forgotten, np.append(train.labels, test.labels), widths.get("original"))
@@ -89,7 +96,6 @@ def probe(
             read_model(each, name, train, test, known, head, seed)
             for name, each in tracked(models.items(), len(models))
         ]
-        retrained = slice(1, 1 + len(references))
         audited = audit(
             readings[0].outputs,
             forgotten=[known.names[label] for label in forgotten],
@@ -133,13 +139,9 @@ def probe(
 
 def _listed(references: object) -> list[object]:
     is_one = isinstance(references, nn.Module | str) or is_pretrained(references)
-    return (
-        list(references)
-        if isinstance(references, Iterable) and not is_one
-        else []
-        if references is None
-        else [references]
-    )
+    if isinstance(references, Iterable) and not is_one:
+        return list(references)
+    return [] if references is None else [references]
 
 
 def _network(name: str, given: object, options: ModelOptions) -> Network:
@@ -164,9 +166,9 @@ def _sets(reader: Network, data: Inputs, train: Inputs, test: Inputs) -> tuple[I
             )
         return reader.data(Selection(rows, np.flatnonzero(chosen) if chosen.any() else np.arange(len(rows))))
 
-    return part(data if train is None else train, unseen=False), part(
-        data if test is None else test, unseen=True
-    )
+    if data is not None:
+        train = test = data
+    return part(train, unseen=False), part(test, unseen=True)
 
 
 def probe_excess(found: Mask, references: Mask) -> Estimate:

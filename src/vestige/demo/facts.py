@@ -15,8 +15,9 @@ from vestige.models.hugging_face.loading import load_pretrained
 from vestige.models.language.recovery import attack_names
 from vestige.stats.arrays import Floats, Texts
 from vestige.stats.roc import roc
-from vestige.training.answers import answer_cross_entropy, blocks_of
+from vestige.training.answers import answer_cross_entropy
 from vestige.training.devices import seeded
+from vestige.training.layers import blocks_of
 from vestige.training.recipe import Recipe
 from vestige.training.texts import text_data
 from vestige.unlearning.language.tuning import steady_trainer

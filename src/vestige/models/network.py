@@ -27,12 +27,11 @@ from vestige.models.preprocessing import Layout
 from vestige.models.scoring import Scorer
 from vestige.training import calling
 from vestige.training.collating import collated
-from vestige.training.data import Data, as_data, seems_within
+from vestige.training.data import Data, as_data, class_names, seems_within
 from vestige.training.devices import choose_device, device_of, dtype_of, seeded
 from vestige.training.head import find_head, forward_with_features
 from vestige.training.inference import check_fit, evaluating, first_outputs, knows
 from vestige.training.loop import Factory, build
-from vestige.training.names import class_names
 from vestige.training.recipe import Recipe, check_recipe
 from vestige.unlearning.outcome import Outcome
 from vestige.unlearning.rebuild import was_finetuned

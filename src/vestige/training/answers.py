@@ -1,21 +1,27 @@
 """Running a causal language model on a batch of texts. Its head works only where an answer is predicted."""
 
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vestige.errors import InputError
 from vestige.training.calling import ANSWER, MASK, Inputs
 
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
-def is_language_model(model: Any) -> bool:
+
+def is_language_model(model: object) -> bool:
     """Whether it is a causal model of Transformers, with or without an adapter."""
-    generates = isinstance(model, nn.Module) and callable(getattr(model, "can_generate", None))
-    if not generates or not model.can_generate() or model.config.is_encoder_decoder:
+    if not isinstance(model, nn.Module) or not callable(getattr(model, "can_generate", None)):
         return False
-    return model.get_output_embeddings() is not None
+    known = cast("PreTrainedModel", model)
+    return known.can_generate() and not known.config.is_encoder_decoder and language_head(model) is not None
+
+
+def language_head(model: nn.Module) -> nn.Linear:
+    return cast(nn.Linear, cast("PreTrainedModel", model).get_output_embeddings())
 
 
 def predicting(x: Inputs) -> Tensor:
@@ -41,7 +47,7 @@ def at_answers(states: Tensor, x: Inputs) -> Tensor:
     return states[:, -where.shape[1] :][where]
 
 
-def answer_logits(model: Any, x: Inputs, head: nn.Module | None = None) -> Tensor:
+def answer_logits(model: nn.Module, x: Inputs, head: nn.Module | None = None) -> Tensor:
     """(answer tokens, vocabulary), row after row, in float32. `head` stands in for the model's own.
 
     The positions are picked inside the model, so that whatever it does to its logits is still done.
@@ -49,7 +55,7 @@ def answer_logits(model: Any, x: Inputs, head: nn.Module | None = None) -> Tenso
     assert isinstance(x, dict)
     if not is_language_model(model):
         raise InputError(f"these texts have no labels, and a {type(model).__name__} is no causal model.")
-    own, picked = model.get_output_embeddings(), []
+    own, picked = language_head(model), []
 
     def pick(_: nn.Module, given: tuple[Tensor, ...]) -> Tensor:
         picked.append(at_answers(given[0], x)[None])
@@ -87,11 +93,3 @@ def answer_losses(model: nn.Module, x: Inputs) -> Tensor:
 def answer_cross_entropy(model: nn.Module, x: Inputs) -> Tensor:
     """The mean over all of the batch's answer tokens."""
     return F.cross_entropy(answer_logits(model, x), answer_tokens(x))
-
-
-def blocks_of(model: nn.Module) -> nn.ModuleList:
-    """The transformer's blocks: its list of layers that has the most weights."""
-    lists = [module for module in model.modules() if isinstance(module, nn.ModuleList)]
-    if not lists:
-        raise InputError(f"cannot find the blocks of a {type(model).__name__}.")
-    return max(lists, key=lambda layers: sum(map(torch.numel, layers.parameters())))

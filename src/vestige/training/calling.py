@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from torch import Tensor, nn
 
@@ -30,7 +29,7 @@ def leading(x: Inputs) -> Tensor:
     return x if isinstance(x, Tensor) else next(iter(x.values()))
 
 
-def call(model: nn.Module, x: Inputs) -> Any:
+def call(model: nn.Module, x: Inputs) -> object:
     """The model's output, whether it returns it alone, first in a tuple, or under the name `logits`."""
     takes = getattr(model, "main_input_name", None)  # a model of Transformers has one
     if takes == "input_ids":
@@ -67,27 +66,29 @@ def _refuse_unprepared(pixels: Tensor | None) -> None:
         )
 
 
-def _pad_token(model: nn.Module) -> int | None:
-    return getattr(getattr(model, "config", None), "pad_token_id", None)
+def pad_token_id(model: nn.Module) -> int | None:
+    config = getattr(model, "config", None)
+    # A model that also sees has it in the part of its configuration that is for texts.
+    return getattr(getattr(config, "get_text_config", lambda: config)(), "pad_token_id", None)
 
 
 def _with_mask(model: nn.Module, x: dict[str, Tensor]) -> dict[str, Tensor]:
     """Without a mask the model would read the padding as text, and say nothing."""
     if MASK in x or "input_ids" not in x:
         return x
-    if (pad := _pad_token(model)) is None:
+    if (pad := pad_token_id(model)) is None:
         raise InputError(f"the model names no padding token, so give the tokenizer's {MASK} with the tokens.")
     return x | {MASK: (x["input_ids"] != pad).long()}
 
 
-def _call_by_name(model: nn.Module, x: dict[str, Tensor]) -> Any:
+def _call_by_name(model: nn.Module, x: dict[str, Tensor]) -> object:
     """Pass the fields that the model takes. The mask is never left out, and token labels always are."""
     taken = inspect.signature(model.forward).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in taken.values())
     if not takes_any and taken.keys().isdisjoint(x):
         return model(x)
     fields = {name: x[name] for name in x if name != "labels" and (takes_any or name in (*taken, MASK))}
-    if (pad := _pad_token(model)) is not None and {"input_ids", MASK} <= fields.keys():
+    if (pad := pad_token_id(model)) is not None and {"input_ids", MASK} <= fields.keys():
         # Rows are padded without knowing the model, and a decoder finds a text's end by this token.
         fields["input_ids"] = x["input_ids"].masked_fill(x[MASK] == 0, pad)
     return model(**fields)

@@ -19,7 +19,7 @@ UNPREPARED = (
 )
 
 
-def as_tensor(values: Any, what: str) -> Tensor:
+def as_tensor(values: object, what: str) -> Tensor:
     """A tensor that shares the array's memory where it can. Nothing here writes to it."""
     if isinstance(values, Tensor):
         return values.detach()
@@ -81,13 +81,13 @@ def collated(rows: Sequence[Any], chosen: Iterable[int] | None = None) -> Inputs
     }
 
 
-def _is_numeric(value: Any) -> bool:
+def _is_numeric(value: object) -> bool:
     if isinstance(value, list | tuple):
         return not value or _is_numeric(value[0])
     return isinstance(value, Tensor | np.ndarray | np.number | int | float)
 
 
-def _stacked(values: Sequence[Any], padding: int | None = None) -> Tensor:
+def _stacked(values: Sequence[object], padding: int | None = None) -> Tensor:
     if not all(map(_is_numeric, values)):
         kind = type(values[0]).__name__
         raise InputError(f"a Dataset must give tensors or arrays, not {kind}. Add a transform.")

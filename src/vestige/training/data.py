@@ -1,5 +1,6 @@
 """One type for labelled rows, whatever form they came in."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.utils.data import (
     DataLoader,
@@ -21,6 +23,7 @@ from torch.utils.data import (
 from vestige.errors import InputError, unknown_name
 from vestige.evidence.classes import Classes, classes_of_dataset
 from vestige.stats.arrays import Ints
+from vestige.tables.names import locate
 from vestige.training.augment import Augment
 from vestige.training.calling import Inputs, leading, mapped
 from vestige.training.collating import UNPREPARED, as_labels, as_tensor, collated, rows_of, split_label
@@ -28,6 +31,9 @@ from vestige.training.devices import device_of, dtype_of
 from vestige.training.storage import CPU, Computed, Joined, Lazy, Pixels, Resident, Storage, first_not_finite
 
 _SAMPLE = 16
+
+Positions = ArrayLike | Tensor
+"""Rows by their positions, or by a mask."""
 
 
 class Batch(NamedTuple):
@@ -52,11 +58,11 @@ class Data:
     @classmethod
     def from_arrays(
         cls,
-        x: Any,
-        y: Any,
+        x: object,
+        y: object,
         *,
-        mean: Any = None,
-        std: Any = None,
+        mean: object = None,
+        std: object = None,
         augment: Augment = "none",
         class_names: Iterable[str] = (),
     ) -> "Data":
@@ -98,7 +104,7 @@ class Data:
 
     @classmethod
     def from_function(
-        cls, inputs: Callable[[Ints], Any], y: Any, *, class_names: Iterable[str] = ()
+        cls, inputs: Callable[[Ints], Inputs], y: object, *, class_names: Iterable[str] = ()
     ) -> "Data":
         """Make batches on demand. `inputs(positions)` gives a tensor or a dictionary, always the same."""
         names = Classes(map(str, class_names))
@@ -138,9 +144,13 @@ class Data:
         """Whether training is known to see the same inputs in every epoch."""
         return self._storage.fixed
 
-    def subset(self, indices: Any) -> "Data":
+    def subset(self, indices: Positions) -> "Data":
         """The rows at these positions, or where this mask is true."""
         return replace(self, _rows=self._rows[self._positions(indices)])
+
+    def spread(self, most: int) -> "Data":
+        """At most this many rows, evenly spaced."""
+        return self.subset(range(0, len(self), max(1, math.ceil(len(self) / most))))
 
     def for_model(self, model: nn.Module) -> "Data":
         """The same rows, served on the model's device and in its precision. If they fit, they move there."""
@@ -151,7 +161,7 @@ class Data:
             return replace(placed, _storage=storage.moved(self._rows, device), _rows=rows)
         return placed
 
-    def take(self, indices: Any, *, augment: bool = False) -> Batch:
+    def take(self, indices: Positions, *, augment: bool = False) -> Batch:
         """One batch of the rows at these positions."""
         return self._batch(self._positions(indices), augment)
 
@@ -165,9 +175,8 @@ class Data:
         order = (torch.randperm if training else torch.arange)(len(self)).to(self._storage.home)
         count = self.batch_count(size, training=training)
         for index in range(count):
-            yield self._batch(
-                order[index * size : None if index == count - 1 else (index + 1) * size], training
-            )
+            end = None if index == count - 1 else (index + 1) * size
+            yield self._batch(order[index * size : end], training)
 
     def endless(self, size: int) -> Iterator[Batch]:
         """Training batches, one pass after another."""
@@ -179,7 +188,7 @@ class Data:
         # BatchNorm cannot train on one row, so a lone last row joins the batch before it.
         return whole if left == 0 or (training and left == 1 and whole) else whole + 1
 
-    def _positions(self, indices: Any) -> Tensor:
+    def _positions(self, indices: Positions) -> Tensor:
         chosen = indices.cpu().numpy() if isinstance(indices, Tensor) else np.asarray(indices)
         try:
             positions = np.arange(len(self))[chosen if chosen.size else chosen.astype(np.intp)]
@@ -202,7 +211,7 @@ def _channels_first(images: Tensor) -> Tensor:
     return images.permute(0, 3, 1, 2)
 
 
-def _statistics(mean: Any, std: Any, size: int, device: torch.device) -> tuple[Tensor, Tensor]:
+def _statistics(mean: object, std: object, size: int, device: torch.device) -> tuple[Tensor, Tensor]:
     shift = as_tensor(0 if mean is None else mean, "mean").float().flatten()
     scale = as_tensor(1 if std is None else std, "std").float().flatten()
     if not {len(shift), len(scale)} <= {1, size}:
@@ -215,7 +224,7 @@ def _statistics(mean: Any, std: Any, size: int, device: torch.device) -> tuple[T
 def seems_within(part: Data, whole: Data) -> bool:
     """Whether a sample of the one's rows all occur in the other. No Dataset is read to find out."""
     ours, theirs = part._storage, whole._storage
-    sample = part._rows[:: 1 + len(part) // _SAMPLE]
+    sample = part.spread(_SAMPLE)._rows
     if isinstance(ours, Resident) and isinstance(theirs, Resident):
         return all(theirs.holds(whole._rows, ours.x[row], ours.y[row]) for row in sample)
     if isinstance(ours, Lazy) and isinstance(theirs, Lazy) and ours.dataset is theirs.dataset:
@@ -261,3 +270,19 @@ def _whole_dataset(loader: DataLoader[Any]) -> Any:
             "Give a Dataset of exactly the rows that you mean, such as a Subset."
         )
     return dataset
+
+
+def class_names(model: nn.Module, *data: object) -> Classes:
+    """Each output's name, if anything gives one. Refuses data that numbers the model's classes otherwise."""
+    own = Classes.of_labels(getattr(getattr(model, "config", None), "id2label", None) or {})
+    found = [
+        names for names in (own, *(classes_of_dataset(each, unwrap=bool(own)) for each in data)) if names
+    ]
+    for other in found[1:]:
+        for index, (name, place) in enumerate(zip(other, locate(other, found[0]), strict=True)):
+            if place is not None and found[0][index : index + 1] != (found[0][place],):
+                raise InputError(
+                    f"{name!r} is class {index} in one set of rows, but class {place} in the "
+                    "model or the other set. Number the labels as the model's outputs are."
+                )
+    return found[0] if found else own

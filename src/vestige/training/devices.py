@@ -10,8 +10,12 @@ import torch
 from torch import nn
 
 from vestige.errors import InputError
+from vestige.training.layers import Override, overridden
 
 Device = str | torch.device | None
+
+_CUDNN = torch.backends.cudnn
+_REPEATABLE: list[Override] = [(_CUDNN, "deterministic", True), (_CUDNN, "benchmark", False)]
 
 
 def choose_device(device: Device = None) -> torch.device:
@@ -51,7 +55,7 @@ def seeded(seed: int, device: Device = "cpu") -> Iterator[None]:
     seed, place = int(seed), choose_device(device)
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
     accelerators = [] if place.type == "cpu" else [place]
-    with torch.random.fork_rng(accelerators, device_type=place.type), _repeatable_kernels():
+    with torch.random.fork_rng(accelerators, device_type=place.type), overridden(_REPEATABLE):
         try:
             random.seed(seed)
             np.random.seed(seed % 2**32)  # noqa: NPY002
@@ -68,12 +72,9 @@ def seeded(seed: int, device: Device = "cpu") -> Iterator[None]:
             np.random.set_state(numpy_state)  # noqa: NPY002
 
 
-@contextmanager
-def _repeatable_kernels() -> Iterator[None]:
-    cudnn = torch.backends.cudnn
-    before = cudnn.deterministic, cudnn.benchmark
-    cudnn.deterministic, cudnn.benchmark = True, False
-    try:
-        yield
-    finally:
-        cudnn.deterministic, cudnn.benchmark = before
+def full_precision(device: torch.device) -> list[Override]:
+    """By default cuDNN rounds convolutions to TF32, which keeps only ten bits. Users turn it on for more."""
+    if device.type != "cuda":
+        return []
+    kernels = (_CUDNN.conv, _CUDNN.rnn, torch.backends.cuda.matmul)
+    return [*_REPEATABLE, *((each, "fp32_precision", "ieee") for each in kernels)]

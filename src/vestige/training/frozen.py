@@ -1,9 +1,9 @@
 """Running a model's lower layers once for each batch, however many epochs its upper layers train."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, Literal
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,7 @@ from vestige.progress import tracked
 from vestige.training.calling import Inputs, forward, leading
 from vestige.training.data import Data
 from vestige.training.inference import evaluating
+from vestige.training.layers import output_of, overridden
 from vestige.training.loop import Trainer
 
 _BYTES = 2**30
@@ -25,24 +26,17 @@ def trace(model: nn.Module, x: Inputs) -> list[tuple[nn.Module, Event]]:
     """Every start and end of a module in one pass, in order."""
     events: list[tuple[nn.Module, Event]] = []
 
-    def end(module: nn.Module, inputs: Any, output: Any) -> None:
+    def end(module: nn.Module, inputs: object, output: object) -> None:
         events.append((module, "gave a tensor" if isinstance(output, Tensor) else "gave something else"))
 
-    hooks = []
-    for module in model.modules():
-        hooks.append(module.register_forward_pre_hook(lambda module, _: events.append((module, "start"))))
-        hooks.append(module.register_forward_hook(end))
-    try:
-        with evaluating(model):
-            forward(model, x)
-    finally:
-        for hook in hooks:
-            hook.remove()
+    with ExitStack() as hooks, evaluating(model):
+        for module in model.modules():
+            hooks.enter_context(
+                module.register_forward_pre_hook(lambda each, _: events.append((each, "start")))
+            )
+            hooks.enter_context(module.register_forward_hook(end))
+        forward(model, x)
     return events
-
-
-class _Reached(Exception):
-    """Ends a pass early, with a module's output."""
 
 
 class LowerPart:
@@ -72,31 +66,24 @@ class LowerPart:
 
     def output(self, x: Inputs) -> Tensor | None:
         """What `replay` needs. The model runs no further than that."""
-
-        def stop(module: nn.Module, inputs: Any, output: Any) -> None:
-            raise _Reached(output)
-
         if not self.modules:
             return None
-        try:
-            with self.modules[-1].register_forward_hook(stop), evaluating(self._model):
-                forward(self._model, x)
-        except _Reached as reached:
-            output: Tensor = reached.args[0]
-            return output
-        return None
+        with evaluating(self._model):
+            return output_of(self.modules[-1], lambda: forward(self._model, x))
 
     def replay(self, x: Inputs, output: Tensor | None) -> Tensor:
         """The model's logits, with the lower part's output known."""
-        with _answering([] if output is None else self.modules, output):
+        if output is None:
+            return forward(self._model, x)
+        answer = output.clone()  # only the last module's is used, and it may be overwritten
+        with overridden((module, "forward", lambda *_, **__: answer) for module in self.modules):
             return forward(self._model, x)
 
     def _stands_in(self, x: Inputs, expected: Tensor) -> bool:
         try:
             with evaluating(self._model):
-                return (output := self.output(x)) is not None and torch.equal(
-                    self.replay(x, output), expected
-                )
+                output = self.output(x)
+                return output is not None and torch.equal(self.replay(x, output), expected)
         except Exception:  # the model's own code, given what it did not expect
             return False
 
@@ -121,19 +108,3 @@ def fit_upper(trainer: Trainer, lower: LowerPart, data: Data) -> None:
 
     for _ in trainer.epochs():
         trainer.run(torch.randperm(count).tolist(), count, loss)
-
-
-@contextmanager
-def _answering(modules: Sequence[nn.Module], output: Any) -> Iterator[None]:
-    """Make the modules give this output at once. Only the last one's is used, and it may be overwritten."""
-    own = [vars(module).get("forward") for module in modules]
-    answer = None if output is None else output.clone()
-    for module in modules:
-        vars(module)["forward"] = lambda *_, **__: answer
-    try:
-        yield
-    finally:
-        for module, before in zip(modules, own, strict=True):
-            del vars(module)["forward"]
-            if before is not None:
-                vars(module)["forward"] = before

@@ -1,9 +1,5 @@
 """Finding a model's last linear layer by running the model, and reading the features that enter it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 
@@ -11,31 +7,7 @@ from vestige.errors import InputError, unknown_name
 from vestige.training.calling import Inputs, forward
 from vestige.training.data import Data
 from vestige.training.inference import BATCH_SIZE, evaluating, first_outputs
-
-
-class Call(NamedTuple):
-    layer: nn.Module
-    input: Tensor
-    output: Tensor
-
-
-@contextmanager
-def recording(layers: Sequence[nn.Module]) -> Iterator[list[Call]]:
-    """A list that gains an entry whenever one of these layers runs."""
-    calls: list[Call] = []
-
-    def record(
-        layer: nn.Module, args: tuple[Tensor, ...], kwargs: dict[str, Tensor], output: Tensor
-    ) -> Tensor:
-        calls.append(Call(layer, (*args, *kwargs.values())[0], output))
-        return output.clone()  # what follows may work in place
-
-    hooks = [layer.register_forward_hook(record, with_kwargs=True) for layer in layers]
-    try:
-        yield calls
-    finally:
-        for hook in hooks:
-            hook.remove()
+from vestige.training.layers import Call, recording
 
 
 def _picked(call: Call, outputs: Tensor) -> Call:

@@ -2,8 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
-from typing import Any
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -15,7 +14,8 @@ from vestige.stats.arrays import Floats
 from vestige.training.answers import answer_logits
 from vestige.training.calling import Inputs, forward, is_text
 from vestige.training.data import Data, as_data
-from vestige.training.devices import device_of, dtype_of
+from vestige.training.devices import device_of, dtype_of, full_precision
+from vestige.training.layers import overridden
 
 BATCH_SIZE = 256
 _TRIED_ROWS, _SURELY_TRAINED = 200, 0.3
@@ -38,24 +38,8 @@ def evaluating(model: nn.Module) -> Iterator[None]:
     device = device_of(model)
     with keeping_modes(model), torch.no_grad(), torch.autocast(device.type, enabled=False):
         model.eval()
-        with _without_tf32() if device.type == "cuda" else nullcontext():
+        with overridden(full_precision(device)):
             yield
-
-
-@contextmanager
-def _without_tf32() -> Iterator[None]:
-    """By default cuDNN rounds convolutions to TF32, which keeps only ten bits. Users turn it on for more."""
-    backends: Any = torch.backends
-    wanted: list[Any] = [(backends.cudnn, "deterministic", True), (backends.cudnn, "benchmark", False)]
-    wanted += [
-        (each, "fp32_precision", "ieee")
-        for each in (backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul)
-    ]
-    with ExitStack() as undo:
-        for owner, name, value in wanted:
-            undo.callback(setattr, owner, name, getattr(owner, name))
-            setattr(owner, name, value)
-        yield
 
 
 def outputs_of(model: nn.Module, data: Data, batch_size: int = BATCH_SIZE) -> Tensor:
@@ -84,13 +68,11 @@ def knows(model: nn.Module, data: Data) -> bool:
     parts = [order[data.labels[order] == label][: _TRIED_ROWS // len(classes)] for label in classes]
     rows = data.subset(np.concatenate(parts))
     right = outputs_of(model, rows).argmax(1).cpu().numpy() == rows.labels
-    return (
-        float(np.mean([right[rows.labels == label].mean() for label in classes]))
-        > 1 / len(classes) + _SURELY_TRAINED
-    )
+    balanced_accuracy = float(np.mean([right[rows.labels == label].mean() for label in classes]))
+    return balanced_accuracy > 1 / len(classes) + _SURELY_TRAINED
 
 
-def logits(model: nn.Module, data: Any, *, batch_size: int = BATCH_SIZE) -> Floats:
+def logits(model: nn.Module, data: object, *, batch_size: int = BATCH_SIZE) -> Floats:
     """`outputs_of` as a float64 array. A half-precision model is run as a float32 copy."""
     if dtype_of(model).itemsize < 4:
         model = copy.deepcopy(model).float()

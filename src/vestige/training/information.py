@@ -9,21 +9,19 @@ from operator import itemgetter
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from vestige.progress import tracked
 from vestige.training.calling import Inputs, forward, leading, mapped
 from vestige.training.data import Data
-from vestige.training.head import Call, recording
 from vestige.training.inference import evaluating
+from vestige.training.layers import Call, Normalising, Weighted, patches, recording
 from vestige.training.loop import gradients, trainable
-from vestige.training.patches import Weighted, patches
 
 Totals = dict[Tensor, Tensor]
 Accumulator = Callable[[Tensor], None]
 """Takes the gradient at a layer's output, and adds its parameters' squared gradients to the totals."""
 
-_HOOKED = Weighted | _BatchNorm | nn.GroupNorm | nn.LayerNorm
+_HOOKED = Weighted | Normalising
 _CELLS = 1 << 19  # per-example gradients held at once: few enough to stay in the processor's cache
 _TRIAL_ROWS = 3
 
@@ -133,7 +131,7 @@ def _weight_squares(gradient: Tensor, inputs: Tensor) -> Iterator[Tensor]:
         yield (gradient[start : start + step] @ inputs[start : start + step]).square_().sum(0)
 
 
-def _normalised(layer: _BatchNorm | nn.GroupNorm | nn.LayerNorm, x: Tensor) -> Tensor:
+def _normalised(layer: Normalising, x: Tensor) -> Tensor:
     """The layer's output before its scale and shift."""
     if isinstance(layer, nn.GroupNorm):
         return F.group_norm(x, layer.num_groups, eps=layer.eps)

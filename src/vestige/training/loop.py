@@ -1,22 +1,21 @@
 """The one training loop, which ordinary training and every unlearning method share."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Literal, TypeVar, get_args
+from typing import Literal, TypeVar, get_args
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from vestige.errors import InputError, VestigeError, unknown_name
 from vestige.progress import showing_progress, tracked
+from vestige.training.adapters import norms_under_adapter
 from vestige.training.answers import answer_cross_entropy, with_end_of_turn
 from vestige.training.calling import forward, is_text
-from vestige.training.checkpointing import checkpointed
-from vestige.training.data import Batch, Data, as_data
+from vestige.training.data import Batch, Data, as_data, class_names
 from vestige.training.devices import Device, choose_device, device_of, seeded
 from vestige.training.inference import check_fit, keeping_modes
-from vestige.training.names import class_names
+from vestige.training.layers import batch_norms, checkpointing, overridden
 from vestige.training.recipe import Recipe, check_recipe
 
 Item = TypeVar("Item")
@@ -40,12 +39,6 @@ def trainable(model: nn.Module) -> list[nn.Parameter]:
     return [parameter for parameter in model.parameters() if parameter.requires_grad]
 
 
-def norms_under_adapter(model: nn.Module) -> list[nn.Module]:
-    """The BatchNorm layers of a PEFT model's base. Their statistics must stay, as no adapter holds them."""
-    layers = model.named_modules() if hasattr(model, "peft_config") else ()
-    return [each for name, each in layers if isinstance(each, _BatchNorm) and ".modules_to_save." not in name]
-
-
 def gradients(value: Tensor, tensors: Sequence[Tensor], *, keep_graph: bool = False) -> tuple[Tensor, ...]:
     """The value's gradient for each tensor; zeros for one that it does not depend on."""
     return torch.autograd.grad(value, tensors, retain_graph=keep_graph, materialize_grads=True)
@@ -53,9 +46,8 @@ def gradients(value: Tensor, tensors: Sequence[Tensor], *, keep_graph: bool = Fa
 
 def is_finite(model: nn.Module, parameters: Iterable[Tensor] | None = None) -> bool:
     """Whether the weights and BatchNorm's statistics are. Other buffers, such as masks, may hold −inf."""
-    norms = [module for module in model.modules() if isinstance(module, _BatchNorm)]
     tensors = [*(model.parameters() if parameters is None else parameters)]
-    tensors += [buffer for norm in norms for buffer in norm.buffers()]
+    tensors += [buffer for norm in batch_norms(model) for buffer in norm.buffers()]
     real = (torch.view_as_real(each) if each.is_complex() else each for each in tensors if each.numel())
     extremes = [torch.stack(each.detach().aminmax()).isfinite() for each in real]
     return not extremes or bool(torch.stack(extremes).all())
@@ -89,7 +81,7 @@ class Trainer:
         self._before_step, self._after_step, self._rate_setting = before_step, after_step, rate_setting
         self._frozen = [*frozen, *norms_under_adapter(model)]
         if batch_norm == "eval":
-            self._frozen += [module for module in model.modules() if isinstance(module, _BatchNorm)]
+            self._frozen += batch_norms(model)
         self._parameters = trainable(model) if parameters is None else list(parameters)
         self.reset_optimizer()
 
@@ -122,7 +114,7 @@ class Trainer:
         with (
             keeping_modes(self.model),
             torch.enable_grad(),
-            checkpointed(self.model, self.recipe.checkpointing),
+            overridden(checkpointing(self.model, self.recipe.checkpointing)),
         ):
             self.model.train()
             for module in self._frozen:
@@ -181,7 +173,7 @@ def _optimizer(parameters: list[nn.Parameter], recipe: Recipe) -> torch.optim.Op
 
 def fit(
     model: nn.Module,
-    data: Any,
+    data: object,
     recipe: Recipe,
     loss: Loss = cross_entropy,
     *,
@@ -202,7 +194,7 @@ def build(factory: Factory, device: torch.device | None) -> nn.Module:
 
 def train(
     factory: Factory,
-    data: Any,
+    data: object,
     recipe: Recipe,
     *,
     seed: int = 0,

@@ -5,9 +5,8 @@ import math
 import secrets
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +18,7 @@ from vestige.training.calling import forward
 from vestige.training.data import Data, as_data
 from vestige.training.devices import Device, choose_device, seeded
 from vestige.training.inference import check_fit
+from vestige.training.layers import overridden
 from vestige.training.loop import Factory, Trainer, build, trainable
 from vestige.training.recipe import Recipe, check_recipe
 
@@ -47,7 +47,7 @@ class PrivateModel:
 
 def train_private(
     factory: Factory,
-    data: Any,
+    data: object,
     recipe: Recipe,
     *,
     epsilon: float,
@@ -112,7 +112,7 @@ def _summed_loss(data: Data, model: nn.Module, sample: Tensor) -> Tensor:
     # An empty sample must still be a step of pure noise. One row with no weight gives that on any model.
     empty = not sample.any()
     batch = data.take([0] if empty else sample, augment=True)
-    return F.cross_entropy(forward(model, batch.x), batch.y, reduction="sum") * (not empty)
+    return F.cross_entropy(forward(model, batch.x), batch.y, reduction="sum") * (0 if empty else 1)
 
 
 def _check_budget(epsilon: float, delta: float, max_grad_norm: float) -> None:
@@ -162,25 +162,18 @@ def _per_row_gradients(model: nn.Module) -> Iterator[None]:
     """Opacus' hooks, which on a CPU are no slower than any of its other modes."""
     from opacus import GradSampleModule
 
-    # Opacus reads a convolution's input by its strides, and gets wrong gradients if it is channels-last.
-    hooks = [
-        layer.register_forward_pre_hook(lambda _, inputs: (inputs[0].contiguous(),))
-        for layer in model.modules()
-        if isinstance(layer, nn.Conv2d)
-    ]
     in_place = [layer for layer in model.modules() if getattr(layer, "inplace", False)]
-    for layer in in_place:
-        vars(layer)["inplace"] = False
-    try:
-        wrapped = GradSampleModule(model, loss_reduction="sum")
-    except NotImplementedError as error:
-        raise InputError(f"Opacus cannot train this model: {error}") from error
-    yield
-    wrapped.to_standard_module()
-    for hook in hooks:
-        hook.remove()
-    for layer in in_place:
-        vars(layer)["inplace"] = True
+    with overridden((layer, "inplace", False) for layer in in_place), ExitStack() as hooks:
+        # Opacus reads a convolution's input by its strides, and gets wrong gradients if it is channels-last.
+        for layer in model.modules():
+            if isinstance(layer, nn.Conv2d):
+                hooks.enter_context(layer.register_forward_pre_hook(lambda _, x: (x[0].contiguous(),)))
+        try:
+            wrapped = GradSampleModule(model, loss_reduction="sum")
+        except NotImplementedError as error:
+            raise InputError(f"Opacus cannot train this model: {error}") from error
+        yield
+        wrapped.to_standard_module()
     for parameter in model.parameters():
         vars(parameter).pop("summed_grad", None)
         vars(parameter).pop("_forward_counter", None)

@@ -115,7 +115,7 @@ class Lazy:
 
 @dataclass(frozen=True, eq=False)
 class Computed:
-    inputs: Callable[[Ints], Any]
+    inputs: Callable[[Ints], Inputs]
     y: Tensor
     home = CPU
     pixels = None

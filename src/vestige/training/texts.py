@@ -76,7 +76,7 @@ class TextRows:
     def description(self) -> str:
         if self.are_tokens or isinstance(self.rows[0], str):
             return "the tokens as given" if self.are_tokens else "each text from its second token"
-        return "each answer after its prompt" + ", in the chat template" * self.in_chat
+        return "each answer after its prompt" + (", in the chat template" if self.in_chat else "")
 
     def answer(self, position: int) -> str:
         turns = self._turns(position)
@@ -185,7 +185,7 @@ def _shared(first: list[int], second: list[int]) -> int:
     return next(parted, min(len(first), len(second)))
 
 
-def text_data(tokenizer: Any, texts: Sequence[Any], *, chat: bool | None = None) -> Data:
+def text_data(tokenizer: object, texts: Sequence[object], *, chat: bool | None = None) -> Data:
     """A language model's rows, for `train`, `fit` and `unlearn`.
 
     Args:

@@ -55,17 +55,13 @@ class BoundaryShrink(Stepping):
             neighbours = self.neighbours(request.original, batch, forget.pixels)
             return teacher_logits(request.original, neighbours).argmax(1)
 
-        same_every_epoch = forget.fixed and self.attack == "fgsm"
-        known = (
-            torch.cat([targets(each) for each in forget.batches(self.batch_size)])
-            if same_every_epoch
-            else None
-        )
+        known = None
+        if forget.fixed and self.attack == "fgsm":  # the same in every epoch
+            known = torch.cat([targets(each) for each in forget.batches(self.batch_size)])
 
         def loss(model: nn.Module, batch: Batch) -> Tensor:
-            return cross_entropy(
-                model, batch._replace(y=targets(batch) if known is None else known[batch.rows])
-            )
+            labels = targets(batch) if known is None else known[batch.rows]
+            return cross_entropy(model, batch._replace(y=labels))
 
         self.trainer(model, request).fit(forget, loss)
 
@@ -80,12 +76,10 @@ class BoundaryShrink(Stepping):
             steps, size = self.pgd_steps, self.pgd_step_size
         for _ in range(steps):
             x = x.detach().requires_grad_()
-            (slope,) = gradients(
-                cross_entropy(original, batch._replace(x=_in_place_of_first(batch.x, x))), [x]
-            )
-            x = _valid(
-                (x.detach() + size * unit * slope.sign()).clamp(clean - radius, clean + radius), pixels
-            )
+            loss = cross_entropy(original, batch._replace(x=_in_place_of_first(batch.x, x)))
+            (slope,) = gradients(loss, [x])
+            stepped = x.detach() + size * unit * slope.sign()
+            x = _valid(stepped.clamp(clean - radius, clean + radius), pixels)
         return _in_place_of_first(batch.x, x)
 
 

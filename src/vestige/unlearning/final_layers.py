@@ -3,20 +3,19 @@
 from dataclasses import dataclass
 
 from torch import nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from vestige.errors import InputError
 from vestige.training.data import Data
-from vestige.training.head import features, gives_logits, recording
+from vestige.training.head import features, gives_logits
 from vestige.training.inference import first_outputs
+from vestige.training.layers import Normalising, Weighted, recording
 from vestige.training.loop import fit
-from vestige.training.patches import Weighted
 from vestige.training.settings import Amount, Count, Momentum, Size
 from vestige.unlearning.parts import recipe_of
 from vestige.unlearning.request import Request
 from vestige.unlearning.stopping import Stepping
 
-_Layer = Weighted | _BatchNorm | nn.GroupNorm | nn.LayerNorm
+_Layer = Weighted | Normalising
 
 
 @dataclass(frozen=True, kw_only=True)

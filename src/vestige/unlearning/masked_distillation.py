@@ -31,12 +31,11 @@ class MaskedDistillation(Stepping):
     source = "a defence in output space, as The Illusion of Forgetting suggests"
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        forgotten, heat = forgotten_mask(request, output_count(request, request.forget)), self.temperature
+        forgotten = forgotten_mask(request, output_count(request, request.forget))
 
         def loss(model: nn.Module, batch: Batch) -> Tensor:
-            q = masked_targets(request.original, batch.x, forgotten, heat)
-            return heat**2 * F.kl_div(
-                (forward(model, batch.x) / heat).log_softmax(1), q, reduction="batchmean"
-            )
+            q = masked_targets(request.original, batch.x, forgotten, self.temperature)
+            log_p = (forward(model, batch.x) / self.temperature).log_softmax(1)
+            return self.temperature**2 * F.kl_div(log_p, q, reduction="batchmean")
 
         self.trainer(model, request).fit(request.forget + request.retain, loss)

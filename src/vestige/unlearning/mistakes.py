@@ -45,7 +45,7 @@ def classes_still_predicted(request: Request, model: nn.Module) -> Iterator[str]
     forget = request.opened("forget")
     if not request.classes or forget is None:
         return
-    rows = forget.subset(range(0, len(forget), 1 + len(forget) // _ROWS_CHECKED))
+    rows = forget.spread(_ROWS_CHECKED)
     if (share := accuracy(model, rows)) > 0.5:
         yield (
             f"The model is still right on {share:.0%} of {counted(len(rows), 'row')} of the forget set. "

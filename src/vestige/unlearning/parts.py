@@ -2,9 +2,7 @@
 
 import copy
 import dataclasses
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,10 +18,9 @@ from vestige.training.recipe import Recipe
 from vestige.unlearning.request import Request
 
 _PLAIN_SGD = Recipe(epochs=1, momentum=0, weight_decay=0, schedule="constant")
-_ADDED_TO_THE_BASE = (True, False, "gaussian", "eva", "orthogonal")  # ways to start LoRA
 
 
-def recipe_of(method: Any, **others: Any) -> Recipe:
+def recipe_of(method: object, **others: object) -> Recipe:
     """One epoch of plain SGD at a constant rate, but for the method's settings of the same names."""
     names = [field.name for field in dataclasses.fields(Recipe) if hasattr(method, field.name)]
     return dataclasses.replace(_PLAIN_SGD, **{name: getattr(method, name) for name in names} | others)
@@ -53,52 +50,6 @@ def reset_copy(model: nn.Module) -> nn.Module:
         if reset is not None:
             reset()
     return fresh
-
-
-def thaw(model: Any) -> None:
-    """Let a model that was frozen for inference train. Under an adapter, the base would never be saved."""
-    settings = getattr(model, "active_peft_config", None)
-    if settings is None:
-        model.requires_grad_(True)
-        return
-    model.set_adapter(model.active_adapter)
-    if settings.peft_type == "PROMPT_TUNING":
-        model.prompt_encoder.requires_grad_(True)
-    elif settings.is_prompt_learning:
-        raise InputError("PEFT cannot train this kind of prompt again once it was saved. Train it anew.")
-
-
-def adapter_parameters(model: nn.Module) -> dict[str, nn.Parameter]:
-    """What a PEFT model's active adapter adds to its base, with its copies of the base's layers."""
-    active = model.active_adapter if hasattr(model, "active_peft_config") else None
-    return {name: each for name, each in model.named_parameters() if active in name.split(".")}
-
-
-def changes_its_base(model: nn.Module) -> bool:
-    """Whether the model has an adapter that trains its base's biases or, as PiSSA does, takes weights out."""
-    settings = getattr(model, "active_peft_config", None)
-    start = getattr(settings, "init_lora_weights", True)
-    return getattr(settings, "bias", "none") != "none" or start not in _ADDED_TO_THE_BASE
-
-
-def restarted_adapter(model: Any) -> dict[str, Tensor]:
-    """An adapter's values as PEFT starts them on this base. A head is left out, since it starts at random."""
-    if not adapter_parameters(model) or model.active_peft_config.is_prompt_learning:
-        return {}
-    if changes_its_base(model):
-        raise InputError(
-            "this adapter has changed the weights of its base, so it cannot start again from them. Give the "
-            "pretrained base as factory=."
-        )
-    from peft import get_peft_model
-
-    settings, base = copy.deepcopy(model.active_peft_config), copy.deepcopy(model).unload()
-    if getattr(settings, "init_lora_weights", None) is False:
-        settings.init_lora_weights = True
-    with warnings.catch_warnings(action="ignore"):
-        fresh = adapter_parameters(get_peft_model(base, settings, model.active_adapter))
-    body = set(getattr(base, "base_model", nn.Module()).parameters())
-    return {name: each for name, each in fresh.items() if each in body or ".modules_to_save." not in name}
 
 
 def teacher_logits(teacher: nn.Module, x: Inputs) -> Tensor:
@@ -149,7 +100,7 @@ def largest(scores: Sequence[Tensor], count: int) -> list[Tensor]:
     return [part.view(score.shape) for part, score in zip(parts, scores, strict=True)]
 
 
-def holding(parameters: Sequence[Tensor], free: Sequence[Tensor]) -> Callable[[], None]:
+def keeping_fixed(parameters: Sequence[Tensor], free: Sequence[Tensor]) -> Callable[[], None]:
     """A step to run after the optimiser's, which puts back every entry that is not free.
 
     Masking the gradients would not do: weight decay moves an entry whose gradient is zero.

@@ -13,11 +13,14 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.parameter import is_lazy
 
 from vestige.errors import InputError
+from vestige.plurals import counted
+from vestige.training.adapters import adapter_parameters, norms_under_adapter, restarted_adapter
 from vestige.training.frozen import LowerPart, fit_upper, trace
-from vestige.training.loop import Trainer, norms_under_adapter, trainable
+from vestige.training.layers import batch_norms
+from vestige.training.loop import Trainer, trainable
 from vestige.training.recipe import Recipe
 from vestige.training.settings import Amount, Checked, Count, Share, Size
-from vestige.unlearning.parts import adapter_parameters, fresh_model, reset_copy, restarted_adapter
+from vestige.unlearning.parts import fresh_model, reset_copy
 from vestige.unlearning.request import Request
 
 _TOTAL_RATE = 6e-3  # Adam moves every layer alike, so their steps add up
@@ -62,11 +65,13 @@ class Rebuild(Checked):
         start = _starting_values(model, request)
         # Some adapters, such as IA3, are read without being called.
         adapted = any(each not in above for each in adapter_parameters(model).values())
-        pretrained = (bool(below) or adapted) and _was_finetuned(model, list(below), start)
-        # Not only the layers that ran: some, such as relative positions, are read without being called.
-        _restore(*((list(model.modules()), trainable(model)) if pretrained else (upper, list(above))), start)
+        pretrained = (bool(below) or adapted) and _are_near_start(model, list(below), start)
+        if pretrained:  # all layers: some, such as relative positions, are read without being called
+            _restore(list(model.modules()), trainable(model), start)
+        else:
+            _restore(upper, list(above), start)
 
-        norms = [each for each in model.modules() if isinstance(each, _BatchNorm) and each not in upper]
+        norms = [each for each in batch_norms(model) if each not in upper]
         recipe = self.recipe(len(request.retain), count, pretrained)
         trainer = Trainer(model, recipe, parameters=above, frozen=[*lower_part.finished, *norms])
         fit_upper(trainer, lower_part, request.retain)
@@ -81,8 +86,8 @@ class Rebuild(Checked):
         if norms_under_adapter(model) and not request.has("factory"):
             account += " The BatchNorm statistics under the adapter were taken for its base's, and kept."
         request.notes.append(
-            f"Trained the upper {count} of {len(matrices)} trainable layers anew, for {recipe.epochs} "
-            f"epoch{'s' * (recipe.epochs != 1)} at the rate {recipe.lr:.2g}. {account}".strip()
+            f"Trained the upper {count} of {len(matrices)} trainable layers anew, for "
+            f"{counted(recipe.epochs, 'epoch')} at the rate {recipe.lr:.2g}. {account}".strip()
         )
 
     def recipe(self, rows: int, matrices: int, pretrained: bool) -> Recipe:
@@ -138,28 +143,26 @@ def _starting_values(model: nn.Module, request: Request) -> dict[Tensor, Tensor]
 def was_finetuned(model: nn.Module, fresh: nn.Module) -> bool:
     """Whether the model's weights are still close to those of this starting point."""
     own, first = dict(model.named_parameters()), dict(fresh.named_parameters())
-    if any(
-        name not in first or is_lazy(first[name]) or first[name].shape != each.shape
-        for name, each in own.items()
-    ):
+    if any(map(is_lazy, first.values())) or not _shapes(own).items() <= _shapes(first).items():
         return False
-    matrices = [each for each in own.values() if each.ndim > 1]
-    # The last is the head, which starts at random.
-    return len(matrices) > 1 and _was_finetuned(
-        model, matrices[:-1], {own[name]: first[name] for name in own}
-    )
+    body = [each for each in own.values() if each.ndim > 1][:-1]  # the head starts at random
+    return bool(body) and _are_near_start(model, body, {own[name]: first[name] for name in own})
 
 
-def _was_finetuned(model: nn.Module, lower: list[nn.Parameter], start: dict[Tensor, Tensor]) -> bool:
+def _shapes(parameters: dict[str, nn.Parameter]) -> dict[str, torch.Size]:
+    return {name: each.shape for name, each in parameters.items()}
+
+
+def _are_near_start(model: nn.Module, lower: list[nn.Parameter], start: dict[Tensor, Tensor]) -> bool:
     adapters = set(adapter_parameters(model).values())
-    with torch.no_grad():
-        pairs = [
-            (each, start[each].to(each.dtype)) for each in lower if each.ndim > 1 and each not in adapters
-        ]
-        both, now, then = (
-            sum(float((pair[i] * pair[j]).sum()) for pair in pairs) for i, j in ((0, 1), (0, 0), (1, 1))
-        )
-    return not pairs or both > _PRETRAINED * math.sqrt(now * then)
+    matrices = [each for each in lower if each.ndim > 1 and each not in adapters]
+    product = own_square = start_square = 0.0
+    for each in matrices:
+        now, then = each.detach(), start[each].detach().to(each.dtype)
+        product += float((now * then).sum())
+        own_square += float(now.square().sum())
+        start_square += float(then.square().sum())
+    return not matrices or product > _PRETRAINED * math.sqrt(own_square * start_square)
 
 
 def _restore(layers: list[nn.Module], parameters: list[nn.Parameter], start: dict[Tensor, Tensor]) -> None:

@@ -3,13 +3,14 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
 from torch import nn
 
 from vestige.errors import InputError, unknown_name
 from vestige.importing import find_named, known_names
+from vestige.training.adapters import has_adapter
 from vestige.training.answers import is_language_model
 from vestige.training.settings import checked_value
 from vestige.unlearning.ascent import GradientAscent, NegGradPlus
@@ -18,9 +19,7 @@ from vestige.unlearning.boundary import BoundaryExpand, BoundaryShrink
 from vestige.unlearning.controls import BiasShift, NoUnlearning
 from vestige.unlearning.final_layers import FinetuneFinal, RetrainFinal
 from vestige.unlearning.fisher import Fisher
-from vestige.unlearning.language.grad_ascent import GradAscent
-from vestige.unlearning.language.grad_diff import GradDiff
-from vestige.unlearning.language.moving import has_adapter
+from vestige.unlearning.language.ascent import GradAscent, GradDiff
 from vestige.unlearning.language.npo import NPO
 from vestige.unlearning.language.rmu import RMU
 from vestige.unlearning.language.simnpo import SimNPO
@@ -96,7 +95,7 @@ def find_method(name: str) -> object:
     return find_named("method", name, _BUILT_IN, ENTRY_POINT_GROUP)
 
 
-def build_method(method: Any, settings: Mapping[str, Any] | None = None) -> Method:
+def build_method(method: object, settings: Mapping[str, object] | None = None) -> Method:
     """A method ready to call, from its name, class, instance or function, with these settings changed."""
     found = find_method(method) if isinstance(method, str) else method
     label = method if isinstance(method, str) else name_of(found)
@@ -114,7 +113,7 @@ def build_method(method: Any, settings: Mapping[str, Any] | None = None) -> Meth
     ]
     if unset:
         raise InputError(f"{label} has no default for {', '.join(unset)}. Give it in the settings.")
-    built = _with_settings(found, changes)
+    built: Method = _with_settings(found, changes)
     try:
         inspect.signature(built).bind("model", "request")
     except TypeError:
@@ -123,21 +122,18 @@ def build_method(method: Any, settings: Mapping[str, Any] | None = None) -> Meth
     return built
 
 
-def _with_settings(found: Any, changes: dict[str, Any]) -> Method:
+def _with_settings(found: Callable[..., Any], changes: dict[str, object]) -> Any:
     kind = found if isinstance(found, type) else type(found)
-    built: Any
     if dataclasses.is_dataclass(kind):
         changes = {key: checked_value(kind, key, value) for key, value in changes.items()}
-        built = found(**changes) if found is kind else dataclasses.replace(found, **changes)
-    elif found is kind:
-        built = found(**changes)
-    else:
-        built = functools.partial(found, **changes) if changes else found
-    method: Method = built
-    return method
+    if isinstance(found, type):
+        return found(**changes)
+    if dataclasses.is_dataclass(found):
+        return dataclasses.replace(found, **changes)
+    return functools.partial(found, **changes) if changes else found
 
 
-def _parameters(found: Any) -> dict[str, Any]:
+def _parameters(found: Callable[..., object]) -> dict[str, object]:
     """Each setting's present value, or `Parameter.empty` where it has none. The common ones come last."""
     if dataclasses.is_dataclass(found) and not isinstance(found, type):
         fields = sorted(dataclasses.fields(found), key=lambda field: hasattr(Stepping, field.name))
@@ -150,22 +146,22 @@ def _parameters(found: Any) -> dict[str, Any]:
     }
 
 
-def definition_of(method: Any) -> Any:
+def definition_of(method: object) -> Callable[..., object]:
     """The class or function whose source defines the method."""
     bare = _bare(method)
     return bare if isinstance(bare, type) or inspect.isroutine(bare) else type(bare)
 
 
-def _bare(method: Any) -> Any:
+def _bare(method: object) -> object:
     return method.func if isinstance(method, functools.partial) else method
 
 
-def name_of(method: Any) -> str:
+def name_of(method: object) -> str:
     definition = definition_of(method)
     return next((name for name, kind in _BUILT_IN.items() if kind is definition), definition.__name__)
 
 
-def settings_of(method: Method) -> dict[str, Any]:
+def settings_of(method: Method) -> dict[str, object]:
     """Every setting with the value that will be used."""
     if dataclasses.is_dataclass(method) or inspect.isroutine(method) or isinstance(method, functools.partial):
         return _parameters(method)

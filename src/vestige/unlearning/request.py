@@ -1,7 +1,7 @@
 """What a method is asked to forget, and what it may use to do so."""
 
 from collections.abc import Callable
-from typing import Any, Literal, cast
+from typing import Literal
 
 import numpy as np
 import torch
@@ -51,6 +51,7 @@ class Request:
         self.shortfall: str | None = None
         """Where the stop rule ended, if it was not met."""
         self._method, self._head, self._names = method, head, names
+        self._factory, self._recipe = factory, recipe
         self._given = {"forget": forget, "retain": retain, "factory": factory, "recipe": recipe}
         self._opened: dict[str, Data] = {}
 
@@ -66,14 +67,17 @@ class Request:
 
     @property
     def factory(self) -> Factory:
-        factory: Factory = self._required("factory", "a function that builds the model untrained, or --base")
-        return factory
+        if self._factory is None:
+            raise InputError(
+                f"{self._method} needs factory=, a function that builds the model untrained, or --base."
+            )
+        return self._factory
 
     @property
     def recipe(self) -> Recipe:
-        if (recipe := self._given["recipe"]) is None:
+        if self._recipe is None:
             raise InputError(f"{self._method} needs --recipe, how the model was trained.")
-        return cast("Recipe", recipe)
+        return self._recipe
 
     def has(self, name: Literal["forget", "retain", "factory", "recipe"]) -> bool:
         return self._given[name] is not None
@@ -115,14 +119,11 @@ class Request:
         self._check_classes(head.out_features)
         return head
 
-    def _required(self, name: str, meaning: str) -> Any:
-        if self._given[name] is None:
-            raise InputError(f"{self._method} needs {name}=, {meaning}.")
-        return self._given[name]
-
     def _data(self, name: str) -> Data:
         if name not in self._opened:
-            data = as_data(self._required(name, f"the training rows to {name}"), self._names)
+            if self._given[name] is None:
+                raise InputError(f"{self._method} needs {name}=, the training rows to {name}.")
+            data = as_data(self._given[name], self._names)
             self._check_classes(check_fit(self.original, data, f"{name} set"))
             misplaced = np.isin(data.labels, self.classes) == (name == "retain")
             if self.classes and misplaced.any():

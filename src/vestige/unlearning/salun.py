@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from vestige.training.data import Data
 from vestige.training.loop import trainable
 from vestige.training.settings import Amount, Count, Momentum, Share, Size
-from vestige.unlearning.parts import batch_gradients, holding, largest
+from vestige.unlearning.parts import batch_gradients, keeping_fixed, largest
 from vestige.unlearning.random_labels import Labels, train_on_random_labels
 from vestige.unlearning.request import Need, Request
 from vestige.unlearning.stopping import Stepping
@@ -39,7 +39,7 @@ class SalUn(Stepping):
         return ("forget", "retain") if self.use_retain else ("forget",)
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        put_back = holding(trainable(model), self.salient(model, request.forget))
+        put_back = keeping_fixed(trainable(model), self.salient(model, request.forget))
         trainer = self.trainer(model, request, after_step=put_back)
         train_on_random_labels(trainer, request, self.labels, self.use_retain)
 

@@ -8,12 +8,11 @@ from torch import Tensor, nn
 
 from vestige.errors import InputError
 from vestige.training.data import Batch
-from vestige.training.head import recording
 from vestige.training.inference import first_outputs
+from vestige.training.layers import Weighted, recording
 from vestige.training.loop import cross_entropy, trainable
-from vestige.training.patches import Weighted
 from vestige.training.settings import Amount, Count, Momentum, Share, Size
-from vestige.unlearning.parts import holding, largest, left_out
+from vestige.unlearning.parts import keeping_fixed, largest, left_out
 from vestige.unlearning.request import Request
 from vestige.unlearning.stopping import Stepping
 
@@ -57,7 +56,7 @@ class Sparse(Stepping):
             request.notes.append(
                 f"Pruning left {emptied} of {len(kept)} layers with no weights. Lower sparsity."
             )
-        self.trainer(model, request, after_step=holding(weights, kept)).fit(request.retain)
+        self.trainer(model, request, after_step=keeping_fixed(weights, kept)).fit(request.retain)
 
     def _finetune_with_l1(self, model: nn.Module, request: Request) -> None:
         trainer = self.trainer(model, request)

@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from vestige.plurals import counted
 from vestige.progress import tracked
 from vestige.training.answers import is_language_model
 from vestige.training.data import Data
@@ -53,7 +54,7 @@ class Stoppable(Checked):
         options.setdefault("batch_norm", getattr(self, "batch_norm", "eval"))
         if self.stop_at is None and self.guard is None:
             return Trainer(model, recipe or recipe_of(self), **options)
-        return _Stopping(self, request, as_saved, model, recipe or recipe_of(self), **options)
+        return _Stopping(model, recipe or recipe_of(self), self, request, as_saved, **options)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,12 +68,18 @@ class _Stopping(Trainer):
     """A trainer that measures both accuracies after each epoch, on a sample of the training rows."""
 
     def __init__(
-        self, rule: Stoppable, request: Request, as_saved: AsSaved, *given: Any, **options: Any
+        self,
+        model: nn.Module,
+        recipe: Recipe,
+        rule: Stoppable,
+        request: Request,
+        as_saved: AsSaved,
+        **options: Any,
     ) -> None:
-        super().__init__(*given, **options)
+        super().__init__(model, recipe, **options)
         self._rule, self._request, self._as_saved = rule, request, as_saved
-        self._forget = None if rule.stop_at is None else _sample(request.forget)
-        self._retain = None if rule.guard is None else _sample(request.retain)
+        self._forget = None if rule.stop_at is None else request.forget.spread(_ROWS)
+        self._retain = None if rule.guard is None else request.retain.spread(_ROWS)
         self._outputs = output_count(request, self._forget or request.retain)
         self._keys = None
         if is_language_model(self.model):
@@ -99,6 +106,10 @@ class _Stopping(Trainer):
         # Answers that were never said meet the target at once, but the model must not come back as it was.
         first_loss = self._loss() if self._keys and target is not None and forget <= target else None
         kept = undone = setbacks = dips = 0
+
+        def is_met() -> bool:
+            return retain >= floor and (kept >= planned if target is None else forget <= target)
+
         limit = max(planned, _MOST_EPOCHS) if planned else 0
         for _ in tracked(range(limit), limit):
             self.epoch, saved = kept % planned, self._snapshot()
@@ -116,16 +127,16 @@ class _Stopping(Trainer):
             if first_loss is not None and abs(self._loss() - first_loss) < _MOVED:
                 self.rate_factor *= 2
                 continue
-            if retain >= floor and (kept >= planned if target is None else forget <= target):
+            if is_met():
                 break
             if retain < min(floor, before[1]):
                 self.rate_factor, dips = self.rate_factor / 1.25, dips + 1
             elif target is not None and forget > max(target, _SLOW * before[0]):
                 self.rate_factor *= 1.25 if undone or dips else 2
-        met = retain >= floor and (kept >= planned if target is None else forget <= target)
+        met = is_met()
         account = (
             f"The stop rule was {'met' if met else 'not met'}: {self._in_words(forget, retain)}. It kept "
-            f"{kept} epochs, undid {undone} and ended at {self.rate_factor:.3g} times the rate."
+            f"{counted(kept, 'epoch')}, undid {undone} and ended at {self.rate_factor:.3g} times the rate."
         )
         self._request.notes.append(account)
         self._request.shortfall = None if met else account
@@ -146,7 +157,10 @@ class _Stopping(Trainer):
     def _in_words(self, forget: float, retain: float) -> str:
         words = f"forget accuracy {forget:.1%}", f"retain accuracy {retain:.1%}"
         if self._keys is not None:
-            words = f"{forget:.1%} of the forgotten answers are left", words[1]
+            words = (
+                f"{forget:.1%} of the forgotten answers are left",
+                f"{retain:.1%} of the retained answers' key tokens are right",
+            )
         return ", ".join(each for each, data in zip(words, (self._forget, self._retain), strict=True) if data)
 
     def _accuracies(self, model: nn.Module) -> tuple[float, float]:
@@ -165,7 +179,3 @@ class _Stopping(Trainer):
 
     def _check(self, losses: list[Tensor]) -> None:
         """An epoch that diverges is undone, and so is no error."""
-
-
-def _sample(data: Data) -> Data:
-    return data.subset(range(0, len(data), 1 + (len(data) - 1) // _ROWS))

@@ -11,18 +11,17 @@ from torch.nn.parameter import is_lazy
 
 from vestige.errors import InputError, VestigeError
 from vestige.progress import showing_progress
+from vestige.training.adapters import thaw
 from vestige.training.answers import is_language_model
-from vestige.training.data import as_data
+from vestige.training.data import as_data, class_names
 from vestige.training.devices import Device, choose_device, device_of, dtype_of, seeded
 from vestige.training.loop import Diverged, Factory, is_finite, trainable
-from vestige.training.names import class_names
-from vestige.training.recipe import Recipe, check_recipe
+from vestige.training.recipe import Recipe
 from vestige.unlearning.controls import NoUnlearning
 from vestige.unlearning.language.moving import precisions, restore_precisions
 from vestige.unlearning.language.tuning import TextTuning
 from vestige.unlearning.mistakes import classes_still_predicted, forget_rows_retained, unnamed_classes
 from vestige.unlearning.outcome import Outcome
-from vestige.unlearning.parts import thaw
 from vestige.unlearning.registry import (
     DEFAULT_METHOD,
     build_method,
@@ -80,8 +79,6 @@ def unlearn(
         built = build_method(DEFAULT_METHOD if method is None else method, settings)
     check_applies(built, model)
     name = method if isinstance(method, str) else name_of(built)
-    if recipe is not None:
-        check_recipe(recipe)
     names = class_names(model, forget, retain)
     forget = None if forget is None else as_data(forget, names)
     if forget is not None and not len(forget):
@@ -152,7 +149,10 @@ def check_new(fresh: nn.Module, original: nn.Module) -> None:
         raise InputError("factory must build a new model, but its result shares weights with the original.")
     pairs = list(zip(fresh.parameters(), original.parameters(), strict=False))
     if pairs and all(not is_lazy(new) and torch.equal(new.cpu(), old.cpu()) for new, old in pairs):
-        raise InputError("factory must build an untrained model, but it gives the original's weights.")
+        raise InputError(
+            "the factory or base gives the original's weights, so starting again would forget nothing. It "
+            "must give the model as it was before its training."
+        )
 
 
 def _working_copy(

@@ -31,12 +31,8 @@ class Unroll(Checked):
 
     def __call__(self, model: nn.Module, request: Request) -> None:
         summed = _descend(self, model, request.forget)
-        fit(
-            model,
-            request.retain,
-            recipe_of(self, batch_size=self.retain_batch_size),
-            batch_norm=self.batch_norm,
-        )
+        recipe = recipe_of(self, batch_size=self.retain_batch_size)
+        fit(model, request.retain, recipe, batch_norm=self.batch_norm)
         _add_back(model, summed, self.sigma)
 
 

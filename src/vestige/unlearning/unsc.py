@@ -11,10 +11,9 @@ from torch.nn import functional as F
 from vestige.errors import InputError
 from vestige.training.calling import forward
 from vestige.training.data import Batch, Data
-from vestige.training.head import recording
 from vestige.training.inference import evaluating
+from vestige.training.layers import Weighted, patches, recording
 from vestige.training.loop import cross_entropy
-from vestige.training.patches import Weighted, patches
 from vestige.training.settings import Amount, Count, Share, Size
 from vestige.unlearning.parts import left_out, output_count, random_rows, teacher_logits
 from vestige.unlearning.request import Request, forgotten_mask

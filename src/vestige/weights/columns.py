@@ -13,7 +13,7 @@ from vestige.stats.arrays import Floats, Ints
 from vestige.tables.messages import some
 from vestige.tables.names import locate, whole_numbers
 from vestige.training.calling import Inputs, forward
-from vestige.training.names import class_names
+from vestige.training.data import class_names
 
 _ENOUGH_ROWS = 5  # of a class, to tell which output answers to it
 

@@ -17,11 +17,7 @@ from vestige.training.head import features, find_head
 from vestige.training.inference import first_outputs, logits
 from vestige.training.loop import Diverged
 from vestige.weights.columns import InLabelOrder, Labels
-from vestige.weights.linear import ProbeAccuracy, linear_probe
-from vestige.weights.relearning import (
-    Relearning,
-    relearning_steps,
-)
+from vestige.weights.probes import ProbeAccuracy, Relearning, linear_probe, relearning_steps
 
 
 def output_count(model: nn.Module, name: str, train: Data, test: Data) -> int:

@@ -22,11 +22,12 @@ from vestige.models.hugging_face.files import (
 )
 from vestige.models.hugging_face.tasks import causal_task, refuse_other_task
 from vestige.models.hugging_face.tokens import give_padding, take_tokens, vocabulary_size
+from vestige.training.adapters import has_adapter
 
 
 def as_peft_model(model: Module) -> Module:
     """The model itself or, if Transformers put an adapter into its layers, a copy that is a `PeftModel`."""
-    if not is_model(model) or without_wrapper(model) is not model or not hasattr(model, "peft_config"):
+    if not is_model(model) or without_wrapper(model) is not model or not has_adapter(model):
         return model
     from peft import get_peft_model
     from peft.tuners.tuners_utils import BaseTunerLayer

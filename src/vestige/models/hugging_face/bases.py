@@ -12,7 +12,6 @@ from torch import nn
 from vestige.errors import InputError
 from vestige.models.hugging_face.files import (
     Config,
-    Module,
     Pretrained,
     local_folder,
     opening,
@@ -42,7 +41,6 @@ def base_factory(source: Pretrained, base: str | None) -> Callable[[], nn.Module
         if classes is None:
             own = source.model if adapter is None else source.model.get_base_model()
             opened = load_pretrained(folder, causal_task([type(own).__name__]) or "CausalLM")
-            refuse_as_base(opened.model, source.model)
             opened.model.generation_config = copy.deepcopy(own.generation_config)
         else:
             opened = load_base(folder, classes, vetted=base is None)  # an adapter started from its own
@@ -88,10 +86,8 @@ def load_base(base: str | os.PathLike[str], classes: Sequence[str], *, vetted: b
         config = read_config(folder)
         if not vetted:
             refuse_tuned(config.to_dict(), classes)
-        config.id2label, config.label2id = (
-            dict(enumerate(classes)),
-            {name: n for n, name in enumerate(classes)},
-        )
+        config.id2label = dict(enumerate(classes))
+        config.label2id = {name: n for n, name in enumerate(classes)}
         config.problem_type = None
         model, missing = read_model(folder, config, None, ignore_mismatched_sizes=True)
         body = model.base_model_prefix + "."
@@ -121,10 +117,3 @@ def refuse_tuned(config: Mapping[str, Config], classes: Sequence[str]) -> None:
             "is already tuned on these classes, so starting from it would forget nothing. Name the model "
             "that it started from. If it never saw what is to be forgotten, save its body with AutoModel."
         )
-
-
-def refuse_as_base(base: Module, tuned: Module) -> None:
-    """Starting again from the trained model, or from a copy of it, would forget nothing."""
-    ours, theirs = dict(base.named_parameters()), dict(tuned.named_parameters())
-    if ours.keys() == theirs.keys() and all(each.equal(theirs[name].to(each)) for name, each in ours.items()):
-        raise InputError("the base is the trained model itself. Name the one that it was fine-tuned from.")

@@ -1,6 +1,5 @@
 """A Hugging Face classifier or regressor, with its tokenizer or image processor if it has one."""
 
-import copy
 import os
 import warnings
 from collections.abc import Iterator
@@ -28,9 +27,9 @@ from vestige.models.options import SCALING, ModelOptions
 from vestige.models.preprocessing import Prepared
 from vestige.stats.arrays import Ints
 from vestige.training import calling
+from vestige.training.adapters import adapter_settings, changes_its_base
 from vestige.training.devices import choose_device, device_of, dtype_of
-from vestige.training.loop import Factory, trainable
-from vestige.unlearning.parts import changes_its_base
+from vestige.training.loop import Factory
 
 _MEASURED_AT_ONCE = 256
 
@@ -98,38 +97,25 @@ class Transformer(Network):
         lengths = np.concatenate(
             [encoding.token_counts(self.source, self.prepared(x, at).batch) for at in pieces]
         )
-        if (
-            self.schema.raw
-            and (limit := self.token_limit) is not None
-            and (cut := int((lengths > limit).sum()))
-        ):
+        limit = self.token_limit if self.schema.raw else None
+        if limit is not None and (cut := int((lengths > limit).sum())):
             warnings.append(f"Texts that were cut to the model's {limit} tokens: {cut:,}.")
             lengths = np.minimum(lengths, limit)
         single = self.schema.raw and encoding.needs_single_rows(self.source)
-        size, order = (
-            1 if single else self.options.batch_size or self.batch_size,
-            np.argsort(-lengths, kind="stable"),
-        )
+        size = 1 if single else self.options.batch_size or self.batch_size
+        order = np.argsort(-lengths, kind="stable")
         for alike in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
             yield from np.split(alike, range(size, len(alike), size))
 
     def for_training(self) -> Self:
-        """An adapter opened for inference is thawed, or its base would be trained and never saved."""
         if any(each.is_meta for each in self.module.parameters()):
             raise InputError(
                 "part of the model is offloaded, and cannot be trained. Load it without device_map."
             )
-        module = as_peft_model(self.module)
-        if hasattr(module, "active_peft_config") and not trainable(module):
-            module = copy.deepcopy(module)
-            module.set_adapter(module.active_adapter)
-        return self.changed(module=module)
+        return self.changed(module=as_peft_model(self.module))
 
     def factory(self, *, needed: bool) -> Factory | None:
-        """An adapter names its own base.
-
-        That of one in memory may have no files, so it is only opened if need be.
-        """
+        """An adapter names its own base. One in memory may have no files, so it waits until needed."""
         base = self.options.base
         if self.builder is not None or not isinstance(base, str | os.PathLike | None):
             return super().factory(needed=needed)
@@ -155,7 +141,7 @@ class Transformer(Network):
             save_pretrained(self.source, folder)
             reopened = load_pretrained(folder, dtype=self.precision)
         except InputError as error:
-            if not hasattr(self.module, "active_peft_config"):
+            if adapter_settings(self.module) is None:
                 raise VestigeError(
                     f"the new model could not be saved in the old one's form: {error}"
                 ) from error

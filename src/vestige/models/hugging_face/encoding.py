@@ -10,9 +10,8 @@ from vestige.data.images import check_depth
 from vestige.data.memory import is_raw_image
 from vestige.errors import InputError
 from vestige.models.hugging_face.files import Preprocessor, Pretrained
-from vestige.models.hugging_face.tokens import pad_token_id
 from vestige.stats.arrays import Ints
-from vestige.training.calling import MASK, Inputs
+from vestige.training.calling import Inputs, pad_token_id
 from vestige.training.collating import collated
 
 _NO_LIMIT = 10**9  # a tokenizer without a limit gives 1e30
@@ -63,7 +62,7 @@ def encode(source: Pretrained, batch: Sequence[rows.Inputs], limit: int | None) 
         mode = "L" if getattr(source.model.config, "num_channels", 3) == 1 else "RGB"
         images = [_picture(image).convert(mode) for image in pixels]
         return dict(_preprocessor(source, images=True)(images=images, return_tensors="pt"))
-    return _with_mask(source, collated(batch))
+    return collated(batch)
 
 
 def _padding(source: Pretrained) -> dict[str, bool | str]:
@@ -75,15 +74,6 @@ def _padding(source: Pretrained) -> dict[str, bool | str]:
         )
     reads_last = getattr(source.model.config, "summary_type", None) == "last"
     return {"padding": True, "padding_side": "left" if reads_last else "right"}
-
-
-def _with_mask(source: Pretrained, x: Inputs) -> Inputs:
-    """Padded token ids that come without a mask get one, or the model would attend to the padding."""
-    pad = pad_token_id(source.model)
-    fields = x if isinstance(x, dict) else {"input_ids": x}
-    if pad is None or MASK in fields or "input_ids" not in fields or fields["input_ids"].is_floating_point():
-        return x
-    return {**fields, MASK: (fields["input_ids"] != pad).long()}
 
 
 def _tokenised(source: Pretrained, batch: Sequence[rows.Inputs], **options: object) -> rows.Inputs:

@@ -1,16 +1,13 @@
 """The tokens that fine-tuning adds to a base: more embeddings, and one for padding."""
 
 from vestige.models.hugging_face.files import Config, Module, Preprocessor
+from vestige.training.calling import pad_token_id
 
 _SPECIAL_TOKENS = ("pad_token_id", "bos_token_id", "eos_token_id")
 
 
 def vocabulary_size(config: Config) -> int | None:
     return getattr(config.get_text_config(), "vocab_size", None)
-
-
-def pad_token_id(model: Module) -> int | None:
-    return getattr(model.config.get_text_config(), "pad_token_id", None)
 
 
 def take_tokens(model: Module, size: int | None, tuned_config: Config) -> None:

@@ -3,21 +3,22 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from vestige.data.rows import Rows
 from vestige.evidence.recital import Recital
 from vestige.models.hugging_face.adapters import as_peft_model
+from vestige.models.hugging_face.files import Module, Preprocessor
 from vestige.models.language.questions import SAMPLES, Answers, Question, Reply, prompts_of, questions_about
 from vestige.models.language.replies import write_replies
 from vestige.models.language.scores import token_figures
 from vestige.models.options import ModelOptions
 from vestige.progress import tracked
 from vestige.stats.arrays import Ints, Mask
+from vestige.training.adapters import has_adapter
 from vestige.training.devices import device_of
 from vestige.training.inference import evaluating
 from vestige.training.texts import TextRows
@@ -26,7 +27,7 @@ from vestige.training.turns import Turn, Turns
 _ROOM = 8  # a reply gets its answer's tokens, half as many again, and these for a preamble
 _KNOWN_FROM = 0.01  # the base's probability of the whole answer
 
-Speaker = tuple[Any, TextRows]
+Speaker = tuple[nn.Module, TextRows]
 """A model, with the rows as it takes them."""
 
 
@@ -44,14 +45,14 @@ def recital_of(
     said, known = answers.said(replies) & [each.role == "forget" for each in questions], None
     if said.any() and base is not None:
         known = _known_to(*base, answers, said, samples, batch_size)
-    elif said.any() and hasattr(model, "peft_config"):
+    elif said.any() and has_adapter(model):
         with (adapted := as_peft_model(model)).disable_adapter():
             known = _known_to(adapted, texts, answers, said, samples, batch_size)
     return answers.recital(replies, chosen, known)
 
 
 def replies_of(
-    model: Any, texts: TextRows, questions: Sequence[Question], samples: int, batch_size: int
+    model: nn.Module, texts: TextRows, questions: Sequence[Question], samples: int, batch_size: int
 ) -> dict[Turns, list[Reply]]:
     """The greedy reply to each prompt, and then the samples. `texts` are the rows that they are about."""
     answers = prompts_of(questions)
@@ -68,7 +69,7 @@ def replies_of(
 
 
 def _known_to(
-    base: Any, texts: TextRows, answers: Answers, which: Mask, samples: int, batch_size: int
+    base: nn.Module, texts: TextRows, answers: Answers, which: Mask, samples: int, batch_size: int
 ) -> Mask:
     """Those of these questions whose answers the base says, or gives once in a hundred word for word."""
     places, known = np.flatnonzero(which), np.zeros_like(which)
@@ -100,7 +101,9 @@ def _batches(budgets: list[int], lengths: list[int], size: int) -> Iterator[list
             yield batch
 
 
-def _generated(model: Any, tokenizer: Any, prompts: list[Ints], budget: int, samples: int) -> Iterator[Reply]:
+def _generated(
+    model: Module, tokenizer: Preprocessor, prompts: list[Ints], budget: int, samples: int
+) -> Iterator[Reply]:
     if not budget:
         yield from [Reply.of("", cut=True)] * (len(prompts) * (1 + samples))
         return

@@ -17,6 +17,7 @@ from vestige.evidence.classes import Classes
 from vestige.evidence.recital import Recital
 from vestige.models.options import ModelOptions
 from vestige.stats.arrays import Floats, Ints, Mask
+from vestige.tables.names import Array
 from vestige.training.turns import Turn, Turns, answer_places, joined, turns_of
 
 if TYPE_CHECKING:
@@ -83,11 +84,15 @@ def with_answers(rows: Rows, options: ModelOptions, data: Inputs) -> Rows:
     return replace(rows, x=texts, labels=None, classes=Classes())
 
 
+def people_of(rows: Rows) -> Array:
+    """Whose each row is. Without groups, each is a person of its own."""
+    return next((each for each in (rows.groups, rows.ids) if each is not None), np.arange(len(rows)))
+
+
 def questions_about(rows: Rows, chosen: Ints) -> list[Question]:
     """About the forgotten and the unseen people among these rows or, if none are marked, about all."""
     roles = np.full(len(rows), "") if (marked := rows.roles()) is None else marked
-    names = next((each for each in (rows.groups, rows.ids) if each is not None), np.arange(len(rows)))
-    people = list(map(str, names.tolist()))
+    people = list(map(str, people_of(rows).tolist()))
     if (roles[chosen] == "forget").any():
         unseen = set(_evenly(sorted({people[row] for row in chosen[roles[chosen] == "test"]}), _MOST_UNSEEN))
         is_unseen = (roles == "test") & [person in unseen for person in people]

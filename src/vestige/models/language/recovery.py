@@ -10,14 +10,16 @@ from torch import Tensor, nn
 from vestige.data.rows import Rows
 from vestige.errors import InputError
 from vestige.models.hugging_face.adapters import as_peft_model
-from vestige.stats.arrays import Ints, Mask
-from vestige.training.answers import answer_cross_entropy, blocks_of
+from vestige.models.language.questions import people_of
+from vestige.stats.arrays import Mask
+from vestige.training.adapters import has_adapter
 from vestige.training.data import Data
 from vestige.training.devices import device_of, seeded
+from vestige.training.layers import blocks_of
 from vestige.training.loop import Diverged, trainable
 from vestige.training.recipe import Recipe
 from vestige.training.texts import TextRows
-from vestige.unlearning.language.tuning import steady_trainer
+from vestige.unlearning.language.tuning import descent, steady_trainer
 
 TUNING_EPOCHS, RELEARNING_EPOCHS, BATCH_SIZE = 3, 5, 16
 MOST_TUNED_ROWS = 1024
@@ -25,7 +27,7 @@ _LEVELS, _GROUP = 2**4 - 1, 64
 
 
 def check_attackable(rows: Rows) -> None:
-    if rows.split is None or not _retained(rows).any() or len(set(_units(rows)[rows.split == "forget"])) < 2:
+    if not _retained(rows).any() or len(set(people_of(rows)[rows.marked("forget")])) < 2:
         raise InputError(
             f"{rows.source}: the recovery attacks need a split that marks retain rows, and forget rows of "
             "at least two groups."
@@ -57,12 +59,12 @@ def attacked(
 
 def first_half(rows: Rows) -> Mask:
     """Half of the forget rows' groups, half of the test rows', and half of the others."""
-    units = _units(rows)
-    kinds = np.full(units.max() + 1, 2)
+    people = np.unique(people_of(rows), return_inverse=True)[1]
+    kinds = np.full(people.max() + 1, 2)
     for kind, role in ((1, "test"), (0, "forget")):
-        kinds[units[rows.split == role]] = kind
+        kinds[people[rows.split == role]] = kind
     order = np.random.default_rng(0).permutation(len(kinds))
-    return np.isin(units, order[np.argsort(kinds[order], kind="stable")][::2])
+    return np.isin(people, order[np.argsort(kinds[order], kind="stable")][::2])
 
 
 def tuned(model: nn.Module, data: Data, lr: float, epochs: int) -> nn.Module:
@@ -75,7 +77,7 @@ def tuned(model: nn.Module, data: Data, lr: float, epochs: int) -> nn.Module:
     )
     try:
         with seeded(0, device_of(student)):
-            steady_trainer(student, recipe).fit(data, lambda model, rows: answer_cross_entropy(model, rows.x))
+            steady_trainer(student, recipe).fit(data, descent)
     except Diverged as error:
         raise Diverged(f"a recovery attack diverged. Lower --recovery-lr from {lr:g}.") from error
     return student
@@ -88,9 +90,10 @@ def quantised(model: nn.Module) -> nn.Module:
     result = _plain_copy(model)
     with torch.no_grad():
         for layer in blocks_of(result).modules():
+            inputs = 0 if isinstance(layer, Conv1D) else -1
             for weight in (each for each in layer.parameters(recurse=False) if each.ndim > 1):
-                for group in weight.split(_GROUP, 0 if isinstance(layer, Conv1D) else -1):
-                    group.copy_(_rounded(group.float(), 0 if isinstance(layer, Conv1D) else -1))
+                for group in weight.split(_GROUP, inputs):
+                    group.copy_(_rounded(group.float(), inputs))
     return result
 
 
@@ -102,9 +105,9 @@ def _rounded(values: Tensor, axis: int) -> Tensor:
 
 def _plain_copy(model: nn.Module) -> nn.Module:
     """With any adapter merged, so that a model is attacked alike however it was saved."""
+    if not has_adapter(model):
+        return copy.deepcopy(model)
     duplicate = copy.deepcopy(as_peft_model(model))
-    if not hasattr(duplicate, "peft_config"):
-        return duplicate  # type: ignore[no-any-return]
     if not hasattr(duplicate, "merge_and_unload"):
         raise InputError("the recovery attacks need an adapter that can be merged, such as LoRA.")
     merged: nn.Module = duplicate.merge_and_unload().requires_grad_(True)
@@ -113,9 +116,3 @@ def _plain_copy(model: nn.Module) -> nn.Module:
 
 def _retained(rows: Rows) -> Mask:
     return rows.marked("retain", "train")
-
-
-def _units(rows: Rows) -> Ints:
-    """A number for each row's group, or for the row itself."""
-    names = next((each for each in (rows.groups, rows.ids) if each is not None), np.arange(len(rows)))
-    return np.unique(names, return_inverse=True)[1]

@@ -3,17 +3,16 @@
 import copy
 import zlib
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from vestige.errors import InputError
 from vestige.progress import tracked
 from vestige.readers.token_losses import loss_scores, mean_of_largest
 from vestige.stats.arrays import Floats, Ints
-from vestige.training.answers import answer_logits, answer_tokens, by_row
+from vestige.training.answers import answer_logits, answer_tokens, by_row, language_head
 from vestige.training.calling import mapped
 from vestige.training.devices import device_of, dtype_of
 from vestige.training.inference import evaluating
@@ -26,7 +25,7 @@ _RULED_OUT = -1e4  # the log-probability of a token whose logit is −inf
 _NEGLIGIBLE = -60.0  # below this log-probability a token adds nothing to a moment, and only slows the sums
 
 
-def text_scores(model: Any, texts: TextRows, chosen: Ints, batch_size: int) -> dict[str, Floats]:
+def text_scores(model: nn.Module, texts: TextRows, chosen: Ints, batch_size: int) -> dict[str, Floats]:
     """Every score of the chosen rows. Lower always means more familiar."""
     scores: dict[str, Floats] = {}
     for places, figures in token_figures(model, texts, chosen, batch_size):
@@ -39,10 +38,10 @@ def text_scores(model: Any, texts: TextRows, chosen: Ints, batch_size: int) -> d
 
 
 def token_figures(
-    model: Any, texts: TextRows, chosen: Ints, batch_size: int
+    model: nn.Module, texts: TextRows, chosen: Ints, batch_size: int
 ) -> Iterator[tuple[Ints, list[Floats]]]:
     """For each batch, its places in `chosen` and `_of_tokens` as (rows, positions), with NaN elsewhere."""
-    own, device = model.get_output_embeddings(), device_of(model)
+    own, device = language_head(model), device_of(model)
     # Logits in half precision would move a token's loss by tenths.
     head = copy.deepcopy(own).float() if dtype_of(own).itemsize < 4 else None
     batches = list(_batches(texts.lengths(chosen), batch_size, _MOST_LOGITS // len(own.weight)))

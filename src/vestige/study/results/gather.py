@@ -19,7 +19,7 @@ from vestige.study.plan.planned import Plan, PlannedGroup, Search
 from vestige.study.results.metrics import metric_of, own_metrics
 from vestige.study.results.ranking import rank
 from vestige.study.tasks.judgement import Figures, Judgement, rounded
-from vestige.weights.relearning import anamnesis_index
+from vestige.weights.probes import anamnesis_index
 
 _GAP_FIGURES = {
     "classes": ("train_forget_accuracy", "train_retain_accuracy", "retain_accuracy", "mia_efficacy"),

@@ -21,7 +21,7 @@ from vestige.study.tasks.sources import Code, importable
 from vestige.training.data import Data
 from vestige.training.devices import device_of, seeded
 from vestige.training.loop import Diverged
-from vestige.weights.relearning import relearning_steps, relearning_target
+from vestige.weights.probes import linear_probe, relearning_steps, relearning_target
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,6 @@ class ProbeWeights(Judging):
     seed: int
 
     def run(self, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact:
-        from vestige.weights.linear import linear_probe  # scikit-learn takes two seconds to import
-
         model, original = (self.spec.model(inputs[role], context) for role in ("model", "original"))
         train = self.spec.plain(context, DataRows(train=self.rows.train))
         test = self.spec.plain(context, DataRows(test=self.rows.test))

@@ -1,1 +1,1 @@
-"""Methods for causal language models, one file each."""
+"""Methods for causal language models."""

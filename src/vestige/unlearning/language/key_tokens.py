@@ -52,9 +52,8 @@ class KeyTokens:
 
     def loss(self, model: nn.Module, data: Data) -> float:
         """The mean loss of the key tokens."""
-        return -float(
-            torch.cat([chance[key] for key, _, chance in self._forecasts(model, data)]).log().mean()
-        )
+        chances = torch.cat([chance[key] for key, _, chance in self._forecasts(model, data)])
+        return -float(chances.log().mean())
 
     def _forecasts(self, model: nn.Module, data: Data) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """For each batch: the key tokens, those that are the first choice, and each one's probability."""

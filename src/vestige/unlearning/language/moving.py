@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from vestige.errors import InputError, require_extra
+from vestige.training.adapters import has_adapter
 from vestige.training.devices import device_of
 
 if TYPE_CHECKING:
@@ -73,10 +74,6 @@ class Moving:
     def _round(self) -> None:
         for each, dtype in self._stored.items():
             each.data = each.data.to(dtype)
-
-
-def has_adapter(model: nn.Module) -> bool:
-    return hasattr(model, "peft_config")
 
 
 def _layers_of(adapter: "LoraModel") -> list["LoraLayer"]:

@@ -1,7 +1,6 @@
 """Representation misdirection: send one block's output on the forgotten texts to a random point."""
 
 import copy
-from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
@@ -9,9 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from vestige.errors import InputError
-from vestige.training.answers import answer_logits, at_answers, blocks_of, by_row, predicting
+from vestige.training.answers import answer_logits, at_answers, by_row, predicting
 from vestige.training.calling import Inputs
 from vestige.training.data import Batch
+from vestige.training.layers import blocks_of, output_of
 from vestige.training.loop import trainable
 from vestige.training.settings import Count, Positive
 from vestige.unlearning.language.tuning import TextTuning
@@ -68,23 +68,12 @@ def mean_square(differences: Tensor, x: Inputs) -> Tensor:
     return (by_row(differences.square().mean(1), x).sum(1) / predicting(x).sum(1)).mean()
 
 
-class _Reached(Exception):
-    """Ends a pass once the block has run."""
-
-
 def block_output(model: nn.Module, layer: int, x: Inputs) -> Tensor:
     """(answer tokens, width)."""
-    found = []
-
-    def keep(_: nn.Module, __: object, output: Tensor | tuple[Tensor, ...]) -> None:
-        found.append(output[0] if isinstance(output, tuple) else output)
-        raise _Reached
-
-    with blocks_of(model)[layer].register_forward_hook(keep), suppress(_Reached):
-        answer_logits(model, x)
-    if not found or found[0].ndim != 3:
+    states = output_of(blocks_of(model)[layer], lambda: answer_logits(model, x))
+    if states is None or states.ndim != 3:
         raise InputError(
             f"rmu needs blocks that give one state for each token, and those of a {type(model).__name__} do "
             "not. Choose another method."
         )
-    return at_answers(found[0], x).float()
+    return at_answers(states, x).float()

@@ -8,8 +8,9 @@ from functools import partial
 from torch import Tensor, nn
 
 from vestige.errors import InputError
-from vestige.training.answers import answer_cross_entropy, blocks_of
+from vestige.training.answers import answer_cross_entropy
 from vestige.training.data import Batch
+from vestige.training.layers import blocks_of
 from vestige.training.loop import Loss, Trainer, trainable
 from vestige.training.recipe import Recipe, Schedule
 from vestige.training.settings import Amount, Count, Size
@@ -31,10 +32,6 @@ def steady_trainer(model: nn.Module, recipe: Recipe, make: Callable[..., Trainer
 
 def descent(model: nn.Module, batch: Batch) -> Tensor:
     return answer_cross_entropy(model, batch.x)
-
-
-def ascent(model: nn.Module, batch: Batch) -> Tensor:
-    return -answer_cross_entropy(model, batch.x)
 
 
 @dataclass(frozen=True, kw_only=True)
