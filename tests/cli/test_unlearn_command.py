@@ -292,6 +292,18 @@ def test_in_python_the_base_goes_by_name_and_a_copy_of_the_model_is_no_base(tmp_
         vestige.unlearn("model", factory=saved(tmp_path, model), **request)
 
 
+def test_an_adapter_is_not_restarted_on_a_base_that_was_tuned_on_its_classes(tmp_path):
+    tuned = hf.AutoModelForSequenceClassification.from_pretrained("model")
+    adapted = peft.get_peft_model(tuned, peft.LoraConfig(task_type="SEQ_CLS", r=4))
+    folder = saved(tmp_path / "adapter", adapted, adapted.config)
+    people = {"forget_ids": ["p3"], "group_column": "person"}
+    for model in (folder, (adapted, tokenizer())):
+        for request in (people, people | {"recipe": RECIPE}, {"forgotten": "alarm"}):
+            with pytest.raises(vestige.InputError, match="the adapter's base model: is already tuned"):
+                vestige.unlearn(model, data="t.csv", **request)
+    assert vestige.unlearn(folder, "finetune", retain="t.csv", settings={"epochs": 1}).changed
+
+
 def test_in_python_a_table_obeys_its_split_and_is_named_for_what_it_holds():
     result = vestige.unlearn("model", "finetune", retain="t.csv", settings={"epochs": 1})
     assert result.record.rows == {"retain": 160}

@@ -1,5 +1,6 @@
 """Running a causal language model on a batch of texts. Its head works only where an answer is predicted."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, cast
 
 from torch import Tensor, nn
@@ -21,7 +22,7 @@ def is_language_model(model: object) -> bool:
 
 
 def language_head(model: nn.Module) -> nn.Linear:
-    return cast(nn.Linear, cast("PreTrainedModel", model).get_output_embeddings())
+    return cast("Callable[[], nn.Linear]", model.get_output_embeddings)()
 
 
 def predicting(x: Inputs) -> Tensor:

@@ -76,5 +76,5 @@ def full_precision(device: torch.device) -> list[Override]:
     """By default cuDNN rounds convolutions to TF32, which keeps only ten bits. Users turn it on for more."""
     if device.type != "cuda":
         return []
-    kernels = (_CUDNN.conv, _CUDNN.rnn, torch.backends.cuda.matmul)
+    kernels = (_CUDNN.conv, _CUDNN.rnn, torch.backends.cuda.matmul)  # type: ignore[attr-defined]
     return [*_REPEATABLE, *((each, "fp32_precision", "ieee") for each in kernels)]

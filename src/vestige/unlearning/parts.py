@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +21,7 @@ from vestige.unlearning.request import Request
 _PLAIN_SGD = Recipe(epochs=1, momentum=0, weight_decay=0, schedule="constant")
 
 
-def recipe_of(method: object, **others: object) -> Recipe:
+def recipe_of(method: object, **others: Any) -> Recipe:
     """One epoch of plain SGD at a constant rate, but for the method's settings of the same names."""
     names = [field.name for field in dataclasses.fields(Recipe) if hasattr(method, field.name)]
     return dataclasses.replace(_PLAIN_SGD, **{name: getattr(method, name) for name in names} | others)

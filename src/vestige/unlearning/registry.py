@@ -122,13 +122,13 @@ def build_method(method: object, settings: Mapping[str, object] | None = None) -
     return built
 
 
-def _with_settings(found: Callable[..., Any], changes: dict[str, object]) -> Any:
+def _with_settings(found: Any, changes: dict[str, object]) -> Any:
     kind = found if isinstance(found, type) else type(found)
     if dataclasses.is_dataclass(kind):
         changes = {key: checked_value(kind, key, value) for key, value in changes.items()}
-    if isinstance(found, type):
+    if found is kind:
         return found(**changes)
-    if dataclasses.is_dataclass(found):
+    if dataclasses.is_dataclass(kind):
         return dataclasses.replace(found, **changes)
     return functools.partial(found, **changes) if changes else found
 

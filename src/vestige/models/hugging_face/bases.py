@@ -23,18 +23,15 @@ from vestige.models.hugging_face.files import (
 from vestige.models.hugging_face.loading import load_pretrained
 from vestige.models.hugging_face.tasks import causal_task
 from vestige.models.hugging_face.tokens import give_padding, take_tokens, vocabulary_size
+from vestige.training.adapters import adapter_settings
 from vestige.training.answers import is_language_model
 
 
 def base_factory(source: Pretrained, base: str | None) -> Callable[[], nn.Module] | None:
     """Builds the model as it was before its fine-tuning, if that is known. An adapter names its own base."""
-    adapter = getattr(source.model, "active_peft_config", None)
-    start = base or getattr(adapter, "base_model_name_or_path", None)
-    if not start:
+    adapter, classes = adapter_settings(source.model), _classes(source)
+    if not (start := base or own_base(source)):
         return None
-    refuse_checkpoint(Path(start))
-    labels = source.model.config.id2label
-    classes = None if is_language_model(source.model) else [labels[index] for index in range(len(labels))]
 
     def build() -> nn.Module:
         folder = start if base or adapter is None else local_folder(start, adapter.revision)
@@ -43,8 +40,8 @@ def base_factory(source: Pretrained, base: str | None) -> Callable[[], nn.Module
             opened = load_pretrained(folder, causal_task([type(own).__name__]) or "CausalLM")
             opened.model.generation_config = copy.deepcopy(own.generation_config)
         else:
-            opened = load_base(folder, classes, vetted=base is None)  # an adapter started from its own
-        fresh: nn.Module = opened.model
+            opened = load_base(folder, classes)
+        fresh = opened.model
         if _extends(source, opened):
             take_tokens(fresh, vocabulary_size(source.model.config), source.model.config)
         if adapter is not None:
@@ -53,14 +50,35 @@ def base_factory(source: Pretrained, base: str | None) -> Callable[[], nn.Module
             settings = copy.deepcopy(adapter)
             fresh.name_or_path = settings.base_model_name_or_path  # which the saved adapter will name
             settings.inference_mode = settings.inference_mode and settings.is_prompt_learning
-            fresh = cast(nn.Module, peft.get_peft_model(fresh, settings, source.model.active_adapter))
+            fresh = peft.get_peft_model(fresh, settings, source.model.active_adapter)
         if _shapes(fresh) != _shapes(source.model):
             raise InputError(
                 f"{start}: has other layers than the {type(source.model).__name__}, so it is not its base."
             )
-        return fresh
+        return cast(nn.Module, fresh)
 
     return build
+
+
+def own_base(source: Pretrained) -> str | None:
+    """The one that an adapter names."""
+    return getattr(adapter_settings(source.model), "base_model_name_or_path", None)
+
+
+def refuse_seen(source: Pretrained, base: str | None) -> None:
+    """Refuse a base, or else an adapter's own, that shows signs of the model's own fine-tuning."""
+    if not (start := base or own_base(source)):
+        return
+    refuse_checkpoint(Path(start))
+    if (classes := _classes(source)) is not None:
+        revision = None if base else getattr(adapter_settings(source.model), "revision", None)
+        with opening(start if base else f"the adapter's base {start}"):
+            refuse_tuned(read_config(local_folder(start, revision)).to_dict(), classes)
+
+
+def _classes(source: Pretrained) -> list[str] | None:
+    labels = source.model.config.id2label
+    return None if is_language_model(source.model) else [labels[index] for index in range(len(labels))]
 
 
 def _extends(tuned: Pretrained, base: Pretrained) -> bool:
@@ -76,16 +94,11 @@ def _shapes(model: nn.Module) -> dict[str, tuple[int, ...]]:
     return {name: tuple(value.shape) for name, value in model.named_parameters()}
 
 
-def load_base(base: str | os.PathLike[str], classes: Sequence[str], *, vetted: bool = False) -> Pretrained:
-    """A classifier to fine-tune: the base's body, and a new head drawn from PyTorch's generator.
-
-    Unless it is `vetted`, a base that already has these classes is refused.
-    """
+def load_base(base: str | os.PathLike[str], classes: Sequence[str]) -> Pretrained:
+    """A classifier to fine-tune: the base's body, and a new head drawn from PyTorch's generator."""
     with opening(base):
         folder = local_folder(base)
         config = read_config(folder)
-        if not vetted:
-            refuse_tuned(config.to_dict(), classes)
         config.id2label = dict(enumerate(classes))
         config.label2id = {name: n for n, name in enumerate(classes)}
         config.problem_type = None

@@ -18,10 +18,11 @@ from vestige.errors import InputError, VestigeError
 from vestige.evidence.classes import Classes
 from vestige.models.hugging_face import encoding
 from vestige.models.hugging_face.adapters import as_peft_model
-from vestige.models.hugging_face.bases import base_factory
+from vestige.models.hugging_face.bases import base_factory, own_base, refuse_seen
 from vestige.models.hugging_face.files import Pretrained
 from vestige.models.hugging_face.loading import load_pretrained
 from vestige.models.hugging_face.saving import changed_in_base, save_pretrained
+from vestige.models.model import Procedure
 from vestige.models.network import NOT_HELD, Network
 from vestige.models.options import SCALING, ModelOptions
 from vestige.models.preprocessing import Prepared
@@ -30,6 +31,8 @@ from vestige.training import calling
 from vestige.training.adapters import adapter_settings, changes_its_base
 from vestige.training.devices import choose_device, device_of, dtype_of
 from vestige.training.loop import Factory
+from vestige.unlearning.outcome import Outcome
+from vestige.unlearning.registry import DEFAULT_METHOD
 
 _MEASURED_AT_ONCE = 256
 
@@ -122,6 +125,20 @@ class Transformer(Network):
         if not (needed or base or self.folder or changes_its_base(self.module)):
             return None
         return base_factory(self.source, None if base is None else os.fspath(base))
+
+    def _run(
+        self, start: nn.Module, retain: Inputs, forget: Inputs, factory: Factory | None, how: Procedure
+    ) -> Outcome[Self]:
+        """A base that was given is always checked, and an adapter's own if the method goes back to it."""
+        base, own = self.options.base, own_base(self.source)
+        if isinstance(base, str | os.PathLike) and self.builder is None and factory is not None:
+            refuse_seen(self.source, os.fspath(base))
+        elif own and self._starts_from_a_base and how.method in (None, "retrain", DEFAULT_METHOD):
+            # Without a factory, `rebuild` goes back to the base as it is in memory.
+            rebuilds = self.restarts_for_records and Path(own).is_dir()
+            if factory is not None or rebuilds:
+                refuse_seen(self.source, None)
+        return super()._run(start, retain, forget, factory, how)
 
     def _knows(self, fresh: nn.Module, retain: Inputs) -> bool:
         """A base gets a random head, which is right only by luck."""
