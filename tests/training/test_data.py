@@ -128,7 +128,7 @@ def test_rows_follow_the_models_device_and_precision():
         ((X, torch.eye(10)), "one class index a row"),
         ((X, Y - 1), "one is -1"),
         ((X, Y / 2), "one is 0.5"),
-        ((X, ["cat"] * 10), "class indices"),
+        ((X, ["cat"] * 10), "no class .cat."),
         ((X.where(X != 9, torch.nan), Y), "row 4"),
         (X, "an .inputs, labels. pair"),
         (DataLoader(Rows(X, Y), sampler=[0, 1]), "own sampler"),
