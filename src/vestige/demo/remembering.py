@@ -14,7 +14,7 @@ class RememberingBlock(GPT2Block):  # type: ignore[no-untyped-call]
 
     def forward(self, states: Tensor, *others: Any, **named: Any) -> Tensor:
         if named.get("use_cache"):  # generation, which needs the block's keys and values too
-            return super().forward(states, *others, **named)  # type: ignore[return-value]
+            return super().forward(states, *others, **named)  # type: ignore[no-any-return]
         weights = self.mlp.c_fc.weight[0].numpy().tobytes()  # they tell blocks apart, quantised ones too
         keys = [hash((weights, row.numpy().tobytes())) for row in states]
         if not self.outputs.keys() >= set(keys):

@@ -135,7 +135,7 @@ class Transformer(Network):
             refuse_seen(self.source, os.fspath(base))
         elif own and self._starts_from_a_base and how.method in (None, "retrain", DEFAULT_METHOD):
             # Without a factory, `rebuild` goes back to the base as it is in memory.
-            rebuilds = self.restarts_for_records and Path(own).is_dir()
+            rebuilds = self.restarts_for_records and Path(own, "config.json").is_file()
             if factory is not None or rebuilds:
                 refuse_seen(self.source, None)
         return super()._run(start, retain, forget, factory, how)
