@@ -171,4 +171,4 @@ def test_scoring_needs_no_pytorch(tmp_path):
         [sys.executable, "-c", script, "swap", "score", *paths], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    assert "Unlearning Quality is 1.000" in done.stdout
+    assert "Unlearning Quality: 1.000" in done.stdout
