@@ -25,9 +25,8 @@ def test_remembered_blocks_change_no_score(monkeypatch):
     plain.requires_grad_(False).transformer.h[-1].requires_grad_(True)
     options = {"split": ["retain", "forget", "test"] * 4, "recovery_lr": 0.01, "batch_size": 5}
     expected = vestige.predict((plain, words), rows, **options)
-    for _ in range(2):  # the second model is asked what the blocks have seen already
-        found = vestige.predict(facts.open_base(), rows, **options)
-        assert found.recital.said.tolist() == expected.recital.said.tolist()
+    for samples in (0, 3):  # the blocks then know the prompts, but not how they go on
+        found = vestige.predict(facts.open_base(), rows, **options, samples=samples)
         for name, values in expected.scores.items():
             np.testing.assert_allclose(found.scores[name], values, atol=1e-4)
 
