@@ -11,7 +11,7 @@ from vestige.results.study import StudyResult
 from . import classes, records
 from .sources import DATA_SETS, HERE
 
-PAGE = HERE.parents[1] / "docs" / "results.md"
+PAGES = {"page": HERE.parents[1] / "docs" / "results.md", "methods": HERE / "methods.md"}
 
 
 def keep(folder: Path) -> None:
@@ -22,8 +22,8 @@ def keep(folder: Path) -> None:
     (HERE / "results" / f"{result.name}.json.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
-def page() -> str:
-    text = (HERE / "page.md.jinja").read_text(encoding="utf-8")
+def page(name: str) -> str:
+    text = (HERE / f"{name}.md.jinja").read_text(encoding="utf-8")
     template = Template(text, undefined=StrictUndefined, keep_trailing_newline=True)
     return template.render(classes=classes, records=records, data_sets=DATA_SETS)
 
@@ -33,4 +33,5 @@ if __name__ == "__main__":
     parser.add_argument("folders", nargs="*", type=Path)
     for folder in parser.parse_args().folders:
         keep(folder)
-    PAGE.write_text(page(), encoding="utf-8")
+    for name, path in PAGES.items():
+        path.write_text(page(name), encoding="utf-8")
