@@ -80,7 +80,7 @@ def test_the_report_has_the_settings_of_the_probe(digits, tmp_path):
     arguments, hidden = digits
     probe(hidden, **arguments, seed=7, lr=0.02, max_steps=9).report(tmp_path / "probe.html")
     text = " ".join(re.sub("<[^>]+>", " ", (tmp_path / "probe.html").read_text()).split())
-    assert "Seed 7 Settings lr = 0.02, max_steps = 9," in text
+    assert "Settings lr = 0.02, max_steps = 9," in text and "Seed 7" in text
 
 
 def test_without_references_the_advice_names_the_arguments(digits):

@@ -45,8 +45,9 @@ def open_model(given: object, options: ModelOptions, *, as_stored: bool = False)
         return _network(given, options)
     if not callable(given):
         raise InputError(
-            f"cannot run a {type(given).__name__}. Give an ONNX file, a PyTorch or Hugging Face model, a "
-            "scikit-learn estimator, a booster, or a function from a batch to its scores."
+            f"cannot run a value of the type {type(given).__name__}. Give an ONNX file, a PyTorch or "
+            "Hugging Face model, a scikit-learn estimator, a booster, or a function from a batch to its "
+            "scores."
         )
     if returns_text(given, options):
         return TextFunction(given, options)

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -118,6 +119,12 @@ def local_folder(given: str | os.PathLike[str], revision: str | None = None) -> 
     return Path(files)
 
 
+@cache
+def transformers_names() -> frozenset[str]:
+    """Listing them takes a quarter of a second."""
+    return frozenset(dir(importlib.import_module("transformers")))
+
+
 def read_config(folder: Path) -> Config:
     import transformers
 
@@ -126,7 +133,7 @@ def read_config(folder: Path) -> Config:
     stored = transformers.PreTrainedConfig.get_config_dict(folder, local_files_only=True)[0]
     own = [place for key, place in stored.get("auto_map", {}).items() if key.startswith("AutoModel")]
     # Many a model still ships classes that Transformers has since taken in.
-    if not {place.rpartition(".")[2] for place in own} <= set(dir(transformers)):
+    if not {place.rpartition(".")[2] for place in own} <= transformers_names():
         raise InputError(
             "comes with code of its own, which Vestige never runs. If you trust it, load the model in Python "
             "and give (model, tokenizer)."
@@ -157,7 +164,7 @@ def read_model(folder: Path, config: Config, task: str | None, **options: Any) -
     # A kernel named in the configuration would be fetched from the hub and run.
     options = {"attn_implementation": None, "dtype": "float32", "use_safetensors": True} | options
     model, report = auto.from_pretrained(folder, config=config, output_loading_info=True, **options, **_LOCAL)
-    foreign = set(config.architectures or ()) - set(dir(transformers))
+    foreign = set(config.architectures or ()) - transformers_names()
     unused = sorted(
         name for name in report["unexpected_keys"] if not name.startswith(model.base_model_prefix)
     )

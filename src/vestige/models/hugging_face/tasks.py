@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from vestige.errors import InputError
+from vestige.models.hugging_face.files import transformers_names
 
 _OTHER_ADAPTERS = {
     "TOKEN_CLS": "TokenClassification",
@@ -27,9 +28,7 @@ def causal_task(architectures: Iterable[str] | None) -> str | None:
 
 def refuse_other_task(architectures: Iterable[str], adapter_task: str | None = None) -> None:
     """Another task's head may have a classifier's very shape, and would run as one."""
-    import transformers
-
-    own = [name for name in architectures if name in dir(transformers) and causal_task([name]) is None]
+    own = [name for name in architectures if name in transformers_names() and causal_task([name]) is None]
     tasks = [found[1] for name in own if (found := re.search(r"For([A-Z]\w+)", name))]
     tasks += [task for name, task in _OTHER_ADAPTERS.items() if name == adapter_task]
     for task in tasks:

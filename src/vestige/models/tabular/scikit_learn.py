@@ -1,13 +1,13 @@
 """scikit-learn's estimators and pipelines, and others with its methods. Their parameters are their recipe."""
 
 import re
+import sys
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-import polars as pl
 from sklearn.base import clone, is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
@@ -251,7 +251,7 @@ def _selects_alike(transformer: ColumnTransformer, frame: Inputs) -> bool:
 
 def _without_unused_categories(x: Inputs) -> Inputs:
     """A booster would list them, though only erased people had them."""
-    if isinstance(x, pl.DataFrame):
+    if (pl := sys.modules.get("polars")) and isinstance(x, pl.DataFrame):
         enums = [each for each in x if each.dtype == pl.Enum]
         used = [pl.Enum(each.drop_nulls().unique().sort().cast(pl.String)) for each in enums]
         return x.with_columns(each.cast(pl.String).cast(kind) for each, kind in zip(enums, used, strict=True))
