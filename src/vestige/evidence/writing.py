@@ -108,7 +108,7 @@ def _write(entries: Entries, path: PathLike) -> None:
     arrays = {key: array for key, array in entries.items() if array is not None}
     with replacing(path, private=True) as staged, staged.open("wb") as file:
         if _is_archive(path):
-            np.savez(file, allow_pickle=False, **{key: _packed(array) for key, array in arrays.items()})
+            np.savez(file, **{key: _packed(array) for key, array in arrays.items()})  # type: ignore[arg-type]
             return
         import polars as pl
 
@@ -122,7 +122,7 @@ def _write(entries: Entries, path: PathLike) -> None:
 
 def _packed(array: Array) -> Array:
     """An archive pads every text to the longest, so texts of very uneven length go in as one JSON list."""
-    return np.array([json.dumps(array.tolist()).encode()]) if array.dtype.kind == "T" else array
+    return np.array([json.dumps([*map(str, array.tolist())]).encode()]) if array.dtype.kind in "OT" else array
 
 
 def _cells(array: Array) -> Array | list[str]:
