@@ -15,6 +15,8 @@ _OTHER_ADAPTERS = {
 
 def causal_task(architectures: Iterable[str] | None) -> str | None:
     """The end of the Auto class's name, if one of these classes continues texts."""
+    if not architectures:  # as for any model that is not Hugging Face's, which may not be installed
+        return None
     from transformers.models.auto import modeling_auto as auto
 
     names = set(architectures or ())
