@@ -25,7 +25,7 @@ from vestige.progress import showing_progress, tracked
 from vestige.readers.reading import read_outputs
 from vestige.unlearning.outcome import Outcome
 
-_JOB_FILE = "job.txt"
+_JOB_FILE = ".unfinished"
 
 
 def retrain(
@@ -132,6 +132,7 @@ def _private(folder: Path | None, job: str) -> Iterator[None]:
     write_text(mark, job)
     try:
         yield
+        mark.unlink()  # so that every file in the folder is a reference
     finally:
         if not any(folder.glob("reference-*")):
             with suppress(OSError):
