@@ -248,3 +248,15 @@ def test_a_booster_that_is_saved_without_its_estimator_asks_for_its_ledger(name)
     )
     with pytest.raises(InputError, match="their ledger is not with it"):
         vestige.unlearn(model._Booster, data=TABLE, forget_ids=PEOPLE[:1], **COLUMNS)
+
+
+def test_an_audit_of_a_model_counts_people_whose_column_nobody_named():
+    roles = np.repeat(["forget", "test", "retain"], [60, 60, 240])
+    table = TABLE[[*NUMBERS, "left"]].assign(customer_id=TABLE["customer"], split=roles)
+    old, new = (
+        RandomForestClassifier(5).fit(table[NUMBERS][rows], table["left"][rows])
+        for rows in (roles != "test", roles == "retain")
+    )
+    audited = vestige.audit(new, data=table, original=old, retrain=2, label_column="left")
+    assert (audited.records.forget_people, audited.records.references) == (20, 2)
+    assert any("'customer_id' was taken" in warning for warning in audited.warnings)

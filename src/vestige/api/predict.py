@@ -1,9 +1,9 @@
 """`vestige.predict`: a model's outputs on some data, ready to audit."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from vestige.data.ids import with_people
 from vestige.data.loading import locate_dataset
 from vestige.data.rows import Inputs
 from vestige.evidence.outputs import Outputs
@@ -11,7 +11,6 @@ from vestige.evidence.writing import check_suffix
 from vestige.files import PathLike, check_targets
 from vestige.models.opening import is_url, open_model
 from vestige.models.options import ModelOptions
-from vestige.readers.layout.roles import taken_for_people, unnamed_people
 
 
 def predict(
@@ -43,25 +42,11 @@ def predict(
         source = locate_dataset(data, options.get("data_dir")) if isinstance(data, str) else data
         inputs = [value for name, value in options.items() if name != "replies"]
         check_targets([out, options.get("replies")], [model, source, *inputs])
-        if (
-            is_url(model) and options.get("replies") is None
-        ):  # the same call takes up a run that was cut short
+        if is_url(model) and options.get("replies") is None:  # so that the same call resumes a run
             options["replies"] = unfinished = Path(f"{out}.unfinished.csv")
     opened = open_model(model, ModelOptions(**options))
-    rows = opened.rows(data)
-    people = None
-    if (
-        rows.table
-        and rows.groups is None
-        and rows.marked("forget").any()
-        and "group_column" not in opened.options.given()
-    ):
-        columns = {column.name: column for column in rows.table.columns if column.name in rows.id_columns}
-        if people := unnamed_people(columns.values()):
-            rows = replace(rows, groups=columns[people].texts, group_column=people)
+    rows = with_people(opened.rows(data))
     evidence = opened.evidence(rows, rows.part(part), features=features)
-    if people:
-        evidence = replace(evidence, warnings=(*evidence.warnings, taken_for_people(people)))
     if out is not None:
         evidence.save(out)
     if unfinished is not None:

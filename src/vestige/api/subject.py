@@ -122,13 +122,8 @@ class Subject:
 
     def earlier(self, rows: Rows) -> Partition:
         """The requests so far, laid over these rows."""
-        is_old = self.ledger is None and self.record is not None and self.record.format == 1
-        if (
-            is_old
-            and self.record
-            and self.folder
-            and (ledger := _from_format_1(self.record, self.folder, rows))
-        ):
+        record, folder = self.record if self.ledger is None else None, self.folder
+        if record and folder and record.format == 1 and (ledger := _from_format_1(record, folder, rows)):
             return Partition(rows, ledger, len(ledger))
         return Partition(rows, self.known_ledger(), self.honoured)
 
@@ -201,9 +196,8 @@ def training_sets(partition: Partition) -> tuple[Selection, Selection]:
             f"{rows.source}: none of the rows to forget is a training row. To keep them out of later "
             "training, enter the request with `vestige request`."
         )
-    return Selection(rows, np.flatnonzero(partition.retain)), Selection(
-        rows, np.flatnonzero(partition.forget)
-    )
+    retain, forget = np.flatnonzero(partition.retain), np.flatnonzero(partition.forget)
+    return Selection(rows, retain), Selection(rows, forget)
 
 
 def _folder_of(given: object, options: ModelOptions) -> Path | None:
@@ -222,9 +216,8 @@ def _model_in(folder: Path, record: Record, given: PathLike) -> PathLike:
     files = [Path(name).name for name in record.written]
     if not Path(given).is_dir() or len(files) != 1 or any(folder.glob("*config.json")):
         return given
-    if files[0].endswith(
-        ".safetensors"
-    ):  # a record may come from anyone, so the code that it names is not run
+    # A record may come from anyone, so the code that it names is not run.
+    if files[0].endswith(".safetensors"):
         raise InputError(
             f"{given}: holds only weights. Give module:function, with --weights {Path(given, files[0])}."
         )

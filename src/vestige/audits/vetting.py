@@ -10,9 +10,7 @@ Objection = (
 )
 Model = TypeVar("Model")
 
-SAME_MODEL = (
-    0.9998  # a correlation of two models' outputs that bfloat16 keeps and another seed does not reach
-)
+SAME_MODEL = 0.9998  # a correlation of outputs that bfloat16 keeps and another seed does not reach
 LARGEST_LEAD = 9.0  # of the best class, in nats; beyond it float16 loses the second probability
 
 

@@ -22,7 +22,8 @@ def command(
     """Bring a hidden class back, and prove one customer's erasure."""
     console = Console(highlight=False)
     audited, reference, report = _language(out / "language", console) if language else _digits(out, console)
-    again = ["vestige", "audit", str(audited), "--reference", str(reference), *["--random-split"] * language]
+    again = ["vestige", "audit", str(audited), "--reference", str(reference)]
+    again += ["--random-split"] if language else []
     console.print()
     console.print(plain(f"Try next: {shlex.join(again)}"), soft_wrap=True)
     console.print(plain(f"Report: {report}"), soft_wrap=True)

@@ -96,7 +96,7 @@ class DataSet:
 
     def __str__(self) -> str:
         part = " (not the whole data set)" if self.subset else ""
-        classes = f" in {len(self.class_names)} classes" * self.has_classes
+        classes = f" in {len(self.class_names)} classes" if self.has_classes else ""
         return (
             f"{self.name}{part}: {len(self.y_train):,} training and {len(self.y_test):,} test rows"
             f"{classes}, from {self.source}"

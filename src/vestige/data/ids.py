@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -18,6 +18,7 @@ from vestige.data.digests import contents
 from vestige.data.rows import Rows, factorize
 from vestige.errors import InputError
 from vestige.files import PathLike
+from vestige.readers.layout.roles import taken_for_people, unnamed_people
 from vestige.stats.arrays import Ints, Mask, Texts
 from vestige.tables.hints import expecting
 from vestige.tables.messages import blaming, some
@@ -131,6 +132,17 @@ def column_keys(rows: Rows, kind: Kind, column: str | None) -> Keys | None:
         return None if (found := rows.table.named(column)) is None else Keys(kind, found.name, found.texts)
     texts = rows.groups if kind == "people" else rows.ids
     return None if texts is None else Keys(kind, None, texts)
+
+
+def with_people(rows: Rows) -> Rows:
+    """For an audit of records, a column that is plainly of people counts even if nobody named it."""
+    is_open = rows.groups is None and rows.group_column is None and rows.marked("forget").any()
+    if rows.table is None or not is_open:
+        return rows
+    columns = {column.name: column for column in rows.table.columns if column.name in rows.id_columns}
+    if (name := unnamed_people(columns.values())) is None:
+        return rows
+    return replace(rows, groups=columns[name].texts, group_column=name, warnings=(taken_for_people(name),))
 
 
 def candidates(rows: Rows, *, people: bool) -> list[Keys]:

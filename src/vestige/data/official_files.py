@@ -1,4 +1,4 @@
-"""Schema the files in which MNIST, Fashion-MNIST and CIFAR are published."""
+"""Reading the files in which MNIST, Fashion-MNIST and CIFAR are published."""
 
 import hashlib
 import io

@@ -18,6 +18,7 @@ from vestige.data.ids import (
     check_unmatched,
     column_keys,
     read_list,
+    with_people,
 )
 from vestige.data.ledger import Entry, Ledger, now
 from vestige.data.rows import Rows
@@ -181,7 +182,8 @@ class Partition:
         if last.kind == "people":
             rows = replace(rows, groups=self.keys("people", last.column).unified())
         ids = as_texts(np.arange(len(rows))) if rows.ids is None else rows.ids
-        return replace(rows, split=roles, ids=ids), chosen if held_out.any() and forget.any() else chosen[:0]
+        rows = with_people(replace(rows, split=roles, ids=ids))
+        return rows, chosen if held_out.any() and forget.any() else chosen[:0]
 
     def covered(self, entries: Sequence[Entry]) -> Mask:
         """The rows that these requests name."""

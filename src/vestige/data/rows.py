@@ -67,6 +67,7 @@ class Rows:
         table: All columns of the table that the rows are from.
         features: Those of them that are the inputs, in order.
         id_columns: Its columns that look like ids. `id_column` and `group_column` are those in use.
+            The latter is "" where the user has said that there is none.
         notes: How the source was read.
     """
 
@@ -84,6 +85,7 @@ class Rows:
     id_column: str | None = None
     group_column: str | None = None
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self) == 0:

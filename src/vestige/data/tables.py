@@ -81,7 +81,7 @@ def rows_of_table(table: Table, schema: Schema, source: str, x: Inputs = None) -
         features=tuple(column.name for column in inputs),
         id_columns=tuple(column.name for column in people if column.name.lower() not in INDEX_HEADERS),
         id_column=None if ids is None else ids.name,
-        group_column=groups[0].name if groups else None,
+        group_column=groups[0].name if groups else schema.group,
         notes=(*notes, *table.warnings),
     )
     return rows if labels is None else rows.with_labels(labels, regression=schema.regression)

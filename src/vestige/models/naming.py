@@ -140,7 +140,8 @@ def with_keys(evidence: SameKind, rows: Rows, chosen: Ints) -> SameKind:
         roles = rows.split
     given = RowKeys(*(None if each is None else each[chosen] for each in (rows.ids, roles, rows.groups)))
     keys = given.checked(len(chosen), Places(numbers=chosen + 1), [])
-    return replace(evidence, ids=keys.ids, split=keys.split, groups=keys.groups)
+    warnings = (*evidence.warnings, *rows.warnings)
+    return replace(evidence, ids=keys.ids, split=keys.split, groups=keys.groups, warnings=warnings)
 
 
 def accuracy(outputs: Outputs) -> float | None:

@@ -121,4 +121,4 @@ def _numbers(batch: Inputs) -> Array:
 
 def _shown(values: Numbers) -> str:
     texts = [f"{value:g}" for value in np.ravel(values)]
-    return texts[0] if len(texts) == 1 else f"[{', '.join(texts[:4])}{', …' * (len(texts) > 4)}]"
+    return texts[0] if len(texts) == 1 else f"[{', '.join(texts[:4])}{', …' if len(texts) > 4 else ''}]"

@@ -15,14 +15,10 @@ from vestige.stats.intervals import Estimate
 
 _BROADEST_FIRST = ("combined", "resemblance", "response", "direction", "separation")
 _ROWS_TO_CLEAR = 30  # of one class
-_UNCHANGED_BELOW = (
-    0.005  # a change in outputs or features that half precision can make, and retraining exceeds
-)
+_UNCHANGED_BELOW = 0.005  # half precision can change outputs or features this much; retraining does more
 _LARGEST_KINSHIP = 0.8  # a model that is more akin to the original is never cleared
 _LARGEST_MARGIN_GAP = 0.15  # between the logarithms of the normalised margins of two models of one recipe
-_MORE_ZEROS = (
-    0.1  # a reference with this many more of its probabilities at zero was saved with less precision
-)
+_MORE_ZEROS = 0.1  # a reference with this much more of its probabilities at zero was saved less precisely
 
 
 class ClassDecision:

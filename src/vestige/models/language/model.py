@@ -104,7 +104,8 @@ class LanguageModel(Transformer):
         steps = [f"{self.description} in {self.precision} on {rows.described(chosen)}", *rows.notes]
         steps += [texts.description, f"scores {', '.join(['loss', *scores])}"]
         source = Source(self.description, reading="; ".join(steps))
-        return replace(losses, scores=scores, source=source, recital=recital, warnings=self.warnings)
+        warnings = (*self.warnings, *losses.warnings)
+        return replace(losses, scores=scores, source=source, recital=recital, warnings=warnings)
 
     @property
     def _size(self) -> int:
