@@ -59,7 +59,8 @@ def test_a_leak_of_a_few_does_not_accuse_all_and_explains_its_low_mean():
 
 def test_one_person_is_spoken_of_as_one():
     finding = Finding("leak", "told-apart", {"attack": "loss", "way": "up"})
-    reason, advice = describe_records(finding, Given(groups=True, losses=True, original=True), 1)
+    words = describe_records(finding, Given(groups=True, losses=True, original=True), 1)
+    reason, advice = words["reason"], words["advice"]
     assert ("the forgotten person looks" in reason, "people" in reason + advice) == (True, False)
     assert "5 people with 20 rows were to be forgotten" in str(result_of("audit few-records"))
 
@@ -67,7 +68,7 @@ def test_one_person_is_spoken_of_as_one():
 @pytest.mark.parametrize("code", ["few-records", "no-references", "unfit-references", "may-be-seeds"])
 def test_a_small_request_is_pointed_to_replay(code):
     finding, given = Finding("inconclusive", code, {"least": 10}), Given(True, True, False)
-    assert ["vestige verify" in describe_records(finding, given, own).advice for own in (1, 300)] == [
+    assert ["vestige verify" in describe_records(finding, given, own)["advice"] for own in (1, 300)] == [
         True,
         False,
     ]
@@ -76,7 +77,7 @@ def test_a_small_request_is_pointed_to_replay(code):
 @pytest.mark.parametrize("code", replay.SENTENCES)
 def test_the_output_of_unlearn_is_not_told_to_run_unlearn(code):
     finding = Finding("inconclusive", code, {"cause": "", "kept": 1, "values": 1, "before": 1})
-    assert "vestige unlearn" not in replay.describe_replay(finding, 9, made_by_unlearn=True).advice
+    assert "vestige unlearn" not in replay.describe_replay(finding, 9, made_by_unlearn=True)["advice"]
 
 
 @pytest.mark.parametrize("kind", [records, swap, column])
@@ -87,15 +88,15 @@ def test_every_ruling_names_a_next_step(kind):
 def test_a_sentence_agrees_with_its_count():
     for count, words in {1: "1 forget row is", 3: "3 forget rows are"}.items():
         finding = Finding("inconclusive", "untested-rows", {"untested": count})
-        assert describe_records(
-            finding, Given(groups=True, losses=True, original=False), 9
-        ).reason.startswith(words)
+        assert describe_records(finding, Given(groups=True, losses=True, original=False), 9)[
+            "reason"
+        ].startswith(words)
 
 
 def test_a_benchmarks_sets_are_never_to_be_declared_random():
     finding = Finding("inconclusive", "may-be-seeds")
     for benchmark in (False, True):
-        advice = describe_records(finding, Given(False, True, False, benchmark=benchmark), 9).advice
+        advice = describe_records(finding, Given(False, True, False, benchmark=benchmark), 9)["advice"]
         assert ("--random-split" in advice) != benchmark
 
 

@@ -35,7 +35,6 @@ from vestige.errors import InputError
 from vestige.evidence.outputs import Outputs
 from vestige.plurals import counted
 from vestige.report.rulings.classes import describe_classes, fault_warnings
-from vestige.report.rulings.records import in_words
 from vestige.report.rulings.wording import OBJECTIONS
 from vestige.results.audit import AuditResult, Change, ClassDetection, Effect, Fingerprint, OtherModel
 from vestige.results.base import Provenance, Skipped
@@ -166,7 +165,7 @@ def _decided(decision: ClassDecision) -> Fields:
     finding, model, outputs = decision.finding, decision.model, decision.model.columns.outputs
     effects = [_stored(excess, decision) for excess in decision.excesses]
     separations = [effect.size for effect in effects if effect.measure == "excess-separation"]
-    sentences = describe_classes(
+    words = describe_classes(
         finding,
         covers=decision.covers,
         references=len(decision.references),
@@ -176,7 +175,7 @@ def _decided(decision: ClassDecision) -> Fields:
         has_features=outputs.features is not None,
     )
     return {
-        **in_words(finding, sentences),
+        **words,
         "rows_needed": finding.rows_needed,
         "remaining": decision.remaining,
         "effect": _deciding(decision),
@@ -318,7 +317,7 @@ def _nothing_forgotten(model: Outputs, found: Detection) -> Fields:
     share = proportion(round(found.predicted_share[least] * len(model)), len(model))
     finding = Finding("nothing-forgotten", "nothing-forgotten")
     return {
-        **in_words(finding, describe_classes(finding)),
+        **describe_classes(finding),
         "effect": Effect(measure="predicted-share", classes=[model.label_names[least]], size=share),
         "before": _scorer(model, np.empty(0, np.intp)).before,
     }

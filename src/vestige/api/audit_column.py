@@ -19,7 +19,7 @@ from vestige.evidence.rows import one_per_row
 from vestige.files import PathLike
 from vestige.readers.reading import check_reading, read_aligned, read_column, read_outputs
 from vestige.report.rulings.column import describe_column
-from vestige.report.rulings.records import Given, in_words
+from vestige.report.rulings.records import Given
 from vestige.tables.messages import blaming
 from vestige.tables.names import Array, as_texts
 
@@ -86,7 +86,7 @@ def audit_column(
     return ColumnAudit(
         provenance=provenance_of(inputs, {"tolerance": tolerance}, seed),
         warnings=warnings,
-        **in_words(finding, describe_column(finding, Given.of(model))),
+        **describe_column(finding, Given.of(model)),
         column=name or str(getattr(column, "name", None) or "") or None,
         rows=len(model),
         people=None if model.groups is None else len(np.unique(model.groups)),

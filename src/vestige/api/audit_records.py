@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache
 
 import numpy as np
 
@@ -21,17 +21,10 @@ from vestige.errors import InputError
 from vestige.evidence.outputs import Losses
 from vestige.plurals import counted
 from vestige.readers.token_losses import are_unattacked_texts
-from vestige.report.rulings.records import Given, describe_records, in_words
+from vestige.report.rulings.records import Given, describe_records
 from vestige.report.rulings.wording import OBJECTIONS
 from vestige.results.base import Skipped
-from vestige.results.records import (
-    MOST_LISTED,
-    DeferredAttacks,
-    Exposed,
-    Exposure,
-    RecordsFinding,
-    RecordsReference,
-)
+from vestige.results.records import MOST_LISTED, Exposed, Exposure, RecordsFinding, RecordsReference
 from vestige.tables.messages import some
 
 
@@ -70,7 +63,7 @@ def audit_records(
     if evidence is None:
         finding = judge([], [Blocker("untested-rows", {"untested": int(rows_in(outputs, "forget").sum())})])
         counts = {"forget_rows": 0, "test_rows": 0, "references": 0, "tolerance": settings.tolerance}
-        words = in_words(finding, describe_records(finding, given, 0))
+        words = describe_records(finding, given, 0)
         return RecordsFinding.model_validate({**words, **counts})
 
     decision = RecordDecision(evidence, settings.tolerance, recital)
@@ -88,7 +81,7 @@ def audit_records(
     if unshared:
         warnings.append(f"Not every model has the score {some(unshared, 8)}, so it was left out.")
     fields = {
-        **in_words(finding, describe_records(finding, given, comparison.own)),
+        **describe_records(finding, given, comparison.own),
         "remaining": decision.remaining,
         "forget_rows": sample.forget.sum(),
         "test_rows": (~sample.forget).sum(),
@@ -118,15 +111,15 @@ def audit_records(
     for role in ("retain", "forget", "test"):
         fields[f"{role}_{outcome}"] = mean_outcome(outputs, role, evidence.units)
     attacked = [outputs, *(each.outputs for each in comparison.references)]
-    attacks = DeferredAttacks(partial(attack_figures, attacked, drift, settings.seed))
-    return RecordsFinding.model_validate(fields).model_copy(update={"attacks": attacks})
+    run_attacks = cache(lambda: {"attacks": attack_figures(attacked, drift, settings.seed)})
+    return RecordsFinding.model_validate(fields).deferring(run_attacks)
 
 
 def _of_replies(outputs: AnyOutputs, recital: RecitalCheck) -> RecordsFinding:
     assert recital.counts is not None
     finding, given = judge(recital.effects, recital.blockers), Given.of(outputs)
     return RecordsFinding(
-        **in_words(finding, describe_records(finding, given, recital.counts.forgotten)),
+        **describe_records(finding, given, recital.counts.forgotten),
         forget_rows=int(rows_in(outputs, "forget").sum()),
         test_rows=int(rows_in(outputs, "test").sum()),
         forget_people=recital.counts.forgotten if given.groups else None,

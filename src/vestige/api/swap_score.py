@@ -25,7 +25,7 @@ from vestige.evidence.rows import ROLES
 from vestige.files import PathLike
 from vestige.readers.options import Reading
 from vestige.readers.reading import check_reading, read_outputs
-from vestige.report.rulings.records import Given, in_words
+from vestige.report.rulings.records import Given
 from vestige.report.rulings.swap import describe_swap
 from vestige.results.base import Skipped
 from vestige.results.swap import PlainMia, SwapAttack
@@ -128,7 +128,7 @@ def score_pairs(
     return Swap(
         provenance=provenance_of(inputs, {"tolerance": tolerance, "weighted": sensitivity is not None}, seed),
         warnings=warnings_of(inputs) + _warnings(after, decision.looks_random),
-        **in_words(finding, describe_swap(finding, Given.of(model, original=bool(before)))),
+        **describe_swap(finding, Given.of(model, original=bool(before))),
         remaining=decision.remaining,
         quality=1 - found.advantage,
         quality_interval=Estimate(1 - found.advantage, 1 - at_most, 1 - at_least),

@@ -206,16 +206,7 @@ def _unless_never_taught(leak: Audit, new: Subject, partition: Partition) -> Aud
     if receipt.verdict != "no-leak-found":
         return leak
     doubt = Finding("inconclusive", "never-taught", {"cause": leak.reason})
-    reason, advice = describe_replay(doubt, receipt.retained_rows, made_by_unlearn=True)
-    return receipt.model_copy(
-        update={
-            "verdict": doubt.verdict,
-            "code": doubt.code,
-            "basis": None,
-            "reason": reason,
-            "advice": advice,
-        }
-    )
+    return receipt.model_copy(update=describe_replay(doubt, receipt.retained_rows, made_by_unlearn=True))
 
 
 def _evidence(model: Trainable, partition: Partition, retain: Selection) -> Outputs | Losses | None:

@@ -76,14 +76,14 @@ def replay(subject: Subject, partition: Partition) -> Receipt:
     with showing_progress("Replaying", model.options.progress):
         finding = _finding(model, partition, subject.record)
     retained = int(partition.retain.sum())
-    reason, advice = describe_replay(finding, retained, made_by_unlearn=subject.record is not None)
+    words = describe_replay(finding, retained, made_by_unlearn=subject.record is not None)
     requests = [_checked(entry, partition) for entry in partition.ledger.entries]
     return Receipt(
         provenance=_provenance(subject, partition),
         verdict=finding.verdict,
         code=finding.code,
-        reason=reason,
-        advice=advice,
+        reason=words["reason"],
+        advice=words["advice"],
         basis=None if finding.verdict == "inconclusive" else "replay",
         model=model.description,
         requests=requests,

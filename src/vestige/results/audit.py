@@ -1,11 +1,8 @@
 """What an audit found. Accuracies and shares are fractions; an undefined figure is None."""
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal
 
-from pydantic import PrivateAttr, model_serializer
-
-from vestige.results.base import Judged, Record, Result, Skipped
+from vestige.results.base import DefersAttacks, Judged, Record, Result, Skipped
 from vestige.results.records import RecordsFinding
 from vestige.stats.intervals import Estimate
 
@@ -166,21 +163,19 @@ class Theory(Record):
     """Whether the information is beyond chance. If not, the bounds mean nothing and are not shown."""
 
 
-ATTACK_FIELDS = (
-    "recoverable",
-    "attacks",
-    "trade_offs",
-    "assumed_share",
-    "references",
-    "original",
-    "rescaling",
-    "restrictions",
-    "theory",
-)
-"""The fields of an audit that need the attacks, which decide nothing."""
+class AuditResult(DefersAttacks, Result, Judged):
+    ATTACK_FIELDS = (
+        "recoverable",
+        "attacks",
+        "trade_offs",
+        "assumed_share",
+        "references",
+        "original",
+        "rescaling",
+        "restrictions",
+        "theory",
+    )
 
-
-class AuditResult(Result, Judged):
     kind: Literal["audit"] = "audit"
     effect: Effect | None = None
     """The size that the verdict on the classes rests on or, if none, the one that came nearest to a leak."""
@@ -229,40 +224,3 @@ class AuditResult(Result, Judged):
     records: RecordsFinding | None = None
     """The check of single records, where a split marks forget and test rows."""
     skipped: list[Skipped] = []
-
-    _run_attacks: Callable[[], Mapping[str, object]] | None = PrivateAttr(None)
-
-    def deferring(self, run_attacks: Callable[[], Mapping[str, object]] | None) -> Self:
-        """A copy whose `ATTACK_FIELDS` are filled in when one is first read, or the whole result is."""
-        copy = self.model_copy()
-        copy._run_attacks = run_attacks
-        for name in ATTACK_FIELDS if run_attacks else ():
-            vars(copy).pop(name, None)
-        return copy
-
-    def _completed(self) -> Self:
-        if self._run_attacks:
-            known = {**self._run_attacks(), **vars(self)}
-            vars(self).clear()  # so that the keys keep their order
-            vars(self).update({name: known[name] for name in type(self).model_fields})
-            self._run_attacks = None
-        return self
-
-    # Pydantic reads the fields from `__dict__`, so each of its ways to the whole result completes it first.
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            return vars(self._completed())[name] if name in ATTACK_FIELDS else super().__getattr__(name)
-
-        def __iter__(self):
-            return Result.__iter__(self._completed())
-
-        def __getstate__(self):
-            return Result.__getstate__(self._completed())
-
-        def __eq__(self, other):
-            return type(self) is type(other) and dict(self) == dict(other)
-
-        @model_serializer(mode="wrap")
-        def _serialised(self, handler):
-            return handler(self._completed())

@@ -1,9 +1,10 @@
 """What all results share: strict JSON, a format number, a verdict and provenance."""
 
 import datetime
-from typing import Literal
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, JsonValue, PrivateAttr, model_serializer
 
 from vestige.stats.intervals import Estimate
 
@@ -34,6 +35,52 @@ class Judged(Record):
     original, or where it shows no trace."""
     basis: Basis | None = None
     """The kind of evidence that the verdict rests on. None where nothing could be measured."""
+
+
+class DefersAttacks(Record):
+    """A result whose attacks are run only if their figures are read, as they decide nothing."""
+
+    ATTACK_FIELDS: ClassVar[tuple[str, ...]]
+    _run_attacks: Callable[[], Mapping[str, object]] | None = PrivateAttr(None)
+
+    def deferring(self, run_attacks: Callable[[], Mapping[str, object]] | None) -> Self:
+        """A copy whose `ATTACK_FIELDS` are filled in when one is first read, or the whole result is."""
+        copy = self.model_copy()
+        copy._run_attacks = run_attacks
+        for name in self.ATTACK_FIELDS if run_attacks else ():
+            vars(copy).pop(name, None)
+        return copy
+
+    def _completed(self) -> Self:
+        if self._run_attacks:
+            known = {**self._run_attacks(), **vars(self)}
+            vars(self).clear()  # so that the keys keep their order
+            vars(self).update({name: known[name] for name in type(self).model_fields})
+            self._run_attacks = None
+        return self
+
+    # Pydantic reads the fields from `__dict__`, so each of its ways to the whole result completes it first.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            is_deferred = name in self.ATTACK_FIELDS
+            return vars(self._completed())[name] if is_deferred else super().__getattr__(name)
+
+        def __iter__(self):
+            return Record.__iter__(self._completed())
+
+        def __getstate__(self):
+            return Record.__getstate__(self._completed())
+
+        def __repr_args__(self):
+            return Record.__repr_args__(self._completed())
+
+        def __eq__(self, other):
+            return type(self) is type(other) and dict(self) == dict(other)
+
+        @model_serializer(mode="wrap")
+        def _serialised(self, handler):
+            return handler(self._completed())
 
 
 class InputFile(Record):

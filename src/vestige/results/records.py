@@ -1,11 +1,8 @@
 """What membership attacks found in one model's forget and test rows. Rates are fractions."""
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
-
 from pydantic import Field, field_serializer
 
-from vestige.results.base import Judged, Record, Skipped
+from vestige.results.base import DefersAttacks, Judged, Record, Skipped
 from vestige.results.swap import Curve
 from vestige.stats.intervals import Estimate
 
@@ -24,32 +21,6 @@ class RecordsAttack(Record):
     tpr_at_fpr: dict[str, float] = Field(default_factory=dict)
     """The share found at a false-positive rate of "0.01" and "0.001", where there are enough unseen ones."""
     roc: Curve
-
-
-class DeferredAttacks(Mapping[str, RecordsAttack]):
-    """Attacks that are run when their figures are first read. A copy or a pickle holds the figures."""
-
-    def __init__(self, run: Callable[[], dict[str, RecordsAttack]]) -> None:
-        self._run = run
-
-    @cached_property
-    def _figures(self) -> dict[str, RecordsAttack]:
-        return self._run()
-
-    def __getitem__(self, name: str) -> RecordsAttack:
-        return self._figures[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._figures)
-
-    def __len__(self) -> int:
-        return len(self._figures)
-
-    def __repr__(self) -> str:
-        return repr(self._figures)
-
-    def __reduce__(self) -> tuple[type, tuple[dict[str, RecordsAttack]]]:
-        return dict, (self._figures,)
 
 
 class RecordsReference(Record):
@@ -117,7 +88,9 @@ class Recited(Record):
     """Whether the model gave only replies, and no probabilities."""
 
 
-class RecordsFinding(Judged):
+class RecordsFinding(DefersAttacks, Judged):
+    ATTACK_FIELDS = ("attacks",)
+
     caveat: str = (
         "Forget and test rows may differ for reasons other than training. "
         "A retrained reference shows how much, and a random split rules it out."
@@ -141,7 +114,7 @@ class RecordsFinding(Judged):
     """Where the model is cleared: about how many people or records could still remain in full."""
     strongest: str | None = None
     """The score that decided, else the first. It names the attack that thresholds it."""
-    attacks: Mapping[str, RecordsAttack] = Field(default_factory=dict)
+    attacks: dict[str, RecordsAttack] = Field(default_factory=dict)
     """The published attacks. They decide nothing."""
     side_by_side: Estimate | None = None
     """How much more often forget rows than test rows look more familiar than the references predict."""
@@ -164,7 +137,3 @@ class RecordsFinding(Judged):
     """TOFU's, against the first reference, where both logs have truth ratios. It decides nothing."""
     skipped: list[Skipped] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
-
-    @field_serializer("attacks")
-    def _run_attacks(self, attacks: Mapping[str, RecordsAttack]) -> dict[str, RecordsAttack]:
-        return dict(attacks)

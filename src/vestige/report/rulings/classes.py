@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from vestige.audits.classes.column_faults import ColumnFault
 from vestige.audits.judge import Finding
 from vestige.plurals import counted
-from vestige.report.rulings.wording import OBJECTIONS, Sentences, fill
+from vestige.report.rulings.wording import OBJECTIONS, Sentences, VerdictFields, fill
 from vestige.results.audit import Coverage
 
 # The audited model may be of any kind, and may have been made by any method, ours among them.
@@ -158,7 +158,7 @@ def describe_classes(
     has_original: bool = False,
     has_logits: bool = False,
     has_features: bool = False,
-) -> Sentences:
+) -> VerdictFields:
     """The advice speaks of logits and features only to a model that gave logits, and so is a network."""
     facts, effect = finding.facts, finding.effect
     or_features = (

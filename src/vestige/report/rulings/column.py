@@ -2,7 +2,7 @@
 
 from vestige.audits.judge import Finding
 from vestige.report.rulings import records
-from vestige.report.rulings.wording import Sentences, fill
+from vestige.report.rulings.wording import Sentences, VerdictFields, fill
 
 _RETRAIN = "Retrain from scratch without the column, and test again."
 _UNUSED = "The outputs do not change when the column is shuffled"
@@ -64,5 +64,5 @@ SENTENCES = {
 }
 
 
-def describe_column(finding: Finding, given: records.Given) -> Sentences:
+def describe_column(finding: Finding, given: records.Given) -> VerdictFields:
     return fill(SENTENCES, finding, **given.words(finding))

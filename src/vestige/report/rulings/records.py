@@ -2,13 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import TypedDict
 
 from vestige.audits.judge import Finding
 from vestige.audits.records.limits import LEAST_TO_COUNT
 from vestige.evidence.outputs import Losses, Outputs
-from vestige.report.rulings.wording import Sentences, fill
-from vestige.results.base import Basis, Verdict
+from vestige.report.rulings.wording import Sentences, VerdictFields, fill
 
 
 @dataclass(frozen=True)
@@ -40,25 +38,6 @@ class Given:
             words["bound"] = _BOUNDS[facts["scale"]].format(bound)
             words["limit"] = f"{100 * facts['limit']:.3g}%"
         return words
-
-
-class Worded(TypedDict):
-    verdict: Verdict
-    code: str
-    basis: Basis | None
-    reason: str
-    advice: str
-
-
-def in_words(finding: Finding, sentences: Sentences) -> Worded:
-    """The fields that every result with a verdict has."""
-    return Worded(
-        verdict=finding.verdict,
-        code=finding.code,
-        basis=finding.basis,
-        reason=sentences.reason,
-        advice=sentences.advice,
-    )
 
 
 _BOUNDS = {
@@ -189,7 +168,7 @@ SENTENCES = {
 }
 
 
-def describe_records(finding: Finding, given: Given, own: int) -> Sentences:
+def describe_records(finding: Finding, given: Given, own: int) -> VerdictFields:
     """`own` is how many people, or else records, were to be forgotten."""
     words, is_small = given.words(finding), own < LEAST_TO_COUNT and not given.benchmark
     may_be_random = not (given.random_split or given.benchmark)

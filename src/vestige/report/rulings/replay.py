@@ -1,7 +1,7 @@
 """A replay's finding in words."""
 
 from vestige.audits.judge import Finding
-from vestige.report.rulings.wording import Sentences, fill
+from vestige.report.rulings.wording import Sentences, VerdictFields, fill
 
 _BY_STATISTICS = (
     "`vestige audit MODEL --data DATA --original OLD --retrain 3` judges it by statistics instead."
@@ -64,6 +64,6 @@ SENTENCES = {
 }
 
 
-def describe_replay(finding: Finding, retained: int, *, made_by_unlearn: bool) -> Sentences:
+def describe_replay(finding: Finding, retained: int, *, made_by_unlearn: bool) -> VerdictFields:
     or_unlearn = "" if made_by_unlearn else " Or let `vestige unlearn` retrain it."
     return fill(SENTENCES, finding, retained=retained, or_unlearn=or_unlearn)

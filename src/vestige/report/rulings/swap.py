@@ -2,7 +2,7 @@
 
 from vestige.audits.judge import Finding
 from vestige.report.rulings import records
-from vestige.report.rulings.wording import Sentences, fill
+from vestige.report.rulings.wording import Sentences, VerdictFields, fill
 
 _TOLD = (
     "The {attack} attack tells forgotten {who} from unseen ones, with an advantage of {size:.2f} where "
@@ -65,6 +65,6 @@ SENTENCES = {
 }
 
 
-def describe_swap(finding: Finding, given: records.Given) -> Sentences:
+def describe_swap(finding: Finding, given: records.Given) -> VerdictFields:
     how = "more gently" if finding.code == "forgotten-too-hard" else "harder"
     return fill(SENTENCES, finding, **given.words(finding), how=how)

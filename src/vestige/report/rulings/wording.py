@@ -2,16 +2,27 @@
 
 from collections.abc import Mapping
 from string import Formatter
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from vestige.audits.judge import Finding
 from vestige.audits.vetting import Objection
+from vestige.results.base import Basis, Verdict
 
 
 class Sentences(NamedTuple):
     reason: str
-    advice: str = ""
+    advice: str
     """A step that this user can take."""
+
+
+class VerdictFields(TypedDict):
+    """The fields that every result with a verdict has."""
+
+    verdict: Verdict
+    code: str
+    basis: Basis | None
+    reason: str
+    advice: str
 
 
 class _Agreeing(Formatter):
@@ -38,7 +49,10 @@ OBJECTIONS: dict[Objection, str] = {
 }
 
 
-def fill(templates: Mapping[str, Sentences], finding: Finding, **more: object) -> Sentences:
+def fill(templates: Mapping[str, Sentences], finding: Finding, **more: object) -> VerdictFields:
     """The templates of the finding's code, filled with its facts. A user's names are only ever values."""
     facts = {**finding.facts, "rows_needed": finding.rows_needed, **more}
-    return Sentences(*(_Agreeing().format(template, **facts) for template in templates[finding.code]))
+    reason, advice = (_Agreeing().format(template, **facts) for template in templates[finding.code])
+    return VerdictFields(
+        verdict=finding.verdict, code=finding.code, basis=finding.basis, reason=reason, advice=advice
+    )
