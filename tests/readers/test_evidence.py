@@ -5,6 +5,7 @@ import pytest
 from saved_outputs import sample, save
 
 from vestige import InputError, Losses, Outputs, read_outputs, recover
+from vestige.evidence.scores import outputs_of
 from vestige.readers.reading import read_aligned
 
 S = sample()
@@ -99,6 +100,17 @@ def test_groups_may_come_with_the_labels():
     labels = {"id": S.ids[::-1], "label": S.names[::-1], "who": GROUPS[::-1]}
     outputs = read_outputs({"id": S.ids, **S.by_class()}, labels=labels, group_column="who")
     assert outputs.groups.tolist() == GROUPS
+
+
+def test_a_model_that_rules_out_every_class_is_refused():
+    with pytest.raises(InputError, match="−inf to every class on row 2"):
+        outputs_of(np.array([[1.0, 2.0], [-np.inf, -np.inf]]))
+    assert np.exp(outputs_of(np.array([[0.0], [-np.inf]])).log_probs).tolist() == [[0.5, 0.5], [1, 0]]
+
+
+def test_a_dropped_class_may_be_an_array_of_one_number():
+    logits = np.random.default_rng(0).normal(size=(30, 3))
+    assert read_outputs(logits, class_names="0..3", dropped=np.array(1)).classes == ("0", "2", "3")
 
 
 def test_bad_groups_are_refused():

@@ -4,7 +4,7 @@ from saved_outputs import label_names, sample
 from scipy.special import logsumexp
 
 from vestige import InputError, read_outputs
-from vestige.evidence.outputs import Precision
+from vestige.evidence.precision import Precision
 
 S = sample(200, 5)
 

@@ -30,7 +30,7 @@ def test_a_ruined_model_that_ranks_first_is_marked_wherever_its_rank_stands():
     assert "“wrecker”, which damaged the model" in document.summary.advice
     _, table, chart, *_ = document.sections[3].blocks
     assert [row[1] for row in table.rows] == ["1", "1*", "3"]
-    assert chart.draw.args[0] == ["1. retrain", "1*. wrecker", "3. gradient-ascent"]
+    assert [name for name, _ in chart.draw.args[0]] == ["1. retrain", "1*. wrecker", "3. gradient-ascent"]
     assert all("no win" in text for text in (markdown(study), latex(study), table.note, chart.caption))
 
 

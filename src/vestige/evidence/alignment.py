@@ -68,9 +68,9 @@ def _match_classes(other: Outputs, to: Outputs) -> Outputs:
     shared = set(to.classes)
     extra = [name for name in names if name not in shared]
     classes = tuple(dict.fromkeys((*to.label_names, *extra))) if extra else to.classes
-    strays = [name for name in extra if name not in to.absent]
-    if strays and to.labels is not None and to.precision.top_k is None:
-        warning = f"Its column {some(strays)} is neither a class nor a label of {to.source.name}."
+    unknown = [name for name in extra if name not in to.absent]
+    if unknown and to.labels is not None and to.precision.top_k is None:
+        warning = f"Its column {some(unknown)} is neither a class nor a label of {to.source.name}."
         other = replace(other, warnings=(*other.warnings, f"{warning} {NAME_THE_COLUMNS}"))
     return replace(
         other,
@@ -154,12 +154,14 @@ def _check_targets(other: Losses, to: Losses, by_id: bool) -> None:
 def _check_order(other: Outputs | Losses, to: Outputs | Losses) -> None:
     """Parts may be renamed or joined, as forget rows are test rows to a reference, but never mixed."""
 
-    def strays(split: Texts, within: Texts) -> Mask:
+    def mixed_rows(split: Texts, within: Texts) -> Mask:
         _, firsts, parts = np.unique(within, return_index=True, return_inverse=True)
         return np.asarray(split != split[firsts][parts])
 
-    if other.split is not None and to.split is not None and strays(to.split, other.split).any():
-        _refuse_differences("splits", strays(other.split, to.split), other.split, to.split, to, by_id=False)
+    if other.split is not None and to.split is not None and mixed_rows(to.split, other.split).any():
+        _refuse_differences(
+            "splits", mixed_rows(other.split, to.split), other.split, to.split, to, by_id=False
+        )
 
 
 def _refuse_differences(

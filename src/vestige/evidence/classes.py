@@ -58,7 +58,7 @@ class Classes(tuple[str, ...]):
         )
 
 
-def listed(wanted: Wanted) -> list[str]:
+def listed(wanted: object) -> list[str]:
     """One name or several, as texts."""
     if isinstance(wanted, str | bytes) or not isinstance(wanted, Iterable) or getattr(wanted, "ndim", 1) == 0:
         return [as_text(wanted)]

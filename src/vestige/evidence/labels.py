@@ -57,8 +57,8 @@ def attach_labels(outputs: Outputs, labels: Array, places: Places, one_based: bo
         _refuse_non_labels(names, rows, outputs.indexed or outputs.classes, places)
         names, how = _as_names(outputs, names, one_based)
 
-    strangers = [name for name, at in zip(names, locate(names, outputs.classes), strict=True) if at is None]
-    absent = tuple(dict.fromkeys(spellings(strangers, outputs.classes).values()))
+    unknown = [name for name, at in zip(names, locate(names, outputs.classes), strict=True) if at is None]
+    absent = tuple(dict.fromkeys(spellings(unknown, outputs.classes).values()))
     indices = np.array(locate(names, outputs.classes + absent), dtype=np.intp)
     return replace(outputs, absent=absent, labels=indices[rows]), how
 
@@ -139,24 +139,25 @@ def _as_names(outputs: Outputs, labels: list[str], one_based: bool) -> tuple[lis
         return [by_number.get(number, str(number)) for number in numbers], "names"
     if outputs.indexed == ():
         raise InputError(_NO_ORDER)
-    if min(numbers) < one_based or max(numbers) >= len(known) + one_based:
+    first = int(one_based)
+    if min(numbers) < first or max(numbers) >= len(known) + first:
         raise InputError(_outside_columns(numbers, len(known), named=True))
-    return [known[number - one_based] for number in numbers], f"indices from {int(one_based)}"
+    return [known[number - first] for number in numbers], f"indices from {first}"
 
 
 def _text_labels(outputs: Outputs, labels: list[str], found: Sequence[int | None]) -> list[str]:
-    strangers = [label for label, index in zip(labels, found, strict=True) if index is None]
+    unknown = [label for label, index in zip(labels, found, strict=True) if index is None]
     if not outputs.named:
         raise InputError(
-            f"the labels include {some(strangers)}, but the columns have no names. "
+            f"the labels include {some(unknown)}, but the columns have no names. "
             "Name them in order with --class-names."
         )
-    if len(strangers) == len(labels):
+    if len(unknown) == len(labels):
         raise InputError(
             f"none of the labels ({some(labels)}) is a class of the outputs ({some(outputs.classes)}). "
             "Name the columns with --class-names, or choose other labels with --label-column."
         )
-    numbers = [label for label in strangers if whole_numbers([label])]
+    numbers = [label for label in unknown if whole_numbers([label])]
     if numbers and not any(whole_numbers([name]) for name in outputs.classes):
         raise InputError(f"the labels mix class names with numbers ({some(numbers)}); use one or the other.")
     return labels

@@ -20,10 +20,7 @@ _GENERATIONS = ("forget_Q_A_ROUGE", "forget_knowmem_ROUGE")
 _SUMMARISED = ("privleak", "forget_quality", *_UTILITIES)
 _OLD_TOFU = "a log of the original TOFU code, which scores no held-out texts to compare with"
 _OTHER_LOGS = {  # by the keys of the file's first record
-    (
-        "doc_id",
-        "resps",
-    ): "a samples file of lm-evaluation-harness, which marks no text as forgotten",
+    ("doc_id", "resps"): "a samples file of lm-evaluation-harness, which marks no text as forgotten",
     ("results", "versions"): "a results file of lm-evaluation-harness, which holds only averages",
     ("eval", "plan", "status"): "a log of Inspect, which marks no text as forgotten",
     ("log_history", "global_step"): "the state of a Hugging Face Trainer, which holds only averages",

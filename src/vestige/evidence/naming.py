@@ -20,7 +20,7 @@ def name_columns(
     kept = tuple(name for index, name in enumerate(given) if index not in found)
     fitting = given if len(given) == count else kept if len(kept) == count else None
     if own is not None:
-        return _reconcile(own, given, fitting, one_based)
+        return _reconcile(own, given, fitting, int(one_based))
     if fitting is None:
         remedy = " Name the classes that have no column with --dropped." if len(kept) > count else ""
         less = f", or {len(kept)} without those dropped" if dropped else ""
@@ -29,7 +29,7 @@ def name_columns(
 
 
 def _reconcile(
-    own: tuple[str, ...], given: tuple[str, ...], fitting: tuple[str, ...] | None, one_based: bool
+    own: tuple[str, ...], given: tuple[str, ...], fitting: tuple[str, ...] | None, first: int
 ) -> tuple[str, ...]:
     found = [index for index in locate(own, given) if index is not None]
     # Names like LABEL_0 to LABEL_8 only count what is left once a class was dropped.
@@ -45,13 +45,13 @@ def _reconcile(
         if fitting is not None:
             renamed = dict(zip(sorted(numbers), fitting, strict=True))
             return tuple(renamed[number] for number in numbers)
-        if one_based <= min(numbers) and max(numbers) < len(given) + one_based:
-            return tuple(given[number - one_based] for number in numbers)
+        if first <= min(numbers) and max(numbers) < len(given) + first:
+            return tuple(given[number - first] for number in numbers)
     if fitting is not None and not found:
         return fitting
-    strangers = [name for name, index in zip(own, locate(own, given), strict=True) if index is None]
+    unknown = [name for name, index in zip(own, locate(own, given), strict=True) if index is None]
     raise InputError(
-        f"has columns for {some(strangers or own)}, which --class-names does not list. "
+        f"has columns for {some(unknown or own)}, which --class-names does not list. "
         "If they are not classes, choose the right ones with --columns."
     )
 

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from vestige.evidence.language_logs import Logged
-from vestige.evidence.precision import Precision as Precision
+from vestige.evidence.precision import Precision
 from vestige.evidence.recital import Recital
 from vestige.evidence.writing import write_losses, write_outputs
 from vestige.files import PathLike
@@ -43,10 +43,6 @@ class RowEvidence(ABC):
 
     @abstractmethod
     def __len__(self) -> int: ...
-
-    @abstractmethod
-    def save(self, path: PathLike) -> None:
-        """Write an .npz, .csv or .parquet file, by the name's ending."""
 
     def take(self, rows: Ints | Mask) -> Self:
         """The same evidence on some of the rows."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -87,10 +88,10 @@ def storage(matrix: Array) -> tuple[str, int | None]:
     decimals = _decimals(matrix, sample, matrix.dtype)
     if decimals is not None and decimals <= 3:  # such short numbers fit a narrow type by chance
         return matrix.dtype.name, decimals
-    for name, fits in (("bfloat16", _is_bfloat16), ("float16", _is_float16), ("float32", _is_float32)):
+    for name in ("bfloat16", "float16", "float32"):
         if name == matrix.dtype.name:
             break
-        if matrix.dtype != np.float16 and _everywhere(fits, matrix, sample):
+        if matrix.dtype != np.float16 and _everywhere(partial(_fits, name), matrix, sample):
             return name, _decimals(matrix, sample, np.dtype(np.float16 if name == "float16" else np.float32))
     if matrix.dtype == np.float64:
         if _printed_from(np.float16, sample):
@@ -116,16 +117,10 @@ def _everywhere(holds: Callable[[Array], bool], matrix: Array, sample: Array) ->
         return holds(sample) and all(holds(matrix[block]) for block in row_blocks(*matrix.shape))
 
 
-def _is_float32(values: Array) -> bool:
-    return np.array_equal(values.astype(np.float32), values)
-
-
-def _is_float16(values: Array) -> bool:
-    return np.array_equal(values.astype(np.float16), values)
-
-
-def _is_bfloat16(values: Array) -> bool:
-    return _is_float32(values) and not (values.astype(np.float32).view(np.uint32) & 0xFFFF).any()
+def _fits(dtype: str, values: Array) -> bool:
+    if dtype == "bfloat16":  # the upper half of a float32
+        return _fits("float32", values) and not (values.astype(np.float32).view(np.uint32) & 0xFFFF).any()
+    return np.array_equal(values.astype(dtype), values)
 
 
 def _printed_from(dtype: type[np.floating], sample: Array) -> bool:
@@ -190,8 +185,8 @@ def describe(precision: Precision, kind: Values, rows: int, classes: int) -> str
     return f"{counted(rows, 'row')} × {classes:,} classes of {kind} ({', '.join(phrases)})"
 
 
-def limitation(precision: Precision) -> str | None:
-    """A warning, where storage may have erased the small probabilities that an audit examines."""
+def precision_warnings(precision: Precision) -> tuple[str, ...]:
+    """One warning where storage may have erased the small probabilities that an audit examines."""
     causes = []
     if precision.top_k is not None:
         causes.append(f"each row holds only its top {precision.top_k} classes")
@@ -207,9 +202,8 @@ def limitation(precision: Precision) -> str | None:
         causes.append("some probabilities are exactly zero")
     if precision.floored:
         causes.append("many probabilities share one smallest value, as if clipped")
-    if not causes:
-        return None
-    return (
+    warning = (
         f"Precision limits what Vestige can see: {'; '.join(causes)}. Traces show in very small "
         "probabilities, so if the model has finer or unmasked scores, audit those."
     )
+    return (warning,) if causes else ()

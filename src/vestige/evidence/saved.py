@@ -7,10 +7,11 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses, Outputs, Source
-from vestige.evidence.precision import SLACK, Values, describe, limitation, measure, with_record
+from vestige.evidence.precision import SLACK, Values, describe, measure, precision_warnings, with_record
 from vestige.evidence.recital import COLUMNS, Recital
 from vestige.evidence.rows import RowKeys
 from vestige.evidence.writing import FORMAT_KEY, LOSSES_FORMAT, OUTPUTS_FORMAT, PRECISION_KEY, SCORE_PREFIX
+from vestige.plurals import counted
 from vestige.stats.arrays import log_softmax
 from vestige.tables.columns import Table
 from vestige.tables.json_text import parse_json
@@ -79,7 +80,7 @@ def _losses(arrays: dict[str, Array], source: Source) -> Losses | None:
     if not all(key.startswith(SCORE_PREFIX) for key in scores):
         return None
     scores = {key.removeprefix(SCORE_PREFIX): values for key, values in scores.items()}
-    reading = f"{source.reading} in Vestige's format, {rows:,} row{'' if rows == 1 else 's'} of "
+    reading = f"{source.reading} in Vestige's format, {counted(rows, 'row')} of "
     reading += (
         "losses" if recital is None else "what was said" if recital.alone else "losses and what was said"
     )
@@ -127,7 +128,7 @@ def _outputs(arrays: dict[str, Array], source: Source) -> Outputs | None:
         absent,
         precision=precision,
         source=replace(source, reading="; ".join(notes)),
-        warnings=tuple(filter(None, [limitation(precision)])),
+        warnings=precision_warnings(precision),
         named=named,
         indexed=classes if named else None,
         features=features,

@@ -6,7 +6,7 @@ import numpy as np
 
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses, Outputs
-from vestige.evidence.precision import SCALES, SLACK, Values, limitation, measure
+from vestige.evidence.precision import SCALES, SLACK, Values, measure, precision_warnings
 from vestige.stats.arrays import Floats, log_softmax
 from vestige.tables.names import Array, positions
 
@@ -34,6 +34,8 @@ def outputs_of(scores: Array, values: Values | None = "logits") -> Outputs:
     """With numbered columns. `values` is None where the model does not say what it gives."""
     if (bad := ~(scores < np.inf).all(axis=1)).any():
         raise InputError(f"the model gives NaN or +inf on {bad.sum():,} rows, from row {bad.argmax() + 1}.")
+    if scores.shape[1] > 1 and (bad := np.isneginf(scores).all(axis=1)).any():
+        raise InputError(f"the model gives −inf to every class on row {bad.argmax() + 1}.")
     kind = values or ("probabilities" if scores.min() >= 0 and scores.max() <= 1 else "logits")
     precision = measure(scores, kind)
     if kind in SCALES:
@@ -52,8 +54,7 @@ def outputs_of(scores: Array, values: Values | None = "logits") -> Outputs:
         log_totals = None
     # A row lists every class, however many are zero.
     precision = replace(precision, zeros=int(np.isneginf(log_probs).sum()), top_k=None)
-    warnings = tuple(filter(None, [limitation(precision)]))
-    names = positions(log_probs.shape[1])
+    names, warnings = positions(log_probs.shape[1]), precision_warnings(precision)
     return Outputs(log_probs, names, log_totals, precision=precision, warnings=warnings, named=False)
 
 

@@ -8,7 +8,7 @@ from vestige.errors import InputError
 from vestige.evidence.labels import attach_labels, distinct_labels, label_warnings, looks_reordered
 from vestige.evidence.naming import name_columns, with_negative_class
 from vestige.evidence.outputs import Outputs, Source
-from vestige.evidence.precision import describe, limitation
+from vestige.evidence.precision import describe, precision_warnings
 from vestige.readers.options import Options
 from vestige.readers.parts import Parts
 from vestige.readers.values import normalise
@@ -33,7 +33,7 @@ def assemble(parts: Parts, options: Options, source: Source, labels: Array | Non
     if rows < columns and labels is None and own is None:
         parts.warnings.append(f"There are more classes ({columns:,}) than rows ({rows:,}). Is it transposed?")
     _check_unsorted(parts, options)
-    parts.warnings += filter(None, [limitation(values.precision)])
+    parts.warnings += precision_warnings(values.precision)
     reading = f"{source.reading}, {describe(values.precision, values.kind, rows, columns)}"
     classes = own or positions(columns, int(options.one_based))
     outputs = Outputs(

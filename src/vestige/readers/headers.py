@@ -5,7 +5,8 @@ import itertools
 import re
 from collections.abc import Callable
 
-from vestige.readers.options import Role, Values
+from vestige.evidence.precision import Values
+from vestige.readers.options import Role
 
 
 @functools.lru_cache(1 << 17)

@@ -36,7 +36,7 @@ class RowSummary:
         return max(SLACK, 10.0**-self.decimals) if self.decimals else SLACK
 
 
-def tell_kind(parts: Parts, summary: RowSummary, asked: Values | None) -> Values:
+def infer_kind(parts: Parts, summary: RowSummary, asked: Values | None) -> Values:
     """What the values are. Log-probabilities count as logits here, as both are normalised alike."""
     fitting = next((kind for kind, scale in SCALES.items() if summary.distributions(scale).all()), None)
     negative = summary.lowest.min() < 0
@@ -115,7 +115,7 @@ def _unclear(parts: Parts, summary: RowSummary) -> str:
     )
 
 
-def tell_single_kind(parts: Parts, asked: Values | None) -> Values:
+def infer_single_kind(parts: Parts, asked: Values | None) -> Values:
     """What a lone column, the positive class's, holds. There is no row total to go by."""
     low, high = float(parts.matrix.min()), float(parts.matrix.max())
     possible: dict[Values, bool] = {

@@ -102,10 +102,6 @@ def _sole_labels(free: list[Column], table: Table, options: Options) -> Column:
     )
 
 
-def label_names(labels: Labels) -> list[str]:
-    return roles.classes_in(Column("", spelling=lambda: labels.names))
-
-
 def by_shared_column(labels: Labels, table: Table) -> Labels:
     """Join on a column without repeats that both files have, such as patient, unless both have real ids.
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Literal, TypedDict, Unpack, get_args
 
 from vestige.errors import InputError, unknown_name
+from vestige.evidence.classes import listed
 from vestige.evidence.naming import listed_names
-from vestige.evidence.precision import Values as Values
+from vestige.evidence.precision import Values
 from vestige.tables.json_text import parse_json
 from vestige.tables.messages import blaming, decoding
-from vestige.tables.names import as_text
 from vestige.tables.opening import read_text
 
 Role = Literal["id", "label", "split", "group"]
@@ -78,9 +78,7 @@ def checked_options(**reading: Unpack[Reading]) -> Options:
 
 
 def _one_or_many(names: object) -> tuple[str, ...]:
-    if isinstance(names, Iterable) and not isinstance(names, str):
-        return tuple(map(as_text, names))
-    return () if names is None else (as_text(names),)
+    return () if names is None else tuple(listed(names))
 
 
 def _split_names(names: object) -> tuple[str, ...]:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from vestige.evidence.precision import Values
 from vestige.evidence.rows import RowKeys
-from vestige.readers.options import Values
 from vestige.tables.messages import Places
 from vestige.tables.names import Array
 

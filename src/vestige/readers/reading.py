@@ -23,6 +23,7 @@ from vestige.readers.layout.losses import find_losses
 from vestige.readers.options import Options, Reading, checked_options
 from vestige.readers.sources import load_source, source_table
 from vestige.readers.token_losses import without_recital
+from vestige.tables.columns import text_column
 from vestige.tables.messages import blaming
 from vestige.tables.names import Array, encodable, whole_numbers
 
@@ -61,10 +62,10 @@ def read_outputs(source: object, *, labels: object = None, **reading: Unpack[Rea
     return _read(source, labels, options, losses_likely=None if labels is None else False)
 
 
-def read_class_outputs(source: object, *, labels: object = None, **reading: Unpack[Reading]) -> Outputs:
+def read_class_outputs(source: object, **reading: Unpack[Reading]) -> Outputs:
     """As `read_outputs`, for work that losses cannot serve and that counts no people."""
     options = replace(checked_options(**reading), required=_ABOUT_ONE_FILE - {"group_column"})
-    if isinstance(read := _read(source, labels, options, losses_likely=False), Losses):
+    if isinstance(read := _read(source, None, options, losses_likely=False), Losses):
         raise InputError(
             f"{read.source.name}: holds one loss a row, or a regressor's predictions, which serve only to "
             "audit records. This needs each class's probability or logit."
@@ -126,22 +127,22 @@ def _read(
     known: Sequence[str] = (),
 ) -> Outputs | Losses:
     name, labels_name = _name_of(source, unnamed), _name_of(labels, "labels")
-    apart = people = None
+    separate = people = None
     if labels is not None:
         with blaming(labels_name):
-            apart, options = label_table.read_labels(labels, options)
+            separate, options = label_table.read_labels(labels, options)
     if isinstance(source, Outputs | Losses):
         with blaming(source.source.name):
             read = renamed(source, options) if isinstance(source, Outputs) else source
     else:
         with blaming(name):
-            read, apart, people = _from_source(source, name, options, apart, losses_likely, known)
-    if apart is not None:
+            read, separate, people = _from_source(source, name, options, separate, losses_likely, known)
+    if separate is not None:
         if isinstance(read, Losses):
             raise InputError(f"{read.source.name}: holds losses, which need no labels. Leave out --labels.")
         with blaming(f"{labels_name} (for {read.source.name})"):
-            read = label_table.join(read, apart, Path(labels_name).name, options)
-        people = people or roles.unnamed_people(apart.others)
+            read = label_table.join(read, separate, Path(labels_name).name, options)
+        people = people or roles.unnamed_people(separate.others)
     if people is None or read.groups is not None or "group" in options.roles:
         return read
     if "group_column" in options.required and read.split is not None and "forget" in read.split:
@@ -160,17 +161,17 @@ def _from_source(
     source: object,
     name: str,
     options: Options,
-    apart: Labels | None,
+    separate: Labels | None,
     losses_likely: bool | None,
     known: Sequence[str],
 ) -> tuple[Outputs | Losses, Labels | None, str | None]:
-    """Also matches the labels that came `apart`, and looks for people, as the table is too large to keep."""
+    """Also matches the `separate` labels, and looks for people, as the table is too large to keep."""
     loaded, logged = load_source(source, options), None
     has_no_flags = options == Options(required=options.required)
     if has_no_flags and (
         saved := read_saved(loaded.content, Source(name, loaded.sha256, loaded.description))
     ):
-        return saved, apart, None
+        return saved, separate, None
     refuse_other_logs(loaded.content)
     if isinstance(loaded.content, Mapping) and is_log(loaded.content):
         loaded.content, logged = read_log(loaded.content)
@@ -179,16 +180,16 @@ def _from_source(
     origin = Source(name, table.sha256, table.description)
     free = roles.without(table.columns, roles.flagged_roles(table, options).values())
     if (losses := find_losses(table, origin, options, likely=losses_likely)) is not None:
-        return replace(losses, logged=logged, recital=recital), apart, roles.unnamed_people(free)
-    if apart is not None:
-        known = label_table.label_names(apart)
+        return replace(losses, logged=logged, recital=recital), separate, roles.unnamed_people(free)
+    if separate is not None:
+        known = roles.classes_in(text_column("", separate.names))
         if "id" not in options.roles:
-            apart = label_table.by_index(label_table.by_shared_column(apart, table), table)
-    parts = arrange(table, options, needs_labels=apart is None, known=known)
+            separate = label_table.by_index(label_table.by_shared_column(separate, table), table)
+    parts = arrange(table, options, needs_labels=separate is None, known=known)
     classes = set(parts.headers)
     people = roles.unnamed_people(column for column in free if column.name not in classes)
     del loaded, table, free
-    outputs = assemble(parts, options, origin, parts.labels if apart is None else apart.values)
+    outputs = assemble(parts, options, origin, parts.labels if separate is None else separate.values)
     if parts.labels is not None:
         outputs = with_labels(outputs, parts.labels, parts.places, parts.label_origin, options)
-    return outputs, apart, people
+    return outputs, separate, people

@@ -101,7 +101,7 @@ def _take_class_names(entries: dict[str, object]) -> tuple[str, ...] | None:
     _refuse_mapping(entries)
     keys = [key for key, value in entries.items() if headers.is_class_list(key) and is_collection(value)]
     lists = [listed_names(entries.pop(key)) for key in keys if _lists_classes(key, entries)]
-    return lists[0] or None if lists else None
+    return lists[0] if lists and lists[0] else None
 
 
 def _lists_classes(key: str, entries: dict[str, object]) -> bool:

@@ -49,7 +49,8 @@ def with_token_scores(table: Table) -> Table:
         return table
     losses = _matrix(column, table) * (-1 if name["log"] else 1)
     _check(losses, column, table)
-    scores = [Column(SCORE_PREFIX * (key != "loss") + key, each) for key, each in loss_scores(losses).items()]
+    found = loss_scores(losses)
+    scores = [Column("loss", found.pop("loss")), *(Column(SCORE_PREFIX + key, found[key]) for key in found)]
     taken = {score.name for score in scores}
     kept = [c for c in table.columns if not (c.is_list or is_loss(c.name) or c.name.casefold() in taken)]
     return replace(

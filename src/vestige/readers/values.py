@@ -7,7 +7,7 @@ import numpy as np
 from vestige.errors import InputError
 from vestige.evidence.precision import SCALES, Precision, Values, count_zeros, measure, storage, with_record
 from vestige.evidence.scores import normalised
-from vestige.readers.kinds import RowSummary, tell_kind, tell_single_kind
+from vestige.readers.kinds import RowSummary, infer_kind, infer_single_kind
 from vestige.readers.parts import Parts
 from vestige.stats.arrays import Floats, row_blocks
 
@@ -57,7 +57,7 @@ def _refuse_non_finite(parts: Parts, highest: Floats) -> None:
 
 def _from_columns(parts: Parts, asked: Values | None) -> Normalised:
     matrix, summary = parts.matrix, _summarise(parts)
-    kind = tell_kind(parts, summary, asked)
+    kind = infer_kind(parts, summary, asked)
     zero = 0.0 if kind in SCALES else -np.inf
     if (empty := summary.highest == zero).any():
         raise InputError(f"{parts.places(empty.argmax())} gives every class a probability of zero.")
@@ -93,7 +93,7 @@ def _summarise(parts: Parts) -> RowSummary:
 
 def _from_one_column(parts: Parts, asked: Values | None) -> Normalised:
     _refuse_non_finite(parts, parts.matrix[:, 0])
-    kind = tell_single_kind(parts, asked)
+    kind = infer_single_kind(parts, asked)
     log_probs, _ = normalised(parts.matrix, kind)
     precision = replace(measure(parts.matrix, kind), zeros=int(np.isneginf(log_probs).sum()), top_k=None)
     return Normalised(log_probs, None, kind, precision)

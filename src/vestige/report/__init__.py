@@ -1,1 +1,1 @@
-"""Results for people: one `Document` for each, set as HTML or for the terminal; and a study's tables."""
+"""Results for people: one `Document` for each, rendered as HTML or for the terminal; and a study's tables."""

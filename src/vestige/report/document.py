@@ -1,4 +1,4 @@
-"""What a report says, apart from how it is set. Every string is plain text, which the setters escape."""
+"""What a report says, apart from how it is rendered. Every string is plain text, escaped only then."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field

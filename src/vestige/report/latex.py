@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from vestige.report.standings import has_damage
-from vestige.report.tables import TextTable, grids, spread, with_unit
+from vestige.report.standings import CONTROLS, has_damage
+from vestige.report.tables import TextTable, mean_and_sd, text_tables, with_unit
 from vestige.report.text import printable
 from vestige.results.study import RETRAIN, Group, Standing, StudyResult
 
@@ -30,15 +30,14 @@ _LATEX = {
 _LATEX_COLUMNS = 6  # of figures; a table with more would be shrunk until it cannot be read
 NEEDS = r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."
 _ARROWS = {"higher": " ↑", "lower": " ↓"}
-_CONTROLS = (RETRAIN, "none")
 
 
 def latex(result: StudyResult) -> str:
     lines = [NEEDS]
-    for grid in (part for whole in grids(result) for part in _narrow_parts(whole)):
-        caption = _text(f"{grid.title}. {grid.note or 'Mean ± standard deviation.'}")
-        header = [_stacked(name.split("/")) for name in grid.header]
-        rows = [_row([_text(name), *map(_figure, figures)]) for name, *figures in grid.rows]
+    for table in (part for whole in text_tables(result) for part in _narrow_parts(whole)):
+        caption = _text(f"{table.title}. {table.note or 'Mean ± standard deviation.'}")
+        header = [_stacked(name.split("/")) for name in table.header]
+        rows = [_row([_text(name), *map(_figure, figures)]) for name, *figures in table.rows]
         lines += ["", *_table(rf"\caption{{{caption}}}", header, [r"\midrule", *rows])]
     return "\n".join(lines) + "\n"
 
@@ -78,15 +77,17 @@ def _column(result: StudyResult, group: Group, name: str) -> list[str]:
     if name == "quality":  # the mean over pairs is biased down, so the ranking pools them
         values = {each.method: [each.headline.value] if each.headline else [] for each in group.standings}
     means = {method: fmean(each) for method, each in values.items() if each}
-    rivals = [s.method for s in group.standings if s.method in means.keys() - _CONTROLS and not s.damaged]
+    rivals = [s.method for s in group.standings if s.method in means.keys() - CONTROLS and not s.damaged]
     aims = {"higher": max(means.values(), default=None), "lower": min(means.values(), default=None)}
     aim = {**aims, "as retrained": means.get(RETRAIN)}.get(metric.better)
     best = None
     if aim is not None and len(rivals) > 1:
-        best = spread([min((means[method] for method in rivals), key=lambda mean: abs(mean - aim))], metric)
-    texts = {method: _figure(spread(each, metric)) for method, each in values.items()}
+        best = mean_and_sd(
+            [min((means[method] for method in rivals), key=lambda mean: abs(mean - aim))], metric
+        )
+    texts = {method: _figure(mean_and_sd(each, metric)) for method, each in values.items()}
     # Whatever reads the same as the best is as good.
-    bold = [method for method in rivals if spread([means[method]], metric) == best]
+    bold = [method for method in rivals if mean_and_sd([means[method]], metric) == best]
     return [rf"\textbf{{\boldmath {text}}}" if method in bold else text for method, text in texts.items()]
 
 
@@ -108,11 +109,13 @@ def _row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _narrow_parts(grid: TextTable) -> Iterator[TextTable]:
-    for start in range(1, len(grid.header), _LATEX_COLUMNS):
-        header, *rows = ([row[0], *row[start : start + _LATEX_COLUMNS]] for row in (grid.header, *grid.rows))
+def _narrow_parts(table: TextTable) -> Iterator[TextTable]:
+    for start in range(1, len(table.header), _LATEX_COLUMNS):
+        header, *rows = (
+            [row[0], *row[start : start + _LATEX_COLUMNS]] for row in (table.header, *table.rows)
+        )
         yield replace(
-            grid, title=f"{grid.title}, continued" if start > 1 else grid.title, header=header, rows=rows
+            table, title=f"{table.title}, continued" if start > 1 else table.title, header=header, rows=rows
         )
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from vestige.plurals import counted
-from vestige.results.study import Group, Standing, StudyResult, metric_name
+from vestige.results.study import RETRAIN, Group, Standing, StudyResult, metric_name
 
+CONTROLS = {RETRAIN: "a new model that never saw the forgotten data", "none": "no unlearning at all"}
 DAMAGE = (
     "Damaged: its accuracy is over a tenth below retraining's, or a fifth in one run. Ruining a model hides "
     "everything, so this rank is no win."
@@ -86,9 +87,8 @@ def verdicts_of(standing: Standing) -> list[str]:
 def ranking_columns(result: StudyResult, group: Group) -> dict[str, str]:
     """The metrics that stand beside the headline, by their column's heading."""
     if result.forgets == "rows":
-        found = {name for cell in result.cells if cell.group == group.name for name in cell.figures}
         unseen = {"Alike": "alike_accuracy", "Attack": "attack_success"}
-        unseen = {heading: name for heading, name in unseen.items() if name in found}
+        unseen = {heading: name for heading, name in unseen.items() if name in result.metrics_in(group.name)}
         return {"Forget": "forget_accuracy", **unseen, "Test": "test_accuracy"}
     if result.attack is None:
         return {"Retain": "retain_accuracy", "Test": "test_accuracy", "MIA": "mia_auroc"}
@@ -104,9 +104,7 @@ def ranking_legend(result: StudyResult) -> str:
 def notes_of(result: StudyResult, group: Group) -> Iterator[tuple[str, str]]:
     """What each method said in the first run in which it said anything. The others are much alike."""
     for standing in group.standings:
-        own = [cell for cell in result.cells if (cell.group, cell.method) == (group.name, standing.method)]
+        own = result.cells_of(group.name, standing.method)
         if noted := [cell.notes for cell in own if cell.notes]:
-            yield (
-                standing.method,
-                f"{' '.join(noted[0])} (Notes in {len(noted)} of {counted(len(own), 'run')}.)",
-            )
+            tally = f"(Notes in {len(noted)} of {counted(len(own), 'run')}.)"
+            yield standing.method, " ".join([*noted[0], tally])

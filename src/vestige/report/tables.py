@@ -30,7 +30,7 @@ def tidy_csv(result: StudyResult) -> str:
     return csv_text(rows)
 
 
-def spread(values: list[float], metric: Metric) -> str:
+def mean_and_sd(values: list[float], metric: Metric) -> str:
     """Mean ± sample standard deviation; fractions as percentages."""
     if not values:
         return "–"
@@ -43,23 +43,22 @@ def with_unit(heading: str, metric: Metric) -> str:
     return f"{heading} (%)" if metric.unit == "fraction" else heading
 
 
-def grids(result: StudyResult) -> Iterator[TextTable]:
+def text_tables(result: StudyResult) -> Iterator[TextTable]:
     for group in result.groups:
         yield _ranking(result, group)
-        found = {name for cell in result.cells if cell.group == group.name for name in cell.figures}
+        found = result.metrics_in(group.name)
         topics: dict[str, dict[str, Metric]] = defaultdict(dict)
         for name, metric in result.metrics.items():
             if name in found:
                 topics[metric.topic][name] = metric
         for topic, metrics in topics.items():
             header = [with_unit(name, metric) for name, metric in metrics.items()]
-            rows = [
-                [
-                    f"{standing.method} (damaged)" if standing.damaged else standing.method,
-                    *(spread(result.values(n, group.name, standing.method), metrics[n]) for n in metrics),
+            rows = []
+            for each in group.standings:
+                figures = [
+                    mean_and_sd(result.values(n, group.name, each.method), metrics[n]) for n in metrics
                 ]
-                for standing in group.standings
-            ]
+                rows.append([f"{each.method} (damaged)" if each.damaged else each.method, *figures])
             yield TextTable(f"{group.name}: {topic}", ["method", *header], rows)
 
 
@@ -87,11 +86,11 @@ def markdown(result: StudyResult) -> str:
         return "| " + " | ".join(map(escaped, cells)) + " |"
 
     lines = [f"# {escaped(result.name)}", "", "Figures are mean ± standard deviation over a method's cells."]
-    for grid in grids(result):
-        rule = "|---|" + "--:|" * (len(grid.header) - 1)
-        lines += ["", f"## {escaped(grid.title)}", "", line(grid.header), rule, *map(line, grid.rows)]
-        if grid.note:
-            lines += ["", escaped(grid.note)]
+    for table in text_tables(result):
+        rule = "|---|" + "--:|" * (len(table.header) - 1)
+        lines += ["", f"## {escaped(table.title)}", "", line(table.header), rule, *map(line, table.rows)]
+        if table.note:
+            lines += ["", escaped(table.note)]
     notes = [f"{method} ({g.name}): {note}" for g in result.groups for method, note in notes_of(result, g)]
     if notes:
         lines += ["", "## Notes from the methods", "", *(f"- {escaped(note)}" for note in notes)]

@@ -167,10 +167,15 @@ class StudyResult(Result):
     def failed(self) -> list[Cell]:
         return [cell for cell in self.cells if cell.verdict is None]
 
+    def cells_of(self, group: str, method: str) -> list[Cell]:
+        return [cell for cell in self.cells if (cell.group, cell.method) == (group, method)]
+
+    def metrics_in(self, group: str) -> set[str]:
+        return {name for cell in self.cells if cell.group == group for name in cell.figures}
+
     def values(self, metric: str, group: str, method: str) -> list[float]:
         """The figure in each of a method's cells that has it."""
-        cells = (cell for cell in self.cells if (cell.group, cell.method) == (group, method))
-        return [cell.figures[metric] for cell in cells if metric in cell.figures]
+        return [cell.figures[metric] for cell in self.cells_of(group, method) if metric in cell.figures]
 
     def mean(self, metric: str, group: str, method: str) -> Estimate | None:
         """The mean over a method's cells, with its 95% interval."""

@@ -66,14 +66,14 @@ class Column:
         return any((np.isinf(part) | (part > np.floor(part))).any() for part in (values[:20], values))
 
     @cached_property
-    def is_lowered(self) -> bool:
-        """Always below −1, as no count is. A mask, or half precision, makes such a logit a whole number."""
+    def is_below_minus_one(self) -> bool:
+        """No count is that low. A mask, or half precision, makes such a logit a whole number."""
         return self.numbers is not None and self.numbers.size > 0 and bool((self.numbers < -1).all())
 
     @property
     def is_measure(self) -> bool:
         """Whether the values may be a class's, and so cannot be guessed to be ids, labels or counts."""
-        return self.is_fractional or self.is_lowered
+        return self.is_fractional or self.is_below_minus_one
 
     @cached_property
     def distinct(self) -> int:

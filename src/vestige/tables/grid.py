@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from vestige.errors import InputError
+from vestige.plurals import counted
 from vestige.stats.arrays import Ints, Mask
 from vestige.tables.columns import Table
 from vestige.tables.header_row import Head, find_header
@@ -55,7 +56,7 @@ def grid_table(
     head = Head([grid.row(row) for row in top], grid.numbers[top], hints.is_heading)
     start, headed = find_header(head, hints)
     header = head.texts[start][: lengths[top[start]]] if headed else None
-    rows, warnings = _without_footer(grid, rows[start + headed :], head)
+    rows, warnings = _without_footer(grid, rows[start + 1 if headed else start :], head)
     if header is not None:
         rows = _without_repeated_headers(grid, rows, head.texts[start])
     if not rows.size:
@@ -129,7 +130,7 @@ def _column_names(grid: _Grid, rows: Ints, header: list[str] | None, last_number
         row = wrong.argmax()
         count = max(reach[row], min(lengths[row], usual))
         raise InputError(
-            f"{grid.places(rows[row])} has {count} cell{'' if count == 1 else 's'}, but "
+            f"{grid.places(rows[row])} has {counted(count, 'cell')}, but "
             f"{'the header has' if header else 'most rows have'} {usual}."
         )
     return names

@@ -12,9 +12,8 @@ from vestige.stats.arrays import Texts
 
 Array = NDArray[Any]
 
-MISSING = frozenset(
-    {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "<na>", "-", "?"}
-)  # in lower case
+# In lower case.
+MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "<na>", "-", "?"})
 
 _WHOLE = re.compile(r"([+-]?[0-9]{1,18})(?:[.,]0*)?")
 _PLACEHOLDER = re.compile(r"^(?:label|class)[ _]?(?=[0-9]+$)", re.IGNORECASE)  # Hugging Face's LABEL_3

@@ -133,12 +133,12 @@ def _load(file: IO[bytes], suffix: str, hints: Hints) -> Loaded:
             return Loaded(tensors.read_torch(file, "a file of outputs", _SAVE_TENSORS), kind)
     faults: dict[str, InputError] = {}
 
-    def pass_over(key: str, error: InputError) -> bool:
+    def may_skip(key: str, error: InputError) -> bool:
         faults[key] = error
         return not hints.is_needed(key)
 
     read = tensors.read_safetensors if kind == "safetensors" else tensors.read_numpy
-    arrays = read(file, pass_over=pass_over)
+    arrays = read(file, may_skip=may_skip)
     if faults and not arrays:
         raise next(iter(faults.values()))
     warnings = [f"{some([key])} holds no plain array, and was left out unopened." for key in faults]

@@ -14,7 +14,7 @@ from vestige.tables.limits import check_bytes, check_table
 from vestige.tables.messages import decoding
 from vestige.tables.names import Array
 
-PassOver = Callable[[str, InputError], bool]  # whether to go on without an entry that cannot be read
+MaySkip = Callable[[str, InputError], bool]  # whether to go on without an entry that cannot be read
 
 _SAFETENSORS_TYPES = {
     **{f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "FIU" for size in (1, 2, 4, 8)},
@@ -26,7 +26,7 @@ def read_numpy(
     file: IO[bytes],
     most_bytes: int | None = None,
     choose: Callable[[list[str]], list[str]] = list,
-    pass_over: PassOver = lambda *_: False,
+    may_skip: MaySkip = lambda *_: False,
 ) -> Array | dict[str, Array]:
     """An .npy file's array, or an .npz file's arrays under the keys that `choose` keeps."""
     with _loading("the array"):
@@ -42,16 +42,16 @@ def read_numpy(
         with _loading(repr(key)):
             return _native(loaded[key])
 
-    return _readable(keys, entry, pass_over)
+    return _readable(keys, entry, may_skip)
 
 
-def _readable(keys: list[str], entry: Callable[[str], Array], pass_over: PassOver) -> dict[str, Array]:
+def _readable(keys: list[str], entry: Callable[[str], Array], may_skip: MaySkip) -> dict[str, Array]:
     arrays = {}
     for key in keys:
         try:
             arrays[key] = entry(key)
         except InputError as error:
-            if not pass_over(key, error):
+            if not may_skip(key, error):
                 raise
     return arrays
 
@@ -74,13 +74,13 @@ def _native(array: Array) -> Array:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def read_safetensors(file: IO[bytes], pass_over: PassOver) -> dict[str, Array]:
+def read_safetensors(file: IO[bytes], may_skip: MaySkip) -> dict[str, Array]:
     import safetensors
 
     with decoding("safetensors"):
         # The library's NumPy loader fails on bfloat16, so this takes its raw buffers.
         raw = dict(safetensors.deserialize(file.read()))
-        return _readable(sorted(raw), lambda key: _from_buffer(key, **raw[key]), pass_over)
+        return _readable(sorted(raw), lambda key: _from_buffer(key, **raw[key]), may_skip)
 
 
 def _from_buffer(name: str, dtype: str, shape: list[int], data: bytes) -> Array:

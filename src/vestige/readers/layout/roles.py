@@ -200,7 +200,7 @@ def _could_be_labels(column: Column, *, sure: bool) -> bool:
     if sure and column.numbers is not None and column.is_fractional:
         mostly_whole = bool(np.mean(column.numbers == np.floor(column.numbers)) > 0.9)
         return mostly_whole or 3 * column.distinct < len(column)  # one bad label, or ratings like 4.5
-    if column.is_lowered:
+    if column.is_below_minus_one:
         return sure
     # A class called "y" or "target" whose probabilities were all rounded to 0 is not the labels.
     return not column.is_fractional and (sure or column.numbers is None or column.distinct > 1)

@@ -8,14 +8,15 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from vestige.errors import InputError, unknown_name
+from vestige.evidence.precision import Values
 from vestige.readers import headers
 from vestige.readers.layout.bare import bare_columns
-from vestige.readers.layout.frames import framed_families, without_frame
+from vestige.readers.layout.name_patterns import families_by_pattern, without_pattern
 from vestige.readers.layout.ranked import refuse_ranks
 from vestige.readers.layout.refusals import refuse_one_score_of_many, refuse_side_by_side
 from vestige.readers.layout.roles import without
 from vestige.readers.layout.totals import fits_better, matching_columns, sum_to_one, without_copies
-from vestige.readers.options import Options, Values
+from vestige.readers.options import Options
 from vestige.tables.columns import Column, Table
 from vestige.tables.messages import some
 from vestige.tables.names import locate, loosely, whole_number, whole_numbers
@@ -76,32 +77,34 @@ def _suits(chosen: list[Column], free: list[Column], table: Table) -> bool:
 
 def guess_scores(table: Table, free: list[Column], known: list[str], options: Options) -> ClassColumns:
     """`known` are the classes according to the labels, a flag or the audited model."""
-    framed = framed_families(free, known) if table.headed else {}
-    offers = []
-    for frame, family in framed.items():
-        rank, columns = headers.rank_within(" ".join(frame)), _without_summaries(list(family))
-        offer = ClassColumns(columns, [family[column] for column in columns], headers.kind_of(rank))
-        offers.append((headers.GENERIC if rank is None else rank, offer))
-    others = without(free, (column for family in framed.values() for column in family))
-    offers += [(rank, _named(columns, table, options)) for rank, columns in marked_scores(table, others)]
-    if offers:
-        best = min(rank for rank, _ in offers)
-        scores = _only([offer for rank, offer in offers if rank == best])
+    patterned = families_by_pattern(free, known) if table.headed else {}
+    candidates = []
+    for pattern, family in patterned.items():
+        rank, columns = headers.rank_within(" ".join(pattern)), _without_summaries(list(family))
+        found = ClassColumns(columns, [family[column] for column in columns], headers.kind_of(rank))
+        candidates.append((headers.GENERIC if rank is None else rank, found))
+    others = without(free, (column for family in patterned.values() for column in family))
+    candidates += [(rank, _named(columns, table, options)) for rank, columns in marked_scores(table, others)]
+    if candidates:
+        best = min(rank for rank, _ in candidates)
+        scores = _only([each for rank, each in candidates if rank == best])
         if not _is_signed(scores):  # logits that say the same, whatever their name, are the more exact
-            exact = (o for _, o in offers if _is_signed(o) and matching_columns(o.columns, scores.columns))
+            exact = (
+                c for _, c in candidates if _is_signed(c) and matching_columns(c.columns, scores.columns)
+            )
             scores = next(exact, scores)
     else:
         scores = _unmarked(table, free, known, options)
     if len(scores.classes or ()) > 1 and set(locate(known, scores.classes or ())) <= {None}:
-        classes, rank = without_frame(scores.classes or [])
+        classes, rank = without_pattern(scores.classes or [])
         scores = _classes(scores.columns, classes, scores.declared or headers.kind_of(rank))
     refuse_ranks(scores.columns)
     refuse_side_by_side(scores.columns, scores.classes or [], known)
     if scores.classes is None and table.headed:
-        twins = [offer for _, offer in offers if offer.columns[0] not in scores.columns]
+        copies = [each for _, each in candidates if each.columns[0] not in scores.columns]
         if len(rest := [column for column in without(free, scores.columns) if column.is_number]) > 1:
-            twins.append(_named(rest, table, options))
-        scores = next(filter(None, (_named_like(scores, twin) for twin in twins)), scores)
+            copies.append(_named(rest, table, options))
+        scores = next(filter(None, (_named_like(scores, copy) for copy in copies)), scores)
     return scores
 
 
@@ -116,27 +119,27 @@ def _unmarked(table: Table, free: list[Column], known: list[str], options: Optio
     return _named(columns, table, options)
 
 
-def _named_like(scores: ClassColumns, twin: ClassColumns) -> ClassColumns | None:
-    """The scores under the twin's class names, if the twin holds the same outputs in another form."""
-    if twin.classes is None or (order := matching_columns(scores.columns, twin.columns)) is None:
+def _named_like(scores: ClassColumns, copy: ClassColumns) -> ClassColumns | None:
+    """The scores under the copy's class names, if the copy holds the same outputs in another form."""
+    if copy.classes is None or (order := matching_columns(scores.columns, copy.columns)) is None:
         return None
     return replace(
         scores,
-        classes=[twin.classes[index] for index in order],
-        copies=[twin.columns[index] for index in order],
+        classes=[copy.classes[index] for index in order],
+        copies=[copy.columns[index] for index in order],
     )
 
 
 def marked_scores(table: Table, free: list[Column]) -> list[tuple[int, list[Column]]]:
     """Lists and groups of columns whose names say that they are outputs, each with its kind's rank."""
-    offers = _families(free) if table.headed else []
+    candidates = _families(free) if table.headed else []
     for column in _lists(free):
         rank = _list_rank(column)
         if column.keys is not None and rank is None:
             rank = headers.GENERIC
         if rank is not None and (column.numbers is not None or column.fault):
-            offers.append((rank, [column]))
-    return offers
+            candidates.append((rank, [column]))
+    return candidates
 
 
 def _list_rank(column: Column) -> int | None:
@@ -151,20 +154,20 @@ def _lists(free: list[Column]) -> list[Column]:
     return [column for column in free if column.is_list and not headers.is_not_outputs(column.name)]
 
 
-def _only(offers: list[ClassColumns]) -> ClassColumns:
+def _only(candidates: list[ClassColumns]) -> ClassColumns:
     """The same outputs given twice are no choice. Logits are the more exact, and a list has an order."""
     first, *others = sorted(
-        offers,
-        key=lambda offer: (sum_to_one(offer.columns) or not _is_signed(offer), not offer.columns[0].is_list),
+        candidates,
+        key=lambda each: (sum_to_one(each.columns) or not _is_signed(each), not each.columns[0].is_list),
     )
     if any(matching_columns(first.columns, other.columns) is None for other in others):
-        names = [offer.columns[0].name for offer in offers]
+        names = [each.columns[0].name for each in candidates]
         raise InputError(f"the outputs could be in any of {some(names)}. Choose with --columns.")
     return first
 
 
-def _is_signed(offer: ClassColumns) -> bool:
-    return any(column.numbers is not None and (column.numbers[:100] < 0).any() for column in offer.columns)
+def _is_signed(scores: ClassColumns) -> bool:
+    return any(column.numbers is not None and (column.numbers[:100] < 0).any() for column in scores.columns)
 
 
 def _families(free: list[Column]) -> list[tuple[int, list[Column]]]:
@@ -174,7 +177,7 @@ def _families(free: list[Column]) -> list[tuple[int, list[Column]]]:
     for column in scalars:
         if whole_number(column.name) is not None:
             groups[headers.GENERIC, ""].append(column)
-        elif (affixed := headers.split_affix(column.name)) and not _is_false_friend(column, affixed):
+        elif (affixed := headers.split_affix(column.name)) and not _affix_misleads(column, affixed):
             groups[affixed[:2]].append(column)
     fractional = [column for column in free if column.is_fractional]
     measures = [column for column in scalars if column.is_measure]
@@ -190,8 +193,8 @@ def _families(free: list[Column]) -> list[tuple[int, list[Column]]]:
     return families
 
 
-def _is_false_friend(column: Column, affixed: tuple[int, str, str]) -> bool:
-    """Whether the affix misleads, as in pred_label, class_id and top2_score."""
+def _affix_misleads(column: Column, affixed: tuple[int, str, str]) -> bool:
+    """As in pred_label, class_id and top2_score."""
     rank, _, name = affixed
     if _RANKED.fullmatch(name):
         return True

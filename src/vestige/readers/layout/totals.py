@@ -100,7 +100,9 @@ def matching_columns(columns: list[Column], among: list[Column]) -> list[int] | 
     if own is None or other is None or len(own) != len(other) or own.shape[1] > other.shape[1]:
         return None
     shares = as_shares(own)
-    for form in (as_shares(other), other, other / 100)[other.shape != own.shape :]:
+    # Among more columns than classes, a row's total means nothing, so the values are taken as they stand.
+    forms = [as_shares(other)] if other.shape == own.shape else []
+    for form in (*forms, other, other / 100):
         misses = [np.nan_to_num(np.abs(form - each[:, None]), nan=1).max(axis=0) for each in shares.T]
         in_place = form.shape == own.shape and all(miss[at] < _ROUNDING for at, miss in enumerate(misses))
         order = [at if in_place else int(miss.argmin()) for at, miss in enumerate(misses)]

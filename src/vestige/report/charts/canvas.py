@@ -1,10 +1,11 @@
-"""The look that all charts share. Each is one narrow panel, so that it stays legible on a phone.
+"""The style that all charts share. Each is one narrow panel, so that it stays legible on a phone.
 
 Matplotlib is imported only to draw, as the terminal builds the same documents and should start quickly.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -25,7 +26,7 @@ _LEGEND_LETTERS = 66  # about how many fit across, counting 7 for each entry's s
 
 
 @dataclass(frozen=True)
-class Look:
+class Style:
     """How a series is drawn. No two differ in colour alone."""
 
     colour: str
@@ -38,17 +39,17 @@ class Look:
         return axes.plot(x, y, color=self.colour, marker=self.marker, ls=self.line, mfc=face, zorder=3)[0]
 
 
-SUBJECT = Look(BLUE, "o")
-BESIDE = Look(ORANGE, "s", "-.", hollow=True)
-RETRAINED = Look(GREY, "D", "--", hollow=True)
+PRIMARY = Style(BLUE, "o")
+SECONDARY = Style(ORANGE, "s", "-.", hollow=True)
+RETRAINED = Style(GREY, "D", "--", hollow=True)
 _COLOURS = (BLUE, ORANGE, GREEN, RED, "#7a4fa3", "#1a8a9a", "#8a6d1a")
 _MARKERS = "os^vP<>X*ph"
 
 
-def nth_look(number: int) -> Look:
+def nth_style(number: int) -> Style:
     rounds, position = divmod(number, len(_MARKERS))
     line = ("-", "-.", ":")[number % 3]
-    return Look(_COLOURS[number % len(_COLOURS)], _MARKERS[position], line, hollow=rounds % 2 == 1)
+    return Style(_COLOURS[number % len(_COLOURS)], _MARKERS[position], line, hollow=rounds % 2 == 1)
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
     labels = [shortened(label, 48) for _, label in entries]
     widths = [width(label) + 7 for label in labels]
     columns = len(labels) if sum(widths) <= _LEGEND_LETTERS else max(1, int(_LEGEND_LETTERS / max(widths)))
-    figure.set_figheight(figure.get_figheight() + _LEGEND_LINE * -(-len(labels) // columns))
+    figure.set_figheight(figure.get_figheight() + _LEGEND_LINE * math.ceil(len(labels) / columns))
     handles = [handle for handle, _ in entries]
     figure.legend(
         handles, labels, loc="outside upper left", ncols=columns, columnspacing=1.2, borderaxespad=0.1

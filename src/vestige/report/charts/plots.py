@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vestige.report.charts.canvas import BLUE, GREY, INK, PALE, Look, Scale, add_legend, blank
-from vestige.report.charts.rows import Dots
+from vestige.report.charts.canvas import BLUE, GREY, INK, PALE, Scale, Style, add_legend, blank
+from vestige.report.charts.rows import Series
 from vestige.results.audit import Histogram
 from vestige.results.swap import Curve
 
@@ -26,7 +26,7 @@ _DODGE = 0.36  # of the distance between two steps, so that intervals do not hid
 class Line:
     label: str
     """Lines with the same label share one entry of the legend."""
-    look: Look
+    style: Style
     x: Sequence[float]
     y: Sequence[float]
 
@@ -37,7 +37,7 @@ def line_chart(lines: Sequence[Line], x: Scale, y: Scale) -> Figure:
     for number, line in enumerate(lines):
         # Markers start at different distances, so that lines which coincide can still be told apart.
         spaced = (0.15 * number / len(lines), 0.15) if len(line.x) > _MOST_MARKERS else None
-        drawn = line.look.plot(axes, line.x, line.y)
+        drawn = line.style.plot(axes, line.x, line.y)
         drawn.set(markevery=spaced, zorder=3 + len(lines) - number)
         entries.setdefault(line.label, drawn)
     _finish(axes, x, y)
@@ -45,16 +45,16 @@ def line_chart(lines: Sequence[Line], x: Scale, y: Scale) -> Figure:
     return figure
 
 
-def roc_chart(curves: Mapping[str, tuple[Look, Curve]]) -> Figure:
+def roc_chart(curves: Mapping[str, tuple[Style, Curve]]) -> Figure:
     """On logarithmic axes, where the few records that an attack is sure of can be seen."""
     rates = [rate for _, curve in curves.values() for rate in curve.fpr if rate > 0]
     least = min([0.01, *rates])
     lines = []
-    for name, (look, curve) in curves.items():
+    for name, (style, curve) in curves.items():
         # Zero has no place on these axes: it is drawn just outside them.
         x, y = (np.maximum(values, least / 2).tolist() for values in (curve.fpr, curve.tpr))
-        lines.append(Line(name, look, x, y))
-    lines.append(Line("guessing", Look(GREY, line="--"), [least / 2, 1], [least / 2, 1]))
+        lines.append(Line(name, style, x, y))
+    lines.append(Line("guessing", Style(GREY, line="--"), [least / 2, 1], [least / 2, 1]))
     limits = (0.85 * least, 1.15)
     return line_chart(
         lines,
@@ -63,7 +63,7 @@ def roc_chart(curves: Mapping[str, tuple[Look, Curve]]) -> Figure:
     )
 
 
-def step_chart(steps: Sequence[str], series: Sequence[Dots], label: str, y: Scale) -> Figure:
+def step_chart(steps: Sequence[str], series: Sequence[Series], label: str, y: Scale) -> Figure:
     """Estimates at a few named settings, evenly spaced."""
     figure, axes = blank(2.9)
     entries: list[tuple[Artist, str]] = []
@@ -71,9 +71,9 @@ def step_chart(steps: Sequence[str], series: Sequence[Dots], label: str, y: Scal
         places = np.arange(len(steps)) + _DODGE * (number - (len(series) - 1) / 2) / len(series)
         for place, size in zip(places, each.sizes, strict=True):
             if size is not None and size.low is not None and size.high is not None:
-                axes.plot([place, place], [size.low, size.high], color=each.look.colour, lw=0.8, alpha=0.6)
+                axes.plot([place, place], [size.low, size.high], color=each.style.colour, lw=0.8, alpha=0.6)
         values = [np.nan if size is None else size.value for size in each.sizes]
-        entries.append((each.look.plot(axes, places.tolist(), values), each.label))
+        entries.append((each.style.plot(axes, places.tolist(), values), each.label))
     _finish(axes, Scale(label, limits=(-0.5, len(steps) - 0.5)), y)
     axes.set_xticks(range(len(steps)), steps)
     add_legend(figure, entries)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vestige.report.charts.canvas import BLUE, GREY, INK, PALE, SUBJECT, Look, Scale, add_legend, blank
+from vestige.report.charts.canvas import BLUE, GREY, INK, PALE, PRIMARY, Scale, Style, add_legend, blank
 from vestige.report.text import percent, shortened
 from vestige.stats.intervals import Estimate
 
@@ -23,13 +23,13 @@ class Bar:
     label: str
     size: float | None
     """A fraction."""
-    is_yardstick: bool = False
+    is_reference: bool = False
 
 
 @dataclass(frozen=True)
-class Dots:
+class Series:
     label: str
-    look: Look
+    style: Style
     sizes: Sequence[Estimate | None]
     """One for each row, or for each step of a step chart."""
 
@@ -44,7 +44,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Share:
+class Segment:
     """One part of every row's stack."""
 
     label: str
@@ -63,7 +63,7 @@ def bar_chart(bars: Sequence[Bar], scale: Scale) -> Figure:
         axes.axhspan(row - 0.17, row + 0.17, color="#f0f2f5", linewidth=0, zorder=0)
         if bar.size is None:
             continue
-        fill, edge, hatch = (PALE, GREY, "////") if bar.is_yardstick else ("#6fa3d0", BLUE, None)
+        fill, edge, hatch = (PALE, GREY, "////") if bar.is_reference else ("#6fa3d0", BLUE, None)
         axes.barh(row, bar.size, 0.34, color=fill, edgecolor=edge, hatch=hatch, linewidth=0.7)
     axes.set(yticks=[], ylim=(len(bars) - 0.62, -0.58))
     axes.spines["left"].set_visible(False)
@@ -72,22 +72,22 @@ def bar_chart(bars: Sequence[Bar], scale: Scale) -> Figure:
 
 
 def dot_chart(
-    names: Sequence[str], series: Sequence[Dots], scale: Scale, marks: Sequence[Mark] = ()
+    names: Sequence[str], series: Sequence[Series], scale: Scale, marks: Sequence[Mark] = ()
 ) -> Figure:
     """Estimates with their intervals."""
     figure, axes = blank(0.75 + (0.15 + 0.08 * len(series)) * len(names))
     entries: list[tuple[Artist, str]] = []
-    for number, dots in enumerate(series):
+    for number, each in enumerate(series):
         shift = 0.7 * (number - (len(series) - 1) / 2) / len(series)
-        known = [(row + shift, size) for row, size in enumerate(dots.sizes) if size is not None]
+        known = [(row + shift, size) for row, size in enumerate(each.sizes) if size is not None]
         for row, size in known:
             if size.low is not None and size.high is not None:
-                axes.plot([size.low, size.high], [row, row], color=dots.look.colour, linewidth=1.1)
-        drawn = replace(dots.look, line="").plot(
+                axes.plot([size.low, size.high], [row, row], color=each.style.colour, linewidth=1.1)
+        drawn = replace(each.style, line="").plot(
             axes, [size.value for _, size in known], [row for row, _ in known]
         )
-        if known and dots.label:
-            entries.append((drawn, dots.label))
+        if known and each.label:
+            entries.append((drawn, each.label))
     for mark in marks:
         line = axes.axvline(mark.at, color=INK, linestyle=mark.line, linewidth=0.9)
         entries += [(line, mark.label)] if mark.label else []
@@ -101,22 +101,22 @@ def dot_chart(
 
 def estimates_chart(sizes: Sequence[tuple[str, Estimate]], scale: Scale, marks: Sequence[Mark]) -> Figure:
     names, estimates = zip(*sizes, strict=True)
-    return dot_chart(names, [Dots("", SUBJECT, estimates)], scale, marks)
+    return dot_chart(names, [Series("", PRIMARY, estimates)], scale, marks)
 
 
-def stack_chart(names: Sequence[str], counts: Mapping[Share, Sequence[int]], label: str) -> Figure:
+def stack_chart(names: Sequence[str], counts: Mapping[Segment, Sequence[int]], label: str) -> Figure:
     """How each row's count divides."""
     figure, axes = blank(0.65 + 0.23 * len(names))
     entries: list[tuple[Artist, str]] = []
     start = np.zeros(len(names))
-    for share, sizes in counts.items():
+    for part, sizes in counts.items():
         if any(sizes):
             bars = axes.barh(
-                range(len(names)), sizes, 0.62, start, color=share.colour, hatch=share.hatch, edgecolor=INK
+                range(len(names)), sizes, 0.62, start, color=part.colour, hatch=part.hatch, edgecolor=INK
             )
             for bar, size in zip(bars, sizes, strict=True):
                 bar.set_linewidth(0.5 if size else 0)
-            entries.append((bars[int(np.argmax(sizes))], share.label))
+            entries.append((bars[int(np.argmax(sizes))], part.label))
             start = start + sizes
     _name_rows(axes, names)
     axes.locator_params(axis="x", nbins=6, integer=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from vestige.plurals import counted, noun_for
 from vestige.report.document import VERDICTS, Document, Fact, Gauge, KeyFigure, Section, Summary
-from vestige.report.kinds import class_attacks, class_evidence, frame, records
+from vestige.report.kinds import class_attacks, class_evidence, common, records
 from vestige.report.text import percent, quoted
 from vestige.results.audit import AuditResult
 
@@ -13,7 +13,7 @@ _LONGEST_NAME = 60  # in a headline
 
 
 def audit_document(
-    result: AuditResult, weights: tuple[str, str] = frame.WEIGHTS, *, brief: bool = False
+    result: AuditResult, weights: tuple[str, str] = common.WEIGHTS, *, brief: bool = False
 ) -> Document:
     """A `brief` one leaves out the attacks, which are only run to be shown."""
     finding, sections = result.records, list[Section]()
@@ -29,13 +29,13 @@ def audit_document(
         sections.append(records.section(finding, with_attacks=not brief))
     if not brief:
         sections += class_evidence.sections(result) + class_attacks.sections(result, summary.chart)
-    return frame.document(
+    return common.document(
         result,
         "Unlearning audit",
         ", ".join(source.name for source in result.provenance.inputs if source.role == "outputs"),
         summary,
         tested=_tested(result),
-        untested=[*_untested(result), weights, frame.OTHER_ATTACKS],
+        untested=[*_untested(result), weights, common.OTHER_ATTACKS],
         skipped=result.skipped,
         sections=sections,
     )
@@ -46,7 +46,7 @@ def _class_summary(result: AuditResult, brief: bool) -> Summary:
     named = _named(effect.classes if effect and is_leak else result.forgotten)
     shows_recovery = is_leak and not brief and class_attacks.recovers_more_than_retraining(result)
     chart = class_attacks.recovery_chart(result) if shows_recovery else None
-    return frame.summary(result, named, _gauge(result), _key_figures(result), chart)
+    return common.summary(result, named, _gauge(result), _key_figures(result), chart)
 
 
 def _named(names: Sequence[str]) -> str:

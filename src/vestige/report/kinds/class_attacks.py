@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from statistics import fmean
 
-from vestige.report.charts.canvas import BESIDE, RETRAINED, SUBJECT, Scale
+from vestige.report.charts.canvas import PRIMARY, RETRAINED, SECONDARY, Scale
 from vestige.report.charts.plots import Line, histogram_chart, line_chart
 from vestige.report.charts.rows import Bar, bar_chart
 from vestige.report.document import Block, Chart, Entry, Facts, Paragraph, Row, Section, Table
@@ -61,7 +61,7 @@ def recovery_chart(result: AuditResult) -> Chart:
         bars = [
             Bar("As the model answers", result.before.forget_accuracy),
             Bar("Recovered by an attack", ours),
-            Bar("Recovered from a retrained model", theirs, is_yardstick=True),
+            Bar("Recovered from a retrained model", theirs, is_reference=True),
         ]
         label = "Examples of a forgotten class that are recognised"
         caption = (
@@ -97,9 +97,9 @@ def _attacks_table(result: AuditResult) -> Table:
 
 
 def _trade_off_charts(result: AuditResult) -> Iterator[Chart]:
-    models = [("this model", SUBJECT, result.trade_offs)]
+    models = [("this model", PRIMARY, result.trade_offs)]
     models += [("retrained", RETRAINED, o.trade_offs) for o in result.references if o.set_aside is None]
-    models += [("original", BESIDE, result.original.trade_offs)] if result.original else []
+    models += [("original", SECONDARY, result.original.trade_offs)] if result.original else []
     x = Scale("Retain accuracy given up", percent=True)
     y = Scale("Forget accuracy recovered", percent=True, limits=(-0.03, 1.03))
     caption = "The most that any cut recovers at each cost. A model that forgot stays among retrained ones."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from vestige.report.charts.canvas import RETRAINED, SUBJECT, Scale
+from vestige.report.charts.canvas import PRIMARY, RETRAINED, Scale
 from vestige.report.charts.plots import Line, line_chart
 from vestige.report.charts.rows import Bar, Mark, bar_chart, estimates_chart
 from vestige.report.document import Block, Chart, Entry, Row, Section, Table
@@ -70,7 +70,7 @@ def _whose(effect: Effect) -> str:
 
 def _fingerprint_chart(fingerprint: Fingerprint) -> Chart:
     ranks = [(step + 0.5) / len(fingerprint.model) for step in range(len(fingerprint.model))]
-    lines = [Line("this model", SUBJECT, ranks, fingerprint.model)]
+    lines = [Line("this model", PRIMARY, ranks, fingerprint.model)]
     lines += [Line("retrained", RETRAINED, ranks, places) for places in fingerprint.references]
     caption = (
         f"Examples of other classes are ranked by how much they look like class “{fingerprint.name}” to the "
@@ -86,10 +86,10 @@ def _change_chart(result: AuditResult, own: Change) -> Chart:
     changes = [other.change for other in result.references if other.change and other.set_aside is None]
     bars = []
     for change in (own, *changes[:1]):
-        whose, is_yardstick = ("This model's", False) if change is own else ("A retrained model's", True)
-        bars.append(Bar(f"{whose} scores for retained classes", change.outputs, is_yardstick))
+        whose, is_reference = ("This model's", False) if change is own else ("A retrained model's", True)
+        bars.append(Bar(f"{whose} scores for retained classes", change.outputs, is_reference))
         if change.feature_cka is not None:
-            bars.append(Bar(f"{whose} features (1 − CKA)", max(0, 1 - change.feature_cka), is_yardstick))
+            bars.append(Bar(f"{whose} features (1 − CKA)", max(0, 1 - change.feature_cka), is_reference))
     top = max([0.1, *(1.05 * each.size for each in bars if each.size)])
     scale = Scale("Change since the original", percent=True, limits=(0, top))
     caption = "Removing a class changes the rest of a model too. Covering it up leaves the rest as it was."

@@ -2,7 +2,7 @@
 
 from vestige.plurals import counted
 from vestige.report.document import Document, Entry, Facts, Gauge, KeyFigure, Section
-from vestige.report.kinds import frame
+from vestige.report.kinds import common
 from vestige.results.column import ColumnResult
 from vestige.stats.intervals import Estimate
 
@@ -17,13 +17,13 @@ def column_document(result: ColumnResult) -> Document:
         ("The attacker's advantage", Entry.of(result.advantage, "+.1%")),
         ("The same, beyond retraining", Entry.of(result.excess, "+.1%")),
     ]
-    return frame.document(
+    return common.document(
         result,
         "Test of a forgotten column",
         column,
-        frame.summary(result, column, _gauge(result), [KeyFigure.count(count, noun, "{} tested")]),
+        common.summary(result, column, _gauge(result), [KeyFigure.count(count, noun, "{} tested")]),
         tested=[("Whether it is used", runs), ("Whether it is given away", guess)],
-        untested=[frame.WEIGHTS, frame.OTHER_ATTACKS],
+        untested=[common.WEIGHTS, common.OTHER_ATTACKS],
         sections=[Section("The measured sizes, with 95% intervals", [Facts("", sizes)])],
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from vestige.audits.records.limits import CLEAR_BELOW
-from vestige.report.charts.canvas import Scale, nth_look
+from vestige.report.charts.canvas import Scale, nth_style
 from vestige.report.charts.plots import roc_chart
 from vestige.report.charts.rows import Mark, estimates_chart
 from vestige.report.document import Block, Chart, Entry, Gauge, Row, Table
@@ -70,7 +70,9 @@ def attack_blocks(result: RecordsFinding | SwapResult, sizes: Mapping[str, Estim
         "What each attack finds as its threshold is lowered. A curve far above the diagonal at the left "
         "means that some records are exposed with few false alarms. That end rests on a handful of records."
     )
-    curves = [(name, (nth_look(position), each.roc)) for position, (name, each) in enumerate(attacks.items())]
+    curves = [
+        (name, (nth_style(position), each.roc)) for position, (name, each) in enumerate(attacks.items())
+    ]
     for part, start in enumerate(range(0, len(curves), _CURVES_A_CHART), 1):
         draw = partial(roc_chart, dict(curves[start : start + _CURVES_A_CHART]))
         yield Chart(f"roc-{part}", f"ROC curves, part {part}", "" if start else caption, draw)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from vestige.plurals import counted, noun_for, plural
 from vestige.report.document import Document, Entry, Gauge, KeyFigure, Row, Section, Summary, Table
-from vestige.report.kinds import frame
+from vestige.report.kinds import common
 from vestige.report.text import quoted
 from vestige.results.receipt import CheckedRequest, ReceiptResult
 from vestige.stats.intervals import Estimate
@@ -28,7 +28,7 @@ def receipt_document(result: ReceiptResult) -> Document:
     tested = [("Kind of model", result.model), ("Covered", "Every row that the model was trained on.")]
     header = ["Date", "Request", "For", "Rows matched", "Rows in the data now"]
     rows = [_row(each) for each in reversed(result.requests)]
-    made = frame.document(
+    made = common.document(
         result, "Erasure receipt", erased, _summary(result, erased), tested=tested, untested=_NOT_COVERED
     )
     scope, *rest = made.sections
@@ -43,7 +43,7 @@ def _summary(result: ReceiptResult, erased: str) -> Summary:
         KeyFigure.count(sum(each.rows for each in requests), "row", "{} found at the time of asking"),
         KeyFigure.count(result.erased_rows, "erased row", "{} in the data that was checked"),
     ]
-    first = frame.summary(result, erased, Gauge(None), figures)
+    first = common.summary(result, erased, Gauge(None), figures)
     if result.verdict == "inconclusive":
         return first
     # Replay is exact: the model equals the one trained with the rows, or the one trained without them.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from vestige.errors import InputError
 from vestige.plurals import counted, plural
 from vestige.report.document import Block, Fact, Gauge, KeyFigure, Paragraph, Row, Section, Summary, Table
-from vestige.report.kinds import frame, membership
+from vestige.report.kinds import common, membership
 from vestige.report.text import number
 from vestige.results.base import Judged
 from vestige.results.records import Exposed, Exposure, Recited, RecordsFinding
@@ -32,7 +32,7 @@ def summary(result: Judged, finding: RecordsFinding) -> Summary:
     forgotten = f"the {noun}" if count == 1 else f"the {counted(count, noun) if count else 'records'}"
     if finding.code == "some-remain" and count > 1:
         forgotten = f"some of {forgotten}"
-    return frame.summary(result, forgotten, _gauge(finding), figures)
+    return common.summary(result, forgotten, _gauge(finding), figures)
 
 
 def _gauge(finding: RecordsFinding) -> Gauge:

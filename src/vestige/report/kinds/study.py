@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from vestige.plurals import counted
-from vestige.report.charts.rows import Share, stack_chart
+from vestige.report.charts.rows import Segment, stack_chart
 from vestige.report.document import (
     VERDICTS,
     Block,
@@ -20,9 +20,10 @@ from vestige.report.document import (
     Summary,
     Table,
 )
-from vestige.report.kinds import frame, study_charts
+from vestige.report.kinds import common, study_charts
 from vestige.report.kinds.study_charts import methods_of
 from vestige.report.standings import (
+    CONTROLS,
     DAMAGE,
     has_damage,
     notes_of,
@@ -36,17 +37,13 @@ from vestige.report.text import percent, quoted
 from vestige.results.study import RETRAIN, Cell, Choice, Group, StudyResult, without_ids
 
 _OUTCOMES = {
-    "leak": Share("leak", "#e2a49c", "xxx"),
-    "inconclusive": Share("inconclusive", "#f3dcae", "..."),
-    "nothing-forgotten": Share("nothing forgotten", "#d5dae0", "||"),
-    "no-leak-found": Share("no leak found", "#a6d0b9", ""),
-    "failed": Share("failed", "white", "///"),
+    "leak": Segment("leak", "#e2a49c", "xxx"),
+    "inconclusive": Segment("inconclusive", "#f3dcae", "..."),
+    "nothing-forgotten": Segment("nothing forgotten", "#d5dae0", "||"),
+    "no-leak-found": Segment("no leak found", "#a6d0b9", ""),
+    "failed": Segment("failed", "white", "///"),
 }
-_CONTROLS = {RETRAIN: "a new model that never saw the forgotten data", "none": "no unlearning at all"}
-_OTHER_MODELS = (
-    "Other models",
-    "A method may do better or worse on another network, or other settings.",
-)
+_OTHER_MODELS = ("Other models", "A method may do better or worse on another network, or other settings.")
 
 
 def study_document(result: StudyResult) -> Document:
@@ -55,13 +52,13 @@ def study_document(result: StudyResult) -> Document:
         Section("Across the settings", study_charts.across_groups(result)),
         *(_group_section(result, group, position) for position, group in enumerate(result.groups, 1)),
     ]
-    return frame.document(
+    return common.document(
         result.model_copy(update={"provenance": without_ids(result.provenance)}),  # release 0.1 saved them
         "Study of unlearning methods",
         result.name,
         _summary(result),
         tested=_tested(result),
-        untested=[_OTHER_MODELS, frame.OTHER_ATTACKS],
+        untested=[_OTHER_MODELS, common.OTHER_ATTACKS],
         sections=sections,
     )
 
@@ -73,14 +70,13 @@ def _outcomes(result: StudyResult) -> dict[str, Counter[str]]:
         if result.forgets == "records":
             counts[standing.method][standing.verdict or "failed"] += 1
         else:
-            counts[standing.method] += Counter[str]({"failed": standing.failed})
-            counts[standing.method].update({str(name): count for name, count in standing.verdicts.items()})
+            counts[standing.method].update(dict(standing.verdicts.items(), failed=standing.failed))
     return counts
 
 
 def _summary(result: StudyResult) -> Summary:
     outcomes = _outcomes(result)
-    tried = {method: counts for method, counts in outcomes.items() if method not in _CONTROLS}
+    tried = {method: counts for method, counts in outcomes.items() if method not in CONTROLS}
     leaking = [method for method, counts in tried.items() if counts["leak"]]
     incomplete = {cell.method for cell in result.failed}
     cleared = [m for m, counts in tried.items() if set(+counts) == {"no-leak-found"} and m not in incomplete]
@@ -91,9 +87,9 @@ def _summary(result: StudyResult) -> Summary:
     if not leaking:
         headline = "No method was shown to leak" + (", but not all were cleared" if unsettled else "")
     lead = f"Each method was to make the network {result.network} forget {result.forgets} of {result.data}."
-    rests_on = frame.RESTS_ON["statistics"]
+    rests_on = common.RESTS_ON["statistics"]
     if all(cell.verdict is None for cell in result.cells):
-        headline, rests_on = "No run of this study finished", frame.RESTS_ON[None]
+        headline, rests_on = "No run of this study finished", common.RESTS_ON[None]
     if result.failed:
         lead += f" {len(result.failed):,} of {counted(len(result.cells), 'run')} failed."
     if outcomes.get(RETRAIN, Counter())["leak"]:
@@ -122,7 +118,7 @@ def _advice(result: StudyResult, leaking: list[str]) -> Iterator[str]:
 
 def _outcomes_chart(outcomes: dict[str, Counter[str]], unit: str) -> Chart:
     counts = {part: [each[name] for each in outcomes.values()] for name, part in _OUTCOMES.items()}
-    controls = "; ".join(f"“{name}” is {meaning}" for name, meaning in _CONTROLS.items() if name in outcomes)
+    controls = "; ".join(f"“{name}” is {meaning}" for name, meaning in CONTROLS.items() if name in outcomes)
     caption = (
         f"Each bar divides a method's {unit}s by their verdict. Inconclusive is not a pass. "
         f"Controls are not counted above: {controls}."
@@ -134,16 +130,12 @@ def _outcomes_chart(outcomes: dict[str, Counter[str]], unit: str) -> Chart:
 def _tested(result: StudyResult) -> Iterator[tuple[str, str]]:
     yield "Models", f"The network {result.network}, trained on {result.data}."
     yield "Methods", f"{', '.join(methods_of(result))}."
-    if forgotten := list(
-        dict.fromkeys(" + ".join(cell.forgotten) for cell in result.cells if cell.forgotten)
-    ):
-        yield "Forgotten, in turn", f"{quoted(forgotten, 20)}."
+    if forgotten := dict.fromkeys(" + ".join(cell.forgotten) for cell in result.cells if cell.forgotten):
+        yield "Forgotten, in turn", f"{quoted(list(forgotten), 20)}."
     seeds = counted(len({cell.seed for cell in result.cells}), "seed")
     each = "one SWAP pair" if result.forgets == "records" else "one method, one thing to forget and one seed"
-    yield (
-        "Runs",
-        f"{len(result.cells):,}, over {seeds} and {counted(len(result.groups), 'group')}. A run is {each}.",
-    )
+    groups = counted(len(result.groups), "group")
+    yield "Runs", f"{len(result.cells):,}, over {seeds} and {groups}. A run is {each}."
     if result.attacks:
         yield "Attacks", f"{', '.join(result.attacks)}."
 
@@ -188,7 +180,7 @@ def _chosen(choice: Choice) -> tuple[str, Entry]:
     search = f"The best of {counted(len(choice.trials), 'trial')}." if choice.trials else ""
     if choice.at_edge:
         search += f" On the edge of its list: {', '.join(choice.at_edge)}."
-    return name, Entry(frame.settings_line(choice.settings), search)
+    return name, Entry(common.settings_line(choice.settings), search)
 
 
 def _reasons(result: StudyResult, group: Group) -> Iterator[tuple[str, Entry]]:
@@ -197,7 +189,7 @@ def _reasons(result: StudyResult, group: Group) -> Iterator[tuple[str, Entry]]:
         if standing.verdict is not None:
             yield standing.method, Entry(standing.reason, VERDICTS[standing.verdict])
             continue
-        own = [cell for cell in result.cells if (cell.group, cell.method) == (group.name, standing.method)]
+        own = result.cells_of(group.name, standing.method)
         for verdict, words in VERDICTS.items():
             if cells := [cell for cell in own if cell.verdict == verdict]:
                 which = f"{words} in {counted(len(cells), 'run')}. This reason is from {_which(cells[0])}."

@@ -1,19 +1,20 @@
 """A study's pictures. One whose figures no method has is left out."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from vestige.report.charts.canvas import BESIDE, GREEN, RETRAINED, SUBJECT, Look, Scale, nth_look
+from vestige.report.charts.canvas import GREEN, PRIMARY, RETRAINED, SECONDARY, Scale, Style, nth_style
 from vestige.report.charts.plots import Line, line_chart, step_chart
-from vestige.report.charts.rows import Dots, Mark, dot_chart
+from vestige.report.charts.rows import Mark, Series, dot_chart, estimates_chart
 from vestige.report.document import Chart
 from vestige.report.standings import DAMAGE, has_damage, headline_of, rank_of
 from vestige.results.study import RETRAIN, Condition, Group, StudyResult, metric_name
 from vestige.stats.intervals import Estimate
 
-_BY_PAPER = Look(GREEN, "^")
+_BY_PAPER = Style(GREEN, "^")
 _LINES_A_CHART = 7  # besides retraining, which every chart has
 _CONDITIONS: dict[Condition, tuple[str, str]] = {
     "imbalance": ("class imbalance", "Rows of a forgotten class, against an equal share"),
@@ -58,10 +59,10 @@ def across_groups(result: StudyResult) -> list[Chart]:
     return charts
 
 
-def _look(result: StudyResult, method: str) -> Look:
+def _style(result: StudyResult, method: str) -> Style:
     """The same in every chart."""
     others = [name for name in methods_of(result) if name != RETRAIN]
-    return RETRAINED if method == RETRAIN else nth_look(others.index(method))
+    return RETRAINED if method == RETRAIN else nth_style(others.index(method))
 
 
 def _attacks(result: StudyResult) -> list[str]:
@@ -74,11 +75,9 @@ def _headline_scale(result: StudyResult) -> Scale:
 
 
 def _ranking(result: StudyResult, group: Group) -> Iterator[Chart]:
-    ranked = [standing for standing in group.standings if standing.headline is not None]
+    ranked = [(f"{rank_of(s, '*')}. {s.method}", s.headline) for s in group.standings if s.headline]
     if not ranked:
         return
-    names = [f"{rank_of(standing, '*')}. {standing.method}" for standing in ranked]
-    dots = [Dots("", SUBJECT, [standing.headline for standing in ranked])]
     best = Mark("as good as retraining", headline_of(result).ideal)
     caption = (
         f"{headline_of(result).meaning} Lines are 95% intervals, where there are runs enough. Ranks come "
@@ -86,9 +85,8 @@ def _ranking(result: StudyResult, group: Group) -> Iterator[Chart]:
     )
     if has_damage(group):
         caption += f" * {DAMAGE}"
-    yield Chart(
-        "ranking", "Methods ranked", caption, partial(dot_chart, names, dots, _headline_scale(result), [best])
-    )
+    draw = partial(estimates_chart, ranked, _headline_scale(result), [best])
+    yield Chart("ranking", "Methods ranked", caption, draw)
 
 
 def _recovery(result: StudyResult, group: Group) -> Iterator[Chart]:
@@ -104,11 +102,11 @@ def _recovery(result: StudyResult, group: Group) -> Iterator[Chart]:
     def means(metric: str) -> list[Estimate | None]:
         return [result.mean(metric, group.name, method) for method in methods]
 
-    series, marks = [Dots("as claimed", BESIDE, means("forget_accuracy"))], []
-    for (attack, metric), look, line in zip(
-        recovered.items(), (SUBJECT, _BY_PAPER), ("--", ":"), strict=False
+    series, marks = [Series("as claimed", SECONDARY, means("forget_accuracy"))], []
+    for (attack, metric), style, line in zip(
+        recovered.items(), (PRIMARY, _BY_PAPER), ("--", ":"), strict=False
     ):
-        series.append(Dots(f"by {attack}", look, means(metric)))
+        series.append(Series(f"by {attack}", style, means(metric)))
         if retrained := result.mean(metric, group.name, RETRAIN):
             marks.append(Mark(f"retrained, by {attack}", retrained.value, line))
     caption = (
@@ -119,12 +117,8 @@ def _recovery(result: StudyResult, group: Group) -> Iterator[Chart]:
     if result.paper_attack:
         caption += f" The paper's own attack is {result.paper_attack}."
     scale = Scale("Forget accuracy", percent=True, limits=(-0.04, 1.04))
-    yield Chart(
-        "recovery",
-        "Claimed, recovered and retrained",
-        caption,
-        partial(dot_chart, methods, series, scale, marks),
-    )
+    draw = partial(dot_chart, methods, series, scale, marks)
+    yield Chart("recovery", "Claimed, recovered and retrained", caption, draw)
 
 
 def _costs(result: StudyResult, group: Group) -> Iterator[Chart]:
@@ -137,10 +131,10 @@ def _costs(result: StudyResult, group: Group) -> Iterator[Chart]:
     for name, (metric, scale, end) in costs.items():
         points = []
         for standing in group.standings:
-            cost, look = result.mean(metric, group.name, standing.method), _look(result, standing.method)
+            cost, style = result.mean(metric, group.name, standing.method), _style(result, standing.method)
             if standing.headline is not None and cost is not None and (cost.value > 0 or not scale.log):
                 points.append(
-                    Line(standing.method, replace(look, line=""), [cost.value], [standing.headline.value])
+                    Line(standing.method, replace(style, line=""), [cost.value], [standing.headline.value])
                 )
         if not points:
             continue
@@ -152,12 +146,8 @@ def _costs(result: StudyResult, group: Group) -> Iterator[Chart]:
             if name == "utility"
             else "The time axis is logarithmic, and a method beyond 100% is slower than retraining."
         )
-        yield Chart(
-            name,
-            f"Forgetting against {name}",
-            caption,
-            partial(line_chart, points, scale, _headline_scale(result)),
-        )
+        draw = partial(line_chart, points, scale, _headline_scale(result))
+        yield Chart(name, f"Forgetting against {name}", caption, draw)
 
 
 def _condition(result: StudyResult, group: Group, condition: Condition) -> Iterator[Chart]:
@@ -210,12 +200,12 @@ def _quality(
         yield Chart(name + ending, title + more, caption, draw)
 
 
-def _in_parts(result: StudyResult, sizes: Sizes) -> Iterator[tuple[str, str, list[Dots]]]:
+def _in_parts(result: StudyResult, sizes: Sizes) -> Iterator[tuple[str, str, list[Series]]]:
     """The endings of a name and of a title, and as many methods' lines as one chart can hold."""
-    lines = [Dots(method, _look(result, method), each) for method, each in sizes.items() if any(each)]
+    lines = [Series(method, _style(result, method), each) for method, each in sizes.items() if any(each)]
     retrained = [line for line in lines if line.label == RETRAIN]
     others = [line for line in lines if line.label != RETRAIN]
-    parts = -(-len(others) // _LINES_A_CHART) or len(retrained)
+    parts = math.ceil(len(others) / _LINES_A_CHART) or len(retrained)
     for part in range(parts):
         own = others[part * len(others) // parts : (part + 1) * len(others) // parts]
         yield (f"-part-{part + 1}", ", continued", retrained + own) if part else ("", "", retrained + own)

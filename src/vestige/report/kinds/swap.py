@@ -17,7 +17,7 @@ from vestige.report.document import (
     Section,
     Summary,
 )
-from vestige.report.kinds import frame, membership
+from vestige.report.kinds import common, membership
 from vestige.report.text import at_least, number, with_interval
 from vestige.results.swap import SwapResult
 from vestige.stats.intervals import Estimate
@@ -32,13 +32,13 @@ _DEPLOYED = ("The deployed model", "The test judges the method, on models that w
 
 def swap_document(result: SwapResult) -> Document:
     attacks = membership.attack_blocks(result, {name: a.advantage for name, a in result.attacks.items()})
-    return frame.document(
+    return common.document(
         result,
         "SWAP test of unlearning",
         f"{counted(result.pairs, 'pair')} of models",
         _summary(result),
         tested=_tested(result),
-        untested=[_DEPLOYED, frame.WEIGHTS, ("Other attacks", result.caveat)],
+        untested=[_DEPLOYED, common.WEIGHTS, ("Other attacks", result.caveat)],
         skipped=result.skipped,
         sections=[Section("Unlearning Quality", _quality(result)), Section("Every attack", list(attacks))],
     )
@@ -59,7 +59,7 @@ def _summary(result: SwapResult) -> Summary:
     if result.code == "shifted" and result.remaining is None:
         shift = membership.shown_leak(result.side_by_side)
         gauge = Gauge(shift, "Shift in their scores, side by side", "All of them")
-    return frame.summary(result, f"the removed {plural(noun)}", gauge, figures)
+    return common.summary(result, f"the removed {plural(noun)}", gauge, figures)
 
 
 def _tested(result: SwapResult) -> Iterator[Fact]:

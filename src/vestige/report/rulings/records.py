@@ -33,7 +33,7 @@ class Given:
         }
         if "scale" in facts:
             # Rounded to its own side of the limit, so that the sentence agrees with the verdict.
-            percent = math.floor(100 * facts["at_most"]) + (facts["at_most"] >= facts["limit"])
+            percent = math.floor(100 * facts["at_most"]) + (1 if facts["at_most"] >= facts["limit"] else 0)
             bound = "the whole" if percent >= 100 and facts["scale"] == "share" else f"{min(100, percent)}%"
             words["bound"] = _BOUNDS[facts["scale"]].format(bound)
             words["limit"] = f"{100 * facts['limit']:.3g}%"

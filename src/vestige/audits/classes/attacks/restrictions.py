@@ -10,7 +10,7 @@ import numpy as np
 from vestige.audits.classes.attacks.rebalance import Rebalance, at_share, widened
 from vestige.audits.classes.attacks.scoring import Scorer
 from vestige.audits.classes.columns import Columns
-from vestige.evidence.outputs import Precision
+from vestige.evidence.precision import Precision
 from vestige.results.audit import Restriction
 from vestige.stats.arrays import Floats, Ints, Mask, spread_rows
 

@@ -10,11 +10,11 @@ from vestige.tables.names import locate, whole_numbers
 _MOST_TRIED = 20
 _SEPARATOR = r"[\W_]+"
 
-Frame = tuple[str, str]  # what stands before the class's name, and what after it
+Pattern = tuple[str, str]  # what stands before the class's name, and what after it
 
 
-def framed_families(free: list[Column], known: list[str]) -> dict[Frame, dict[Column, str]]:
-    """Columns whose names hold `known` classes in the same frame, each with the class that it holds."""
+def families_by_pattern(free: list[Column], known: list[str]) -> dict[Pattern, dict[Column, str]]:
+    """Columns whose names hold `known` classes in the same pattern, each with the class that it holds."""
     columns = [column for column in free if column.is_number]
     known = [name for name in dict.fromkeys(known) if re.search(r"[^\W\d]", name)]
     plain = [affixed[2] if (affixed := headers.split_affix(c.name)) else c.name for c in columns]
@@ -22,24 +22,24 @@ def framed_families(free: list[Column], known: list[str]) -> dict[Frame, dict[Co
         at is not None for names in (plain, [c.name for c in columns]) for at in locate(known, names)
     ):
         return {}
-    hits: dict[Frame, set[str]] = defaultdict(set)
+    hits: dict[Pattern, set[str]] = defaultdict(set)
     for name in known[:_MOST_TRIED]:
-        pattern = re.compile(re.escape(name).replace("_", r"\ ").replace(r"\ ", "[ _.]"), re.IGNORECASE)
+        regex = re.compile(re.escape(name).replace("_", r"\ ").replace(r"\ ", "[ _.]"), re.IGNORECASE)
         for column in columns:
-            for found in pattern.finditer(column.name):
+            for found in regex.finditer(column.name):
                 hits[column.name[: found.start()], column.name[found.end() :]].add(name)
     most = max(map(len, hits.values()), default=0)
-    families = {frame: _inside(frame, columns) for frame, names in hits.items() if len(names) == most > 1}
-    return {frame: family for frame, family in families.items() if any(c.is_fractional for c in family)}
+    families = {each: _inside(each, columns) for each, names in hits.items() if len(names) == most > 1}
+    return {pattern: family for pattern, family in families.items() if any(c.is_fractional for c in family)}
 
 
-def _inside(frame: Frame, columns: list[Column]) -> dict[Column, str]:
-    pattern = re.compile(f"{re.escape(frame[0])}(.+){re.escape(frame[1])}", re.DOTALL)
-    return {column: found[1] for column in columns if (found := pattern.fullmatch(column.name))}
+def _inside(pattern: Pattern, columns: list[Column]) -> dict[Column, str]:
+    regex = re.compile(f"{re.escape(pattern[0])}(.+){re.escape(pattern[1])}", re.DOTALL)
+    return {column: found[1] for column in columns if (found := regex.fullmatch(column.name))}
 
 
-def without_frame(names: list[str]) -> tuple[list[str], int | None]:
-    """With no labels to go by, a frame goes only where it can hardly be part of the classes' own names.
+def without_pattern(names: list[str]) -> tuple[list[str], int | None]:
+    """Without labels, a pattern is removed only where it can hardly be part of the classes' own names.
 
     That is where it names a kind of value, whose rank is given too, sets the name off as in Tree (cat), or
     holds a number.
@@ -48,8 +48,8 @@ def without_frame(names: list[str]) -> tuple[list[str], int | None]:
     shortest = min(map(len, words))
     lead = next((i for i in range(shortest) if len({each[i] for each in words}) > 1), 0)
     tail = next((i for i in range(shortest) if len({each[-1 - i] for each in words}) > 1), 0)
-    frame = "".join([*words[0][:lead], " ", *words[0][len(words[0]) - tail :]])
-    rank = headers.rank_within(frame)
+    pattern = "".join([*words[0][:lead], " ", *words[0][len(words[0]) - tail :]])
+    rank = headers.rank_within(pattern)
     short = ["".join(each[lead : len(each) - tail]) for each in words]
-    is_clear = headers.kind_of(rank) or re.search(r"[(\[:=]", frame) or whole_numbers(short)
+    is_clear = headers.kind_of(rank) or re.search(r"[(\[:=]", pattern) or whole_numbers(short)
     return (short, rank) if is_clear and all(short) else (names, None)
