@@ -47,6 +47,7 @@ class Comparison:
         self.evidence, self.references, self.forgotten = evidence, references, evidence.sample.forgotten
         self.own, self.unseen = int(self.forgotten.sum()), int((~self.forgotten).sum())
         self.error = math.sqrt(1 / self.own + 1 / self.unseen)
+        self._contrast = np.where(self.forgotten, 1 / self.own, -1 / self.unseen)
         self.traces = traces(evidence, references)
         ways = [(each.model, -each.model, np.abs(each.model - np.median(each.model))) for each in self.traces]
         self._test = LargestOf(np.concatenate(ways), self.forgotten, evidence.seed)
@@ -139,7 +140,8 @@ class Comparison:
         return _ADVANTAGE_A_DEVIATION * drift if self.references else 0.0
 
     def _shift(self, values: Floats) -> float:
-        return float(values[self.forgotten].mean() - values[~self.forgotten].mean())
+        """The forgotten parts' mean less the unseen ones'."""
+        return float(self._contrast @ values)
 
     def _drift(self, trace: Trace) -> float:
         if self.evidence.random_split:
