@@ -226,6 +226,10 @@ def test_a_request_takes_an_id_without_rows_only_when_told(tmp_path):
     request = {"ledger": tmp_path / "l.jsonl", "forget_ids": ["c9@exampel.com"], "group_column": "customer"}
     with pytest.raises(InputError, match="deleted already"):
         vestige.request(TABLE, **request)
+    with pytest.raises(InputError, match="could be of any column"):
+        vestige.request(TABLE.assign(id=TABLE.index), deleted=True, **request | {"group_column": None})
+    with pytest.raises(InputError, match="deleted already"):
+        vestige.audit(boosted(TABLE), data=TABLE, forget_ids=request["forget_ids"], **COLUMNS)
     assert vestige.request(TABLE, deleted=True, **request).unmatched == 1
     with pytest.raises(InputError, match="a spreadsheet has cut their digits"):
         vestige.request(TABLE.assign(customer="1.00000E+15"), deleted=True, **request)
@@ -245,3 +249,23 @@ def test_neither_a_new_index_nor_new_columns_or_copies_hide_an_erased_row(tmp_pa
     assert vestige.verify(tmp_path / "new", path).verdict == "no-leak-found"
     twice = table.iloc[[*range(len(table)), 5]]
     assert vestige.verify(fitted(twice, ["income", "age"]), twice, **gate).verdict == "leak"
+
+
+def test_one_of_several_copies_stays_erased_as_more_arrive(tmp_path):
+    table = TABLE[["age", "income", "left"]]  # each person's three rows have the same features
+
+    def fit(rows):
+        return LogisticRegression().fit(rows[["age", "income"]], rows["left"])
+
+    vestige.unlearn(fit(table), data=table, forget_ids=[4], label_column="left", out=tmp_path / "new")
+    given = {"ledger": tmp_path / "new-audit" / "ledger.jsonl", "label_column": "left"}
+    grown, deleted = table.iloc[[*range(len(table)), 4]].reset_index(drop=True), table.drop(index=4)
+    receipts = [vestige.verify(fit(rows), rows, **given) for rows in (grown, deleted)]
+    assert [(each.verdict, each.erased_rows) for each in receipts] == [("leak", 1), ("no-leak-found", 0)]
+
+
+def test_a_model_that_was_unlearned_on_sets_asks_for_its_ledger_too():
+    old = LogisticRegression().fit(TABLE[["age", "income"]], TABLE["left"])
+    new = vestige.unlearn(old, retain=TABLE[3:], forget=TABLE[:3], **COLUMNS)
+    with pytest.raises(InputError, match="their ledger is not with it"):
+        vestige.unlearn(new.model, data=TABLE, forget_ids=PEOPLE[5:6], **COLUMNS)

@@ -2,10 +2,11 @@
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 import xgboost
-from orders import COLUMNS, FEATURES, FLAGS, PEOPLE, TABLE, boosted, typed, without
+from orders import COLUMNS, FEATURES, FLAGS, PEOPLE, TABLE, boosted, orders, typed, without
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -260,3 +261,39 @@ def test_an_audit_of_a_model_counts_people_whose_column_nobody_named():
     audited = vestige.audit(new, data=table, original=old, retrain=2, label_column="left")
     assert (audited.records.forget_people, audited.records.references) == (20, 2)
     assert any("'customer_id' was taken" in warning for warning in audited.warnings)
+
+
+def test_an_audit_covers_people_whom_the_original_had_forgotten(tmp_path):
+    table = orders(400).assign(split=np.repeat(["train", "test"], 600))
+    people, trained = list(table["customer"].unique()), table[:600]
+
+    def forest(rows):
+        return RandomForestClassifier(10, random_state=0).fit(rows[NUMBERS][::-1], rows["left"][::-1])
+
+    first = vestige.unlearn(forest(trained), data=table, forget_ids=people[:60], **COLUMNS)
+    vestige.unlearn(first, data=table, forget_ids=people[60:80], out=tmp_path / "second")
+    given = {"original": first, "ledger": tmp_path / "second-audit" / "ledger.jsonl", "retrain": 2, **COLUMNS}
+    restored = vestige.audit(forest(without(people[60:80], trained)), data=table, **given)
+    assert (restored.verdict, restored.records.forget_people) == ("leak", 80)
+    honest = vestige.audit(forest(without(people[:80], trained)), data=without(people[:60], table), **given)
+    assert honest.verdict != "leak"
+    assert "Not tested, as the data has no rows of theirs: 60 erased ids." in honest.warnings
+
+
+def test_an_erased_id_in_a_list_of_categories_is_found_though_another_column_has_that_number():
+    table = TABLE.assign(customer=TABLE.index // 3, age=TABLE["age"].round().astype(int))
+    erased, inputs = int(table["age"][0]), ["customer", "age"]
+    kept = table[table["customer"] != erased]
+
+    def code(categories):
+        encoder = make_column_transformer((OneHotEncoder(categories=[categories]), ["customer"]))
+        model = make_pipeline(encoder, LogisticRegression()).fit(kept[inputs], kept["left"])
+        return vestige.verify(model, kept, forget_ids=[erased], **COLUMNS).code
+
+    assert code(list(range(120))) == "lists-their-values"
+    assert code([number for number in range(130) if number != erased]) == "replayed"
+    frame = kept[inputs].astype({"customer": pd.CategoricalDtype(range(120))})
+    booster = clone(RECIPES["lightgbm"]).fit(frame, kept["left"])
+    assert vestige.verify(booster, kept, forget_ids=[erased], **COLUMNS).code == "lists-their-values"
+    table = table.assign(split=np.repeat(["train", "test"], 180))
+    assert vestige.audit(booster, data=table, forget_ids=[erased], **COLUMNS).code == "lists-their-values"

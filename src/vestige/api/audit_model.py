@@ -21,6 +21,7 @@ from vestige.files import PathLike
 from vestige.models.model import Selection, Trainable
 from vestige.models.opening import beside
 from vestige.models.options import ModelOptions
+from vestige.plurals import counted
 
 
 class Gathered(NamedTuple):
@@ -46,17 +47,20 @@ def gather(
     subject = Subject.open(model, ModelOptions(**options), ledger)
     before = None if original is None else Subject.open(*beside(model, original, subject.model.options))
     subject = replace(subject, honoured=0 if before is None else before.honoured)
-    partition = subject.partition(data, forgotten, forget_ids, may_be_gone=True)
+    partition = subject.partition(data, forgotten, forget_ids)
     if not partition.pending:
         raise InputError(
             "say what was to be forgotten: --forgotten CLASS, --forget-ids FILE or --ledger FILE."
         )
+    # People whom the original had forgotten are audited too, as the model may have learnt them again.
+    back = [at for at, entry in enumerate(partition.ledger.entries) if partition.present(entry)]
+    partition = replace(partition, honoured=min([partition.honoured, *back]))
     has_rows = len(partition.audited()[1]) > 0
     if isinstance(subject.model, Trainable) and (
         subject.record or not subject.model.takes_steps or not has_rows
     ):
         receipt = replay(subject.for_training(), partition)
-        if receipt.verdict != "inconclusive" or not has_rows:
+        if receipt.verdict != "inconclusive" or receipt.code == "lists-their-values" or not has_rows:
             return receipt
     if not has_rows:
         raise InputError(
@@ -64,6 +68,9 @@ def gather(
         )
     outputs, first = _evidence(subject, partition), None if before is None else _evidence(before, partition)
     made = _references((before or subject).for_training(), partition, retrain) if retrain else []
+    if gone := sum(len(entry.ids) - partition.present(entry) for entry in partition.ledger.entries):
+        untested = f"Not tested, as the data has no rows of theirs: {counted(gone, 'erased id')}."
+        outputs = replace(outputs, warnings=(*outputs.warnings, untested))
     return Gathered(outputs, first, made, partition.classes or None)
 
 

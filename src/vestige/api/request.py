@@ -35,7 +35,9 @@ def request(
     # Without a class to look up, the label may be anything.
     schema = Schema(label_column, group=group_column, typed=True, labels=bool(classes))
     rows = load_rows(data, schema)
-    new = Request(classes, forget_ids, group_column is not None, may_be_gone=deleted, name=name)
+    if deleted and forget_ids is not None and group_column is None and rows.features:
+        raise InputError("ids whose rows are gone could be of any column. Name theirs with --group-column.")
+    new = Request(classes, forget_ids, deleted or group_column is not None, may_be_gone=deleted, name=name)
 
     def added(earlier: Ledger) -> Ledger:
         ledger = new.resolve(Partition(rows, earlier, len(earlier))).ledger

@@ -248,6 +248,8 @@ def _on_sets(subject: Subject, retain: Inputs, forget: Inputs, how: Procedure) -
         warnings.warn(OVERLAP, stacklevel=3)
     ledger = subject.known_ledger() if last is None else Request(how.classes).resolve(last).ledger
     outcome = model.unlearned(retain, forget, how)
+    if len(ledger) and not model.takes_steps:  # a network is often handed on bare, with sets of the caller's
+        outcome = replace(outcome, model=outcome.model.marked(str(LedgerMark.of(ledger))))
     sets = {"forget": forget, "retain": retain}
     counts = {name: len(each) for name, each in sets.items() if isinstance(each, Selection)}
     return Unlearned.of(

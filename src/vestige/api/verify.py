@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,9 @@ from vestige.api.results import Receipt
 from vestige.api.subject import Subject
 from vestige.audits.judge import Finding
 from vestige.data.digests import digest
-from vestige.data.ids import Listed
+from vestige.data.ids import Listed, canonical
 from vestige.data.ledger import Entry, Ledger
+from vestige.data.memory import as_table
 from vestige.data.request import Partition
 from vestige.data.rows import Inputs
 from vestige.errors import InputError
@@ -29,6 +31,7 @@ from vestige.report.rulings.replay import describe_replay
 from vestige.results.base import InputFile, Provenance
 from vestige.results.receipt import CheckedRequest
 from vestige.stats.arrays import Mask
+from vestige.tables.names import as_text
 
 _LATEST_REQUESTS = 3  # how many a model is tried for being behind by, at one training each
 
@@ -101,13 +104,15 @@ def _finding(model: Trainable, partition: Partition, record: Record | None) -> F
     except NoRecipe as error:
         return Finding("inconclusive", "cannot-replay", {"cause": str(error)})
     if without.equals(model, retain):
-        return _cleared(model.categories() - without.categories(), partition)
+        return _listing(model, without, partition) or Finding("no-leak-found", "replayed")
     for kept in _perhaps_kept(partition):
         with suppress(InputError):  # rows that it cannot be trained on, such as of a class that it lacks
             if model.replayed(Selection(partition.rows, np.flatnonzero(partition.retain | kept)), how).equals(
                 model, retain
             ):
                 return Finding("leak", "trained-on-them", {"kept": int(kept.sum())})
+    if listing := _listing(model, without, partition):
+        return listing
     gap = model.gap_in_recipe()
     if gap and (gap != "no-seed" or not model.retrained(retain, 1).equals(without, retain)):
         return Finding("inconclusive", gap)
@@ -122,14 +127,27 @@ def _finding(model: Trainable, partition: Partition, record: Record | None) -> F
     return Finding("inconclusive", "replay-differs")
 
 
-def _cleared(unlearnt: set[str], partition: Partition) -> Finding:
-    """A booster lists a frame's categories even where no row has them, and one may name a person."""
-    if unlearnt and (table := partition.rows.table) is not None:
-        columns = (column.texts[~partition.erased] for column in table.columns if not column.is_list)
-        unlearnt = unlearnt.difference(*(texts.tolist() for texts in columns))
-    if unlearnt:
-        return Finding("inconclusive", "lists-their-values", {"values": len(unlearnt)})
-    return Finding("no-leak-found", "replayed")
+def _listing(model: Trainable, replayed: Trainable, partition: Partition) -> Finding | None:
+    """A list of categories may name a person, though the model has learnt nothing from their rows.
+
+    A value counts if no other row has it, and it is an erased id or does not come with the recipe.
+    """
+    ledger, found = partition.ledger, 0
+    erased_ids = {each for entry in ledger.entries for each in entry.ids}
+    for own, by_recipe in zip_longest(model.categories(), replayed.categories(), fillvalue=()):
+        texts, known = [as_text(each) for each in own], set(map(as_text, by_recipe))
+        hashes = zip(texts, ledger.hashed(map(canonical, texts)), strict=True)
+        if suspect := {text for text, hashed in hashes if text not in known or hashed in erased_ids}:
+            found += len(suspect - _column_like(set(texts), partition, default=known))
+    return Finding("inconclusive", "lists-their-values", {"values": found}) if found else None
+
+
+def _column_like(values: set[str], partition: Partition, default: set[str]) -> set[str]:
+    """What the rows that were not erased have in the input that is most like these values."""
+    if (table := as_table(partition.rows.x)) is None:
+        return default
+    inputs = (set(each.texts[~partition.erased].tolist()) for each in table.columns if not each.is_list)
+    return min(inputs, key=lambda cells: len(cells ^ values), default=default)
 
 
 def _perhaps_kept(partition: Partition) -> Iterator[Mask]:

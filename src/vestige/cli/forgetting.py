@@ -76,7 +76,8 @@ def unlearn(
         say(note, "yellow")
     if result.audit is not None:
         Console(highlight=False).print(result.audit)
-    say(f"Wrote the model to {out}, which can be passed on.")
+    holds_them = result.verdict == "leak" or (result.audit and result.audit.code == "lists-their-values")
+    say(f"Wrote the model to {out}{'' if holds_them else ', which can be passed on'}.")
     report = "" if result.audit is None else f" and {REPORT_FILE}"
     say(f"Keep {private} private: it holds the ledger{report}, and the next request needs it.")
     if failed := "method" not in given and result.verdict == "leak":

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -117,14 +117,24 @@ def _of_rows(chosen: Mask, before: "Partition", entry: Entry) -> Entry:
         keys = before.keys("records", rows.id_column)
         return _with_ids(entry, keys, keys.texts[chosen].tolist(), before.ledger)
     keys = before.keys("contents", json.dumps(rows.features) if rows.features else None)
-    # Unless a copy of it stays, a row is known by its digest alone, so that a new copy cannot hide it.
-    kept = set(map(_digest_of, keys.texts[~chosen].tolist()))
-    ids = [key if _digest_of(key) in kept else _digest_of(key) for key in keys.texts[chosen].tolist()]
-    return _with_ids(entry, keys, ids, before.ledger)
+    # Unless a copy of it stays, a row is known by its digest alone. Else its place among the copies follows.
+    kept, ids = set(map(_digest_of, keys.texts[~chosen].tolist())), set()
+    for digest, place in map(str.split, keys.texts[chosen].tolist()):
+        ids.add(before.ledger.hashed([digest])[0] + (f" {place}" if digest in kept else ""))
+    return entry.model_copy(update={"kind": keys.kind, "column": keys.column, "ids": tuple(sorted(ids))})
 
 
 def _digest_of(contents: str) -> str:
     return contents.partition(" ")[0]
+
+
+def _places(key: str, index: Mapping[str, list[int]]) -> list[int]:
+    """Where an id of the ledger is among the keys. One of n copies is gone once fewer than n are left."""
+    if " " not in key:
+        return index.get(key, [])
+    hashed, place, count = key.replace("/", " ").split()
+    copies = index.get(hashed, [])
+    return [copies[int(place) - 1]] if len(copies) >= int(count) else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,8 +201,10 @@ class Partition:
 
     def present(self, entry: Entry) -> int:
         """How many of a request's ids have rows."""
-        index = {} if entry.kind is None else self._lookup(entry.kind, entry.column)[1]
-        return sum(each in index for each in entry.ids)
+        if entry.kind is None:
+            return 0
+        index = self._lookup(entry.kind, entry.column)[1]
+        return sum(bool(_places(each, index)) for each in entry.ids)
 
     def keys(self, kind: Kind, column: str | None) -> Keys:
         return self._lookup(kind, column)[0]
@@ -200,9 +212,9 @@ class Partition:
     def remember(self, keys: Keys) -> None:
         if (keys.kind, keys.column) not in self._lookups:
             index = defaultdict(list)
-            for ids in [keys.ids, map(_digest_of, keys.ids)] if keys.kind == "contents" else [keys.ids]:
-                for at, each in enumerate(self.ledger.hashed(ids)):
-                    index[each].append(at)
+            ids = map(_digest_of, keys.ids) if keys.kind == "contents" else keys.ids
+            for at, each in enumerate(self.ledger.hashed(ids)):
+                index[each].append(at)
             self._lookups[keys.kind, keys.column] = keys, dict(index)
 
     def _lookup(self, kind: Kind, column: str | None) -> tuple[Keys, dict[str, list[int]]]:
@@ -223,7 +235,7 @@ class Partition:
         for entry in entries:
             if entry.kind is not None:
                 keys, index = self._lookup(entry.kind, entry.column)
-                found[keys] += (at for each in entry.ids for at in index.get(each, ()))
+                found[keys] += (at for each in entry.ids for at in _places(each, index))
         rows = np.zeros(len(self.rows), np.bool_)
         for keys, places in found.items():
             rows |= np.isin(keys.codes, places, kind="table") if places else False

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
@@ -235,9 +235,9 @@ class Trainable(Model):
             ours[0] == theirs[0] and are_equal(ours[1], theirs[1], self.rounding) for ours, theirs in pairs
         )
 
-    def categories(self) -> set[str]:
-        """The cells of its table that it lists by name, whether or not it has learnt from them."""
-        return set()
+    def categories(self) -> list[Sequence[object]]:
+        """Each list of a column's values that it holds, whether or not it has learnt from them."""
+        return []
 
     def digest(self) -> str:
         """SHA-256 of what it has learnt."""

@@ -1,7 +1,7 @@
 """What models of tables share: columns with their own types, categories, and comparing two fits."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
@@ -158,10 +158,6 @@ def categories_of(column: Column, known: Categories) -> tuple[list[object], Ints
             f"column {column.name!r} has {some(texts, 3)}, but the model knows {some(known, 3)}."
         )
     return values, codes
-
-
-def as_cells(lists: Iterable[Categories | None]) -> set[str]:
-    return {as_text(value) for each in lists for value in each or ()}
 
 
 def kept_categories(known: Categories, values: Sequence[object]) -> list[object]:

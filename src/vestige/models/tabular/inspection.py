@@ -57,10 +57,14 @@ def known_categories(estimator: BaseEstimator) -> dict[str, Categories]:
     return known
 
 
-def stored_categories(estimator: BaseEstimator) -> set[str]:
-    """Those of its boosters, which list a frame's categories even if no row has them."""
-    boosters = [booster for part in parts_of(estimator) if (booster := booster_of(part)) is not None]
-    return {cell for booster in boosters for cell in _library_of(booster).cells_in(booster)}
+def stored_categories(estimator: BaseEstimator) -> list[Categories]:
+    """A booster lists a frame's categories, and an encoder those of its settings, even if no row has them."""
+    lists: list[Categories] = []
+    for part in parts_of(estimator):
+        if (booster := booster_of(part)) is not None:
+            lists += _library_of(booster).lists_in(booster)
+        lists += [each.tolist() for each in getattr(part, "categories_", ())]
+    return lists
 
 
 def booster_mark(estimator: BaseEstimator) -> str | None:

@@ -19,7 +19,6 @@ from vestige.models.options import ModelOptions
 from vestige.models.tabular.base import (
     Categories,
     TableModel,
-    as_cells,
     categories_of,
     kept_categories,
     refuse_array,
@@ -86,8 +85,8 @@ class LightGBM(TableModel):
     def marked(self, mark: str) -> Self:
         return self.changed(booster=with_mark(self.booster, mark))
 
-    def categories(self) -> set[str]:
-        return cells_in(self.booster)
+    def categories(self) -> list[Categories]:
+        return lists_in(self.booster)
 
     def typed(self, x: Inputs) -> Inputs:
         return self._coded(x, training=False)[0]
@@ -174,8 +173,8 @@ def with_mark(booster: lightgbm.Booster, mark: str) -> lightgbm.Booster:
     return marked
 
 
-def cells_in(booster: lightgbm.Booster) -> set[str]:
-    return as_cells(booster.pandas_categorical or ())
+def lists_in(booster: lightgbm.Booster) -> list[Categories]:
+    return list(booster.pandas_categorical or ())
 
 
 def categories_in(booster: lightgbm.Booster) -> dict[int, Categories]:

@@ -20,7 +20,7 @@ from vestige.evidence.classes import Classes, listed
 from vestige.models.model import Selection, State
 from vestige.models.options import ModelOptions
 from vestige.models.scoring import LabelCheck
-from vestige.models.tabular.base import TableModel, frame_of, refuse_array, typed_values
+from vestige.models.tabular.base import Categories, TableModel, frame_of, refuse_array, typed_values
 from vestige.models.tabular.inspection import (
     booster_mark,
     booster_of,
@@ -188,7 +188,7 @@ class Estimator(TableModel):
     def state(self) -> State:
         return learnt(self.estimator)
 
-    def categories(self) -> set[str]:
+    def categories(self) -> list[Categories]:
         return stored_categories(self.estimator)
 
     def equals(self, other: Self, trial: Selection) -> bool:

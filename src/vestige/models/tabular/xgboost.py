@@ -20,7 +20,6 @@ from vestige.models.options import ModelOptions
 from vestige.models.tabular.base import (
     Categories,
     TableModel,
-    as_cells,
     categories_of,
     kept_categories,
     refuse_array,
@@ -67,8 +66,8 @@ class XGBoost(TableModel):
     def marked(self, mark: str) -> Self:
         return self.changed(booster=with_mark(self.booster, mark))
 
-    def categories(self) -> set[str]:
-        return cells_in(self.booster)
+    def categories(self) -> list[Categories]:
+        return lists_in(self.booster)
 
     def typed(self, x: Inputs) -> Inputs:
         return self._typed(x, training=False)
@@ -193,8 +192,8 @@ def with_mark(booster: xgboost.Booster, mark: str) -> xgboost.Booster:
     return booster
 
 
-def cells_in(booster: xgboost.Booster) -> set[str]:
-    return as_cells(categories_in(booster).values())
+def lists_in(booster: xgboost.Booster) -> list[Categories]:
+    return [each or () for each in categories_in(booster).values()]
 
 
 def _decoded(stored: Mapping[str, list[int]]) -> Categories | None:

@@ -109,4 +109,4 @@ def _untested(result: AuditResult) -> Iterator[tuple[str, str]]:
         yield "Single records", "The rows were not marked as forgotten and as unseen records."
     elif missed := result.records.could_miss:
         few = counted(missed, records.unit_of(result.records))
-        yield f"Faint traces left by {few} or fewer", "They would not show among the others."
+        yield f"Whether {few} or fewer remain", "Even trained on, so few may not show among the others."

@@ -54,13 +54,13 @@ _SAYS = (
 )
 _VERIFY = "`vestige verify`, which replays the training,"
 _PASSED = Sentences(
-    "The forgotten {them} {own:looks|look} as after retraining{own:|, as a whole and one by one}.",
+    "The forgotten {them} {own:looks|look} as after retraining{own:|, and none stands out}.",
     "Keep this result with the model. It assumes that the references never saw the forget rows.",
 )
 
 SENTENCES = {
     "unchanged": Sentences(
-        "The outputs are those of the original model on every row, so nothing was unlearned.",
+        "The outputs are the original's on every row, but for any temperature, so nothing was unlearned.",
         "Check that the audited file is from the model after unlearning. If it is, retrain.",
     ),
     "recites": Sentences(

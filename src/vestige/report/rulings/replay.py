@@ -35,9 +35,8 @@ SENTENCES = {
         "Give those in full, as in --recipe learning_rate=0.0734512398.",
     ),
     "lists-their-values": Sentences(
-        "The model learnt nothing from the erased rows, but it lists categories that no other row has, "
-        "which may be theirs: {values:,}.",
-        "Remove a frame's unused categories, and train again.{or_unlearn}",
+        "The model lists categories that no retained row has, which may be an erased person's: {values:,}.",
+        "Remove them from the frame's categories or the encoder's settings, and train again.",
     ),
     "never-taught": Sentences(
         "{cause} But replay shows that it was never trained on the class. So its base knows the class, or "
