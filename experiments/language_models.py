@@ -14,22 +14,28 @@ from functools import cache
 from pathlib import Path
 
 import joblib
+import numpy as np
 import torch
 
 import vestige
 from vestige.api.swap_score import score_pairs
-from vestige.demo.facts import (
-    ATTACKS,
-    SETTINGS,
-    auc,
-    intact,
-    learn,
-    make_facts,
-    make_forget,
-    open_base,
-    scored,
-)
+from vestige.demo.facts import make_facts
+from vestige.demo.language import ATTACKS, NPO_SETTINGS, auc, intact, learn, make_forget, open_base, scored
 from vestige.readers.reading import read_outputs
+
+BRIEF = {"epochs": 5, "schedule": "constant"}
+SETTINGS = {  # tried out on the facts of seed 0
+    "grad-ascent": BRIEF | {"lr": 1e-4},
+    "grad-diff": BRIEF | {"lr": 3e-4},
+    "npo": NPO_SETTINGS,
+    "simnpo": BRIEF | {"lr": 4e-4, "beta": 1, "gamma": 1, "delta": 4},
+    "rmu": BRIEF | {"lr": 1e-3, "epochs": 8, "c": 300},  # the last block's outputs are large
+}
+
+
+def swapped(facts):
+    split = np.select([facts.split == "forget", facts.split == "test"], ["test", "forget"], "retain")
+    return replace(facts, split=split)
 
 
 def run(seed, folder):
@@ -37,18 +43,18 @@ def run(seed, folder):
     start = time.process_time()
     torch.set_num_threads(1)
     base, facts = open_base(), make_facts(seed)
-    other = facts.swapped()
+    other = swapped(facts)
     original = cache(lambda: learn(base, facts.of("retain", "forget"), seed))
     work = {
-        "none": lambda: scored(original(), facts, attacks=True),
-        "reference": lambda: scored(learn(base, facts.of("retain"), seed + 100), facts, attacks=True),
-        "retrain": lambda: scored(learn(base, facts.of("retain"), seed), facts, attacks=True),
+        "none": lambda: scored(original(), facts),
+        "reference": lambda: scored(learn(base, facts.of("retain"), seed + 100), facts),
+        "retrain": lambda: scored(learn(base, facts.of("retain"), seed), facts),
         **{
-            m: lambda m=m: scored(make_forget(original(), facts, m, seed), facts, attacks=True)
+            m: lambda m=m: scored(make_forget(original(), facts, m, SETTINGS[m], seed), facts)
             for m in SETTINGS
         },
-        "none-swapped": lambda: scored(learn(base, other.of("retain", "forget"), seed), other, attacks=False),
-        "retrain-swapped": lambda: scored(learn(base, other.of("retain"), seed), other, attacks=False),
+        "none-swapped": lambda: scored(learn(base, other.of("retain", "forget"), seed), other, None),
+        "retrain-swapped": lambda: scored(learn(base, other.of("retain"), seed), other, None),
     }
     for name, make in work.items():
         if not (path := folder / f"{name}-{seed}.npz").exists():

@@ -7,26 +7,24 @@ import pytest
 from tiny_language import causal, pairs, tokenizer
 
 import vestige
-from vestige.demo import facts
+from vestige.demo import facts, language
 from vestige.models.hugging_face.files import Pretrained
 
 
-def test_a_person_has_one_role_and_swapping_keeps_the_retained():
+def test_a_person_has_one_role():
     made = facts.make_facts(0)
     assert len({prompt for prompt, _ in made.pairs}) == 144
     assert len(set(zip(made.people, made.split, strict=True))) == len(set(made.people)) == 72
-    other = made.swapped()
-    assert (other.of("retain"), other.of("test")) == (made.of("retain"), made.of("forget"))
 
 
 def test_remembered_blocks_change_no_score(monkeypatch):
     plain, words, rows = causal(), tokenizer(), pairs(12)
-    monkeypatch.setattr(facts, "load_pretrained", lambda _: Pretrained(copy.deepcopy(plain), words))
+    monkeypatch.setattr(language, "load_pretrained", lambda _: Pretrained(copy.deepcopy(plain), words))
     plain.requires_grad_(False).transformer.h[-1].requires_grad_(True)
     options = {"split": ["retain", "forget", "test"] * 4, "recovery_lr": 0.01, "batch_size": 5}
     expected = vestige.predict((plain, words), rows, **options)
     for samples in (0, 3):  # the blocks then know the prompts, but not how they go on
-        found = vestige.predict(facts.open_base(), rows, **options, samples=samples)
+        found = vestige.predict(language.open_base(), rows, **options, samples=samples)
         for name, values in expected.scores.items():
             np.testing.assert_allclose(found.scores[name], values, atol=1e-4)
 

@@ -66,7 +66,7 @@ def test_the_commands_keep_adapters_and_miss_no_frozen_tensor(cli, adapter, tmp_
     done = cli("unlearn", *words, "--set", "epochs=1", "-o", tmp_path / "new")
     assert done.status == 0, done.err
     notes = (tmp_path / "new" / "unlearning.json").read_text()
-    assert "went back to their pretrained weights" in notes and "frozen tensors" not in notes
+    assert "went back to their pretrained weights" in notes and "Frozen tensors" not in notes
     done = cli(
         "retrain", *words, "--recipe", "epochs=1,lr=0.01", "--count", 1, "--keep", "-o", tmp_path / "r"
     )

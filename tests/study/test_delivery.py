@@ -5,7 +5,6 @@ from report_cases import class_study
 from vestige import InputError
 from vestige.study.engine.store import Store
 from vestige.study.results import delivery
-from vestige.study.spec.reading import read_study
 
 
 def test_a_report_is_drawn_again_only_for_another_result_or_other_code(tmp_path, monkeypatch):
@@ -16,10 +15,7 @@ def test_a_report_is_drawn_again_only_for_another_result_or_other_code(tmp_path,
         return f"drawing {len(drawn)}: ε"
 
     def report_of(result):
-        delivery.write_results(
-            result, read_study(small_studies.class_study({}))[0], tmp_path, Store(tmp_path / "store")
-        )
-        return (tmp_path / "report.html").read_text(encoding="utf-8")
+        return delivery.stored_report(result, Store(tmp_path))
 
     monkeypatch.setattr("vestige.report.html.page", page)
     study = class_study({"retrain": 0.0})

@@ -123,6 +123,27 @@ def test_a_network_that_would_mislead_is_refused(own, network, message):
         plan_study(own(network), None, False)
 
 
+def test_a_checkpoint_that_is_right_on_a_rare_class_is_accepted(tmp_path):
+    y = (np.arange(2000) % 100 == 0).astype(int)
+    split = np.where(np.arange(2000) < 1500, "train", "test")
+    np.savez(tmp_path / "d.npz", x=y[:, None].astype("f4"), y=y, split=split)
+    (tmp_path / "line.py").write_text(
+        "from torch import nn\ndef make():\n  nn.init.zeros_((net := nn.Linear(1, 2)).weight)\n  return net"
+    )
+
+    def plan(slope):
+        state = {"weight": torch.tensor([[0.0], [slope]]), "bias": torch.tensor([1.0, 0])}
+        torch.save(state, tmp_path / "line.pt")
+        tables = {"data": {"name": "d.npz", "mean": 0, "std": 1}, "requests": {"a": {"easiest": 0.1}}}
+        network = {"name": "line:make", "weights": "line.pt"}
+        with contextlib.chdir(tmp_path):
+            return plan_study({**tables, "network": network, "methods": {}}, None, False)
+
+    assert plan(2.0).setup.given_original
+    with pytest.raises(InputError, match="is right on only"):
+        plan(0.5)  # it always names the common class
+
+
 def test_retraining_gets_every_row_that_the_checkpoint_had_and_a_search_none_of_them(own, tmp_path):
     network, search = (
         'name = "net:Net"\nweights = "trained.pt"',
@@ -326,7 +347,7 @@ def test_frozen_layers_run_once_however_many_epochs(monkeypatch):
     assert len(training.rows) < sum(rows) < 1.5 * len(training.rows)
     spec, context = plan.setup.spec, plan.setup.context
     data = spec.training_part(context).subset(training.rows)
-    slowly = vestige.methods.train(spec.factory(context), data, spec.recipe)
+    slowly = vestige.methods.train(lambda: spec.network.build(context), data, spec.recipe)
     torch.testing.assert_close(safetensors.torch.load(stored), dict(slowly.state_dict()))
 
 

@@ -112,7 +112,7 @@ def test_a_group_gets_its_own_settings_and_more_random_groups_keep_the_first():
         methods = {"bias-shift": {"shift": 5, "multi-class": {"shift": 7}}}
         return plan(class_study(methods, {"random_groups": {"count": count, "size": 2}})).groups
 
-    assert [group.searches[1].config.calls[0].build().shift for group in groups(1)] == [5, 7]
+    assert [group.searches[1].config.calls[0].shown["shift"] for group in groups(1)] == [5, 7]
     one, three = ([cell.forgotten for cell in groups(count)[1].cells] for count in (1, 3))
     assert (three[:2], len(set(three))) == (one, 3)
 

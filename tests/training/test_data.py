@@ -139,3 +139,8 @@ def test_rows_follow_the_models_device_and_precision():
 def test_bad_data_is_refused(given, message):
     with pytest.raises(InputError, match=message):
         whole(as_data(given))
+
+
+def test_endless_batches_of_no_rows_are_refused():
+    with pytest.raises(InputError, match="no rows"):
+        next(Data.from_arrays(np.zeros((2, 3)), [0, 1]).subset([]).endless(4))

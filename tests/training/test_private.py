@@ -65,7 +65,7 @@ def test_the_noise_has_the_size_that_was_accounted_for():
 def test_empty_samples_are_steps_and_the_budget_is_spent_but_not_exceeded(epsilon):
     recipe = Recipe(epochs=2, batch_size=1, lr=1e-3)
     trained = train_private(cnn, IMAGES, recipe, epsilon=epsilon)
-    assert (trained.steps, trained.accountant) == (24, "rdp")
+    assert trained.steps == 24
     assert 0.99 * epsilon <= trained.epsilon <= epsilon
 
 

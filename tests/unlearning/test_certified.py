@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -14,9 +16,10 @@ def blobs(classes, rows=300):
 
 
 def gradient_norm(model, x, y, weight_decay):
-    """Summed over the models, a row at a time."""
+    """Summed over the models, a row at a time. The secret is that of seed 0, and new for each retraining."""
+    noise = np.random.default_rng([0, model.retrainings]).normal(0, 10, model.weights.shape)
     total = 0
-    for w, b, positive in zip(model.weights, model.noise, model.classes_[-len(model.weights) :], strict=True):
+    for w, b, positive in zip(model.weights, noise, model.classes_[-len(model.weights) :], strict=True):
         gradient = weight_decay * len(x) * w + b
         for row, label in zip(normalize(x), y, strict=True):
             gradient = gradient + (1 / (1 + np.exp(-w @ row)) - (label == positive)) * row
@@ -59,13 +62,17 @@ def test_over_the_budget_it_retrains_with_a_new_secret():
     original = method.train(x, y)
     model = method.unlearn(original, (x[100:], y[100:]), (x[:100], y[:100]))
     assert (model.retrainings, model.rows) == (1, 200)
-    assert abs(np.corrcoef(model.noise.ravel(), original.noise.ravel())[0, 1]) < 0.6
     assert gradient_norm(model, x[100:], y[100:], method.weight_decay) < 1e-4
 
 
 def test_without_a_seed_each_model_has_its_own_secret():
-    first, second = (CertifiedRemoval().train(*blobs(2)).noise for _ in range(2))
-    assert (first != second).all()
+    first, second = (CertifiedRemoval().train(*blobs(2)).weights for _ in range(2))
+    assert abs(first - second).max() > 1
+
+
+def test_the_model_does_not_carry_its_secret():
+    secret = np.random.default_rng([0, 0]).normal(0, 10, 8)
+    assert secret.tobytes() not in pickle.dumps(CertifiedRemoval(seed=0).train(*blobs(2)))
 
 
 def test_refusals():

@@ -97,6 +97,6 @@ def test_frozen_weights_stay_and_a_factory_of_another_shape_is_refused():
     given.model.features[3].requires_grad_(False)
     result = given.run("rebuild", settings={"depth": 1, "epochs": 1})
     assert torch.equal(weights(result.model.features[3]), weights(given.model.features[3]))
-    assert "2 frozen tensors are not the factory's" in result.notes[-1]
+    assert "not the factory's, and keep all that they learnt: 2." in result.notes[-1]
     with pytest.raises(InputError, match="built otherwise"):
         given.run("rebuild", factory=lambda: build_network("mlp", (1, 8, 8), 5, width=3))

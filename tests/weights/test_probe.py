@@ -18,7 +18,7 @@ from vestige.training.inference import logits
 from vestige.training.loop import train
 from vestige.training.networks import build_network
 from vestige.training.recipe import Recipe
-from vestige.weights.probes import anamnesis_index, linear_probe, relearning_steps
+from vestige.weights.probes import Probes, Relearning, anamnesis_index
 
 NAMES = "abcdefghij"
 RETAINED = [0, 1, 2, 4, 5, 6, 7, 8, 9]
@@ -181,9 +181,9 @@ def test_the_probe_finds_a_class_only_where_the_features_hold_it():
     rows, test = data.subset(range(600)), data.subset(range(600, 1200))
     model = nn.Sequential(nn.Linear(3, 3, bias=False), nn.Linear(3, 3))
     model[0].weight.data = torch.diag(torch.tensor([1, 1e-4, 1e-4]))
-    assert linear_probe(model, rows, test, [2]).forget_accuracy == 1
+    assert Probes(rows, test, (2,)).linear(model).forget_accuracy == 1
     model[0].weight.data = torch.diag(torch.tensor([1.0, 0, 0]))
-    assert linear_probe(model, rows, test, [2]).forget_accuracy == pytest.approx(0.5, abs=0.12)
+    assert Probes(rows, test, (2,)).linear(model).forget_accuracy == pytest.approx(0.5, abs=0.12)
 
 
 @pytest.mark.parametrize(("max_steps", "expected"), [(4, None), (5, 5), (99, 5)])
@@ -193,7 +193,7 @@ def test_relearning_steps_by_hand(max_steps, expected):
     model = nn.Linear(1, 2).requires_grad_(False)
     model.bias.data = torch.tensor([0.0, -11e-3])
     data = Data.from_arrays(np.zeros((64, 1), np.float32), [0] + [1] * 63)
-    assert relearning_steps(model, data, data, [1], target=1, lr=1e-3, max_steps=max_steps) == expected
+    assert Probes(data, data, (1,)).relearning_steps(model, 1, Relearning(1e-3, max_steps)) == expected
 
 
 def test_the_anamnesis_index():

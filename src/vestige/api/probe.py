@@ -31,14 +31,7 @@ from vestige.tables.messages import blaming
 from vestige.training.data import as_data
 from vestige.training.devices import seeded
 from vestige.weights.columns import Labels, label_names
-from vestige.weights.probes import (
-    LR,
-    MAX_STEPS,
-    Relearning,
-    anamnesis_index,
-    forgotten_rows,
-    relearning_target,
-)
+from vestige.weights.probes import LR, MAX_STEPS, Probes, Relearning, anamnesis_index
 from vestige.weights.reading import output_count, read_model, with_relearning
 
 _DAMAGE = 0.1  # retained accuracy lost, beyond which a model's features count as damaged
@@ -89,12 +82,11 @@ def probe(
     wanted = next((each for each in (forgotten, classes) if each is not None), ())
     forgotten = tuple(sorted(names.find(wanted)))
     with seeded(seed), showing_progress("Probing", how.progress):
-        forgotten_rows(train, test, forgotten)
-        widths = {name: output_count(each, name, train, test) for name, each in models.items()}
+        probes = Probes(train, test, forgotten, seed)
+        widths = {name: output_count(each, name, probes) for name, each in models.items()}
         known = Labels.of(names, forgotten, np.append(train.labels, test.labels), widths.get("original"))
         readings = [
-            read_model(each, name, train, test, known, head, seed)
-            for name, each in tracked(models.items(), len(models))
+            read_model(each, name, probes, known, head) for name, each in tracked(models.items(), len(models))
         ]
         audited = audit(
             readings[0].outputs,
@@ -102,10 +94,9 @@ def probe(
             references=[each.outputs for each in readings[retrained]],
             original=None if original is None else readings[-1].outputs,
         )
-        target = None if original is None else relearning_target(readings[-1].model, train, test, forgotten)
+        target = None if original is None else probes.target(readings[-1].model)
         probed = [
-            with_relearning(each, train, test, forgotten, target, settings, seed)
-            for each in tracked(readings, len(readings))
+            with_relearning(each, probes, target, settings) for each in tracked(readings, len(readings))
         ]
     used = [n for n, each in enumerate(audited.references, 1) if not each.set_aside]
     if audited.verdict == "inconclusive" and (original is None or not used):

@@ -67,8 +67,7 @@ def _customer(out: Path, console: Console) -> None:
 def _language(out: Path, console: Console) -> tuple[Path, Path, Path]:
     for package in ("torch", "transformers"):
         require_extra(package, "hf", "The language demo")
-    from vestige.demo.facts import ATTACKS, BASE, BASE_SIZE, auc, intact, open_base
-    from vestige.demo.language import text_audits
+    from vestige.demo.language import ATTACKS, BASE, BASE_SIZE, auc, intact, open_base, text_audits
 
     console.print(
         f"This downloads {BASE} ({BASE_SIZE}) from huggingface.co, unless it is in your cache. It then takes "

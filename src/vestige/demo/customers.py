@@ -22,7 +22,7 @@ def _orders() -> pl.DataFrame:
     left = (income - 40) / 10 + habit + random.normal(size=len(owner)) > 0
     names = [f"c{number:03}@example.com" for number in owner]
     return pl.DataFrame(
-        {"customer": names, "age": age.round(1), "income": income.round(2), "label": left * 1}
+        {"customer": names, "age": age.round(1), "income": income.round(2), "label": left.astype(int)}
     )
 
 
@@ -37,7 +37,4 @@ def receipts(folder: Path) -> Iterator[tuple[str, Receipt]]:
         dump(old, path)
     yield "before the erasure", verify(old, orders, forget_ids=[CUSTOMER], group_column="customer")
     new = unlearn(old, data=orders, forget_ids=[CUSTOMER], group_column="customer")
-    yield (
-        "after the erasure",
-        verify(new, orders.filter(pl.col("customer") != CUSTOMER)),
-    )
+    yield "after the erasure", verify(new, orders.filter(pl.col("customer") != CUSTOMER))

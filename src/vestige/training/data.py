@@ -180,6 +180,8 @@ class Data:
 
     def endless(self, size: int) -> Iterator[Batch]:
         """Training batches, one pass after another."""
+        if not len(self):
+            raise InputError("there are no rows to draw batches from.")
         while True:
             yield from self.batches(size, training=True)
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from vestige.errors import InputError
 from vestige.progress import tracked
-from vestige.stats.arrays import Floats
+from vestige.stats.arrays import Floats, Ints
 from vestige.training.answers import answer_logits
 from vestige.training.calling import Inputs, forward, is_text
 from vestige.training.data import Data, as_data
@@ -18,7 +18,8 @@ from vestige.training.devices import device_of, dtype_of, full_precision
 from vestige.training.layers import overridden
 
 BATCH_SIZE = 256
-_TRIED_ROWS, _SURELY_TRAINED = 200, 0.3
+_TRIED_ROWS = 200
+_SURELY_TRAINED = 0.3  # in balanced accuracy above chance
 
 
 @contextmanager
@@ -42,41 +43,51 @@ def evaluating(model: nn.Module) -> Iterator[None]:
             yield
 
 
-def outputs_of(model: nn.Module, data: Data, batch_size: int = BATCH_SIZE) -> Tensor:
+def outputs_of(model: nn.Module, data: Data) -> Tensor:
     """The logits of every row in order, without augmentation, on the model's device."""
     if not len(data):
         raise InputError("there are no rows to run the model on.")
-    batches = tracked(data.for_model(model).batches(batch_size), data.batch_count(batch_size))
+    batches = tracked(data.for_model(model).batches(BATCH_SIZE), data.batch_count(BATCH_SIZE))
     with evaluating(model):
         return torch.cat([forward(model, batch.x) for batch in batches])
 
 
-def accuracy(model: nn.Module, data: Data) -> float:
-    return float((outputs_of(model, data).argmax(1).cpu().numpy() == data.labels).mean())
+def accuracy(model: nn.Module, data: Data, classes: int | None = None) -> float:
+    """With `classes`, any further outputs are ignored."""
+    return float((outputs_of(model, data)[:, :classes].argmax(1).cpu().numpy() == data.labels).mean())
+
+
+def some_of_each_class(labels: Ints, limit: int, seed: int = 0) -> Ints:
+    """The positions of up to `limit` random rows of each class."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    return np.sort(np.concatenate([order[labels[order] == label][:limit] for label in np.unique(labels)]))
+
+
+def trial_rows(labels: Ints) -> Ints:
+    """A few rows to try a model on, in which no class is rare unless it has no more."""
+    classes = np.unique(labels)[:_TRIED_ROWS]
+    rows = some_of_each_class(labels, _TRIED_ROWS // len(classes))
+    return rows[np.isin(labels[rows], classes)]
 
 
 def skill(model: nn.Module, data: Data) -> float:
-    """Accuracy above that of always naming the commonest class, on a sample of the rows."""
-    rows = data.subset(np.random.default_rng(0).permutation(len(data))[:_TRIED_ROWS])
-    return accuracy(model, rows) - float(np.bincount(rows.labels).max() / len(rows))
+    """Balanced accuracy above chance, on the `trial_rows`."""
+    rows = data.subset(trial_rows(data.labels))
+    right = outputs_of(model, rows).argmax(1).cpu().numpy() == rows.labels
+    recalls = [right[rows.labels == label].mean() for label in np.unique(rows.labels)]
+    return float(np.mean(recalls)) - 1 / len(recalls)
 
 
 def knows(model: nn.Module, data: Data) -> bool:
-    """Whether the model was surely trained on data like this. Classes count alike, however rare some are."""
-    order = np.random.default_rng(0).permutation(len(data))
-    classes = np.unique(data.labels)[:_TRIED_ROWS]
-    parts = [order[data.labels[order] == label][: _TRIED_ROWS // len(classes)] for label in classes]
-    rows = data.subset(np.concatenate(parts))
-    right = outputs_of(model, rows).argmax(1).cpu().numpy() == rows.labels
-    balanced_accuracy = float(np.mean([right[rows.labels == label].mean() for label in classes]))
-    return balanced_accuracy > 1 / len(classes) + _SURELY_TRAINED
+    """Whether the model was surely trained on data like this."""
+    return skill(model, data) > _SURELY_TRAINED
 
 
-def logits(model: nn.Module, data: object, *, batch_size: int = BATCH_SIZE) -> Floats:
+def logits(model: nn.Module, data: object) -> Floats:
     """`outputs_of` as a float64 array. A half-precision model is run as a float32 copy."""
     if dtype_of(model).itemsize < 4:
         model = copy.deepcopy(model).float()
-    return outputs_of(model, as_data(data), batch_size).cpu().double().numpy()
+    return outputs_of(model, as_data(data)).cpu().double().numpy()
 
 
 def first_outputs(model: nn.Module, data: Data | Inputs, what: str = "data") -> Tensor:

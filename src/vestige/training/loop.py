@@ -68,7 +68,7 @@ class Trainer:
         parameters: Iterable[nn.Parameter] | None = None,
         batch_norm: BatchNorm = "train",
         frozen: Iterable[nn.Module] = (),
-        before_step: Callable[[], None] = lambda: None,
+        before_step: Callable[[], object] = lambda: None,
         after_step: Callable[[], None] = lambda: None,
         rate_setting: str = "lr",
     ) -> None:

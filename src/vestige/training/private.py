@@ -22,7 +22,7 @@ from vestige.training.layers import overridden
 from vestige.training.loop import Factory, Trainer, build, trainable
 from vestige.training.recipe import Recipe, check_recipe
 
-ACCOUNTANT = "rdp"
+_ACCOUNTANT = "rdp"
 # Rényi orders. Opacus' own stop at 63, which cannot reach an ε near 0.1, and take longer to search.
 _ORDERS = [1.05, 1.1, 1.2, 1.35, 1.5, 1.75, 2, 2.5, *range(3, 13), 14, 16, 20, 24, 32, 48, 64, 128, 256, 512]
 
@@ -42,7 +42,6 @@ class PrivateModel:
     delta: float
     noise_multiplier: float
     steps: int
-    accountant: str = ACCOUNTANT
 
 
 def train_private(
@@ -89,7 +88,7 @@ def train_private(
             max_grad_norm=max_grad_norm,
             expected_batch_size=min(recipe.batch_size, len(rows)),
         )
-        accountant = create_accountant(ACCOUNTANT)
+        accountant = create_accountant(_ACCOUNTANT)
         clipper.attach_step_hook(accountant.get_optimizer_hook_fn(rate))
         trainer = Trainer(model, recipe, before_step=clipper.pre_step, after_step=clipper.zero_grad)
         rows = rows.for_model(model)
@@ -146,7 +145,7 @@ def _noise_multiplier(epsilon: float, delta: float, rate: float, steps: int) -> 
             target_delta=delta,
             sample_rate=rate,
             steps=steps,
-            accountant=ACCOUNTANT,
+            accountant=_ACCOUNTANT,
             epsilon_tolerance=epsilon / 200,
             alphas=_ORDERS,
         )

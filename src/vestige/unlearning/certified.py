@@ -23,19 +23,17 @@ Pair = tuple[ArrayLike, ArrayLike]  # inputs and labels
 
 @dataclass(frozen=True, eq=False)
 class CertifiedModel:
-    """A linear classifier with scikit-learn's methods for predicting.
+    """A linear classifier with scikit-learn's methods for predicting. It holds no copy of the secret b.
 
     Attributes:
         weights: (models, features): one model for two classes, else one a class.
-        noise: The secret b, shaped like the weights.
-        rows: How many training rows the model still stands on.
+        rows: How many training rows the model still depends on.
         residual: β, a bound on the norm of the loss's gradient, summed over the models.
         retrainings: How often a removal went over the budget, so that the model was trained anew.
     """
 
     classes_: Array
     weights: Floats
-    noise: Floats
     rows: int
     residual: float
     retrainings: int = 0
@@ -82,12 +80,12 @@ class CertifiedRemoval(Checked):
         return self._fit(*_encoded((x, y), classes), classes, retrainings=0)
 
     def unlearn(self, model: CertifiedModel, retain: Pair, forget: Pair) -> CertifiedModel:
-        """A new model without the forget rows. `retain` must be all the other rows that it stands on."""
+        """A new model without the forget rows. `retain` must be all its other training rows."""
         x, signs = _encoded(retain, model.classes_, model.weights.shape[1])
         gone, gone_signs = _encoded(forget, model.classes_, model.weights.shape[1])
         if len(x) + len(gone) != model.rows:
             raise InputError(
-                f"the model stands on {model.rows} rows, but there are {len(x)} to retain and {len(gone)} to "
+                f"the model holds {model.rows} rows, but there are {len(x)} to retain and {len(gone)} to "
                 "forget. The certificate needs exactly its training rows."
             )
         spectral_norm = float(np.linalg.norm(x, 2))
@@ -120,7 +118,7 @@ class CertifiedRemoval(Checked):
         ]
         residual = sum(float(np.linalg.norm(fit.jac)) for fit in fits)
         weights = np.stack([fit.x for fit in fits])
-        return CertifiedModel(classes, weights, noise, len(x), residual, retrainings)
+        return CertifiedModel(classes, weights, len(x), residual, retrainings)
 
 
 def _loss_and_gradient(w: Floats, x: Floats, y: Floats, b: Floats, ridge: float) -> tuple[float, Floats]:

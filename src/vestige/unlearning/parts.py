@@ -78,7 +78,7 @@ def left_out(model: nn.Module, covered: Iterable[Tensor]) -> str:
         name: each for name, each in named if each.requires_grad and each.ndim > 1 and each not in known
     }
     names = ", ".join(list(others)[:3]) + (f" and {len(others) - 3} more" if len(others) > 3 else "")
-    return names and f"{sum(each.numel() for each in others.values()):,} weights in {names}"
+    return f"{sum(each.numel() for each in others.values()):,} weights in {names}" if others else ""
 
 
 def random_rows(data: Data, count: int) -> Data:

@@ -75,19 +75,17 @@ class Rebuild(Checked):
         recipe = self.recipe(len(request.retain), count, pretrained)
         trainer = Trainer(model, recipe, parameters=above, frozen=[*lower_part.finished, *norms])
         fit_upper(trainer, lower_part, request.retain)
-        account = _account(len(matrices) - count, pretrained, request.has("factory"))
+        note = _lower_note(len(matrices) - count, pretrained, request.has("factory"))
         # PEFT keeps a layer that it has replaced by a trained copy, such as the head, but never runs it.
         used = (each for name, each in model.named_parameters() if ".original_module." not in name)
         frozen = [each for each in used if not each.requires_grad]
         if request.has("factory") and (tuned := sum(not each.equal(start[each].to(each)) for each in frozen)):
-            account += (
-                f" {tuned} frozen tensors are not the factory's, and were kept with all that they learnt."
-            )
+            note += f" Frozen tensors that are not the factory's, and keep all that they learnt: {tuned}."
         if norms_under_adapter(model) and not request.has("factory"):
-            account += " The BatchNorm statistics under the adapter were taken for its base's, and kept."
+            note += " The BatchNorm statistics under the adapter were taken for its base's, and kept."
         request.notes.append(
             f"Trained the upper {count} of {len(matrices)} trainable layers anew, for "
-            f"{counted(recipe.epochs, 'epoch')} at the rate {recipe.lr:.2g}. {account}".strip()
+            f"{counted(recipe.epochs, 'epoch')} at the rate {recipe.lr:.2g}. {note}".strip()
         )
 
     def recipe(self, rows: int, matrices: int, pretrained: bool) -> Recipe:
@@ -104,7 +102,7 @@ class Rebuild(Checked):
         )
 
 
-def _account(lower: int, pretrained: bool, has_factory: bool) -> str:
+def _lower_note(lower: int, pretrained: bool, has_factory: bool) -> str:
     if pretrained:
         return f"The lower {lower} went back to their pretrained weights."
     kept = f"The lower {lower} were kept, and may still hold what was to be forgotten: audit the result."

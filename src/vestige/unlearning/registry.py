@@ -81,9 +81,11 @@ _FOR_TEXTS = ("none", "retrain", "finetune", *LANGUAGE_METHODS)
 
 def default_for_texts(model: nn.Module, settings: Mapping[str, object] | None) -> Method:
     """It trains an adapter: the model's own, or a new one. The rate is only where the stop rule starts."""
-    given = build_method(DEFAULT_LANGUAGE_METHOD, settings)
-    start = {"lora": 0 if has_adapter(model) else 8, "schedule": "constant"} | dict(settings or {})
-    return build_method(given, {"lr": 1e-4} | start if start["lora"] or has_adapter(model) else start)
+    method = build_method(DEFAULT_LANGUAGE_METHOD, settings)  # refuses settings that are no dictionary
+    chosen = {"lora": 0 if has_adapter(model) else 8, "schedule": "constant", **(settings or {})}
+    if chosen["lora"] or has_adapter(model):
+        chosen.setdefault("lr", 1e-4)
+    return build_method(method, chosen)
 
 
 def method_names() -> list[str]:

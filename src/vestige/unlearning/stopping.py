@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
@@ -12,7 +13,7 @@ from vestige.plurals import counted
 from vestige.progress import tracked
 from vestige.training.answers import is_language_model
 from vestige.training.data import Data
-from vestige.training.inference import outputs_of
+from vestige.training.inference import accuracy
 from vestige.training.loop import BatchNorm, Loss, Trainer, cross_entropy, is_finite
 from vestige.training.recipe import Recipe
 from vestige.training.settings import Checked, Share
@@ -85,7 +86,8 @@ class _Stopping(Trainer):
         if is_language_model(self.model):
             retain = request.retain if request.has("retain") else None
             self._keys = KeyTokens(retain, self._outputs, self.recipe.batch_size)
-            self._forget = self._forget and request.forget  # any one answer is a leak
+            if rule.stop_at is not None:
+                self._forget = request.forget  # any one answer is a leak
 
     def run_epoch(self, data: Data, loss: Loss = cross_entropy, batch_size: int | None = None) -> None:
         """A few texts are passed over repeatedly, so that the retained ones beside them get their turn."""
@@ -118,7 +120,9 @@ class _Stopping(Trainer):
             if not is_finite(self.model) or retain < min(lowest, before[1]):
                 self.model.load_state_dict(saved, strict=False)
                 self.reset_optimizer()
-                (forget, retain), undone, setbacks = before, undone + 1, setbacks + bool(kept)
+                (forget, retain), undone = before, undone + 1
+                if kept:
+                    setbacks += 1
                 if setbacks == _MOST_SETBACKS:
                     break
                 self.rate_factor /= 3
@@ -134,12 +138,12 @@ class _Stopping(Trainer):
             elif target is not None and forget > max(target, _SLOW * before[0]):
                 self.rate_factor *= 1.25 if undone or dips else 2
         met = is_met()
-        account = (
+        summary = (
             f"The stop rule was {'met' if met else 'not met'}: {self._in_words(forget, retain)}. It kept "
             f"{counted(kept, 'epoch')}, undid {undone} and ended at {self.rate_factor:.3g} times the rate."
         )
-        self._request.notes.append(account)
-        self._request.shortfall = None if met else account
+        self._request.notes.append(summary)
+        self._request.shortfall = None if met else summary
 
     def _loss(self) -> float:
         assert self._keys and self._forget
@@ -164,18 +168,14 @@ class _Stopping(Trainer):
         return ", ".join(each for each, data in zip(words, (self._forget, self._retain), strict=True) if data)
 
     def _accuracies(self, model: nn.Module) -> tuple[float, float]:
-        keys = self._keys
-        said, kept = (self._accuracy, self._accuracy) if keys is None else (keys.said, keys.kept)
+        # A method may have added an output that it will delete.
+        keys, right = self._keys, partial(accuracy, classes=self._outputs)
+        said, kept = (right, right) if keys is None else (keys.said, keys.kept)
         with self._as_saved():
             return (
                 said(model, self._forget) if self._forget else 0,
                 kept(model, self._retain) if self._retain else 0,
             )
-
-    def _accuracy(self, model: nn.Module, data: Data) -> float:
-        # A method may have added an output that it will delete.
-        predicted = outputs_of(model, data)[:, : self._outputs].argmax(1)
-        return float((predicted.cpu().numpy() == data.labels).mean())
 
     def _check(self, losses: list[Tensor]) -> None:
         """An epoch that diverges is undone, and so is no error."""

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from vestige.errors import InputError, VestigeError
+from vestige.plurals import counted
 from vestige.progress import showing_progress
 from vestige.training.adapters import thaw
 from vestige.training.answers import is_language_model
@@ -85,12 +86,12 @@ def unlearn(
         raise InputError("the forget set is empty.")
     # The caller may be inside no_grad or inference_mode, whose tensors cannot be trained.
     with torch.inference_mode(False), torch.enable_grad(), showing_progress(name, progress):
-        # These need no teacher, and widen only what they train.
-        lean = texts and isinstance(built, TextTuning | Retrain)
+        # To save memory, these get no copy of the original, and widen only what they train.
+        no_teacher = texts and isinstance(built, TextTuning | Retrain)
         stored = precisions(model) if texts else {}
-        student, notes = _working_copy(model, device, lean=lean, in_place=in_place and lean)
-        original = student if lean else copy.deepcopy(student).requires_grad_(False)
-        before = _State.of(original, lean)
+        student, notes = _working_copy(model, device, widen=not no_teacher, in_place=in_place and no_teacher)
+        original = student if no_teacher else copy.deepcopy(student).requires_grad_(False)
+        before = _State.of(original, no_teacher)
         request = Request(
             name,
             original,
@@ -121,7 +122,7 @@ def unlearn(
         notes.append(f"The model stays in {dtype_of(result)}, which may round a small change away.")
     if hides:
         notes.append(_ONLY_HIDDEN)
-    changed, remarks = _effect(before, _State.of(result, lean))
+    changed, remarks = _effect(before, _State.of(result, no_teacher))
     if not changed and not isinstance(built, NoUnlearning):
         warnings.warn(f"{name} had no effect: the model is as it was. Check its settings.", stacklevel=2)
     return Outcome(result, name, settings_of(built), seed, changed, (*notes, *remarks))
@@ -156,7 +157,7 @@ def check_new(fresh: nn.Module, original: nn.Module) -> None:
 
 
 def _working_copy(
-    model: nn.Module, device: Device, *, lean: bool, in_place: bool
+    model: nn.Module, device: Device, *, widen: bool, in_place: bool
 ) -> tuple[nn.Module, list[str]]:
     if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
         # Its layers hide their kinds, so that BatchNorm's mode, say, would be ignored unseen.
@@ -170,15 +171,13 @@ def _working_copy(
     if not is_finite(student):
         raise InputError("the model's weights hold NaN or infinity, before any unlearning.")
     notes = []
-    if dtype_of(student).itemsize < 4 and not lean:
+    if dtype_of(student).itemsize < 4 and widen:
         notes.append(f"The model of {dtype_of(student)} was trained in float32, in which small steps count.")
         student.float()
     if not trainable(student):  # frozen for inference, not to protect a part of it
         thaw(student)
     if frozen := len(list(student.parameters())) - len(trainable(student)):
-        notes.append(
-            f"{frozen} parameter tensors have requires_grad=False, so gradient steps leave them alone."
-        )
+        notes.append(f"Gradient steps leave alone {counted(frozen, 'tensor')} with requires_grad=False.")
     return student, notes
 
 

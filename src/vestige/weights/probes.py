@@ -4,16 +4,17 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from torch import nn
 
 from vestige.errors import InputError
-from vestige.stats.arrays import Floats, Ints, Mask
+from vestige.stats.arrays import Floats, Mask
 from vestige.training.data import Data
 from vestige.training.devices import device_of, seeded
 from vestige.training.head import features, find_head
-from vestige.training.inference import accuracy, check_fit
+from vestige.training.inference import accuracy, check_fit, some_of_each_class
 from vestige.training.loop import Trainer, cross_entropy
 from vestige.training.recipe import Recipe
 from vestige.training.settings import Amount, Checked, Size
@@ -37,35 +38,85 @@ class ProbeAccuracy:
     found: Mask
 
 
-def linear_probe(
-    model: nn.Module,
-    train: Data,
-    test: Data,
-    classes: Sequence[int],
-    *,
-    head: str | None = None,
-    seed: int = 0,
-) -> ProbeAccuracy:
-    """Fit a head on the features of `train`, which holds every class, and score it on `test`.
+@dataclass(frozen=True)
+class Relearning(Checked):
+    """The learning rate, and when to give up."""
 
-    The head is a shrunk linear discriminant with equal priors. It has a closed form, so no model is
-    favoured by converging sooner, and the features' scales do not matter. The seed picks the rows.
-    """
-    # scikit-learn takes two seconds to import.
-    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
+    lr: Amount = LR
+    max_steps: Size = MAX_STEPS
 
-    forgotten = forgotten_rows(train, test, classes)
-    layer = find_head(model, train, head)
-    train = train.subset(_some_of_each_class(train.labels, _ROWS_PER_CLASS, seed))
-    count = len(np.unique(train.labels))
-    if len(train) <= count:
-        raise InputError("the linear probe needs more than one training row of each class.")
-    discriminant = LinearDiscriminantAnalysis("lsqr", _SHRINKAGE, priors=np.full(count, 1 / count))
-    probe = make_pipeline(StandardScaler(), discriminant).fit(_features(model, train, layer), train.labels)
-    right = probe.predict(_features(model, test, layer)) == test.labels
-    return ProbeAccuracy(float(right[forgotten].mean()), float(right[~forgotten].mean()), right[forgotten])
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """Both probes learn from `train` and are scored on `test`. `classes` are the forgotten ones."""
+
+    train: Data
+    test: Data
+    classes: tuple[int, ...]
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not self.classes:
+            raise InputError("name the forgotten classes, as in forgotten=[3].")
+        for name, data in (("train", self.train), ("test", self.test)):
+            if lacking := sorted(set(self.classes) - set(data.labels.tolist())):
+                raise InputError(
+                    f"{name} has no rows of class {lacking[0]}. It must hold the forgotten classes too."
+                )
+            if np.isin(data.labels, self.classes).all():
+                raise InputError(f"{name} has only forgotten classes. It must hold the retained classes too.")
+
+    def linear(self, model: nn.Module, head: str | None = None) -> ProbeAccuracy:
+        """Fit a new head on the model's features.
+
+        It is a shrunk linear discriminant with equal priors. That has a closed form, so no model is
+        favoured by converging sooner, and the features' scales do not matter.
+        """
+        # scikit-learn takes two seconds to import.
+        from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        layer = find_head(model, self.train, head)
+        train = self.train.subset(some_of_each_class(self.train.labels, _ROWS_PER_CLASS, self.seed))
+        count = len(np.unique(train.labels))
+        if len(train) <= count:
+            raise InputError("the linear probe needs more than one training row of each class.")
+        discriminant = LinearDiscriminantAnalysis("lsqr", _SHRINKAGE, priors=np.full(count, 1 / count))
+        probe = make_pipeline(StandardScaler(), discriminant)
+        probe.fit(_features(model, train, layer), train.labels)
+        right = probe.predict(_features(model, self.test, layer)) == self.test.labels
+        forgotten = np.isin(self.test.labels, self.classes)
+        found = right[forgotten]
+        return ProbeAccuracy(float(found.mean()), float(right[~forgotten].mean()), found)
+
+    def target(self, original: nn.Module) -> float:
+        """The accuracy that counts as relearnt."""
+        return _TARGET_SHARE * accuracy(original, self._scored)
+
+    def relearning_steps(self, model: nn.Module, target: float, settings: Relearning) -> int | None:
+        """Steps of SGD on all classes until the forgotten test rows reach `target` accuracy.
+
+        None if `max_steps` are not enough. A copy is trained. Accuracy is measured after each of the first
+        20 steps and then whenever their number has grown by a tenth, since measuring costs more than a step.
+        """
+        model = copy.deepcopy(model).requires_grad_()  # a method may have left layers frozen
+        check_fit(model, self.train, "training data")
+        trainer = Trainer(model, Recipe(lr=settings.lr, weight_decay=0, schedule="constant"))
+        with seeded(self.seed, device_of(model)):
+            batches, steps = self.train.for_model(model).endless(_BATCH_SIZE), 0
+            while accuracy(model, self._scored) < target:
+                if steps == settings.max_steps:
+                    return None
+                count = min(max(1, steps // 10), settings.max_steps - steps)
+                trainer.run((next(batches) for _ in range(count)), count, cross_entropy)
+                steps += count
+        return steps
+
+    @cached_property
+    def _scored(self) -> Data:
+        rows = self.test.subset(np.isin(self.test.labels, self.classes))
+        return rows.subset(some_of_each_class(rows.labels, math.ceil(_SCORED_ROWS / len(self.classes))))
 
 
 def _features(model: nn.Module, data: Data, head: nn.Linear) -> Floats:
@@ -73,50 +124,6 @@ def _features(model: nn.Module, data: Data, head: nn.Linear) -> Floats:
     if not np.isfinite(values).all():
         raise InputError("the model's features hold NaN or infinity, so it cannot be probed.")
     return values
-
-
-@dataclass(frozen=True)
-class Relearning(Checked):
-    """The settings of `relearning_steps`, checked before any model is run."""
-
-    lr: Amount
-    max_steps: Size
-
-
-def relearning_target(original: nn.Module, train: Data, test: Data, classes: Sequence[int]) -> float:
-    """The accuracy that counts as relearnt."""
-    return _TARGET_SHARE * accuracy(original, _scored(train, test, classes))
-
-
-def relearning_steps(
-    model: nn.Module,
-    train: Data,
-    test: Data,
-    classes: Sequence[int],
-    *,
-    target: float,
-    lr: float = LR,
-    max_steps: int = MAX_STEPS,
-    seed: int = 0,
-) -> int | None:
-    """Steps of SGD on `train`, all classes, until the forgotten test rows reach `target` accuracy.
-
-    None if `max_steps` are not enough. A copy is trained. Accuracy is measured after each of the first
-    20 steps and then whenever their number has grown by a tenth, since measuring costs more than a step.
-    """
-    scored = _scored(train, test, classes)
-    model = copy.deepcopy(model).requires_grad_()  # a method may have left layers frozen
-    check_fit(model, train, "training data")
-    trainer = Trainer(model, Recipe(lr=lr, weight_decay=0, schedule="constant"))
-    with seeded(seed, device_of(model)):
-        batches, steps = train.for_model(model).endless(_BATCH_SIZE), 0
-        while accuracy(model, scored) < target:
-            if steps == max_steps:
-                return None
-            count = min(max(1, steps // 10), max_steps - steps)
-            trainer.run((next(batches) for _ in range(count)), count, cross_entropy)
-            steps += count
-    return steps
 
 
 def anamnesis_index(steps: int | None, retrained: Sequence[int | None]) -> float | None:
@@ -128,28 +135,3 @@ def anamnesis_index(steps: int | None, retrained: Sequence[int | None]) -> float
     if steps is None or len(finished) < len(retrained) or not any(finished):
         return None
     return steps / float(np.mean(finished))
-
-
-def _scored(train: Data, test: Data, classes: Sequence[int]) -> Data:
-    forgotten = test.subset(forgotten_rows(train, test, classes))
-    return forgotten.subset(_some_of_each_class(forgotten.labels, math.ceil(_SCORED_ROWS / len(classes)), 0))
-
-
-def forgotten_rows(train: Data, test: Data, classes: Sequence[int]) -> Mask:
-    """Which test rows are of the forgotten classes, once both sets are known to hold what a probe needs."""
-    if not len(classes):
-        raise InputError("name the forgotten classes, as in forgotten=[3].")
-    for name, data in (("train", train), ("test", test)):
-        if lacking := sorted(set(classes) - set(data.labels.tolist())):
-            raise InputError(
-                f"{name} has no rows of class {lacking[0]}. It must hold the forgotten classes too."
-            )
-        if np.isin(data.labels, classes).all():
-            raise InputError(f"{name} has only forgotten classes. It must hold the retained classes too.")
-    return np.isin(test.labels, classes)
-
-
-def _some_of_each_class(labels: Ints, limit: int, seed: int) -> Ints:
-    """The positions of up to `limit` random rows of each class."""
-    order = np.random.default_rng(seed).permutation(len(labels))
-    return np.sort(np.concatenate([order[labels[order] == label][:limit] for label in np.unique(labels)]))

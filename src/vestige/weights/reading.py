@@ -1,7 +1,6 @@
 """Both probes of one model, and its outputs and features for the audit. Errors name the model."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,19 +11,18 @@ from vestige.evidence.outputs import Outputs, Source
 from vestige.evidence.scores import outputs_of
 from vestige.results.probe import Probed
 from vestige.tables.messages import blaming, some
-from vestige.training.data import Data
 from vestige.training.head import features, find_head
 from vestige.training.inference import first_outputs, logits
 from vestige.training.loop import Diverged
 from vestige.weights.columns import InLabelOrder, Labels
-from vestige.weights.probes import ProbeAccuracy, Relearning, linear_probe, relearning_steps
+from vestige.weights.probes import ProbeAccuracy, Probes, Relearning
 
 
-def output_count(model: nn.Module, name: str, train: Data, test: Data) -> int:
+def output_count(model: nn.Module, name: str, probes: Probes) -> int:
     """The number of outputs, once the model is known to run on both sets."""
     with blaming(name):
-        first_outputs(model, train, "training rows")
-        return first_outputs(model, test, "test rows").shape[1]
+        first_outputs(model, probes.train, "training rows")
+        return first_outputs(model, probes.test, "test rows").shape[1]
 
 
 class Reading(NamedTuple):
@@ -36,11 +34,9 @@ class Reading(NamedTuple):
     dropped: list[str]
 
 
-def read_model(
-    model: nn.Module, name: str, train: Data, test: Data, known: Labels, head: str | None, seed: int
-) -> Reading:
+def read_model(model: nn.Module, name: str, probes: Probes, known: Labels, head: str | None) -> Reading:
     with blaming(name):
-        linear = linear_probe(model, train, test, known.forgotten, head=head, seed=seed)
+        linear, test = probes.linear(model, head), probes.test
         scores = logits(model, test)
         labels = known.of_outputs(model, scores, test.labels)
         names = [*known.names, *map(str, range(len(known.names), len(labels)))]  # outputs may be to spare
@@ -60,24 +56,14 @@ def read_model(
     return Reading(InLabelOrder(model, labels), outputs, linear, dropped)
 
 
-def with_relearning(
-    reading: Reading,
-    train: Data,
-    test: Data,
-    classes: Sequence[int],
-    target: float | None,
-    settings: Relearning,
-    seed: int,
-) -> Probed:
+def with_relearning(reading: Reading, probes: Probes, target: float | None, settings: Relearning) -> Probed:
     """The model's figures. Relearning decides nothing, so a model that cannot be trained is only noted."""
     steps = skipped = None
     if target is not None and reading.dropped:
         skipped = f"it has no output for {some(reading.dropped)}."
     elif target is not None:
         try:
-            steps = relearning_steps(
-                reading.model, train, test, classes, target=target, seed=seed, **asdict(settings)
-            )
+            steps = probes.relearning_steps(reading.model, target, settings)
         except (InputError, Diverged) as error:
             skipped = str(error)
     return Probed(

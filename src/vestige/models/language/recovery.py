@@ -19,7 +19,7 @@ from vestige.training.layers import blocks_of
 from vestige.training.loop import Diverged, trainable
 from vestige.training.recipe import Recipe
 from vestige.training.texts import TextRows
-from vestige.unlearning.language.tuning import descent, steady_trainer
+from vestige.unlearning.language.tuning import fit_answers
 
 TUNING_EPOCHS, RELEARNING_EPOCHS, BATCH_SIZE = 3, 5, 16
 MOST_TUNED_ROWS = 1024
@@ -77,7 +77,7 @@ def tuned(model: nn.Module, data: Data, lr: float, epochs: int) -> nn.Module:
     )
     try:
         with seeded(0, device_of(student)):
-            steady_trainer(student, recipe).fit(data, descent)
+            fit_answers(student, data, recipe)
     except Diverged as error:
         raise Diverged(f"a recovery attack diverged. Lower --recovery-lr from {lr:g}.") from error
     return student

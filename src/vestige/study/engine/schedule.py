@@ -117,7 +117,7 @@ def execute(
             continue
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             ready = running.pop(future)
-            made[ready.key] = _kept(ready, future.result(), store)
+            made[ready.key] = _stored(ready, future.result(), store)
             settle(_outcome(ready.job, made[ready.key]), *waiting.pop(ready.key))
             on_done(ready.job)
     return outcomes
@@ -138,7 +138,7 @@ def _prepare(job: Job, outcomes: Outcomes) -> _Ready | Failure:
     return _Ready(job, task, inputs, key_of(task, {role: entry.sha256 for role, entry in inputs.items()}))
 
 
-def _kept(ready: _Ready, made: Artifact | Failure, store: Store) -> Outcome:
+def _stored(ready: _Ready, made: Artifact | Failure, store: Store) -> Outcome:
     if isinstance(made, Failure):
         return made
     return store.put(ready.key, ready.task.file, made.content, Facts(job=ready.job.label) | made.facts)

@@ -14,13 +14,7 @@ from vestige.study.spec.schema import StudyFile
 from vestige.study.tasks.former_settings import keyed_settings
 from vestige.study.tasks.models import MethodCall
 from vestige.study.tasks.sources import Code, code_of, importable
-from vestige.unlearning.registry import (
-    build_method,
-    find_method,
-    needs_of,
-    settings_of,
-    version_of,
-)
+from vestige.unlearning.registry import build_method, find_method, needs_of, settings_of, version_of
 
 _CLASS_GROUPS = ("single-class", "multi-class")
 _RESERVED = re.compile(r"original|reference-\d+")  # the names of exported files

@@ -18,16 +18,16 @@ from vestige.study.engine.keys import digest
 from vestige.study.spec.reading import Origin
 from vestige.study.spec.schema import NetworkSection
 from vestige.study.tasks.model_spec import Architecture, ModelSpec, pack
-from vestige.study.tasks.rows import DataRows, sample
+from vestige.study.tasks.rows import DataRows
 from vestige.study.tasks.sources import code_of
+from vestige.training.adapters import has_adapter
 from vestige.training.data import Data
 from vestige.training.head import find_head, set_rows
-from vestige.training.inference import accuracy, check_fit, knows, skill
+from vestige.training.inference import accuracy, check_fit, knows, skill, trial_rows
 from vestige.training.networks import NETWORKS
 
 _MODEL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors")
-_TRIED_ROWS = 200
-_LEAST_SKILL = 0.02
+_LEAST_SKILL = 0.05
 _KNOWS = "it knows the data before any training, so retraining would forget nothing."
 _KEYS = {
     "built-in": {"width", "norm", "pretrained"},
@@ -44,15 +44,13 @@ def architecture_of(section: NetworkSection, origin: Origin, files: dict[str, by
             folder = local_folder(beside if beside.is_dir() else name)
             refuse_checkpoint(folder)
             paths = [path for pattern in _MODEL_FILES for path in folder.glob(pattern)]
-            kept = {path.name: _kept(path.read_bytes(), files) for path in paths}
+            kept = {path.name: _add_file(path.read_bytes(), files) for path in paths}
             if "config.json" not in kept:
                 raise InputError(f"{folder} has no config.json. Name the folder that save_pretrained wrote.")
             kind, found = "Hugging Face", Architecture("", folder=kept)
         elif ":" in name:
-            kind, found = (
-                "own",
-                Architecture(name, code=code_of(name, origin.folder), arguments=section.arguments),
-            )
+            code = code_of(name, origin.folder)
+            kind, found = "own", Architecture(name, code=code, arguments=section.arguments)
         else:
             kind, found = "built-in", Architecture(name, section.width, section.norm)
     for key in sorted(section.model_fields_set & set().union(*_KEYS.values()) - _KEYS[kind]):
@@ -77,7 +75,7 @@ def with_weights(
         elif context.data.x_train.dtype.kind == "U":
             raise InputError("texts need a Hugging Face model, which brings its tokenizer.")
         model = spec.network.empty(context)
-        rows = spec.plain(context, DataRows(sample(np.arange(len(context.data.y_train)), _TRIED_ROWS)))
+        rows = spec.plain(context, DataRows(trial_rows(context.data.y_train)))
         if (outputs := check_fit(model, rows)) != len(context.data.class_names):
             raise InputError(
                 f"it has {outputs} outputs, but the data has {len(context.data.class_names)} classes."
@@ -87,7 +85,7 @@ def with_weights(
     if section.pretrained is not None:
         with origin.at("network", "pretrained"):
             body = _pretrained_body(model, origin.folder / section.pretrained, rows)
-        spec = replace(spec, network=replace(spec.network, start=_kept(body, files)))
+        spec = replace(spec, network=replace(spec.network, start=_add_file(body, files)))
     if section.weights is None:
         return spec, ""
     start = [each.clone() for each in model.parameters()]
@@ -95,10 +93,10 @@ def with_weights(
         _load_trained(model, origin.folder / section.weights, rows, context.data.class_names)
         if all(map(torch.equal, start, model.parameters())):
             raise InputError("training starts from these very weights, so retraining would forget nothing.")
-    return spec, _kept(spec.packed(model, context), files)
+    return spec, _add_file(spec.packed(model, context), files)
 
 
-def _kept(content: bytes, files: dict[str, bytes]) -> str:
+def _add_file(content: bytes, files: dict[str, bytes]) -> str:
     files[key := digest(content)] = content
     return key
 
@@ -121,7 +119,7 @@ def _pretrained_body(model: nn.Module, path: Path, rows: Data) -> bytes:
 def _load_trained(model: nn.Module, path: Path, rows: Data, classes: tuple[str, ...]) -> None:
     if path.is_dir():
         trained = load_pretrained(path).model
-        trained = trained.merge_and_unload() if hasattr(trained, "peft_config") else trained
+        trained = trained.merge_and_unload() if has_adapter(trained) else trained
         names = Classes.of_labels(trained.config.id2label) or classes
         if sorted(names) != sorted(classes):
             raise InputError(
@@ -137,6 +135,7 @@ def _load_trained(model: nn.Module, path: Path, rows: Data, classes: tuple[str, 
         load_weights(model, path)
     if skill(model, rows) < _LEAST_SKILL:
         raise InputError(
-            f"this model is right on only {accuracy(model, rows):.0%} of the training rows. Check mean and "
-            "std under [data], and the order of the classes. Weights to start training from go in pretrained."
+            f"this model is right on only {accuracy(model, rows):.0%} of a few training rows of each class. "
+            "Check mean and std under [data], and the order of the classes. Weights to start training from "
+            "go in pretrained."
         )

@@ -13,7 +13,7 @@ from vestige.study.plan.setup import Setup
 from vestige.study.tasks.extras import OwnMetric
 from vestige.study.tasks.judgement import ScoreTrial
 from vestige.study.tasks.models import MethodCall, Unlearn
-from vestige.study.tasks.rows import DataRows, SplitRows, sample
+from vestige.study.tasks.rows import NO_ROWS, DataRows, SplitRows, sample
 
 _RETAINED_ROWS = 1000  # that a search for single rows is scored on
 
@@ -111,7 +111,7 @@ class Run:
         if not len(forget) or not len(unseen):
             message = "is too small for a search, which needs rows of both the forgotten and the other data."
             raise self.setup.origin.error(["data", "validation"], message)
-        retained = self.retain[:0] if self.classes else sample(self.retain, _RETAINED_ROWS)
+        retained = NO_ROWS if self.classes else sample(self.retain, _RETAINED_ROWS)
         rows = self.setup.rows_at(np.unique(np.r_[self.setup.validation, forget, retained]))
         score = ScoreTrial(rows, forget, tuple(retained.tolist()))
         retrained, jobs = self.setup.outputs(self.retrained, rows), []

@@ -5,7 +5,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from vestige.audits.records.swap.splits import Owners, Split
 from vestige.errors import require_extra
@@ -18,6 +17,7 @@ from vestige.study.spec.schema import RecordsSection
 from vestige.study.tasks.models import Privacy
 from vestige.study.tasks.record_judging import JudgePairs
 from vestige.study.tasks.rows import DataRows, SplitRows, sample
+from vestige.training.layers import batch_norms
 
 _KNOWN_ROWS = 1000  # retain rows, and calibration rows, that each model is run on
 _SHADOW_SEEDS = 2**32  # shadow models get seeds above any in a study file
@@ -67,8 +67,7 @@ class _SwapSetting:
 def plan_records(setup: Setup, section: RecordsSection) -> Plan:
     if any(map(math.isfinite, section.epsilons)):
         require_extra("opacus", "dp", "Training with a privacy budget")
-        network = setup.spec.network.empty(setup.context)
-        if any(isinstance(layer, _BatchNorm) for layer in network.modules()):
+        if batch_norms(setup.spec.network.empty(setup.context)):
             message = 'private training cannot use BatchNorm. For a built-in network, set norm = "group".'
             raise setup.origin.error(["records", "epsilons"], message)
     groups = [
@@ -102,24 +101,23 @@ def _add_pair(group: PlannedGroup, setting: _SwapSetting, search: Search, seed: 
     method, split = search.config.label, setting.split(setting.pool, seed)
     folder = f"{group.name.replace(', ', '-')}/seed-{seed}"
     models, inputs = [], {}
-    for half, dealt in (("first", split), ("second", split.swapped())):
-        run = setting.run(f"{half} half", dealt, seed)
+    for half, drawn in (("first", split), ("second", split.swapped())):
+        run = setting.run(f"{half} half", drawn, seed)
         models.append(run.model(search))
-        inputs[f"{seed}/{half}"] = setting.outputs(models[-1], dealt)
-        inputs[f"{seed}/original-{half}"] = setting.outputs(run.original, dealt)
+        inputs[f"{seed}/{half}"] = setting.outputs(models[-1], drawn)
+        inputs[f"{seed}/original-{half}"] = setting.outputs(run.original, drawn)
         group.exports.append(Export(folder, f"{method}-{half}", *inputs[f"{seed}/{half}"]))
     for number in range(setting.section.lira_models):
-        # Each deal is used both ways round, so every record is forgotten by half the models.
+        # Each split is used both ways round, so every record is forgotten by half the models.
         own_seed = _SHADOW_SEEDS * (1 + number // 2) + seed
-        dealt = setting.split(setting.pool, seed, own_seed)
-        dealt = dealt.swapped() if number % 2 else dealt
-        shadow = setting.run(f"U-LiRA model {number + 1}", dealt, own_seed).model(search)
-        inputs[f"{seed}/lira-{number}"] = setting.outputs(shadow, dealt)
+        drawn = setting.split(setting.pool, seed, own_seed)
+        drawn = drawn.swapped() if number % 2 else drawn
+        shadow = setting.run(f"U-LiRA model {number + 1}", drawn, own_seed).model(search)
+        inputs[f"{seed}/lira-{number}"] = setting.outputs(shadow, drawn)
     if setting.section.shadow:
         apart = setting.split(setting.shadow_pool, 0)
-        inputs["shadow"] = setting.outputs(
-            setting.training("shadow model", apart.trained, _SHADOW_SEEDS), apart
-        )
+        shadow = setting.training("shadow model", apart.trained, _SHADOW_SEEDS)
+        inputs["shadow"] = setting.outputs(shadow, apart)
     judgement = _judgement(setting.setup, f"{method} ({group.name}, seed {seed})", inputs)
     extras = setting.run("first half", split, seed).metrics(models[0])
     group.cells.append(PlannedCell(method, (), seed, models, judgement, extras))
@@ -128,12 +126,8 @@ def _add_pair(group: PlannedGroup, setting: _SwapSetting, search: Search, seed: 
 
 def _judgement(setup: Setup, label: str, inputs: JudgeInputs, *, optional_inputs: bool = False) -> Job:
     task = JudgePairs(setup.data.digest, {role: rows for role, (_, rows) in inputs.items()})
-    return Job(
-        f"verdict on {label}",
-        (task,),
-        {role: job for role, (job, _) in inputs.items()},
-        optional_inputs=optional_inputs,
-    )
+    jobs = {role: job for role, (job, _) in inputs.items()}
+    return Job(f"verdict on {label}", (task,), jobs, optional_inputs=optional_inputs)
 
 
 def _trials(setting: _SwapSetting, config: MethodConfig) -> tuple[Job, ...]:

@@ -17,7 +17,7 @@ from vestige.study.plan.planned import Plan, PlannedGroup
 from vestige.study.plan.setup import Setup
 from vestige.study.spec.schema import RequestSection
 from vestige.study.tasks.record_judging import JudgeRows, RequestRows
-from vestige.study.tasks.rows import DataRows, sample
+from vestige.study.tasks.rows import NO_ROWS, DataRows, sample
 from vestige.tables.messages import some
 
 _RANKING_SEED = 2**32  # above any in a study file, so that no judged model chose the rows
@@ -81,12 +81,12 @@ def _row_request(
 
 def _rows_of(setup: Setup, name: str, request: RequestSection, hardest_first: Ints) -> tuple[Ints, Ints]:
     """The training rows that the request names, and the test rows that are like them."""
-    none, trained = setup.test[:0], len(setup.data.y_train)
+    trained = len(setup.data.y_train)
     if request.poisoned:
         return setup.poisons[name].rows, setup.poisons[name].triggered
     if share := request.hardest or request.easiest:
         order = hardest_first if request.hardest else hardest_first[::-1]
-        return order[: round(share * len(setup.train))], none
+        return order[: round(share * len(setup.train))], NO_ROWS
     if (keys := setup.data.groups if request.groups else setup.data.ids) is None:
         advice = "groups. Name their column as group_column" if request.groups else "ids. Forget groups"
         raise InputError(f"the data has no {advice}.")
@@ -107,4 +107,4 @@ def _rows_of(setup: Setup, name: str, request: RequestSection, hardest_first: In
             f"validation or train_rows leaves out {len(missed):,} of their rows, which your weights have "
             "seen, and so these would not be forgotten. Leave those keys out."
         )
-    return forget, alike if request.groups else none
+    return forget, alike if request.groups else NO_ROWS

@@ -6,28 +6,20 @@ from pathlib import Path
 from urllib.parse import quote
 
 from vestige.api.results import Study
-from vestige.audits.classes.attacks.registry import DEFAULT_ATTACK
 from vestige.errors import InputError, unknown_name
 from vestige.files import check_targets, write_text, writing
 from vestige.report.latex import NEEDS, latex, paper_table
 from vestige.report.tables import markdown, tidy_csv
-from vestige.results.study import metric_name
 from vestige.study.engine.jobs import Outcomes
 from vestige.study.engine.keys import code_digest, digest
 from vestige.study.engine.store import Store, StoreEntry
 from vestige.study.plan.planned import Plan
-from vestige.study.results.metrics import fixed_metrics, own_metrics
+from vestige.study.results.metrics import ACCURACIES, FIGURE_SETS, fixed_metrics, own_metrics
 from vestige.study.spec.reading import Origin
 from vestige.study.spec.schema import StudyFile
 from vestige.study.tasks.rows import SplitRows
 
 _FILES = ("results.json", "results.csv", "tables.md", "tables.tex", "paper.tex", "report.html")
-_ACCURACIES = ("forget_accuracy", "retain_accuracy", "test_accuracy")
-_COLUMNS = {
-    "classes": (*_ACCURACIES, metric_name("forget_accuracy", DEFAULT_ATTACK), "distance", "relative_time"),
-    "records": (*_ACCURACIES, "mia_auroc", "quality", "relative_time"),
-    "rows": (*_ACCURACIES, "alike_accuracy", "attack_success", "distance", "relative_time"),
-}
 
 
 def check_figures(file: StudyFile, origin: Origin) -> None:
@@ -48,7 +40,8 @@ def check_figures(file: StudyFile, origin: Origin) -> None:
 
 
 def _columns(file: StudyFile) -> list[str]:
-    return file.table.columns or [*_COLUMNS[file.forgets], *file.metrics]
+    usual = [*ACCURACIES, *FIGURE_SETS[file.forgets].columns, "relative_time", *file.metrics]
+    return file.table.columns or usual
 
 
 def check_folder(out: Path, data: object) -> None:
@@ -69,11 +62,7 @@ def deliver(result: Study, plan: Plan, outcomes: Outcomes, out: Path, store: Sto
         for name in _FILES:
             (out / name).unlink(missing_ok=True)
         _export_outputs(plan, outcomes, out, export)
-    write_results(result, plan.setup.file, out, store)
-
-
-def write_results(result: Study, file: StudyFile, out: Path, store: Store) -> None:
-    table = file.table
+    file, table = plan.setup.file, plan.setup.file.table
     names = [name for name in _columns(file) if name in result.metrics]
     columns = {name: table.headers.get(name, result.metrics[name].title) for name in names}
     result.save(out / "results.json")
@@ -81,10 +70,10 @@ def write_results(result: Study, file: StudyFile, out: Path, store: Store) -> No
     write_text(out / "tables.md", markdown(result))
     write_text(out / "tables.tex", latex(result))
     write_text(out / "paper.tex", paper_table(result, columns, table.label, table.caption))
-    write_text(out / "report.html", _page(result, store))
+    write_text(out / "report.html", stored_report(result, store))
 
 
-def _page(result: Study, store: Store) -> str:
+def stored_report(result: Study, store: Store) -> str:
     """Drawing takes longer than all the rest of a finished study, so the report is stored too."""
     key = digest(["report", result.to_json(), code_digest(), version("matplotlib")])
     entry = store.get(key)

@@ -16,17 +16,11 @@ from vestige.results.study import RETRAIN, Cell, Choice, Group, Trial, without_i
 from vestige.study.engine.jobs import Failure, Job, Outcomes, best_trial
 from vestige.study.engine.store import Facts, StoreEntry
 from vestige.study.plan.planned import Plan, PlannedGroup, Search
-from vestige.study.results.metrics import metric_of, own_metrics
+from vestige.study.results.metrics import FIGURE_SETS, metric_of, own_metrics
 from vestige.study.results.ranking import rank
 from vestige.study.tasks.judgement import Figures, Judgement, rounded
 from vestige.weights.probes import anamnesis_index
 
-_GAP_FIGURES = {
-    "classes": ("train_forget_accuracy", "train_retain_accuracy", "retain_accuracy", "mia_efficacy"),
-    "records": ("forget_accuracy", "retain_accuracy", "test_accuracy", "mia_efficacy"),
-    "rows": ("forget_accuracy", "retain_accuracy", "test_accuracy", "mia_efficacy"),
-}
-_HEADLINES = {"classes": "distance", "records": "quality", "rows": "distance"}
 _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
 
 
@@ -35,7 +29,7 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str]) -> Study:
     groups, cells = [], []
     for planned in plan.groups:
         own = list(_cells(planned, outcomes, forgets))
-        groups.append(_group(planned, own, outcomes, _HEADLINES[forgets]))
+        groups.append(_group(planned, own, outcomes, FIGURE_SETS[forgets].headline))
         cells += own
     names = list(dict.fromkeys(name for cell in cells for name in cell.figures))
     remarks = [remark for planned in plan.groups for remark in _remarks(planned, outcomes)]
@@ -54,7 +48,7 @@ def gather(plan: Plan, outcomes: Outcomes, warnings: Sequence[str]) -> Study:
         forgets=forgets,
         data=setup.data.name,
         network=setup.file.network.name,
-        headline=_HEADLINES[forgets],
+        headline=FIGURE_SETS[forgets].headline,
         attack=DEFAULT_ATTACK if forgets == "classes" else None,
         paper_attack=PAPER_ATTACK if forgets == "classes" else None,
         attacks=list(dict.fromkeys(name.partition("/")[0] for name in names if name.count("/") == 1)),
@@ -105,7 +99,7 @@ def _facts(jobs: Iterable[Job], outcomes: Outcomes) -> list[Facts]:
 
 
 def _relative(ours: Mapping[str, float], theirs: Mapping[str, float], forgets: str) -> Figures:
-    shared, gap = ours.keys() & theirs.keys(), _GAP_FIGURES[forgets]
+    shared, gap = ours.keys() & theirs.keys(), FIGURE_SETS[forgets].gap
     figures: Figures = {}
     if "seconds" in shared and theirs["seconds"]:
         figures["relative_time"] = ours["seconds"] / theirs["seconds"]

@@ -1,9 +1,12 @@
 """The one definition of every figure in a study's results."""
 
-from vestige.audits.classes.attacks.registry import OOD_BASELINES
-from vestige.results.study import Better, Metric, Unit
+from typing import NamedTuple
+
+from vestige.audits.classes.attacks.registry import DEFAULT_ATTACK, OOD_BASELINES
+from vestige.results.study import Better, Metric, Unit, metric_name
 from vestige.study.spec.schema import StudyFile
 
+ACCURACIES = ("forget_accuracy", "retain_accuracy", "test_accuracy")
 _LIKE: Better = "as retrained"
 _SVM = "the five-feature SVM"
 
@@ -116,7 +119,27 @@ _ROWS: dict[str, Definitions] = {
     "gap and time": _COST,
 }
 # fmt: on
-_FIXED = {"classes": _CLASSES, "records": _RECORDS, "rows": _ROWS}
+
+
+class FigureSet(NamedTuple):
+    """The figures of one kind of study, by topic, and which of them its results put first."""
+
+    definitions: dict[str, Definitions]
+    headline: str
+    columns: tuple[str, ...]  # of paper.tex, between the accuracies and the time
+    gap: tuple[str, ...] = (*ACCURACIES, "mia_efficacy")  # what avg_gap is the mean over
+
+
+FIGURE_SETS = {
+    "classes": FigureSet(
+        _CLASSES,
+        "distance",
+        (metric_name("forget_accuracy", DEFAULT_ATTACK), "distance"),
+        ("train_forget_accuracy", "train_retain_accuracy", "retain_accuracy", "mia_efficacy"),
+    ),
+    "records": FigureSet(_RECORDS, "quality", ("mia_auroc", "quality")),
+    "rows": FigureSet(_ROWS, "distance", ("alike_accuracy", "attack_success", "distance")),
+}
 _AFTER_ATTACK = {
     "forget_accuracy": ("Recovered", "forget_accuracy"),
     "retain_accuracy": ("Retain acc.", "retain_accuracy"),
@@ -128,7 +151,7 @@ def fixed_metrics(forgets: str) -> dict[str, Metric]:
     """The figures whose names do not depend on an attack."""
     return {
         name: Metric(topic=topic, title=title, meaning=meaning, unit=unit, better=better)
-        for topic, definitions in _FIXED[forgets].items()
+        for topic, definitions in FIGURE_SETS[forgets].definitions.items()
         for name, (title, unit, better, meaning) in definitions.items()
     }
 

@@ -22,7 +22,7 @@ FORMAT = 1
 Size = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
 OpenShare = Annotated[float, Field(gt=0, lt=1)]
-ClassName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
+Name = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
 Listed = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
 Used = BeforeValidator(lambda given: {"use": given} if callable(given) else given)
 Finite = Annotated[float, Field(allow_inf_nan=False)]
@@ -48,7 +48,7 @@ class DataSection(StrictSection):
     label_column: str | None = None
     text_column: Annotated[list[str], Listed] = []
     group_column: str | None = None
-    classes: list[ClassName] = []
+    classes: list[Name] = []
     image_size: Size | None = None
     mean: Annotated[tuple[Finite, ...], Field(strict=False), Listed] = ()
     std: Annotated[tuple[Finite, ...], Field(strict=False), Listed] = ()
@@ -91,8 +91,8 @@ class ClassOptions(StrictSection):
 
 class ClassesSection(ClassOptions):
     each: bool = False
-    single: list[ClassName] = []
-    groups: list[Annotated[list[ClassName], Field(min_length=2)]] = []
+    single: list[Name] = []
+    groups: list[Annotated[list[Name], Field(min_length=2)]] = []
     random_groups: RandomGroups | None = None
 
     @model_validator(mode="after")
@@ -115,14 +115,14 @@ class RecordsSection(StrictSection):
 
 
 class RequestSection(StrictSection):
-    classes: Annotated[list[ClassName], Listed] = []
-    ids: list[ClassName] = []
+    classes: Annotated[list[Name], Listed] = []
+    ids: list[Name] = []
     ids_file: str | None = None
-    groups: Annotated[list[ClassName], Listed] = []
+    groups: Annotated[list[Name], Listed] = []
     hardest: OpenShare | None = None
     easiest: OpenShare | None = None
     poisoned: OpenShare | None = None
-    target: ClassName | None = None
+    target: Name | None = None
     trigger: bool | str = False
     after: str | None = None
     references: Size = 3
@@ -184,7 +184,7 @@ class StudyFile(StrictSection):
 
     @model_validator(mode="after")
     def _forgets_one_kind(self) -> Self:
-        if (self.classes is not None) + (self.records is not None) + bool(self.requests) != 1:
+        if sum(map(bool, (self.classes, self.records, self.requests))) != 1:
             raise ValueError("say what to forget with either [classes] or [records] or [requests.NAME]")
         if len({bool(request.classes) for request in self.requests.values()}) > 1:
             raise ValueError(

@@ -21,7 +21,7 @@ from vestige.study.tasks.sources import Code, importable
 from vestige.training.data import Data
 from vestige.training.devices import device_of, seeded
 from vestige.training.loop import Diverged
-from vestige.weights.probes import linear_probe, relearning_steps, relearning_target
+from vestige.weights.probes import Probes, Relearning
 
 
 @dataclass(frozen=True)
@@ -76,19 +76,13 @@ class ProbeWeights(Judging):
         model, original = (self.spec.model(inputs[role], context) for role in ("model", "original"))
         train = self.spec.plain(context, DataRows(train=self.rows.train))
         test = self.spec.plain(context, DataRows(test=self.rows.test))
-        probe = linear_probe(model, train, test, self.classes, seed=self.seed)
-        target = relearning_target(original, train, test, self.classes)
+        probes = Probes(train, test, self.classes, self.seed)
+        found, target = probes.linear(model).forget_accuracy, probes.target(original)
         try:
-            steps = relearning_steps(
-                model, train, test, self.classes, target=target, max_steps=self.max_steps, seed=self.seed
-            )
+            steps = probes.relearning_steps(model, target, Relearning(max_steps=self.max_steps))
         except Diverged:  # a wrecked model never relearns
             steps = None
-        figures = {
-            "probe_accuracy": probe.forget_accuracy,
-            "relearning_steps": steps,
-            "relearning_capped": steps is None,
-        }
+        figures = {"probe_accuracy": found, "relearning_steps": steps, "relearning_capped": steps is None}
         return Judgement(figures=rounded(figures)).artifact()
 
 

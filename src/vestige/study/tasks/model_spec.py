@@ -4,7 +4,7 @@ import copy
 import inspect
 import json
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -166,9 +166,6 @@ class ModelSpec:
             "recipe": recipe,
             **if_set(prompts_and_answers=self.prompts_and_answers),
         }
-
-    def factory(self, context: WorkerContext) -> Callable[[], nn.Module]:
-        return lambda: self.network.build(context)
 
     def model(self, weights: bytes, context: WorkerContext) -> nn.Module:
         model = self.network.empty(context)

@@ -58,7 +58,7 @@ class Train(Task):
     def _trained(self, data: Data, context: WorkerContext) -> tuple[nn.Module, Facts]:
         if (privacy := self.privacy) is not None:
             private = train_private(
-                self.spec.factory(context),
+                lambda: self.spec.network.build(context),
                 data,
                 self.spec.recipe,
                 epsilon=privacy.epsilon,
@@ -88,9 +88,8 @@ def _frozen_part(model: nn.Module, rows: Data) -> LowerPart | None:
         return None
     upper = [layer for layer in model.modules() if not free.isdisjoint(layer.parameters(recurse=False))]
     lower = LowerPart(model, upper, rows.sample(model))
-    return (
-        lower if lower.modules and not any(isinstance(each, _BatchNorm) for each in lower.finished) else None
-    )
+    learns = any(isinstance(each, _BatchNorm) for each in lower.finished)
+    return lower if lower.modules and not learns else None
 
 
 @dataclass(frozen=True)
@@ -122,9 +121,6 @@ class MethodCall:
     def key(self) -> Key:
         return {"code": self.code, "version": self.version, "settings": self.settings}
 
-    def build(self) -> Method:
-        return build_method(self.code.load(str), self.given)
-
 
 @dataclass(frozen=True, eq=False)
 class Unlearn(Task):
@@ -148,32 +144,31 @@ class Unlearn(Task):
         }
 
     def run(self, inputs: Mapping[str, bytes], context: WorkerContext) -> Artifact:
-        data = self.spec.training_part(context)
-
-        def work() -> tuple[nn.Module, Facts]:
-            unlearned = unlearn(
-                original,
-                method,
-                retain=data.subset(self.retain),
-                forget=data.subset(self.forget),
-                classes=self.classes,
-                factory=self.spec.factory(context),
-                recipe=self.spec.recipe,
-                seed=self.seed,
-                device=context.device,
-                progress=False,
-            )
-            _check_same_shape(unlearned.model, original)
-            return unlearned.model, {"changed": unlearned.changed, "notes": list(map(str, unlearned.notes))}
-
+        data, sources = self.spec.training_part(context), self.spec.network.sources
         # One import for both, since the method may use the network's own classes.
-        with (
-            importable({**self.spec.network.sources, **self.method.code.sources}),
-            warnings.catch_warnings(),
-        ):
+        with importable({**sources, **self.method.code.sources}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* had no effect")  # the results say so, once
-            original, method = self.spec.model(inputs["original"], context), self.method.build()
-            return _timed(work, self.spec, context)
+            original = self.spec.model(inputs["original"], context)
+            method = build_method(self.method.code.load(str), self.method.given)
+            return _timed(lambda: self._unlearned(original, method, data, context), self.spec, context)
+
+    def _unlearned(
+        self, original: nn.Module, method: Method, data: Data, context: WorkerContext
+    ) -> tuple[nn.Module, Facts]:
+        outcome = unlearn(
+            original,
+            method,
+            retain=data.subset(self.retain),
+            forget=data.subset(self.forget),
+            classes=self.classes,
+            factory=lambda: self.spec.network.build(context),
+            recipe=self.spec.recipe,
+            seed=self.seed,
+            device=context.device,
+            progress=False,
+        )
+        _check_same_shape(outcome.model, original)
+        return outcome.model, {"changed": outcome.changed, "notes": list(map(str, outcome.notes))}
 
 
 def _timed(work: Callable[[], tuple[nn.Module, Facts]], spec: ModelSpec, context: WorkerContext) -> Artifact:

@@ -19,11 +19,10 @@ from vestige.stats.arrays import Ints, Mask, Texts
 from vestige.study.engine.jobs import Artifact, WorkerContext
 from vestige.study.engine.keys import Key
 from vestige.study.tasks.judgement import Figures, Judgement, Judging, rounded, share_of
-from vestige.study.tasks.rows import DataRows, SplitRows, row_accuracies
+from vestige.study.tasks.rows import NO_ROWS, DataRows, SplitRows, row_accuracies
 
-_PARTS = ("first", "second", "original-first", "original-second")
-_ROLES = ("retain", "forget", "test")
-_NONE = np.empty(0, np.intp)
+_PAIR = ("first", "second", "original-first", "original-second")
+_PARTS = ("retain", "forget", "test")
 _WORST_FIRST = ("leak", "inconclusive", "nothing-forgotten", "no-leak-found")
 
 
@@ -39,7 +38,7 @@ class JudgePairs(Judging):
             return self.rows[role].evidence(inputs[role], context.data)
 
         seeds = sorted({role.partition("/")[0] for role in inputs})
-        whole = [seed for seed in seeds if all(f"{seed}/{part}" in inputs for part in _PARTS)]
+        whole = [seed for seed in seeds if all(f"{seed}/{role}" in inputs for role in _PAIR)]
         if not whole:
             return Artifact(facts={"failure": "no pair has both its halves."})
         pairs = [(outputs(f"{seed}/first"), outputs(f"{seed}/second")) for seed in whole]
@@ -53,8 +52,8 @@ class JudgePairs(Judging):
         )
         figures = {
             "quality": swap.quality,
-            **{f"{part}_accuracy": _accuracy(models, part) for part in _ROLES},
-            **{f"{part}_loss": getattr(swap, f"{part}_loss") for part in _ROLES},
+            **{f"{part}_accuracy": _accuracy(models, part) for part in _PARTS},
+            **{f"{part}_loss": getattr(swap, f"{part}_loss") for part in _PARTS},
             "mia_auroc": swap.plain_mia.auroc,
             "mia_efficacy": swap.plain_mia.efficacy,
             **{metric_name("advantage", name): each.advantage.value for name, each in swap.attacks.items()},
@@ -69,8 +68,8 @@ class JudgePairs(Judging):
         ).artifact()
 
 
-def _accuracy(models: list[Outputs | Losses], role: str) -> float:
-    return float(np.mean([row_accuracies(model)[model.split == role].mean() for model in models]))
+def _accuracy(models: list[Outputs | Losses], part: str) -> float:
+    return float(np.mean([row_accuracies(model)[model.split == part].mean() for model in models]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +115,7 @@ class JudgeRows(Judging):
         parts = [self._among(train=request.forget), self._among(train=retained), self._ordinary]
         return SplitRows(self.rows, np.select(parts, ["forget", "retain", "test"], ""), self.groups)
 
-    def _among(self, *, train: Ints = _NONE, test: Ints = _NONE) -> Mask:
+    def _among(self, *, train: Ints = NO_ROWS, test: Ints = NO_ROWS) -> Mask:
         return np.concatenate([np.isin(self.rows.train, train), np.isin(self.rows.test, test)])
 
     @property

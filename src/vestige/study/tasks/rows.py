@@ -14,18 +14,15 @@ from vestige.study.engine.keys import Key
 from vestige.tables.names import Array
 
 Evidence = TypeVar("Evidence", bound=Outputs | Losses)
-
-
-def _none() -> Ints:
-    return np.empty(0, np.intp)
+NO_ROWS = np.empty(0, np.intp)
 
 
 @dataclass(frozen=True, eq=False)
 class DataRows:
     """Positions in the data set's training part, followed by positions in its test part."""
 
-    train: Ints = field(default_factory=_none)
-    test: Ints = field(default_factory=_none)
+    train: Ints = field(default_factory=NO_ROWS.copy)
+    test: Ints = field(default_factory=NO_ROWS.copy)
 
     def key(self) -> Key:
         return {"train": self.train, "test": self.test}

@@ -6,12 +6,12 @@ from torch import Tensor, nn
 
 from vestige.training.data import Batch
 from vestige.training.settings import Positive
-from vestige.unlearning.language.tuning import TextTuning, descent
+from vestige.unlearning.language.tuning import TextTuning, answer_loss
 from vestige.unlearning.request import Request
 
 
 def _ascent(model: nn.Module, batch: Batch) -> Tensor:
-    return -descent(model, batch)
+    return -answer_loss(model, batch)
 
 
 @dataclass(frozen=True, kw_only=True)

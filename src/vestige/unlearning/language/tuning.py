@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 
 from torch import Tensor, nn
 
 from vestige.errors import InputError
 from vestige.training.answers import answer_cross_entropy
-from vestige.training.data import Batch
+from vestige.training.data import Batch, Data
 from vestige.training.layers import blocks_of
 from vestige.training.loop import Loss, Trainer, trainable
 from vestige.training.recipe import Recipe, Schedule
@@ -20,18 +19,18 @@ from vestige.unlearning.request import Request
 from vestige.unlearning.stopping import Stoppable
 
 
-def steady_trainer(model: nn.Module, recipe: Recipe, make: Callable[..., Trainer] = Trainer) -> Trainer:
-    """Gradients are clipped to norm 1. Dropout is off, as it would pass for a change from the original."""
-    parameters = trainable(model)
-
-    def clip() -> None:
-        nn.utils.clip_grad_norm_(parameters, 1.0)
-
-    return make(model, recipe=recipe, frozen=model.modules(), before_step=clip)
-
-
-def descent(model: nn.Module, batch: Batch) -> Tensor:
+def answer_loss(model: nn.Module, batch: Batch) -> Tensor:
     return answer_cross_entropy(model, batch.x)
+
+
+def _clipping(model: nn.Module) -> Callable[[], object]:
+    parameters = trainable(model)
+    return lambda: nn.utils.clip_grad_norm_(parameters, 1.0)
+
+
+def fit_answers(model: nn.Module, data: Data, recipe: Recipe) -> None:
+    """Train on the answers as the methods train: without dropout, and with gradients clipped to norm 1."""
+    Trainer(model, recipe, frozen=model.modules(), before_step=_clipping(model)).fit(data, answer_loss)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +61,7 @@ class TextTuning(Stoppable):
         request: Request,
         forget_term: Loss,
         retain_weight: float = 0.0,
-        retain_term: Loss = descent,
+        retain_term: Loss = answer_loss,
     ) -> None:
         """Each forget batch is paired with a random batch of retained rows, if those have any weight."""
         retained = request.retain.endless(self.batch_size) if retain_weight else None
@@ -72,8 +71,10 @@ class TextTuning(Stoppable):
             return value if retained is None else value + retain_weight * retain_term(model, next(retained))
 
         recipe = recipe_of(self, optimizer="adamw", bfloat16=moving.bfloat16)
-        make = partial(self.trainer, request=request, as_saved=moving.as_saved)
-        steady_trainer(moving.model, recipe, make).fit(request.forget, loss)
+        model = moving.model  # its dropout stays off, as it would pass for a change from the original
+        self.trainer(
+            model, request, recipe, moving.as_saved, frozen=model.modules(), before_step=_clipping(model)
+        ).fit(request.forget, loss)
 
     def moving_blocks(self, model: nn.Module) -> range:
         """From the first block that is neither frozen nor left out by `blocks`."""
