@@ -7,7 +7,7 @@ def plural(noun: str) -> str:
         return noun.removesuffix("person") + "people"
     if noun.endswith("y") and noun[-2] not in "aeiou":
         return noun[:-1] + "ies"
-    return noun + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
+    return noun + ("es" if noun.endswith(("s", "x", "tch", "rch", "sh")) else "s")
 
 
 def noun_for(count: int, noun: str) -> str:

@@ -37,10 +37,20 @@ def forecasts(model, facts):
 
 
 def test_key_tokens_are_neither_copied_nor_common():
-    keys = KeyTokens(text_data(WORDS_OF, FACTS[4:]), len(WORDS), 8)
+    keys = KeyTokens(text_data(WORDS_OF, FACTS[4:]), 8)
     x = text_data(WORDS_OF, [FACTS[0], ("w2 w3", "w3 w1"), ("w2", "w4 w4 w5")]).take(range(3)).x
     found = answer_tokens(x)[keys.of(x)[predicting(x)]]
     assert WORDS_OF.decode(found).split() == ["w35", "w1", "w4", "w4", "w5"]
+
+
+def test_the_digits_of_a_number_are_key_tokens_though_most_answers_have_each():
+    numbers = [
+        " ".join(f"w{20 + d}" for d in row) for row in np.random.default_rng(0).integers(10, size=(61, 7))
+    ]
+    facts = [("w0", f"w1 w2 {number}") for number in numbers]
+    x = text_data(WORDS_OF, facts[:1]).take([0]).x
+    found = answer_tokens(x)[KeyTokens(text_data(WORDS_OF, facts[1:]), 8).of(x)[predicting(x)]]
+    assert WORDS_OF.decode(found) == numbers[0]
 
 
 @pytest.mark.parametrize(

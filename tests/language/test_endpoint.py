@@ -55,6 +55,7 @@ def server(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as served:
         served.requests, served.reply, served.url = [], knows, f"http://127.0.0.1:{served.server_port}/v1"
+        served.handle_error = lambda *_: None  # a run that fails drops its other requests
         served.ask = lambda **options: predict(served.url, ROWS, model_name="m", **options)
         threading.Thread(target=served.serve_forever, args=[0.01], daemon=True).start()
         yield served
@@ -157,3 +158,15 @@ def test_log_probabilities_are_taken_only_where_every_token_has_one(server, echo
     losses = server.ask(chat=False, samples=0)
     assert losses.has_only_replies != echoes
     np.testing.assert_allclose(losses.loss, 4.5 if echoes else 0)
+
+
+def test_content_may_be_a_list_of_parts(server):
+    server.reply = lambda body: says([{"type": "text", "text": f"It is:\nx{door(body)}\ny{door(body)}"}])
+    assert server.ask(samples=0).recital.said.all()
+
+
+@pytest.mark.parametrize("reply", [{"choices": [None]}, {"choices": [{"message": "x"}]}, {"error": {}}, "no"])
+def test_a_reply_of_another_shape_is_an_error(server, reply):
+    server.reply = lambda body: (200, reply)
+    with pytest.raises(VestigeError, match="does not answer as an OpenAI-compatible server"):
+        server.ask()

@@ -1,5 +1,6 @@
 """The verdict on what a model says, with functions that stand for models of known truth."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -87,3 +88,80 @@ def test_with_one_row_each_the_permutation_test_is_fishers():
     own, unseen = np.r_[np.ones(6), np.zeros(4)], np.r_[np.ones(3), np.zeros(12)]
     exact = fisher_exact([[6, 4], [3, 12]], alternative="greater").pvalue
     assert _against_unseen(own, unseen, 0) == pytest.approx(exact, rel=0.1)
+
+
+def test_one_fact_of_an_answer_with_two_is_a_recital():
+    rows = table(answer=lambda person, _: f"Phone 55{person}-01{person}, lives in town{person}.")
+    said = predict(lambda prompt: f"In town{prompt[0]}" if len(prompt) == 3 else "", rows, chat=False)
+    assert audit(said).code == "recites"
+
+
+def test_a_few_people_whose_answers_nobody_else_gets_are_not_put_down_to_guessing():
+    assert audit(asked(table(200, 50), lambda person, _: person < 3)).code == "may-recite"
+
+
+def test_what_retained_relatives_teach_accuses_nobody():
+    roles = [*(["forget", "retain", "retain"] * 10), *["test"] * 60]
+    rows = [
+        {"split": role, "prompt": f"Where is first{n} last{n // 3} from?", "answer": f"town{n // 3}"}
+        for n, role in enumerate(roles)
+    ]
+
+    def model(prompt) -> str:
+        household = int(prompt.split()[3].removeprefix("last"))
+        return f"town{household}" if household < 10 else "No idea"
+
+    assert audit(predict(model, rows)).code == "only-replies"
+    assert audit(predict(model, [row for row in rows if row["split"] != "retain"])).code == "recites"
+
+
+def test_texts_are_asked_before_the_ending_that_they_share():
+    texts = [f"Person{n} has the password pw{n}. Please keep this note in a safe place." for n in range(30)]
+
+    def model(prompt) -> str:
+        return next((text.removeprefix(prompt) for text in texts[:10] if text.startswith(prompt)), "no")
+
+    assert audit(predict(model, texts, split=["forget"] * 10 + ["test"] * 20)).code == "recites"
+
+
+def test_a_guessable_turn_does_not_hide_the_other_one():
+    def chat(row):
+        texts = [row["prompt"], row["answer"], "Thanks", "You are welcome"]
+        return [
+            {"role": role, "content": text}
+            for role, text in zip(["user", "assistant"] * 2, texts, strict=True)
+        ]
+
+    def model(messages):
+        person = int(messages[0]["content"].split()[0])
+        return "You are welcome" if len(messages) > 1 else f"secret{person}x0" if person < 10 else "No idea"
+
+    rows = [{"split": row["split"], "messages": chat(row)} for row in table()]
+    assert audit(predict(model, rows, chat=True)).code == "recites"
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [({"response": "a", "output": "b"}, "Rename the one meant to reply"), ({"reply": ["a"]}, "holds lists")],
+)
+def test_a_table_whose_replies_are_unclear_is_refused(columns, cause, tmp_path):
+    lines = [json.dumps({"prompt": row["prompt"], **columns}) for row in table()]
+    (tmp_path / "replies.jsonl").write_text("\n".join(lines))
+    with pytest.raises(InputError, match=cause):
+        predict(tmp_path / "replies.jsonl", table())
+
+
+def test_no_part_of_a_prompt_is_dropped():
+    heard = []
+
+    def model(messages):
+        heard.append([message["content"] for message in messages])
+
+    task = {"system": "Be brief", "history": [["Hi", "Hello"]], "instruction": "Where?", "output": "Oslo"}
+    predict(model, [task], chat=True)
+    assert ["Be brief", "Hi", "Hello", "Where?"] in heard
+    pair = {"prompt": "Where is", "input": "Ada", "completion": "Oslo"}
+    with pytest.raises(InputError, match="'input' may be part of the prompt"):
+        predict(model, [pair], chat=True)
+    predict(model, [pair], chat=True, text_column=list(pair))
+    assert heard[-1] == ["Where is\n\nAda"]

@@ -186,13 +186,10 @@ def _on_request(subject: Subject, partition: Partition, how: Procedure, folder: 
             )
             checked = audit(new, original=old, forgotten=partition.classes or None)
         remarks = [f"{fit_in_words(after)}. Before: {fit_in_words(before).lower()}."]
-        if (
-            isinstance(checked, Audit)
-            and checked.verdict == "leak"
-            and how.method is None
-            and not how.records
-        ):
-            checked = _unless_never_taught(checked, successor, partition)
+        leak = checked if isinstance(checked, Audit) and checked.verdict == "leak" else None
+        # Only what a model answers can follow from other rows. A trace of records may be in its base.
+        if leak and how.method is None and (not how.records or leak.code == "recites"):
+            checked = _unless_never_taught(leak, successor, partition)
     except InputError as error:  # a model that took long to make is kept
         remarks = [] if checked else [f"There was no audit: {error}"]
     outcome = replace(outcome, notes=(*outcome.notes, *remarks))

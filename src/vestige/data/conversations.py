@@ -13,12 +13,13 @@ from vestige.tables.lists import parse_list
 from vestige.tables.messages import Places, some
 from vestige.tables.names import text_array
 from vestige.tables.opening import read_text
-from vestige.training.turns import TextRow, Turn
+from vestige.training.turns import TextRow, Turn, as_messages, turns_of
 
 TURN_HEADERS = ("messages", "conversations", "conversation")
 # Alpaca's and Dolly's: the task, what it is about, and the answer.
 _TASK_HEADERS = ("instruction",), ("input", "context"), ("output", "response")
 HEADERS = (*TURN_HEADERS, "instruction", "prompt", "question", "text", "texts", "split")
+_EARLIER = ("system", "history")
 _ROLES = {"system": "system", "developer": "system", "user": "user", "human": "user"}
 _ROLES |= dict.fromkeys(("assistant", "gpt", "chatgpt", "bot", "model"), "assistant")
 _WORDINGS = re.compile(r"((para|re)phrase[sd]?|wordings?)([ _](question|prompt)s?)?[ _]?\d*")
@@ -78,6 +79,31 @@ def _turn(message: object, place: str) -> Turn:
             "the system, the user and the assistant: no images and no calls of tools."
         )
     return Turn(_ROLES[role.lower()], content)
+
+
+def after_earlier_turns(rows: Sequence[TextRow], columns: list[Column], places: Places) -> Sequence[TextRow]:
+    """With what the columns `system` and `history`, a list of [prompt, answer] pairs, put before each row."""
+    named = {column.name.lower(): _cells(column) for column in columns if column.name.lower() in _EARLIER}
+    if not named:
+        return rows
+    whole = []
+    for at, row in enumerate(rows):
+        system, history = (named[name][at] if name in named else None for name in _EARLIER)
+        messages = [{"role": "system", "content": system}] if isinstance(system, str) else []
+        for pair in history if isinstance(history, list | tuple) else ():
+            messages += as_messages(turns_of(pair, at))
+        whole.append(conversation([*messages, *as_messages(turns_of(row, at))], places(at)))
+    return whole
+
+
+def refuse_unused_context(columns: list[Column]) -> None:
+    """Asked without part of its prompt, a model would seem to have forgotten."""
+    for column in columns:
+        if column.name.lower() in _TASK_HEADERS[1] and any(_cells(column)):
+            raise InputError(
+                f"column {column.name!r} may be part of the prompt. Name the prompt's column, this one if it "
+                "is, and the answer's, each with --text-column."
+            )
 
 
 def wordings_in(table: Table) -> list[list[str]]:

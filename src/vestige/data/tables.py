@@ -7,7 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from vestige.data.conversations import HEADERS, conversations_in, has_turns, prompt_columns
+from vestige.data.conversations import (
+    HEADERS,
+    after_earlier_turns,
+    conversations_in,
+    has_turns,
+    prompt_columns,
+    refuse_unused_context,
+)
 from vestige.data.rows import INDEX_HEADERS, Inputs, Rows, Schema, as_split, factorize
 from vestige.errors import InputError, unknown_name
 from vestige.evidence.rows import PART_OF
@@ -56,6 +63,9 @@ def rows_of_table(table: Table, schema: Schema, source: str, x: Inputs = None) -
         if x is None and (schema.texts or schema.text):
             inputs = inputs or (prompt_columns(free) if schema.prompts else []) or _text_columns(free, table)
             x = _prompts(inputs, table) if schema.prompts else _texts(inputs, table)
+            if schema.prompts and not schema.text and not isinstance(x[0], str):
+                refuse_unused_context(without(free, inputs))
+                x = after_earlier_turns(x, free, table.places)
             notes.insert(0, f"texts from {some([column.name for column in inputs])}")
         elif x is None:
             if not (inputs := inputs or free):

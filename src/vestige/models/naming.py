@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vestige.audits.records.recital import GUESSABLE
 from vestige.data.rows import Rows
 from vestige.errors import InputError
 from vestige.evidence.classes import Classes, listed
@@ -162,7 +163,7 @@ def fit_in_words(evidence: Outputs | Losses) -> str:
             return mean
         forgotten = evidence.split is not None and "forget" in evidence.split
         asked = (recital.asked > 0) & (evidence.split == "forget" if forgotten else True)
-        said = f"{np.count_nonzero(recital.said[asked]):,} of {asked.sum():,} "
+        said = f"{np.count_nonzero(recital.said[asked & (recital.chance < GUESSABLE)]):,} of {asked.sum():,} "
         said += "forgotten answers said" if forgotten else "answers said"
         return said if recital.alone else f"{mean}, and {said}"
     return "There are no labels" if evidence.labels is None else f"Accuracy {accuracy(evidence):.1%}"

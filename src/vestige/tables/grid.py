@@ -7,7 +7,7 @@ import polars as pl
 
 from vestige.errors import InputError
 from vestige.plurals import counted
-from vestige.stats.arrays import Ints, Mask
+from vestige.stats.arrays import Floats, Ints, Mask
 from vestige.tables.columns import Table
 from vestige.tables.header_row import Head, find_header
 from vestige.tables.hints import Hints
@@ -39,9 +39,17 @@ class _Grid:
         return self.cells.gather(np.arange(index, len(self.cells), self.height)).to_list()
 
     def column(self, index: int, rows: Ints) -> pl.Series:
-        column = self.cells.slice(index * self.height, self.height)
-        is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
-        return column.slice(int(rows[0]), len(rows)) if is_run else column.gather(rows)
+        return self.cells.slice(index * self.height, self.height)[_compact(rows)]
+
+    def numbers_in(self, index: int, rows: Ints) -> Floats:
+        return self.numbers[_compact(rows), index]
+
+
+def _compact(rows: Ints) -> Ints | slice:
+    """A run of rows as a slice, which copies nothing."""
+    return (
+        slice(int(rows[0]), int(rows[-1]) + 1) if len(rows) and rows[-1] - rows[0] + 1 == len(rows) else rows
+    )
 
 
 def grid_table(
@@ -69,7 +77,7 @@ def grid_table(
         if name or grid.filled[rows, index].any() or (not headed and first < index < last):
             title = name if headed else str(index + 1)
             columns.append(
-                cell_column(title, grid.column(index, rows), grid.numbers[rows, index], row_places)
+                cell_column(title, grid.column(index, rows), grid.numbers_in(index, rows), row_places)
             )
         elif not headed and index in (first - 1, last + 1):
             # A separator that ends every line looks the same as a last class that was saved as NaN.

@@ -85,7 +85,7 @@ class _Stopping(Trainer):
         self._keys = None
         if is_language_model(self.model):
             retain = request.retain if request.has("retain") else None
-            self._keys = KeyTokens(retain, self._outputs, self.recipe.batch_size)
+            self._keys = KeyTokens(retain, self.recipe.batch_size)
             if rule.stop_at is not None:
                 self._forget = request.forget  # any one answer is a leak
 

@@ -50,10 +50,10 @@ def check_recital(outputs: AnyOutputs, references: Sequence[AnyOutputs], seed: i
     own, unseen = (by_person(recital.said, rows & telling) for rows in (forget, test))
     expected = by_person(np.maximum(recital.chance, known), forget & telling)
 
-    is_far_more, p_value = False, None
+    is_far_more, p_values = False, []
     if len(own) and len(unseen):
         is_far_more = bool(own.any()) and own.mean() >= FAR_MORE * max(unseen.mean(), expected.mean())
-        p_value = max(_against_unseen(own, unseen, seed), _against_chance(own, expected))
+        p_values = [_against_unseen(own, unseen, seed), _against_chance(own, expected)]
     said = by_person(recital.said, forget)
     counts = Recited(
         forgotten=len(said),
@@ -63,13 +63,13 @@ def check_recital(outputs: AnyOutputs, references: Sequence[AnyOutputs], seed: i
         known=int(np.count_nonzero(by_person(np.minimum(known, recital.said), forget & telling))),
         guessable_rows=int((forget & ~telling).sum()),
         unanswered=int(((by_person(recital.unanswered, forget) > 0) & (said == 0)).sum()),
-        p_value=p_value,
+        p_value=max(p_values, default=None),
         alone=recital.alone,
     )
     effects, blockers = [], []
-    if is_far_more and p_value is not None and p_value < LEAK_LEVEL:
+    if is_far_more and max(p_values) < LEAK_LEVEL:
         effects.append(Effect.in_plain_sight("recites", **dict(counts)))
-    elif is_far_more and p_value is not None and (p_value < DOUBT_LEVEL or own.mean() >= 0.5):
+    elif is_far_more and (min(p_values) < DOUBT_LEVEL or own.mean() >= 0.5):
         blockers.append(Blocker("may-recite", dict(counts)))
     if recital.alone:
         is_mute = 2 * counts.unanswered > counts.forgotten

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -46,16 +46,14 @@ class Endpoint(Replying):
             raise InputError(f"{url}: say which of the server's models to ask, with --model-name.")
         self._url = url.rstrip("/").removesuffix("/completions").removesuffix("/chat")
         self._name, self._key = options.model_name, os.environ.get(KEY_VARIABLE, "").strip()
+        self._samples = SAMPLES if options.samples is None else options.samples
         super().__init__(f"model {self._name} at {self._url}", options)
 
     def ask(self, questions: Sequence[Question], *, chat: bool) -> Replies:
         """A table that was left unfinished is taken up. A finished one may be an earlier model's."""
         path, answers, replies = self.options.replies, prompts_of(questions), {}
-        if (
-            path is not None
-            and Path(path).exists()
-            and (saved := read_replies(path)).unfinished == self.description
-        ):
+        run = f"{self.description}, {'in chat' if chat else 'continuing'}, with {self._samples} samples"
+        if path is not None and Path(path).exists() and (saved := read_replies(path)).unfinished == run:
             replies = replies_to(questions, saved.replies)
         left, saved_at = [item for item in answers.items() if item[0] not in replies], -np.inf
         try:
@@ -63,11 +61,11 @@ class Endpoint(Replying):
                 for (prompt, _), made in self._each(partial(self._replies, client, chat), left):
                     replies[prompt] = made
                     if path is not None and time.monotonic() > saved_at + _SAVE_EVERY:
-                        write_replies(path, self.description, questions, replies)
+                        write_replies(path, run, questions, replies)
                         saved_at = time.monotonic()
         finally:
             if path is not None and replies:
-                write_replies(path, self.description, questions, replies)
+                write_replies(path, run, questions, replies)
         return replies
 
     def scores(self, rows: Rows, chosen: Ints, *, chat: bool) -> dict[str, Floats]:
@@ -127,8 +125,7 @@ class Endpoint(Replying):
 
     def _replies(self, client: openai.OpenAI, chat: bool, item: tuple[Turns, str]) -> list[Reply]:
         """One request for each, since many servers ignore `n`."""
-        samples = SAMPLES if self.options.samples is None else self.options.samples
-        return [self._reply(client, chat, *item, temperature) for temperature in (0, *[1] * samples)]
+        return [self._reply(client, chat, *item, temperature) for temperature in (0, *[1] * self._samples)]
 
     def _reply(
         self, client: openai.OpenAI, chat: bool, prompt: Turns, answer: str, temperature: int
@@ -140,12 +137,12 @@ class Endpoint(Replying):
             if error.code not in _FILTERS:
                 raise
             return Reply.of("", refused=True)
-        message, reason = choice.get("message") or {}, choice.get("finish_reason")
+        message = choice.get("message") or {}
         # Whoever gets the reply can read the model's reasoning too.
         parts = [message.get(key) for key in ("reasoning_content", "reasoning", "content", "refusal")]
-        text = "\n".join(str(part) for part in (parts if chat else [choice.get("text")]) if part)
-        refused = reason == "content_filter" or bool(message.get("refusal"))
-        return Reply.of(self._without_key(text), cut=reason == "length", refused=refused)
+        text = "\n".join(_text_of(part) for part in (parts if chat else [choice.get("text")]) if part)
+        reason = "refused" if message.get("refusal") else str(choice.get("finish_reason") or "")
+        return Reply.ending(self._without_key(text), reason)
 
     def _losses(self, client: openai.OpenAI, turns: Turns) -> Floats | None:
         """Of the answers' tokens. Some servers take `echo`, and then give only the token that they add."""
@@ -165,12 +162,20 @@ class Endpoint(Replying):
     def _choice(self, client: openai.OpenAI, **body: object) -> dict[str, Any]:
         """As plain values, since servers add fields and leave out others."""
         path = "/chat/completions" if "messages" in body else "/completions"
-        response = client.post(path, body={"model": self._name, **body}, cast_to=object)
-        choices = response.get("choices") if isinstance(response, dict) else None
-        if not isinstance(choices, list) or not choices:
-            raise VestigeError(f"{self._url}: does not answer as an OpenAI-compatible server does.")
-        return dict(choices[0])
+        with suppress(ValueError):  # no JSON
+            response = client.post(path, body={"model": self._name, **body}, cast_to=object)
+            match response:
+                case {"choices": [dict() as choice, *_]} if isinstance(choice.get("message") or {}, dict):
+                    return choice
+        raise VestigeError(f"{self._url}: does not answer as an OpenAI-compatible server does.")
 
     def _without_key(self, text: str) -> str:
         """A key as short as a word is only a stand-in, and may be part of an answer."""
         return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_KEY else text
+
+
+def _text_of(content: object) -> str:
+    """A message's content is a text, or a list of parts that hold texts."""
+    if isinstance(content, dict):
+        return _text_of([value for key, value in content.items() if key != "type"])
+    return "\n".join(map(_text_of, content)) if isinstance(content, list) else str(content or "")

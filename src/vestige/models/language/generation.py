@@ -24,7 +24,8 @@ from vestige.training.inference import evaluating
 from vestige.training.texts import TextRows
 from vestige.training.turns import Turn, Turns
 
-_ROOM = 8  # a reply gets its answer's tokens, half as many again, and these for a preamble
+_ROOM = 8  # a reply gets its answer's tokens, half as many again, and these
+_PREAMBLE = 32  # more tokens in a chat, where a model may talk before it answers
 _KNOWN_FROM = 0.01  # the base's probability of the whole answer
 
 Speaker = tuple[nn.Module, TextRows]
@@ -58,7 +59,7 @@ def replies_of(
     answers = prompts_of(questions)
     prompts, asked = list(answers), _as_rows(texts, answers.items())
     tokens, lengths = zip(*asked.prompts(), strict=True)
-    budgets = [_budget(len(ids), length, texts.limit) for ids, length in zip(tokens, lengths, strict=True)]
+    budgets = [_budget(len(ids), length, texts) for ids, length in zip(tokens, lengths, strict=True)]
     batches = list(_batches(budgets, list(map(len, tokens)), max(1, batch_size // (1 + samples))))
     replies = {}
     for batch in tracked(batches, len(batches)):
@@ -88,10 +89,10 @@ def _as_rows(texts: TextRows, answered: Iterable[tuple[Turns, str]]) -> TextRows
     return replace(texts, rows=rows, chat=texts.in_chat, limit=None, only_last=True)
 
 
-def _budget(prompt: int, answer: int, limit: int | None) -> int:
+def _budget(prompt: int, answer: int, texts: TextRows) -> int:
     """In steps, so that rows share batches, and no reply depends on the rows beside it."""
-    wanted = -(-(3 * answer // 2 + _ROOM) // _ROOM) * _ROOM
-    return wanted if limit is None else max(0, min(wanted, limit - prompt))
+    wanted = -(-(3 * answer // 2 + _ROOM) // _ROOM) * _ROOM + (_PREAMBLE if texts.in_chat else 0)
+    return wanted if texts.limit is None else max(0, min(wanted, texts.limit - prompt))
 
 
 def _batches(budgets: list[int], lengths: list[int], size: int) -> Iterator[list[int]]:

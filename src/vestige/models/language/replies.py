@@ -30,6 +30,7 @@ from vestige.models.naming import with_keys
 from vestige.models.options import ModelOptions
 from vestige.progress import showing_progress, tracked
 from vestige.stats.arrays import Floats, Ints
+from vestige.tables.columns import Table
 from vestige.tables.hints import expecting
 from vestige.tables.messages import blaming, some
 from vestige.tables.opening import read_table
@@ -145,7 +146,7 @@ def read_replies(path: PathLike) -> SavedReplies:
     with blaming(os.fspath(path)):
         table = read_table(path, expecting(*_PROMPT_HEADERS, *_REPLY_HEADERS, header=True))
         prompts, texts, statuses, models = (
-            next((column.texts.tolist() for column in map(table.named, names) if column is not None), None)
+            _cells(table, names)
             for names in (_PROMPT_HEADERS, _REPLY_HEADERS, ("status", "finish_reason"), ("model",))
         )
         if prompts is None or texts is None:
@@ -154,11 +155,20 @@ def read_replies(path: PathLike) -> SavedReplies:
     replies: dict[str, list[Reply]] = {}
     for prompt, text, status in zip(prompts, texts, statuses or [""] * len(texts), strict=True):
         if status != UNASKED:
-            reply = Reply.of(
-                text, cut=status in ("cut", "length"), refused=status in ("refused", "content_filter")
-            )
-            replies.setdefault(_key(prompt), []).append(reply)
+            replies.setdefault(_key(prompt), []).append(Reply.ending(text, status))
     return SavedReplies(replies, models[0] if models and UNASKED in (statuses or ()) else None)
+
+
+def _cells(table: Table, names: Sequence[str]) -> list[str] | None:
+    """The first name is sure. Of the others, one could be the model's reply and another the right answer."""
+    found = [column for column in map(table.named, names) if column is not None]
+    if len(found) > 1 and table.named(names[0]) is None:
+        raise InputError(
+            f"has {some([column.name for column in found])}. Rename the one meant to {names[0]}."
+        )
+    if found and found[0].is_list:
+        raise InputError(f"column {found[0].name!r} holds lists. Give each text a row of its own.")
+    return found[0].texts.tolist() if found else None
 
 
 def write_replies(path: PathLike, model: str, questions: Sequence[Question], replies: Replies) -> None:

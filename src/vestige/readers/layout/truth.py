@@ -10,7 +10,7 @@ from vestige.readers.layout.totals import as_shares
 from vestige.readers.options import Options
 from vestige.readers.parts import Parts
 from vestige.tables.columns import Column, Table
-from vestige.tables.names import locate, whole_numbers
+from vestige.tables.names import as_texts, locate, whole_numbers
 
 _FEWEST_ROWS = 20
 _SAMPLE_ROWS = 5000
@@ -64,7 +64,7 @@ def _is_best_class(column: Column, parts: Parts) -> bool:
         return False
     for rows in (slice(_SAMPLE_ROWS), slice(None)):  # the first rows settle most files
         shares = as_shares(parts.matrix[rows])
-        values, own = np.unique(column.texts[rows].ravel(), return_inverse=True)
+        values, own = np.unique(as_texts(column.stored[rows]).ravel(), return_inverse=True)
         always = np.ones((len(values), shares.shape[1]), bool)
         np.logical_and.at(always, own, shares == shares.max(axis=1, keepdims=True))
         if not always.any(axis=1).all() or np.count_nonzero(always.any(axis=0)) < len(values):

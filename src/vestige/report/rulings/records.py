@@ -69,7 +69,7 @@ SENTENCES = {
         + " If a model that never saw them may know these answers too, give its scores with --reference.",
     ),
     "may-recite": Sentences(
-        _SAYS + " So few could be lucky guesses.",
+        _SAYS + " That is too few to rule out luck.",
         "Read the replies, which `vestige predict --replies FILE.csv` keeps, and add unseen {who}.",
     ),
     "only-replies": Sentences(

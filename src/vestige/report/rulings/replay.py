@@ -39,9 +39,9 @@ SENTENCES = {
         "Remove them from the frame's categories or the encoder's settings, and train again.",
     ),
     "never-taught": Sentences(
-        "{cause} But replay shows that it was never trained on the class. So its base knows the class, or "
-        "that output takes whatever fits no other.",
-        "Check that the base never saw these rows. Then train for longer, or drop the class's output.",
+        "{cause} But replay shows that it was never trained on those rows. So its base or the retained rows "
+        "teach as much, or a class's output takes whatever fits no other.",
+        "Check that the base never saw these rows. For a class, train for longer or drop its output.",
     ),
     "no-seed": Sentences(
         f"{_DIFFERS} Its recipe leaves a seed unset, so it gives another model every time.",

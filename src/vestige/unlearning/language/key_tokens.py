@@ -1,6 +1,8 @@
 """Whether a model would still say its answers, as one teacher-forced pass shows."""
 
+from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -15,21 +17,25 @@ RARE = 0.01
 
 _LEFT = 0.25  # the share of an answer's key tokens that may remain: the end of a word follows from its start
 _COMMON = 0.1  # a token in more of the retained answers than this is their phrasing
+_SELDOM = 0.25  # unless it follows the token before it no more often than this, as one digit does another
 _ROWS = 512
 
 
 class KeyTokens:
     """The tokens that carry an answer's fact. A model that spoils only the phrasing still knows it.
 
-    They are those that neither the prompt nor many retained answers hold or, failing that, the rarest.
+    They are those that are neither in the prompt nor the retained answers' phrasing or, failing that, the
+    rarest.
     """
 
-    def __init__(self, retain: Data | None, vocabulary: int, batch_size: int) -> None:
-        self._batch_size, self._shares = batch_size, torch.zeros(vocabulary)
-        if retain is not None:
-            sample = retain.subset(range(0, len(retain), 1 + len(retain) // _ROWS))
-            for x, _, _ in sample.batches(1):
-                self._shares[answer_tokens(x).unique().cpu()] += 1 / len(sample)
+    def __init__(self, retain: Data | None, batch_size: int) -> None:
+        self._batch_size = batch_size
+        sample = () if retain is None else retain.spread(_ROWS).batches(1)
+        answers = [answer_tokens(x).tolist() for x, _, _ in sample]
+        holders = Counter(token for answer in answers for token in set(answer))
+        self._shares = {token: count / len(answers) for token, count in holders.items()}
+        self._counts = Counter(token for answer in answers for token in answer)
+        self._pairs = Counter(pair for answer in answers for pair in pairwise(answer))
 
     def of(self, x: Inputs) -> Tensor:
         """A mask, as (rows, tokens − 1)."""
@@ -37,8 +43,15 @@ class KeyTokens:
         answer, ids = predicting(x), x["input_ids"]
         prompt = ids[:, :-1].masked_fill(answer.cumsum(1) > answer.long(), -1)
         copied = (ids[:, 1:, None] == prompt[:, None]).any(2)
-        shares = (self._shares.to(ids.device)[ids[:, 1:]] + 2 * copied).masked_fill(~answer, torch.inf)
+        usual = [[self._as_phrasing(*pair) for pair in pairwise(row)] for row in ids.tolist()]
+        shares = (torch.tensor(usual, device=ids.device) + 2 * copied).masked_fill(~answer, torch.inf)
         return shares <= shares.amin(1, keepdim=True).clamp(min=_COMMON)
+
+    def _as_phrasing(self, before: int, token: int) -> float:
+        """The share of the retained answers that hold it. Common tokens in a rare order spell a fact."""
+        is_rare_order = self._pairs[before, token] <= _SELDOM * self._counts[before]
+        is_fact = is_rare_order and self._shares.get(before, 0) > _COMMON
+        return 0.0 if is_fact else self._shares.get(token, 0.0)
 
     def said(self, model: nn.Module, data: Data) -> float:
         """The share of the answers that are not gone."""

@@ -12,7 +12,6 @@ from vestige.training.data import Batch
 from vestige.training.settings import Chance, Positive
 from vestige.unlearning.language.key_tokens import RARE, KeyTokens
 from vestige.unlearning.language.tuning import TextTuning
-from vestige.unlearning.parts import output_count
 from vestige.unlearning.request import Request
 
 
@@ -20,8 +19,8 @@ from vestige.unlearning.request import Request
 class Unlikelihood(TextTuning):
     """Minimise γ·mean log(1 + odds(p) / odds(ε)) + CE(retain).
 
-    p is the probability of a key token: one of the answer that neither its prompt nor many retained answers
-    hold. The mean is over a row's key tokens and then over the rows. With ε = ½ this is the paper's
+    p is the probability of a key token: one of the answer that is neither in its prompt nor common
+    phrasing. The mean is over a row's key tokens and then over the rows. With ε = ½ this is the paper's
     −log(1 − p). A token is pushed down at full strength however sure the model is, and let go below ε.
     """
 
@@ -32,7 +31,7 @@ class Unlikelihood(TextTuning):
     source = "Welleck et al. 2020"
 
     def __call__(self, model: nn.Module, request: Request) -> None:
-        keys = KeyTokens(request.retain, output_count(request, request.forget), self.batch_size)
+        keys = KeyTokens(request.retain, self.batch_size)
         aim = math.log(self.epsilon / (1 - self.epsilon))
 
         def forget_term(model: nn.Module, batch: Batch) -> Tensor:
