@@ -14,6 +14,7 @@ from vestige.tables.names import MISSING, Array, text_array
 
 LIST_START = re.compile(r"[\[{]|tensor\(|array\(|\w+\(\[")
 
+_CELLS_AT_ONCE = 2**20  # Polars is slow to give back the memory of its working copies
 _GROUPED = r"^[+-]?[1-9][0-9]{0,2}(MARK[0-9]{3})+$"  # 1,234: a decimal, or a thousand and more
 THOUSANDS = _GROUPED.replace("MARK", ",")
 _FRACTION = r"^[+\-−]?[0-9]*MARK[0-9]+([eE][+-]?[0-9]+)?\s?%?$"
@@ -30,6 +31,13 @@ def parse_numbers(cells: pl.Series) -> Numbers:
     sample = cells.gather_every(max(1, len(cells) // 50_000) | 1).extend(cells.head(5000))
     (commas, sure_commas), (_, sure_points) = (_count_fractions(sample, mark) for mark in (",", r"\."))
     comma = sure_commas > sure_points or (commas > 0 and not sample.str.contains(r"[0-9]\.[0-9]").any())
+    numbers = np.empty(len(cells))
+    for start in range(0, len(cells), _CELLS_AT_ONCE):
+        numbers[start : start + _CELLS_AT_ONCE] = _parse(cells.slice(start, _CELLS_AT_ONCE), comma)
+    return Numbers(numbers, comma)
+
+
+def _parse(cells: pl.Series, comma: bool) -> Floats:
     values = cells.cast(pl.Float64, strict=False)
     if comma:
         values = values.set(cells.str.contains(_GROUPED.replace("MARK", r"\.")), None)
@@ -37,7 +45,7 @@ def parse_numbers(cells: pl.Series) -> Numbers:
     numbers = values.to_numpy(writable=True)
     if len(doubtful):
         numbers[doubtful.to_numpy()] = _parse_decorated(cells.gather(doubtful), comma)
-    return Numbers(numbers, comma)
+    return numbers
 
 
 def _count_fractions(cells: pl.Series, mark: str) -> tuple[int, int]:
