@@ -47,7 +47,9 @@ class Column:
 
     @cached_property
     def texts(self) -> Texts:
-        return as_texts(self.stored)
+        texts = as_texts(self.stored)
+        is_same = texts.dtype == self.stored.dtype and np.array_equal(texts, self.stored)
+        return self.stored if is_same else texts  # a million ids are held once
 
     @cached_property
     def is_list(self) -> bool:
