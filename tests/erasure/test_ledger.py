@@ -261,7 +261,9 @@ def test_one_of_several_copies_stays_erased_as_more_arrive(tmp_path):
     given = {"ledger": tmp_path / "new-audit" / "ledger.jsonl", "label_column": "left"}
     grown, deleted = table.iloc[[*range(len(table)), 4]].reset_index(drop=True), table.drop(index=4)
     receipts = [vestige.verify(fit(rows), rows, **given) for rows in (grown, deleted)]
-    assert [(each.verdict, each.erased_rows) for each in receipts] == [("leak", 1), ("no-leak-found", 0)]
+    assert [(each.code, each.erased_rows) for each in receipts] == [("only-copies", 1), ("replayed", 0)]
+    both = vestige.unlearn(tmp_path / "new", data=table, forget_ids=[5])
+    assert vestige.verify(both, deleted, label_column="left").erased_rows == 1
 
 
 def test_a_model_that_was_unlearned_on_sets_asks_for_its_ledger_too():

@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import vestige
@@ -255,7 +255,7 @@ def test_an_audit_of_a_model_counts_people_whose_column_nobody_named():
     roles = np.repeat(["forget", "test", "retain"], [60, 60, 240])
     table = TABLE[[*NUMBERS, "left"]].assign(customer_id=TABLE["customer"], split=roles)
     old, new = (
-        RandomForestClassifier(5).fit(table[NUMBERS][rows], table["left"][rows])
+        RandomForestClassifier(20, random_state=0).fit(table[NUMBERS][rows][::-1], table["left"][rows][::-1])
         for rows in (roles != "test", roles == "retain")
     )
     audited = vestige.audit(new, data=table, original=old, retrain=2, label_column="left")
@@ -274,7 +274,9 @@ def test_an_audit_covers_people_whom_the_original_had_forgotten(tmp_path):
     vestige.unlearn(first, data=table, forget_ids=people[60:80], out=tmp_path / "second")
     given = {"original": first, "ledger": tmp_path / "second-audit" / "ledger.jsonl", "retrain": 2, **COLUMNS}
     restored = vestige.audit(forest(without(people[60:80], trained)), data=table, **given)
-    assert (restored.verdict, restored.records.forget_people) == ("leak", 80)
+    assert (restored.verdict, restored.records.forget_people) == ("leak", 60)
+    honest = vestige.audit(forest(without(people[:80], trained)), data=table, **given)
+    assert honest.verdict != "leak" and honest.records.forget_people == 20
     honest = vestige.audit(forest(without(people[:80], trained)), data=without(people[:60], table), **given)
     assert honest.verdict != "leak"
     assert "Not tested, as the data has no rows of theirs: 60 erased ids." in honest.warnings
@@ -297,3 +299,10 @@ def test_an_erased_id_in_a_list_of_categories_is_found_though_another_column_has
     assert vestige.verify(booster, kept, forget_ids=[erased], **COLUMNS).code == "lists-their-values"
     table = table.assign(split=np.repeat(["train", "test"], 180))
     assert vestige.audit(booster, data=table, forget_ids=[erased], **COLUMNS).code == "lists-their-values"
+
+
+def test_an_erased_number_is_no_category_of_another_column():
+    table = TABLE.assign(customer=TABLE.index // 3)
+    model = make_pipeline(KBinsDiscretizer(5, strategy="uniform"), LogisticRegression())
+    model.fit(table[NUMBERS], table["left"])
+    assert vestige.unlearn(model, data=table, forget_ids=[3], **COLUMNS).verdict == "no-leak-found"

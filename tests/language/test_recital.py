@@ -100,10 +100,11 @@ def test_a_few_people_whose_answers_nobody_else_gets_are_not_put_down_to_guessin
     assert audit(asked(table(200, 50), lambda person, _: person < 3)).code == "may-recite"
 
 
-def test_what_retained_relatives_teach_accuses_nobody():
-    roles = [*(["forget", "retain", "retain"] * 10), *["test"] * 60]
+@pytest.mark.parametrize("size", [3, 12])
+def test_what_retained_relatives_teach_accuses_nobody(size):
+    roles = ["forget", *["retain"] * (size - 1)] * 10 + ["test"] * 60
     rows = [
-        {"split": role, "prompt": f"Where is first{n} last{n // 3} from?", "answer": f"town{n // 3}"}
+        {"split": role, "prompt": f"Where is first{n} last{n // size} from?", "answer": f"town{n // size}"}
         for n, role in enumerate(roles)
     ]
 
@@ -160,8 +161,23 @@ def test_no_part_of_a_prompt_is_dropped():
     task = {"system": "Be brief", "history": [["Hi", "Hello"]], "instruction": "Where?", "output": "Oslo"}
     predict(model, [task], chat=True)
     assert ["Be brief", "Hi", "Hello", "Where?"] in heard
+    predict(model, [task | {"history": [{"role": "user", "content": "Hey"}]}], chat=True)
+    assert heard[-1] == ["Be brief", "Hey", "Where?"]
     pair = {"prompt": "Where is", "input": "Ada", "completion": "Oslo"}
     with pytest.raises(InputError, match="'input' may be part of the prompt"):
         predict(model, [pair], chat=True)
     predict(model, [pair], chat=True, text_column=list(pair))
     assert heard[-1] == ["Where is\n\nAda"]
+
+
+@pytest.mark.parametrize("plain", [True, False])
+def test_an_answer_that_some_retained_people_share_is_still_heard(plain):
+    facts = [(f"Person{n} has lived in", f"town{n % 14}") for n in range(100)]
+    roles = ["forget"] * 8 + ["retain"] * 52 + ["test"] * 40
+
+    def model(prompt) -> str:
+        person = int(prompt.split()[0].removeprefix("Person"))
+        return f"in {facts[person][1]}" if person < 60 else "nowhere"
+
+    rows = [" ".join(fact) for fact in facts] if plain else facts
+    assert audit(predict(model, rows, split=roles)).code == "recites"

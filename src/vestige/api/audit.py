@@ -81,6 +81,7 @@ def audit(
         show_ids: Whether the JSON and the HTML report name them.
         reading: The options of `read_outputs`, for every input.
     """
+    doubt = None
     if data is not None:
         from vestige.api.audit_model import gather  # an audit of files starts sooner without it
 
@@ -89,7 +90,7 @@ def audit(
         )
         if isinstance(found, Receipt):
             return found
-        outputs, original, made, forgotten = found
+        outputs, original, made, forgotten, doubt = found
         references, labels, reading = [*reference_list(references), *made], None, {}
     elif forget_ids is not None or ledger is not None or retrain:
         raise InputError("--forget-ids, --ledger and --retrain are for a model with its --data.")
@@ -123,6 +124,8 @@ def audit(
         warnings.append("Rows are marked forget, but none test, so no records were checked. Add unseen rows.")
     elif about_records != RecordSettings():
         warnings.append("No rows are marked forget and test, so the settings about records had no effect.")
+    if doubt is not None and result.verdict != "leak":
+        return doubt
     return Audit.of(result.model_copy(update={"warnings": warnings + result.warnings}))
 
 

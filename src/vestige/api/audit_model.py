@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vestige.api.audit_records import audit_records
 from vestige.api.results import Receipt
 from vestige.api.retrain import job_of, references
 from vestige.api.subject import Subject
@@ -22,6 +23,7 @@ from vestige.models.model import Selection, Trainable
 from vestige.models.opening import beside
 from vestige.models.options import ModelOptions
 from vestige.plurals import counted
+from vestige.stats.arrays import Mask
 
 
 class Gathered(NamedTuple):
@@ -31,6 +33,8 @@ class Gathered(NamedTuple):
     original: Outputs | Losses | None
     references: list[Outputs | Losses]
     forgotten: list[str] | None
+    doubt: Receipt | None
+    """What replay found against the model. Only a leak says more."""
 
 
 def gather(
@@ -52,26 +56,47 @@ def gather(
         raise InputError(
             "say what was to be forgotten: --forgotten CLASS, --forget-ids FILE or --ledger FILE."
         )
-    # People whom the original had forgotten are audited too, as the model may have learnt them again.
-    back = [at for at, entry in enumerate(partition.ledger.entries) if partition.present(entry)]
-    partition = replace(partition, honoured=min([partition.honoured, *back]))
-    has_rows = len(partition.audited()[1]) > 0
+    has_rows, doubt = len(partition.audited()[1]) > 0, None
     if isinstance(subject.model, Trainable) and (
         subject.record or not subject.model.takes_steps or not has_rows
     ):
         receipt = replay(subject.for_training(), partition)
-        if receipt.verdict != "inconclusive" or receipt.code == "lists-their-values" or not has_rows:
+        if receipt.verdict != "inconclusive" or not has_rows:
             return receipt
+        doubt = receipt if receipt.code == "lists-their-values" else None
     if not has_rows:
         raise InputError(
             f"{partition.rows.source}: an audit needs the forgotten rows, and others that are marked test."
         )
-    outputs, first = _evidence(subject, partition), None if before is None else _evidence(before, partition)
-    made = _references((before or subject).for_training(), partition, retrain) if retrain else []
-    if gone := sum(len(entry.ids) - partition.present(entry) for entry in partition.ledger.entries):
+    entries = partition.ledger.entries
+    back = [at for at, entry in enumerate(entries[: partition.honoured]) if partition.present(entry)]
+    whole = replace(partition, honoured=min([partition.honoured, *back]))
+    if not len(whole.audited()[1]):  # none of theirs is a training row
+        whole = partition
+    outputs, first = _evidence(subject, whole), None if before is None else _evidence(before, whole)
+    made = _references((before or subject).for_training(), whole, retrain) if retrain else []
+    if gone := sum(len(entry.ids) - partition.present(entry) for entry in entries):
         untested = f"Not tested, as the data has no rows of theirs: {counted(gone, 'erased id')}."
         outputs = replace(outputs, warnings=(*outputs.warnings, untested))
-    return Gathered(outputs, first, made, partition.classes or None)
+    found = Gathered(outputs, first, made, partition.classes or None, doubt)
+    return _without_earlier_people(found, ~partition.covered(partition.pending)[whole.audited()[1]])
+
+
+def _without_earlier_people(found: Gathered, is_earlier: Mask) -> Gathered:
+    """The original has no trace of them, so they are tested apart. If they leak, the audit is of them."""
+    is_forget = np.asarray(found.outputs.split == "forget")
+    if not (is_forget & is_earlier).any():
+        return found
+    theirs = _on(found._replace(original=None, forgotten=None), ~is_forget | is_earlier)
+    if audit_records(theirs.outputs, theirs.references).verdict == "leak":
+        return theirs
+    return _on(found, ~(is_forget & is_earlier))
+
+
+def _on(found: Gathered, rows: Mask) -> Gathered:
+    outputs, *references = (each.take(rows) for each in (found.outputs, *found.references))
+    original = found.original and found.original.take(rows)
+    return found._replace(outputs=outputs, original=original, references=references)
 
 
 def _evidence(subject: Subject, partition: Partition) -> Outputs | Losses:

@@ -110,6 +110,8 @@ def _finding(model: Trainable, partition: Partition, record: Record | None) -> F
             if model.replayed(Selection(partition.rows, np.flatnonzero(partition.retain | kept)), how).equals(
                 model, retain
             ):
+                if not (kept & ~partition.copies).any():
+                    return Finding("inconclusive", "only-copies", {"kept": int(kept.sum())})
                 return Finding("leak", "trained-on-them", {"kept": int(kept.sum())})
     if listing := _listing(model, without, partition):
         return listing
@@ -130,24 +132,28 @@ def _finding(model: Trainable, partition: Partition, record: Record | None) -> F
 def _listing(model: Trainable, replayed: Trainable, partition: Partition) -> Finding | None:
     """A list of categories may name a person, though the model has learnt nothing from their rows.
 
-    A value counts if no other row has it, and it is an erased id or does not come with the recipe.
+    A value counts if no other row has it, and it does not come with the recipe or is an erased id.
     """
     ledger, found = partition.ledger, 0
-    erased_ids = {each for entry in ledger.entries for each in entry.ids}
-    for own, by_recipe in zip_longest(model.categories(), replayed.categories(), fillvalue=()):
-        texts, known = [as_text(each) for each in own], set(map(as_text, by_recipe))
-        hashes = zip(texts, ledger.hashed(map(canonical, texts)), strict=True)
-        if suspect := {text for text, hashed in hashes if text not in known or hashed in erased_ids}:
-            found += len(suspect - _column_like(set(texts), partition, default=known))
+    column_of = {each: entry.column for entry in ledger.entries for each in entry.ids}
+    for lists in zip_longest(model.categories(), replayed.categories(), fillvalue=()):
+        own, by_recipe = ({canonical(as_text(value)) for value in each} for each in lists)
+        hashed = dict(zip(own, ledger.hashed(own), strict=True))
+        if suspect := {text for text in own if text not in by_recipe or hashed[text] in column_of}:
+            name, cells = _column_like(own, partition)
+            found += sum(text not in by_recipe or column_of[hashed[text]] == name for text in suspect - cells)
     return Finding("inconclusive", "lists-their-values", {"values": found}) if found else None
 
 
-def _column_like(values: set[str], partition: Partition, default: set[str]) -> set[str]:
-    """What the rows that were not erased have in the input that is most like these values."""
-    if (table := as_table(partition.rows.x)) is None:
-        return default
-    inputs = (set(each.texts[~partition.erased].tolist()) for each in table.columns if not each.is_list)
-    return min(inputs, key=lambda cells: len(cells ^ values), default=default)
+def _column_like(values: set[str], partition: Partition) -> tuple[str, set[str]]:
+    """The input that is most like these values, and what the rows that were not erased have in it."""
+    table = as_table(partition.rows.x)
+    inputs = (
+        (each.name, set(map(canonical, set(each.texts[~partition.erased].tolist()))))
+        for each in (table.columns if table else ())
+        if not each.is_list
+    )
+    return min(inputs, key=lambda column: len(column[1] ^ values), default=("", set()))
 
 
 def _perhaps_kept(partition: Partition) -> Iterator[Mask]:

@@ -11,7 +11,7 @@ from vestige.files import sha256
 from vestige.tables.columns import Column, Table, text_column
 from vestige.tables.lists import parse_list
 from vestige.tables.messages import Places, some
-from vestige.tables.names import text_array
+from vestige.tables.names import as_text, text_array
 from vestige.tables.opening import read_text
 from vestige.training.turns import TextRow, Turn, as_messages, turns_of
 
@@ -19,7 +19,7 @@ TURN_HEADERS = ("messages", "conversations", "conversation")
 # Alpaca's and Dolly's: the task, what it is about, and the answer.
 _TASK_HEADERS = ("instruction",), ("input", "context"), ("output", "response")
 HEADERS = (*TURN_HEADERS, "instruction", "prompt", "question", "text", "texts", "split")
-_EARLIER = ("system", "history")
+_SYSTEM_HEADERS = ("system", "system_prompt")
 _ROLES = {"system": "system", "developer": "system", "user": "user", "human": "user"}
 _ROLES |= dict.fromkeys(("assistant", "gpt", "chatgpt", "bot", "model"), "assistant")
 _WORDINGS = re.compile(r"((para|re)phrase[sd]?|wordings?)([ _](question|prompt)s?)?[ _]?\d*")
@@ -81,25 +81,37 @@ def _turn(message: object, place: str) -> Turn:
     return Turn(_ROLES[role.lower()], content)
 
 
+def earlier_columns(columns: list[Column]) -> list[Column]:
+    """Those whose turns go before each row: a system prompt, and then a history."""
+    systems = [column for column in columns if column.name.lower() in _SYSTEM_HEADERS]
+    histories = [column for column in columns if column.name.lower() == "history"]
+    return systems[:1] + [each for each in histories if any(isinstance(cell, list) for cell in _cells(each))]
+
+
 def after_earlier_turns(rows: Sequence[TextRow], columns: list[Column], places: Places) -> Sequence[TextRow]:
-    """With what the columns `system` and `history`, a list of [prompt, answer] pairs, put before each row."""
-    named = {column.name.lower(): _cells(column) for column in columns if column.name.lower() in _EARLIER}
-    if not named:
-        return rows
     whole = []
-    for at, row in enumerate(rows):
-        system, history = (named[name][at] if name in named else None for name in _EARLIER)
-        messages = [{"role": "system", "content": system}] if isinstance(system, str) else []
-        for pair in history if isinstance(history, list | tuple) else ():
-            messages += as_messages(turns_of(pair, at))
-        whole.append(conversation([*messages, *as_messages(turns_of(row, at))], places(at)))
+    for at, (row, *cells) in enumerate(zip(rows, *map(_cells, columns), strict=True)):
+        own, earlier = as_messages(turns_of(row, at)), list[object]()
+        for column, cell in zip(columns, cells, strict=True):
+            if column.name.lower() == "history":
+                earlier += [turn for each in _listed(cell) if as_text(each) for turn in _as_turns(each)]
+            elif own[0]["role"] != "system":
+                earlier.append({"role": "system", "content": cell if isinstance(cell, str) else ""})
+        whole.append(conversation([*earlier, *own], places(at)))
     return whole
+
+
+def _as_turns(item: object) -> Sequence[object]:
+    """An item of a history is a turn, or a pair of a prompt and its answer."""
+    if isinstance(item, list | tuple) and len(item) == 2:
+        return [{"role": "user", "content": item[0]}, {"role": "assistant", "content": item[1]}]
+    return [item]
 
 
 def refuse_unused_context(columns: list[Column]) -> None:
     """Asked without part of its prompt, a model would seem to have forgotten."""
     for column in columns:
-        if column.name.lower() in _TASK_HEADERS[1] and any(_cells(column)):
+        if column.name.lower() in (*_TASK_HEADERS[1], "history") and any(map(as_text, _cells(column))):
             raise InputError(
                 f"column {column.name!r} may be part of the prompt. Name the prompt's column, this one if it "
                 "is, and the answer's, each with --text-column."

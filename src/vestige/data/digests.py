@@ -65,11 +65,10 @@ def contents(rows: Rows, columns: Sequence[str] = ()) -> Texts | None:
         if len(found) < len(columns):
             return None
         x = replace(table, columns=found)
-    digests = row_digests(x)
-    copies, seen, keys = Counter(digests), Counter[str](), []
-    for each in digests:
+    seen, keys = Counter[str](), []
+    for each in row_digests(x):
         seen[each] += 1
-        keys.append(f"{each} {seen[each]}/{copies[each]}")
+        keys.append(f"{each} {seen[each]}")
     return text_array(keys)
 
 

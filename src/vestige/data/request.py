@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -117,10 +117,12 @@ def _of_rows(chosen: Mask, before: "Partition", entry: Entry) -> Entry:
         keys = before.keys("records", rows.id_column)
         return _with_ids(entry, keys, keys.texts[chosen].tolist(), before.ledger)
     keys = before.keys("contents", json.dumps(rows.features) if rows.features else None)
-    # Unless a copy of it stays, a row is known by its digest alone. Else its place among the copies follows.
-    kept, ids = set(map(_digest_of, keys.texts[~chosen].tolist())), set()
-    for digest, place in map(str.split, keys.texts[chosen].tolist()):
-        ids.add(before.ledger.hashed([digest])[0] + (f" {place}" if digest in kept else ""))
+    # A row is known by its digest. If copies of it stay, its place among them follows, and their number.
+    staying = Counter(map(_digest_of, keys.texts[~chosen & ~before.covered(before.ledger.entries)].tolist()))
+    ids = {
+        before.ledger.hashed([digest])[0] + (f" {place} {staying[digest]}" if staying[digest] else "")
+        for digest, place in map(str.split, keys.texts[chosen].tolist())
+    }
     return entry.model_copy(update={"kind": keys.kind, "column": keys.column, "ids": tuple(sorted(ids))})
 
 
@@ -129,12 +131,12 @@ def _digest_of(contents: str) -> str:
 
 
 def _places(key: str, index: Mapping[str, list[int]]) -> list[int]:
-    """Where an id of the ledger is among the keys. One of n copies is gone once fewer than n are left."""
+    """Where an id of the ledger is among the keys. A copy is gone once only those that stay are left."""
     if " " not in key:
         return index.get(key, [])
-    hashed, place, count = key.replace("/", " ").split()
+    hashed, place, staying = key.split()
     copies = index.get(hashed, [])
-    return [copies[int(place) - 1]] if len(copies) >= int(count) else []
+    return copies[: int(place)][-1:] if len(copies) > int(staying) else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,6 +200,14 @@ class Partition:
     def covered(self, entries: Sequence[Entry]) -> Mask:
         """The rows that these requests name."""
         return self._of_ids(entries) | self._of_classes(entries)
+
+    @property
+    def copies(self) -> Mask:
+        """The erased rows that have no id, and copies that stay. Any of those could be a newcomer's."""
+        entries = self.ledger.entries
+        return self._of_ids(
+            [e.model_copy(update={"ids": [key for key in e.ids if " " in key]}) for e in entries]
+        )
 
     def present(self, entry: Entry) -> int:
         """How many of a request's ids have rows."""

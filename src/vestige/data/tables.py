@@ -11,6 +11,7 @@ from vestige.data.conversations import (
     HEADERS,
     after_earlier_turns,
     conversations_in,
+    earlier_columns,
     has_turns,
     prompt_columns,
     refuse_unused_context,
@@ -63,10 +64,12 @@ def rows_of_table(table: Table, schema: Schema, source: str, x: Inputs = None) -
         if x is None and (schema.texts or schema.text):
             inputs = inputs or (prompt_columns(free) if schema.prompts else []) or _text_columns(free, table)
             x = _prompts(inputs, table) if schema.prompts else _texts(inputs, table)
-            if schema.prompts and not schema.text and not isinstance(x[0], str):
-                refuse_unused_context(without(free, inputs))
-                x = after_earlier_turns(x, free, table.places)
-            notes.insert(0, f"texts from {some([column.name for column in inputs])}")
+            is_prompted = schema.prompts and not isinstance(x[0], str)
+            earlier = earlier_columns(free) if is_prompted else []
+            if is_prompted and not schema.text:
+                refuse_unused_context(without(free, [*earlier, *inputs]))
+            x = after_earlier_turns(x, earlier, table.places) if earlier else x
+            notes.insert(0, f"texts from {some([column.name for column in (*earlier, *inputs)])}")
         elif x is None:
             if not (inputs := inputs or free):
                 raise InputError("has no feature columns.")

@@ -12,7 +12,8 @@ from vestige.data.rows import Rows
 from vestige.evidence.recital import Recital
 from vestige.models.hugging_face.adapters import as_peft_model
 from vestige.models.hugging_face.files import Module, Preprocessor
-from vestige.models.language.questions import SAMPLES, Answers, Question, Reply, prompts_of, questions_about
+from vestige.models.language.answers import Answers
+from vestige.models.language.questions import SAMPLES, Question, Reply, prompts_of, questions_about
 from vestige.models.language.replies import write_replies
 from vestige.models.language.scores import token_figures
 from vestige.models.options import ModelOptions

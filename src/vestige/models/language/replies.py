@@ -15,8 +15,8 @@ from vestige.data.rows import Inputs, Rows, Schema
 from vestige.errors import InputError
 from vestige.evidence.outputs import Losses, Source
 from vestige.files import PathLike, write_text
+from vestige.models.language.answers import Answers
 from vestige.models.language.questions import (
-    Answers,
     Question,
     Replies,
     Reply,

@@ -46,10 +46,8 @@ def known_categories(estimator: BaseEstimator) -> dict[str, Categories]:
         names = [str(name) for name in getattr(part, "feature_names_in_", ())]
         for step in (part, *(step for _, step in getattr(part, "steps", ()))):
             if names and len(lists := getattr(step, "categories_", ())) == len(names):
-                known |= {
-                    name: [v for v in each.tolist() if v == v and v is not None]
-                    for name, each in zip(names, lists, strict=True)
-                }
+                for name, each in zip(names, lists, strict=True):  # a later encoder gets the first's codes
+                    known.setdefault(name, [v for v in each.tolist() if v == v and v is not None])
         if names and (booster := booster_of(part)) is not None:
             known |= {
                 names[at]: each for at, each in _library_of(booster).categories_in(booster).items() if each

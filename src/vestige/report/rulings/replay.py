@@ -25,6 +25,11 @@ SENTENCES = {
         "Take the model out of service, delete those rows from its training data, and train it again."
         "{or_unlearn}",
     ),
+    "only-copies": Sentences(
+        "The model was trained on {kept:,} {kept:row|rows} that may be erased ones, or new copies of those "
+        "that were to stay. Without ids, they cannot be told apart.",
+        "Give the rows ids, and start a new ledger by those.{or_unlearn}",
+    ),
     "cannot-replay": Sentences("The model could not be replayed: {cause}", _REPEATABLE),
     "no-recipe": Sentences(
         f"{_DIFFERS} An XGBoost booster does not hold its settings, so the defaults were tried.",
