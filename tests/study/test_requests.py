@@ -138,10 +138,11 @@ def test_a_request_that_cannot_be_met_is_refused_before_any_training(parity, giv
 
 
 def test_what_stands_out_from_the_references_decides():
-    def ruling(ours, references=(-1.1, -1.0, -0.9), rows=200):
-        found = familiarity.Familiarity("a", False, "rank", rows, ours, references)
+    def ruling(ours, references=(-1.1, -1.0, -0.9), rows=200, unsteadiness=0.02):
+        found = familiarity.Familiarity("a", False, "rank", rows, ours, references, unsteadiness)
         decided = familiarity.decide([found])
         return decided and decided.verdict
 
     assert [ruling(ours) for ours in (-0.7, 0.5, -2.5)] == [None, "leak", "inconclusive"]
     assert ruling(0.5, references=(-2.5, -1, 0.4)) is ruling(3, rows=5) is None
+    assert [ruling(ours, unsteadiness=0.4) for ours in (0.5, 2)] == [None, "leak"]

@@ -181,22 +181,22 @@ def probe_excess(found: Mask, references: Mask) -> Estimate:
 def _warnings(result: Probe, references: Sequence[Probed]) -> Iterator[str]:
     """`references` are those that the audit used."""
     if len(references) == 1:
-        yield "one retrained model does not show how much retraining varies, so there is no interval."
+        yield "One retrained model does not show how much retraining varies, so there is no interval."
     # A damaged model can be the very reason why all references were set aside.
     sound = [each.retain_accuracy for each in references or result.references]
     if sound and result.model.retain_accuracy < np.mean(sound) - _DAMAGE:
-        yield "the features of the retained classes are damaged too, so a low probe proves nothing."
+        yield "The features of the retained classes are damaged too, so a low probe proves nothing."
     if result.original is None:
-        yield "relearning was not measured, because it needs the original model."
+        yield "Relearning was not measured, because it needs the original model."
         return
     if result.excess is not None and result.excess.high is not None:
         lead = result.original.forget_accuracy - np.mean([each.forget_accuracy for each in references])
         if lead <= result.excess.high - result.excess.value:
-            yield "the linear probe cannot tell even the original from retraining, so it says nothing."
+            yield "The linear probe cannot tell even the original from retraining, so it says nothing."
     for each in result.models:
         if each.relearning_skipped:
-            yield f"relearning was not measured for {each.name}: {each.relearning_skipped}"
+            yield f"Relearning was not measured for {each.name}: {each.relearning_skipped}"
     if any(
         each.relearning_steps is None and not each.relearning_skipped for each in (result.model, *references)
     ):
-        yield f"a model did not relearn within {result.max_steps} steps. Raise max_steps, or change lr."
+        yield f"A model did not relearn within {result.max_steps} steps. Raise max_steps, or change lr."

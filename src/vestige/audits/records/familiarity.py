@@ -32,6 +32,7 @@ class Familiarity:
         request: Whose rows they are.
         unseen: Whether they are only like the forgotten rows, and were never trained on.
         by: "rank" is the AUROC of their margins against ordinary rows', which no rescaling changes.
+        unsteadiness: The share of ordinary rows that only one of the model and a reference gets right.
     """
 
     request: str
@@ -40,6 +41,7 @@ class Familiarity:
     rows: int
     ours: float
     references: tuple[float, ...]
+    unsteadiness: float
 
     @property
     def excess(self) -> float:
@@ -53,7 +55,10 @@ def measure(
 
     def found(by: Literal["rank", "accuracy"], shares: list[float], rows: int) -> Familiarity:
         ours, *references = ndtri(np.clip(shares, 0.5 / rows, 1 - 0.5 / rows)).tolist()
-        return Familiarity(request, unseen, by, rows, ours, tuple(references))
+        return Familiarity(request, unseen, by, rows, ours, tuple(references), unsteadiness)
+
+    hits = np.array([model.correct[ordinary] for model in models])
+    unsteadiness = float(np.mean(hits[0] != hits[1:])) if ordinary.any() else 0.0
 
     either, rows = own | ordinary, int(min(own.sum(), ordinary.sum()))
     if rows:
@@ -73,7 +78,8 @@ def decide(found: Sequence[Familiarity]) -> Finding | None:
 
 def _effect(found: Familiarity, level: float) -> Effect:
     """All models are measured on the same rows, so one more retraining differs only as the others do."""
-    assumed = math.sqrt(_SEED_DEVIATION**2 + 1 / found.rows)
+    # Weak models differ more from seed to seed, on any rows.
+    assumed = math.sqrt(_SEED_DEVIATION**2 + found.unsteadiness**2 + 1 / found.rows)
     deviation = math.sqrt(seed_variance(found.references, assumed, _ASSUMED_RUNS))
     reach = deviation * float(stdtrit(_ASSUMED_RUNS + len(found.references) - 1, 1 - level))
     ours, theirs = ndtr([found.ours, fmean(found.references)]).tolist()
