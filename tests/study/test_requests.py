@@ -145,4 +145,4 @@ def test_what_stands_out_from_the_references_decides():
 
     assert [ruling(ours) for ours in (-0.7, 0.5, -2.5)] == [None, "leak", "inconclusive"]
     assert ruling(0.5, references=(-2.5, -1, 0.4)) is ruling(3, rows=5) is None
-    assert [ruling(ours, unsteadiness=0.4) for ours in (0.5, 2)] == [None, "leak"]
+    assert [ruling(0, unsteadiness=share) for share in (0.02, 0.4)] == ["leak", None]
