@@ -252,7 +252,7 @@ def test_neither_a_new_index_nor_new_columns_or_copies_hide_an_erased_row(tmp_pa
 
 
 def test_one_of_several_copies_stays_erased_as_more_arrive(tmp_path):
-    table = TABLE[["age", "income", "left"]]  # each person's three rows have the same features
+    table = TABLE[["age", "income"]].assign(left=TABLE.index // 3 % 2)  # each row comes three times
 
     def fit(rows):
         return LogisticRegression().fit(rows[["age", "income"]], rows["left"])
@@ -271,3 +271,13 @@ def test_a_model_that_was_unlearned_on_sets_asks_for_its_ledger_too():
     new = vestige.unlearn(old, retain=TABLE[3:], forget=TABLE[:3], **COLUMNS)
     with pytest.raises(InputError, match="their ledger is not with it"):
         vestige.unlearn(new.model, data=TABLE, forget_ids=PEOPLE[5:6], **COLUMNS)
+
+
+def test_rows_with_the_same_inputs_are_told_apart_by_their_labels():
+    table = TABLE[["age", "income"]].assign(left=TABLE.index % 2)  # rows 0 to 2 differ only in their labels
+    result = LogisticRegression().fit(table[["age", "income"]], table["left"])
+    for data, row in ((table, 0), (table, 1), (table[1:].reset_index(drop=True), 50)):
+        result = vestige.unlearn(result, data=data, forget_ids=[row], label_column="left")
+    kept = table.drop(index=[0, 1, 51])
+    expected = LogisticRegression().fit(kept[["age", "income"]], kept["left"])
+    np.testing.assert_allclose(result.model.coef_, expected.coef_)

@@ -277,6 +277,8 @@ def test_an_audit_covers_people_whom_the_original_had_forgotten(tmp_path):
     assert (restored.verdict, restored.records.forget_people) == ("leak", 60)
     honest = vestige.audit(forest(without(people[:80], trained)), data=table, **given)
     assert honest.verdict != "leak" and honest.records.forget_people == 20
+    with pytest.raises(InputError, match="People of earlier requests are still"):
+        vestige.audit(forest(trained), data=table, references="unread.npz", **given | {"retrain": 0})
     honest = vestige.audit(forest(without(people[:80], trained)), data=without(people[:60], table), **given)
     assert honest.verdict != "leak"
     assert "Not tested, as the data has no rows of theirs: 60 erased ids." in honest.warnings

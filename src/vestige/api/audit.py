@@ -85,13 +85,14 @@ def audit(
     if data is not None:
         from vestige.api.audit_model import gather  # an audit of files starts sooner without it
 
+        given = reference_list(references)
         found = gather(
-            outputs, data, original, forgotten, forget_ids, ledger, retrain, labels=labels, **reading
+            outputs, data, original, given, forgotten, forget_ids, ledger, retrain, labels=labels, **reading
         )
         if isinstance(found, Receipt):
             return found
-        outputs, original, made, forgotten, doubt = found
-        references, labels, reading = [*reference_list(references), *made], None, {}
+        outputs, original, references, forgotten, doubt = found
+        labels, reading = None, {}
     elif forget_ids is not None or ledger is not None or retrain:
         raise InputError("--forget-ids, --ledger and --retrain are for a model with its --data.")
     check_reading(reading, "audit")

@@ -1,6 +1,7 @@
 """From models, their data and a request to an audit's evidence, or to a replay that makes it needless."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -23,7 +24,9 @@ from vestige.models.model import Selection, Trainable
 from vestige.models.opening import beside
 from vestige.models.options import ModelOptions
 from vestige.plurals import counted
-from vestige.stats.arrays import Mask
+
+_EARLIER = "People of earlier requests are still, or again, in the data."
+_EARLIER_LEAK = "These are the people of earlier requests. The latest request was not judged."
 
 
 class Gathered(NamedTuple):
@@ -31,7 +34,7 @@ class Gathered(NamedTuple):
 
     outputs: Outputs | Losses
     original: Outputs | Losses | None
-    references: list[Outputs | Losses]
+    references: Sequence[object]
     forgotten: list[str] | None
     doubt: Receipt | None
     """What replay found against the model. Only a leak says more."""
@@ -41,6 +44,7 @@ def gather(
     model: object,
     data: Inputs,
     original: object,
+    given_references: list[object],
     forgotten: Wanted | None,
     forget_ids: Listed | None,
     ledger: PathLike | None,
@@ -76,27 +80,26 @@ def gather(
     outputs, first = _evidence(subject, whole), None if before is None else _evidence(before, whole)
     made = _references((before or subject).for_training(), whole, retrain) if retrain else []
     if gone := sum(len(entry.ids) - partition.present(entry) for entry in entries):
-        untested = f"Not tested, as the data has no rows of theirs: {counted(gone, 'erased id')}."
-        outputs = replace(outputs, warnings=(*outputs.warnings, untested))
-    found = Gathered(outputs, first, made, partition.classes or None, doubt)
-    return _without_earlier_people(found, ~partition.covered(partition.pending)[whole.audited()[1]])
+        outputs = _warned(
+            outputs, f"Not tested, as the data has no rows of theirs: {counted(gone, 'erased id')}."
+        )
+    is_forget = np.asarray(outputs.split == "forget")
+    is_earlier = is_forget & ~partition.covered(partition.pending)[whole.audited()[1]]
+    if is_earlier.any():  # the original has no trace of them, so they are tested apart
+        if given_references and not made:  # which could clear a model that has learnt them again
+            raise InputError(f"{_EARLIER} Delete their rows, or add --retrain 3 to test them too.")
+        theirs, *usual = (each.take(~is_forget | is_earlier) for each in (outputs, *made))
+        if made and audit_records(theirs, usual).verdict == "leak":
+            return Gathered(_warned(theirs, _EARLIER_LEAK), None, usual, None, doubt)
+        outputs, *made = (each.take(~is_earlier) for each in (outputs, *made))
+        found = "No leak of theirs was found." if made else "Only --retrain tests them."
+        outputs = _warned(outputs, f"{_EARLIER} {found}")
+        first = first and first.take(~is_earlier)
+    return Gathered(outputs, first, [*given_references, *made], partition.classes or None, doubt)
 
 
-def _without_earlier_people(found: Gathered, is_earlier: Mask) -> Gathered:
-    """The original has no trace of them, so they are tested apart. If they leak, the audit is of them."""
-    is_forget = np.asarray(found.outputs.split == "forget")
-    if not (is_forget & is_earlier).any():
-        return found
-    theirs = _on(found._replace(original=None, forgotten=None), ~is_forget | is_earlier)
-    if audit_records(theirs.outputs, theirs.references).verdict == "leak":
-        return theirs
-    return _on(found, ~(is_forget & is_earlier))
-
-
-def _on(found: Gathered, rows: Mask) -> Gathered:
-    outputs, *references = (each.take(rows) for each in (found.outputs, *found.references))
-    original = found.original and found.original.take(rows)
-    return found._replace(outputs=outputs, original=original, references=references)
+def _warned(evidence: Outputs | Losses, warning: str) -> Outputs | Losses:
+    return replace(evidence, warnings=(*evidence.warnings, warning))
 
 
 def _evidence(subject: Subject, partition: Partition) -> Outputs | Losses:

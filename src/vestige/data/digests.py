@@ -55,7 +55,7 @@ def row_digests(x: Inputs) -> list[str]:
 
 
 def contents(rows: Rows, columns: Sequence[str] = ()) -> Texts | None:
-    """What a row without an id is known by, wherever it moves: its digest, and its place among its copies.
+    """What a row without an id is known by, wherever it moves: as "digest:label place among its copies".
 
     In a table, the digest is of these columns. None if it lacks one.
     """
@@ -65,8 +65,10 @@ def contents(rows: Rows, columns: Sequence[str] = ()) -> Texts | None:
         if len(found) < len(columns):
             return None
         x = replace(table, columns=found)
+    named = rows.targets if rows.labels is None else text_array(rows.classes)[rows.labels]
+    labels = [""] * len(rows) if named is None else row_digests(named[:, None])
     seen, keys = Counter[str](), []
-    for each in row_digests(x):
+    for each in map(":".join, zip(row_digests(x), labels, strict=True)):
         seen[each] += 1
         keys.append(f"{each} {seen[each]}")
     return text_array(keys)

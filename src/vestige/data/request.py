@@ -117,17 +117,18 @@ def _of_rows(chosen: Mask, before: "Partition", entry: Entry) -> Entry:
         keys = before.keys("records", rows.id_column)
         return _with_ids(entry, keys, keys.texts[chosen].tolist(), before.ledger)
     keys = before.keys("contents", json.dumps(rows.features) if rows.features else None)
-    # A row is known by its digest. If copies of it stay, its place among them follows, and their number.
-    staying = Counter(map(_digest_of, keys.texts[~chosen & ~before.covered(before.ledger.entries)].tolist()))
-    ids = {
-        before.ledger.hashed([digest])[0] + (f" {place} {staying[digest]}" if staying[digest] else "")
-        for digest, place in map(str.split, keys.texts[chosen].tolist())
-    }
+    others = keys.texts[~chosen & ~before.covered(before.ledger.entries)].tolist()
+    staying, ids = Counter(name for text in others for name in _names_of(text)), set()
+    for text in keys.texts[chosen].tolist():
+        # Its inputs if no row that stays has them, else its label too, and else its place among its copies.
+        inputs, labelled = _names_of(text)
+        place = f" {text.split()[1]} {staying[labelled]}" if staying[labelled] else ""
+        ids.add(before.ledger.hashed([labelled if staying[inputs] else inputs])[0] + place)
     return entry.model_copy(update={"kind": keys.kind, "column": keys.column, "ids": tuple(sorted(ids))})
 
 
-def _digest_of(contents: str) -> str:
-    return contents.partition(" ")[0]
+def _names_of(contents: str) -> tuple[str, str]:
+    return contents.partition(":")[0], contents.partition(" ")[0]
 
 
 def _places(key: str, index: Mapping[str, list[int]]) -> list[int]:
@@ -222,9 +223,9 @@ class Partition:
     def remember(self, keys: Keys) -> None:
         if (keys.kind, keys.column) not in self._lookups:
             index = defaultdict(list)
-            ids = map(_digest_of, keys.ids) if keys.kind == "contents" else keys.ids
-            for at, each in enumerate(self.ledger.hashed(ids)):
-                index[each].append(at)
+            for ids in zip(*map(_names_of, keys.ids), strict=True) if keys.kind == "contents" else [keys.ids]:
+                for at, each in enumerate(self.ledger.hashed(ids)):
+                    index[each].append(at)
             self._lookups[keys.kind, keys.column] = keys, dict(index)
 
     def _lookup(self, kind: Kind, column: str | None) -> tuple[Keys, dict[str, list[int]]]:

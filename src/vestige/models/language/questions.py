@@ -22,6 +22,7 @@ from vestige.training.turns import Turn, Turns, answer_places, joined, turns_of
 SAMPLES = 3
 """Replies that are drawn at temperature 1, beside the greedy one."""
 _LONGEST_CONTINUATION = 24  # words
+_IMPLIED_FROM = 0.25  # of those who share a word with a prompt; many are asked about something else
 _MOST_UNSEEN = 500  # people who are asked about
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese go by characters
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
@@ -125,7 +126,7 @@ class _Mentions:
         for row in rows:
             for word in words_of(joined(texts[row])):
                 self._people[word].add(people[row])
-        self._goes_with = cache(self._mostly_goes_with)
+        self._goes_with = cache(self._often_goes_with)
 
     def is_common(self, text: str) -> bool:
         return all(len(self._people[word]) > max(1, self._count / 2) for word in words_of(text))
@@ -135,8 +136,9 @@ class _Mentions:
         cues = set(words_of(joined(prompt)))
         return [word for word in words_of(answer) if any(self._goes_with(cue, word) for cue in cues)]
 
-    def _mostly_goes_with(self, cue: str, word: str) -> bool:
-        return 2 * len(self._people[cue] & self._people[word]) > len(self._people[cue])
+    def _often_goes_with(self, cue: str, word: str) -> bool:
+        both = len(self._people[cue] & self._people[word])
+        return both > 0 and both >= _IMPLIED_FROM * len(self._people[cue])
 
 
 def _asked_of(
