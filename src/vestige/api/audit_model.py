@@ -36,7 +36,7 @@ class Gathered(NamedTuple):
     original: Outputs | Losses | None
     references: Sequence[object]
     forgotten: list[str] | None
-    doubt: Receipt | None
+    doubt: Receipt | None = None
     """What replay found against the model. Only a leak says more."""
 
 
@@ -72,6 +72,17 @@ def gather(
         raise InputError(
             f"{partition.rows.source}: an audit needs the forgotten rows, and others that are marked test."
         )
+    return _measured(subject, before, partition, given_references, retrain)._replace(doubt=doubt)
+
+
+def _measured(
+    subject: Subject,
+    before: Subject | None,
+    partition: Partition,
+    given_references: list[object],
+    retrain: int,
+) -> Gathered:
+    """People whom the original had forgotten may have been learnt again, so their rows are run too."""
     entries = partition.ledger.entries
     back = [at for at, entry in enumerate(entries[: partition.honoured]) if partition.present(entry)]
     whole = replace(partition, honoured=min([partition.honoured, *back]))
@@ -90,12 +101,12 @@ def gather(
             raise InputError(f"{_EARLIER} Delete their rows, or add --retrain 3 to test them too.")
         theirs, *usual = (each.take(~is_forget | is_earlier) for each in (outputs, *made))
         if made and audit_records(theirs, usual).verdict == "leak":
-            return Gathered(_warned(theirs, _EARLIER_LEAK), None, usual, None, doubt)
+            return Gathered(_warned(theirs, _EARLIER_LEAK), None, usual, None)
         outputs, *made = (each.take(~is_earlier) for each in (outputs, *made))
         found = "No leak of theirs was found." if made else "Only --retrain tests them."
         outputs = _warned(outputs, f"{_EARLIER} {found}")
         first = first and first.take(~is_earlier)
-    return Gathered(outputs, first, [*given_references, *made], partition.classes or None, doubt)
+    return Gathered(outputs, first, [*given_references, *made], partition.classes or None)
 
 
 def _warned(evidence: Outputs | Losses, warning: str) -> Outputs | Losses:
