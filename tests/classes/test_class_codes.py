@@ -129,6 +129,15 @@ def test_each_code_is_reached_by_its_planted_case_and_is_in_the_manual(code):
     assert f"`{code}`" in (Path(__file__).parents[2] / "docs" / "verdicts.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize(
+    ("rise", "follows", "code"), [(0.3, 0.2, "like-retraining"), (0.8, 0.5, "borderline")]
+)
+def test_a_small_trace_passes_only_if_chance_can_explain_it(rise, follows, code):
+    result = audit(retrained(rise=rise, follows=follows), **BOTH)
+    assert result.code == code
+    assert (result.remaining.low > 0) == (code == "borderline")
+
+
 def test_a_model_that_gives_only_probabilities_is_not_asked_for_logits_or_features():
     votes = softmax(retrained(), axis=1).round(2)
     advice = [audit(each).advice for each in ({"probs": votes}, masked(retrained()))]

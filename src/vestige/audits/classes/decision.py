@@ -133,6 +133,9 @@ class ClassDecision:
             return
         yield from self._too_little(rows)
         yield from self._unlike_retraining(rows)
+        # A trace beyond chance, however small a share of the original's. Honest models differ in flatness.
+        traces = (each for each in self.effects if each.low > 0 and each.code != "flatness")
+        yield from (Blocker("borderline", each.facts) for each in traces)
 
     def _damage(self) -> Iterator[Blocker]:
         if self.model.is_guessing:
