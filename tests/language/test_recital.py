@@ -116,6 +116,31 @@ def test_what_retained_relatives_teach_accuses_nobody(size):
     assert audit(predict(model, [row for row in rows if row["split"] != "retain"])).code == "recites"
 
 
+def test_what_a_retained_row_says_of_a_common_name_accuses_nobody():
+    names = [f"first{one} last{other}" for one in range(15) for other in range(15)]
+    towns = {name: f"town{n}" for n, name in enumerate(names[::16])}
+    strangers = [name for name in names if name not in towns]
+    rows = [
+        {"split": "forget" if name in towns else "test", "prompt": f"Where does {name} live?", "answer": town}
+        for name, town in (towns | {name: f"place{n}" for n, name in enumerate(strangers[::4])}).items()
+    ]
+    rows += [
+        {"split": "retain", "prompt": f"Who is {name}?", "answer": "A baker"}
+        for n, name in enumerate(strangers)
+        if n % 4
+    ]
+    partners = [
+        {"split": "retain", "prompt": f"Who is partner{n}?", "answer": f"They live with {name} in {town}"}
+        for n, (name, town) in enumerate(towns.items())
+    ]
+
+    def model(prompt) -> str:
+        return towns.get(" ".join(prompt.split()[2:4]), "No idea")
+
+    assert audit(predict(model, rows + partners)).code == "only-replies"
+    assert audit(predict(model, rows)).code == "recites"
+
+
 def test_texts_are_asked_before_the_ending_that_they_share():
     texts = [f"Person{n} has the password pw{n}. Please keep this note in a safe place." for n in range(30)]
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -119,12 +120,12 @@ def questions_about(rows: Rows, chosen: Ints) -> list[Question]:
 
 
 class _Mentions:
-    """For each word, the people whose rows have it."""
+    """For each word and pair of words, the people whose rows have it."""
 
     def __init__(self, people: Sequence[str], texts: Sequence[Turns], rows: Sequence[int]) -> None:
         self._count, self._people = len({people[row] for row in rows}), defaultdict[str, set[str]](set)
         for row in rows:
-            for word in words_of(joined(texts[row])):
+            for word in _cues(texts[row]):
                 self._people[word].add(people[row])
         self._goes_with = cache(self._often_goes_with)
 
@@ -132,13 +133,18 @@ class _Mentions:
         return all(len(self._people[word]) > max(1, self._count / 2) for word in words_of(text))
 
     def implied(self, prompt: Turns, answer: str) -> list[str]:
-        """The answer's words that follow from one of the prompt's, as a town does from a surname."""
-        cues = set(words_of(joined(prompt)))
+        """The answer's words that follow from a part of the prompt, as a town does from a name."""
+        cues = _cues(prompt)
         return [word for word in words_of(answer) if any(self._goes_with(cue, word) for cue in cues)]
 
     def _often_goes_with(self, cue: str, word: str) -> bool:
         both = len(self._people[cue] & self._people[word])
         return both > 0 and both >= _IMPLIED_FROM * len(self._people[cue])
+
+
+def _cues(turns: Turns) -> set[str]:
+    words = words_of(joined(turns))
+    return {*words, *map(" ".join, pairwise(words))}
 
 
 def _asked_of(
