@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from orders import COLUMNS, FLAGS, PEOPLE, TABLE, boosted, typed, without
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import vestige
 from vestige import InputError
@@ -251,16 +251,16 @@ def test_neither_a_new_index_nor_new_columns_or_copies_hide_an_erased_row(tmp_pa
     assert vestige.verify(fitted(twice, ["income", "age"]), twice, **gate).verdict == "leak"
 
 
+def logistic(table):
+    return LogisticRegression().fit(table[["age", "income"]], table["left"])
+
+
 def test_one_of_several_copies_stays_erased_as_more_arrive(tmp_path):
     table = TABLE[["age", "income"]].assign(left=TABLE.index // 3 % 2)  # each row comes three times
-
-    def fit(rows):
-        return LogisticRegression().fit(rows[["age", "income"]], rows["left"])
-
-    vestige.unlearn(fit(table), data=table, forget_ids=[4], label_column="left", out=tmp_path / "new")
+    vestige.unlearn(logistic(table), data=table, forget_ids=[4], label_column="left", out=tmp_path / "new")
     given = {"ledger": tmp_path / "new-audit" / "ledger.jsonl", "label_column": "left"}
     grown, deleted = table.iloc[[*range(len(table)), 4]].reset_index(drop=True), table.drop(index=4)
-    receipts = [vestige.verify(fit(rows), rows, **given) for rows in (grown, deleted)]
+    receipts = [vestige.verify(logistic(rows), rows, **given) for rows in (grown, deleted)]
     assert [(each.code, each.erased_rows) for each in receipts] == [("only-copies", 1), ("replayed", 0)]
     both = vestige.unlearn(tmp_path / "new", data=table, forget_ids=[5])
     assert vestige.verify(both, deleted, label_column="left").erased_rows == 1
@@ -281,3 +281,33 @@ def test_rows_with_the_same_inputs_are_told_apart_by_their_labels():
     kept = table.drop(index=[0, 1, 51])
     expected = LogisticRegression().fit(kept[["age", "income"]], kept["left"])
     np.testing.assert_allclose(result.model.coef_, expected.coef_)
+
+
+def test_a_copy_among_the_test_rows_does_not_stand_in_for_an_erased_row():
+    trained = TABLE[["age", "income", "left"]][::3].reset_index(drop=True)
+    table = trained.iloc[[*range(len(trained)), 5]].assign(split=["train"] * len(trained) + ["test"])
+    first = vestige.unlearn(
+        logistic(trained), data=table.reset_index(drop=True), forget_ids=[5], label_column="left"
+    )
+    assert vestige.verify(first, trained, label_column="left").erased_rows == 1
+
+
+def test_two_requests_for_copies_keep_two_out_of_a_restored_table():
+    table = TABLE[["age", "income"]].assign(left=TABLE.index // 3 % 2)  # each row comes three times
+    result = logistic(table)
+    for data in (table, table[1:].reset_index(drop=True)):
+        result = vestige.unlearn(result, data=data, forget_ids=[0], label_column="left")
+    receipt = vestige.verify(result, table, label_column="left")
+    assert (receipt.verdict, receipt.erased_rows) == ("no-leak-found", 2)
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), Ridge()], ids=["classifier", "regressor"])
+def test_a_row_is_known_by_its_label_whatever_the_model_makes_of_that(model, tmp_path):
+    table = TABLE[["age", "income"]].assign(left=TABLE.index % 2)  # rows 0 to 2 differ only in their labels
+    named = {"label_column": "left", "class_names": ["stays", "leaves"]}
+    vestige.unlearn(logistic(table), data=table, forget_ids=[1], out=tmp_path / "new", **named)
+    model.fit(table[["age", "income"]], table["left"])
+    receipt = vestige.verify(
+        model, table, ledger=tmp_path / "new-audit" / "ledger.jsonl", label_column="left"
+    )
+    assert (receipt.verdict, receipt.erased_rows) == ("leak", 1)

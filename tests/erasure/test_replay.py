@@ -284,6 +284,28 @@ def test_an_audit_covers_people_whom_the_original_had_forgotten(tmp_path):
     assert "Not tested, as the data has no rows of theirs: 60 erased ids." in honest.warnings
 
 
+def test_signs_of_an_earlier_person_keep_a_model_from_being_cleared(tmp_path):
+    generator = np.random.default_rng(0)
+    x = pd.DataFrame(generator.normal(size=(2400, 6)), columns=list("abcdef"))
+    y = np.digitize(x["a"] + x["b"] + generator.normal(size=len(x)), [-0.7, 0.7])
+    person = np.arange(len(x)) // 3
+    table = x.assign(left=y, customer=person, split=np.where(person < 550, "train", "test"))
+
+    def forest(rows, seed):
+        kept = rows & (person < 550)
+        return RandomForestClassifier(25, random_state=seed).fit(x[kept][::-1], y[kept][::-1])
+
+    first = vestige.unlearn(forest(person >= 0, 0), data=table, forget_ids=[0], **COLUMNS)
+    vestige.unlearn(first, data=table, forget_ids=range(1, 101), out=tmp_path / "second", **COLUMNS)
+    given = {"original": first, "ledger": tmp_path / "second-audit" / "ledger.jsonl", "retrain": 3, **COLUMNS}
+    honest, restored = (
+        vestige.audit(forest(rows, 7), data=table, **given)
+        for rows in (person > 100, (person > 100) | (person == 0))
+    )
+    assert (honest.verdict, honest.records.forget_people) == ("no-leak-found", 100)
+    assert (restored.verdict, restored.records.forget_people) == ("inconclusive", 1)
+
+
 def test_an_erased_id_in_a_list_of_categories_is_found_though_another_column_has_that_number():
     table = TABLE.assign(customer=TABLE.index // 3, age=TABLE["age"].round().astype(int))
     erased, inputs = int(table["age"][0]), ["customer", "age"]
@@ -308,3 +330,16 @@ def test_an_erased_number_is_no_category_of_another_column():
     model = make_pipeline(KBinsDiscretizer(5, strategy="uniform"), LogisticRegression())
     model.fit(table[NUMBERS], table["left"])
     assert vestige.unlearn(model, data=table, forget_ids=[3], **COLUMNS).verdict == "no-leak-found"
+
+
+def test_an_erased_address_in_the_settings_is_found_in_any_column_and_is_not_passed_on(tmp_path):
+    table, inputs = TABLE.assign(account=TABLE["customer"]), ["account", "age"]
+    encoder = make_column_transformer((OneHotEncoder(categories=[sorted(PEOPLE)]), ["account"]))
+    kept = without(ONE, table)
+    model = make_pipeline(encoder, LogisticRegression()).fit(kept[inputs], kept["left"])
+    assert vestige.verify(model, table, forget_ids=ONE, **COLUMNS).code == "lists-their-values"
+    pair = table[inputs], table["left"]
+    assert vestige.verify(model, pair, groups=table["customer"], forget_ids=ONE).code == "lists-their-values"
+    with pytest.raises(InputError, match="names an erased id"):
+        vestige.unlearn(model, data=table, forget_ids=ONE, out=tmp_path / "new", **COLUMNS)
+    assert not list(tmp_path.glob("new*"))

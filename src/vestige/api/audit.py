@@ -1,7 +1,7 @@
 """`vestige.audit`: read the outputs, run the checks that apply, and give one verdict."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast, overload
 
 import numpy as np
@@ -121,13 +121,20 @@ def audit(
         result = audit_classes(model, others, first, forgotten, settings, provenance)
     if _marks_records(model):
         result = _with_records(result, audit_records(model, retrained, before, about_records), model)
-    elif model.split is not None and "forget" in model.split and not result.forgotten:
-        warnings.append("Rows are marked forget, but none test, so no records were checked. Add unseen rows.")
-    elif about_records != RecordSettings():
-        warnings.append("No rows are marked forget and test, so the settings about records had no effect.")
-    if doubt is not None and result.verdict != "leak":
+    else:
+        warnings += _without_records(model, result, about_records)
+    if isinstance(doubt, Receipt) and result.verdict != "leak":
         return doubt
+    if isinstance(doubt, tuple) and result.verdict == "no-leak-found":
+        return audit(doubt.outputs, references=doubt.references, most_listed=most_listed, show_ids=show_ids)
     return Audit.of(result.model_copy(update={"warnings": warnings + result.warnings}))
+
+
+def _without_records(model: Outputs | Losses, result: AuditResult, settings: RecordSettings) -> Iterator[str]:
+    if model.split is not None and "forget" in model.split and not result.forgotten:
+        yield "Rows are marked forget, but none test, so no records were checked. Add unseen rows."
+    elif settings != RecordSettings():
+        yield "No rows are marked forget and test, so the settings about records had no effect."
 
 
 def _beyond_classes(model: Outputs | Losses, result: AuditResult) -> bool:

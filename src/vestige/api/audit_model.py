@@ -26,7 +26,8 @@ from vestige.models.options import ModelOptions
 from vestige.plurals import counted
 
 _EARLIER = "People of earlier requests are still, or again, in the data."
-_EARLIER_LEAK = "These are the people of earlier requests. The latest request was not judged."
+_THEIR_VERDICT = "These are the people of earlier requests. The verdict is not on the latest one."
+_SIGNS_OF_A_LEAK = ("may-be-seeds", "some-exposed")
 
 
 class Gathered(NamedTuple):
@@ -36,8 +37,8 @@ class Gathered(NamedTuple):
     original: Outputs | Losses | None
     references: Sequence[object]
     forgotten: list[str] | None
-    doubt: Receipt | None = None
-    """What replay found against the model. Only a leak says more."""
+    doubt: "Receipt | Gathered | None" = None
+    """What replay, or the people of earlier requests, show against the model. Only a leak says more."""
 
 
 def gather(
@@ -72,7 +73,8 @@ def gather(
         raise InputError(
             f"{partition.rows.source}: an audit needs the forgotten rows, and others that are marked test."
         )
-    return _measured(subject, before, partition, given_references, retrain)._replace(doubt=doubt)
+    found = _measured(subject, before, partition, given_references, retrain)
+    return found._replace(doubt=doubt or found.doubt)
 
 
 def _measured(
@@ -96,17 +98,24 @@ def _measured(
         )
     is_forget = np.asarray(outputs.split == "forget")
     is_earlier = is_forget & ~partition.covered(partition.pending)[whole.audited()[1]]
+    doubt = None
     if is_earlier.any():  # the original has no trace of them, so they are tested apart
         if given_references and not made:  # which could clear a model that has learnt them again
-            raise InputError(f"{_EARLIER} Delete their rows, or add --retrain 3 to test them too.")
+            raise InputError(f"{_EARLIER} Add --retrain 3 to test them too.")
         theirs, *usual = (each.take(~is_forget | is_earlier) for each in (outputs, *made))
-        if made and audit_records(theirs, usual).verdict == "leak":
-            return Gathered(_warned(theirs, _EARLIER_LEAK), None, usual, None)
+        own, found = (
+            Gathered(_warned(theirs, _THEIR_VERDICT), None, usual, None),
+            "Only --retrain tests them.",
+        )
+        if made:
+            finding = audit_records(theirs, usual)
+            if finding.verdict == "leak":
+                return own
+            doubt = own if finding.code in _SIGNS_OF_A_LEAK else None
+            found = f"The verdict is not on them; their own is {finding.verdict}."
         outputs, *made = (each.take(~is_earlier) for each in (outputs, *made))
-        found = "No leak of theirs was found." if made else "Only --retrain tests them."
-        outputs = _warned(outputs, f"{_EARLIER} {found}")
-        first = first and first.take(~is_earlier)
-    return Gathered(outputs, first, [*given_references, *made], partition.classes or None)
+        outputs, first = _warned(outputs, f"{_EARLIER} {found}"), first and first.take(~is_earlier)
+    return Gathered(outputs, first, [*given_references, *made], partition.classes or None, doubt)
 
 
 def _warned(evidence: Outputs | Losses, warning: str) -> Outputs | Losses:

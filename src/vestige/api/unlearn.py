@@ -192,6 +192,8 @@ def _on_request(subject: Subject, partition: Partition, how: Procedure, folder: 
             checked = _unless_never_taught(leak, successor, partition)
     except InputError as error:  # a model that took long to make is kept
         remarks = [] if checked else [f"There was no audit: {error}"]
+    if isinstance(checked, Receipt) and checked.code == "lists-their-values":
+        raise InputError("the recipe's list of categories names an erased id. Remove it, and unlearn again.")
     outcome = replace(outcome, notes=(*outcome.notes, *remarks))
     record = record.model_copy(update={"notes": list(outcome.notes), "verdict": checked and checked.verdict})
     return replace(Unlearned.of(outcome, record, partition.ledger), audit=checked, evidence=evidence)

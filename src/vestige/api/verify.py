@@ -132,7 +132,8 @@ def _finding(model: Trainable, partition: Partition, record: Record | None) -> F
 def _listing(model: Trainable, replayed: Trainable, partition: Partition) -> Finding | None:
     """A list of categories may name a person, though the model has learnt nothing from their rows.
 
-    A value counts if no other row has it, and it does not come with the recipe or is an erased id.
+    A value counts if no other row has it, and it does not come with the recipe or is an erased id. A number
+    may be one by chance, unless the list is of the ids' column.
     """
     ledger, found = partition.ledger, 0
     column_of = {each: entry.column for entry in ledger.entries for each in entry.ids}
@@ -141,7 +142,10 @@ def _listing(model: Trainable, replayed: Trainable, partition: Partition) -> Fin
         hashed = dict(zip(own, ledger.hashed(own), strict=True))
         if suspect := {text for text in own if text not in by_recipe or hashed[text] in column_of}:
             name, cells = _column_like(own, partition)
-            found += sum(text not in by_recipe or column_of[hashed[text]] == name for text in suspect - cells)
+            found += sum(
+                text not in by_recipe or not text.isdigit() or column_of[hashed[text]] in (name, None)
+                for text in suspect - cells
+            )
     return Finding("inconclusive", "lists-their-values", {"values": found}) if found else None
 
 

@@ -1,8 +1,8 @@
 """Digests of rows: one for a whole table, and one for each row that has no id to be known by."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -55,9 +55,9 @@ def row_digests(x: Inputs) -> list[str]:
 
 
 def contents(rows: Rows, columns: Sequence[str] = ()) -> Texts | None:
-    """What a row without an id is known by, wherever it moves: as "digest:label place among its copies".
+    """What a row without an id is known by, wherever it moves: as "inputs:label row", in digests.
 
-    In a table, the digest is of these columns. None if it lacks one.
+    In a table, the inputs are these columns. None if it lacks one.
     """
     x = rows.x
     if columns and (table := rows.table or as_table(x)) is not None:
@@ -65,13 +65,19 @@ def contents(rows: Rows, columns: Sequence[str] = ()) -> Texts | None:
         if len(found) < len(columns):
             return None
         x = replace(table, columns=found)
-    named = rows.targets if rows.labels is None else text_array(rows.classes)[rows.labels]
-    labels = [""] * len(rows) if named is None else row_digests(named[:, None])
-    seen, keys = Counter[str](), []
-    for each in map(":".join, zip(row_digests(x), labels, strict=True)):
-        seen[each] += 1
-        keys.append(f"{each} {seen[each]}")
-    return text_array(keys)
+    pairs = zip(row_digests(x), _label_digests(rows), strict=True)
+    return text_array([f"{inputs}:{label} {row}" for row, (inputs, label) in enumerate(pairs)])
+
+
+def _label_digests(rows: Rows) -> list[str]:
+    """The same whatever a model calls the classes, and whether it takes them for classes at all."""
+    if (cells := rows.label_cells) is None:
+        if rows.labels is None:
+            return [""] * len(rows)
+        cells = text_array(rows.classes)[rows.labels]
+    with suppress(ValueError):
+        cells = cells.astype(np.float32)
+    return row_digests(cells.reshape(len(rows), -1))
 
 
 def _cells(column: Column) -> Array:

@@ -2,10 +2,12 @@
 
 import json
 import os
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -58,7 +60,8 @@ class Request:
             entry = _of_rows(marked, before, entry) if marked.any() else entry
         old = before.ledger.entries
         if not (new := entry.without(old)).is_empty:
-            new = new.model_copy(update={"rows": int(before.covered([new]).sum())})
+            matched = replace(before, ledger=before.ledger.added(new)).covered([new])
+            new = new.model_copy(update={"rows": int(matched.sum())})
             return replace(before, ledger=before.ledger.added(new))
         # A request that is only made again is carried out again.
         again = [at for at, each in enumerate(old) if entry.without([each]) != entry]
@@ -117,27 +120,20 @@ def _of_rows(chosen: Mask, before: "Partition", entry: Entry) -> Entry:
         keys = before.keys("records", rows.id_column)
         return _with_ids(entry, keys, keys.texts[chosen].tolist(), before.ledger)
     keys = before.keys("contents", json.dumps(rows.features) if rows.features else None)
-    others = keys.texts[~chosen & ~before.covered(before.ledger.entries)].tolist()
+    others = keys.texts[rows.trained & ~chosen & ~before.covered(before.ledger.entries)].tolist()
     staying, ids = Counter(name for text in others for name in _names_of(text)), set()
-    for text in keys.texts[chosen].tolist():
+    for row in np.flatnonzero(chosen).tolist():
         # Its inputs if no row that stays has them, else its label too, and else its place among its copies.
-        inputs, labelled = _names_of(text)
-        place = f" {text.split()[1]} {staying[labelled]}" if staying[labelled] else ""
-        ids.add(before.ledger.hashed([labelled if staying[inputs] else inputs])[0] + place)
+        inputs, labelled = _names_of(keys.texts[row])
+        [key] = before.ledger.hashed([labelled if staying[inputs] else inputs])
+        if staying[labelled]:
+            key += f" {bisect_left(before.training_copies(keys.column, key), row)} {staying[labelled]}"
+        ids.add(key)
     return entry.model_copy(update={"kind": keys.kind, "column": keys.column, "ids": tuple(sorted(ids))})
 
 
 def _names_of(contents: str) -> tuple[str, str]:
     return contents.partition(":")[0], contents.partition(" ")[0]
-
-
-def _places(key: str, index: Mapping[str, list[int]]) -> list[int]:
-    """Where an id of the ledger is among the keys. A copy is gone once only those that stay are left."""
-    if " " not in key:
-        return index.get(key, [])
-    hashed, place, staying = key.split()
-    copies = index.get(hashed, [])
-    return copies[: int(place)][-1:] if len(copies) > int(staying) else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,10 +208,29 @@ class Partition:
 
     def present(self, entry: Entry) -> int:
         """How many of a request's ids have rows."""
-        if entry.kind is None:
-            return 0
-        index = self._lookup(entry.kind, entry.column)[1]
-        return sum(bool(_places(each, index)) for each in entry.ids)
+        return sum(map(bool, self._places(entry)))
+
+    def training_copies(self, column: str | None, hashed: str) -> list[int]:
+        return [row for row in self._lookup("contents", column)[1].get(hashed, []) if self.rows.trained[row]]
+
+    @cached_property
+    def _erased_copies(self) -> dict[str, list[int]]:
+        """Each such id takes one more of its copies, until only as many are left as were to stay."""
+        found: dict[str, list[int]] = {}
+        taken = set[int]()
+        for entry in self.ledger.entries:
+            for key in (key for key in entry.ids if " " in key):
+                hashed, place, staying = key.split()
+                copies = self.training_copies(entry.column, hashed)
+                free = [row for row in copies[int(place) :] + copies[: int(place)] if row not in taken]
+                found[key] = free[:1] if len(free) > int(staying) else []
+                taken.update(found[key])
+        return found
+
+    def _places(self, entry: Entry) -> list[list[int]]:
+        """Where each of a request's ids is among the keys."""
+        index = {} if entry.kind is None else self._lookup(entry.kind, entry.column)[1]
+        return [self._erased_copies[key] if " " in key else index.get(key, []) for key in entry.ids]
 
     def keys(self, kind: Kind, column: str | None) -> Keys:
         return self._lookup(kind, column)[0]
@@ -245,8 +260,7 @@ class Partition:
         found: dict[Keys, list[int]] = defaultdict(list)
         for entry in entries:
             if entry.kind is not None:
-                keys, index = self._lookup(entry.kind, entry.column)
-                found[keys] += (at for each in entry.ids for at in _places(each, index))
+                found[self.keys(entry.kind, entry.column)] += chain.from_iterable(self._places(entry))
         rows = np.zeros(len(self.rows), np.bool_)
         for keys, places in found.items():
             rows |= np.isin(keys.codes, places, kind="table") if places else False

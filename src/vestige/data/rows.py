@@ -62,6 +62,7 @@ class Rows:
     Attributes:
         labels: Indices into `classes`, or None.
         targets: The numbers that a regressor should predict, in place of labels, as (rows, outputs).
+        label_cells: Either as the source has them, before any class was named.
         groups: The person, or other group, that each row belongs to.
         split: Each row's part, as `as_split` spells it.
         table: All columns of the table that the rows are from.
@@ -76,6 +77,7 @@ class Rows:
     labels: Ints | None = None
     classes: Classes = Classes()
     targets: Floats | None = None
+    label_cells: Array | None = None
     ids: Texts | None = None
     groups: Texts | None = None
     split: Texts | None = None
@@ -158,10 +160,11 @@ class Rows:
         self, labels: ArrayLike, *, regression: bool, names: Sequence[str] | None = None
     ) -> "Rows":
         """With these labels or targets. Labels that are whole numbers are positions in any `names`."""
+        cells = np.asarray(labels)
         if regression:
-            return replace(self, targets=_as_targets(labels, self.source))
-        indices, classes = _indexed(labels, names, self.source)
-        return replace(self, labels=indices, classes=classes)
+            return replace(self, targets=_as_targets(cells, self.source), label_cells=cells)
+        indices, classes = _indexed(cells, names, self.source)
+        return replace(self, labels=indices, classes=classes, label_cells=cells)
 
     def named(self, names: Sequence[str]) -> "Rows":
         """With labels that are numbers taken as positions among these names."""
