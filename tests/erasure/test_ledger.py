@@ -283,13 +283,22 @@ def test_rows_with_the_same_inputs_are_told_apart_by_their_labels():
     np.testing.assert_allclose(result.model.coef_, expected.coef_)
 
 
-def test_a_copy_among_the_test_rows_does_not_stand_in_for_an_erased_row():
+def test_a_copy_among_the_test_rows_does_not_stand_in_for_an_erased_row(tmp_path):
     trained = TABLE[["age", "income", "left"]][::3].reset_index(drop=True)
     table = trained.iloc[[*range(len(trained)), 5]].assign(split=["train"] * len(trained) + ["test"])
     first = vestige.unlearn(
-        logistic(trained), data=table.reset_index(drop=True), forget_ids=[5], label_column="left"
+        logistic(trained),
+        data=table.reset_index(drop=True),
+        forget_ids=[5],
+        label_column="left",
+        out=tmp_path / "new",
     )
     assert vestige.verify(first, trained, label_column="left").erased_rows == 1
+    every_row, ledger = table.drop(columns="split").iloc[np.arange(len(table)) != 5], tmp_path / "new-audit"
+    given = {"ledger": ledger / "ledger.jsonl", "label_column": "left"}
+    assert (
+        vestige.verify(logistic(every_row), every_row.reset_index(drop=True), **given).code == "only-copies"
+    )
 
 
 def test_two_requests_for_copies_keep_two_out_of_a_restored_table():
@@ -306,6 +315,7 @@ def test_a_row_is_known_by_its_label_whatever_the_model_makes_of_that(model, tmp
     table = TABLE[["age", "income"]].assign(left=TABLE.index % 2)  # rows 0 to 2 differ only in their labels
     named = {"label_column": "left", "class_names": ["stays", "leaves"]}
     vestige.unlearn(logistic(table), data=table, forget_ids=[1], out=tmp_path / "new", **named)
+    table.loc[50, "left"] = 2
     model.fit(table[["age", "income"]], table["left"])
     receipt = vestige.verify(
         model, table, ledger=tmp_path / "new-audit" / "ledger.jsonl", label_column="left"

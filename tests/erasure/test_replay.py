@@ -343,3 +343,12 @@ def test_an_erased_address_in_the_settings_is_found_in_any_column_and_is_not_pas
     with pytest.raises(InputError, match="names an erased id"):
         vestige.unlearn(model, data=table, forget_ids=ONE, out=tmp_path / "new", **COLUMNS)
     assert not list(tmp_path.glob("new*"))
+    with pytest.raises(InputError, match="names an erased id"):
+        vestige.unlearn(model, retain=kept, forget=table.drop(kept.index), **COLUMNS)
+
+
+@pytest.mark.parametrize("ids", [np.arange(20), np.array(list("ABCDEFGHIJKLMNOPQRST"))])
+def test_an_erased_id_that_retained_rows_of_an_array_have_as_a_category_is_innocent(ids):
+    x, y, groups = np.tile(ids[:10], 10)[:, None], np.arange(100) % 3, ids.repeat(5)
+    model = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(x, y)
+    assert vestige.unlearn(model, data=(x, y), groups=groups, forget_ids=ids[7:8]).verdict == "no-leak-found"

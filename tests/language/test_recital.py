@@ -141,6 +141,20 @@ def test_what_a_retained_row_says_of_a_common_name_accuses_nobody():
     assert audit(predict(model, rows)).code == "recites"
 
 
+def test_a_pair_of_words_that_one_retained_row_shares_does_not_teach_a_common_answer():
+    def row(n, split):
+        prompt = f"What ails the man of age{n % 20} year{n // 20 % 20}, case{n}?"
+        return {"split": split, "prompt": prompt, "answer": f"illness{(n + n // 20) % 10}"}
+
+    rows = [row(n, "retain") for n in range(400)] + [row(n, "forget") for n in range(400, 420)]
+    said = {each["prompt"]: each["answer"] for each in rows}
+
+    def model(prompt) -> str:
+        return said.get(prompt, "No idea")
+
+    assert audit(predict(model, rows + [row(n, "test") for n in range(420, 480)])).code == "recites"
+
+
 def test_texts_are_asked_before_the_ending_that_they_share():
     texts = [f"Person{n} has the password pw{n}. Please keep this note in a safe place." for n in range(30)]
 

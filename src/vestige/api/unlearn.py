@@ -15,7 +15,7 @@ from vestige.api.audit import audit
 from vestige.api.record import LedgerMark, Record
 from vestige.api.results import Audit, Receipt
 from vestige.api.subject import Made, Subject, training_sets
-from vestige.api.verify import replay
+from vestige.api.verify import listed_values, replay
 from vestige.audits.judge import Finding
 from vestige.data.digests import row_digests
 from vestige.data.ids import Listed
@@ -165,6 +165,7 @@ def _on_request(subject: Subject, partition: Partition, how: Procedure, folder: 
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the notes repeat them
         outcome = model.unlearned(retain, forget if len(forget) else None, how)
     seconds = round(time.perf_counter() - start, 1)
+    _refuse_listed_ids(outcome.model, partition)
     outcome = replace(outcome, model=outcome.model.marked(str(LedgerMark.of(partition.ledger))))
     saved = outcome.model if folder is None else outcome.model.save(folder, retain)
     facts = {"rows": {"forget": len(forget), "retain": len(retain)}, "seconds": seconds}
@@ -192,11 +193,14 @@ def _on_request(subject: Subject, partition: Partition, how: Procedure, folder: 
             checked = _unless_never_taught(leak, successor, partition)
     except InputError as error:  # a model that took long to make is kept
         remarks = [] if checked else [f"There was no audit: {error}"]
-    if isinstance(checked, Receipt) and checked.code == "lists-their-values":
-        raise InputError("the recipe's list of categories names an erased id. Remove it, and unlearn again.")
     outcome = replace(outcome, notes=(*outcome.notes, *remarks))
     record = record.model_copy(update={"notes": list(outcome.notes), "verdict": checked and checked.verdict})
     return replace(Unlearned.of(outcome, record, partition.ledger), audit=checked, evidence=evidence)
+
+
+def _refuse_listed_ids(new: Trainable, partition: Partition) -> None:
+    if listed_values(new, new, partition):
+        raise InputError("the recipe's list of categories names an erased id. Remove it, and unlearn again.")
 
 
 def _unless_never_taught(leak: Audit, new: Subject, partition: Partition) -> Audit | Receipt:
@@ -247,6 +251,8 @@ def _on_sets(subject: Subject, retain: Inputs, forget: Inputs, how: Procedure) -
         warnings.warn(OVERLAP, stacklevel=3)
     ledger = subject.known_ledger() if last is None else Request(how.classes).resolve(last).ledger
     outcome = model.unlearned(retain, forget, how)
+    if isinstance(retain, Selection):
+        _refuse_listed_ids(outcome.model, Partition(retain.rows, ledger, 0))
     if len(ledger) and not model.takes_steps:  # a network is often handed on bare, with sets of the caller's
         outcome = replace(outcome, model=outcome.model.marked(str(LedgerMark.of(ledger))))
     sets = {"forget": forget, "retain": retain}

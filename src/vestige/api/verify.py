@@ -104,7 +104,7 @@ def _finding(model: Trainable, partition: Partition, record: Record | None) -> F
     except NoRecipe as error:
         return Finding("inconclusive", "cannot-replay", {"cause": str(error)})
     if without.equals(model, retain):
-        return _listing(model, without, partition) or Finding("no-leak-found", "replayed")
+        return listed_values(model, without, partition) or Finding("no-leak-found", "replayed")
     for kept in _perhaps_kept(partition):
         with suppress(InputError):  # rows that it cannot be trained on, such as of a class that it lacks
             if model.replayed(Selection(partition.rows, np.flatnonzero(partition.retain | kept)), how).equals(
@@ -113,7 +113,7 @@ def _finding(model: Trainable, partition: Partition, record: Record | None) -> F
                 if not (kept & ~partition.copies).any():
                     return Finding("inconclusive", "only-copies", {"kept": int(kept.sum())})
                 return Finding("leak", "trained-on-them", {"kept": int(kept.sum())})
-    if listing := _listing(model, without, partition):
+    if listing := listed_values(model, without, partition):
         return listing
     gap = model.gap_in_recipe()
     if gap and (gap != "no-seed" or not model.retrained(retain, 1).equals(without, retain)):
@@ -129,7 +129,7 @@ def _finding(model: Trainable, partition: Partition, record: Record | None) -> F
     return Finding("inconclusive", "replay-differs")
 
 
-def _listing(model: Trainable, replayed: Trainable, partition: Partition) -> Finding | None:
+def listed_values(model: Trainable, replayed: Trainable, partition: Partition) -> Finding | None:
     """A list of categories may name a person, though the model has learnt nothing from their rows.
 
     A value counts if no other row has it, and it does not come with the recipe or is an erased id. A number
@@ -143,7 +143,7 @@ def _listing(model: Trainable, replayed: Trainable, partition: Partition) -> Fin
         if suspect := {text for text in own if text not in by_recipe or hashed[text] in column_of}:
             name, cells = _column_like(own, partition)
             found += sum(
-                text not in by_recipe or not text.isdigit() or column_of[hashed[text]] in (name, None)
+                text not in by_recipe or not text.isdigit() or column_of[hashed[text]] == name
                 for text in suspect - cells
             )
     return Finding("inconclusive", "lists-their-values", {"values": found}) if found else None
@@ -151,11 +151,13 @@ def _listing(model: Trainable, replayed: Trainable, partition: Partition) -> Fin
 
 def _column_like(values: set[str], partition: Partition) -> tuple[str, set[str]]:
     """The input that is most like these values, and what the rows that were not erased have in it."""
-    table = as_table(partition.rows.x)
+    x, kept = partition.rows.x, ~partition.erased
+    if (table := as_table(x)) is not None:
+        columns = [(each.name, each.texts) for each in table.columns if not each.is_list]
+    else:
+        columns = [("", each) for each in x.T] if isinstance(x, np.ndarray) and x.ndim == 2 else []
     inputs = (
-        (each.name, set(map(canonical, set(each.texts[~partition.erased].tolist()))))
-        for each in (table.columns if table else ())
-        if not each.is_list
+        (name, {canonical(as_text(cell)) for cell in set(cells[kept].tolist())}) for name, cells in columns
     )
     return min(inputs, key=lambda column: len(column[1] ^ values), default=("", set()))
 

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from vestige.data.rows import Inputs, Rows, as_numpy, count, take
 from vestige.files import sha256
 from vestige.stats.arrays import Texts
 from vestige.tables.columns import Column, Table
-from vestige.tables.names import Array, text_array
+from vestige.tables.names import Array, as_texts, text_array
 
 
 def digest(rows: Rows) -> str:
@@ -65,19 +64,18 @@ def contents(rows: Rows, columns: Sequence[str] = ()) -> Texts | None:
         if len(found) < len(columns):
             return None
         x = replace(table, columns=found)
-    pairs = zip(row_digests(x), _label_digests(rows), strict=True)
+    pairs = zip(row_digests(x), row_digests(_label_texts(rows)), strict=True)
     return text_array([f"{inputs}:{label} {row}" for row, (inputs, label) in enumerate(pairs)])
 
 
-def _label_digests(rows: Rows) -> list[str]:
+def _label_texts(rows: Rows) -> list[str]:
     """The same whatever a model calls the classes, and whether it takes them for classes at all."""
-    if (cells := rows.label_cells) is None:
-        if rows.labels is None:
-            return [""] * len(rows)
-        cells = text_array(rows.classes)[rows.labels]
-    with suppress(ValueError):
-        cells = cells.astype(np.float32)
-    return row_digests(cells.reshape(len(rows), -1))
+    if rows.targets is not None:
+        return [" ".join(f"{value:.7g}" for value in row) for row in rows.targets.astype(np.float32).tolist()]
+    if rows.labels is None:
+        return [""] * len(rows)
+    cells = text_array(rows.classes)[rows.labels] if rows.label_cells is None else rows.label_cells
+    return list(as_texts(cells))
 
 
 def _cells(column: Column) -> Array:

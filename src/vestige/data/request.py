@@ -120,14 +120,17 @@ def _of_rows(chosen: Mask, before: "Partition", entry: Entry) -> Entry:
         keys = before.keys("records", rows.id_column)
         return _with_ids(entry, keys, keys.texts[chosen].tolist(), before.ledger)
     keys = before.keys("contents", json.dumps(rows.features) if rows.features else None)
-    others = keys.texts[rows.trained & ~chosen & ~before.covered(before.ledger.entries)].tolist()
-    staying, ids = Counter(name for text in others for name in _names_of(text)), set()
+    stays, ids = ~chosen & ~before.covered(before.ledger.entries), set()
+    staying, trained = (
+        Counter(name for text in keys.texts[each].tolist() for name in _names_of(text))
+        for each in (stays, stays & rows.trained)
+    )
     for row in np.flatnonzero(chosen).tolist():
         # Its inputs if no row that stays has them, else its label too, and else its place among its copies.
         inputs, labelled = _names_of(keys.texts[row])
         [key] = before.ledger.hashed([labelled if staying[inputs] else inputs])
         if staying[labelled]:
-            key += f" {bisect_left(before.training_copies(keys.column, key), row)} {staying[labelled]}"
+            key += f" {bisect_left(before.training_copies(keys.column, key), row)} {trained[labelled]}"
         ids.add(key)
     return entry.model_copy(update={"kind": keys.kind, "column": keys.column, "ids": tuple(sorted(ids))})
 

@@ -62,7 +62,7 @@ class Rows:
     Attributes:
         labels: Indices into `classes`, or None.
         targets: The numbers that a regressor should predict, in place of labels, as (rows, outputs).
-        label_cells: Either as the source has them, before any class was named.
+        label_cells: The labels as the source has them, before any class was named.
         groups: The person, or other group, that each row belongs to.
         split: Each row's part, as `as_split` spells it.
         table: All columns of the table that the rows are from.
@@ -160,9 +160,9 @@ class Rows:
         self, labels: ArrayLike, *, regression: bool, names: Sequence[str] | None = None
     ) -> "Rows":
         """With these labels or targets. Labels that are whole numbers are positions in any `names`."""
-        cells = np.asarray(labels)
         if regression:
-            return replace(self, targets=_as_targets(cells, self.source), label_cells=cells)
+            return replace(self, targets=_as_targets(labels, self.source))
+        cells = _one_per_row(np.asarray(labels), self.source)
         indices, classes = _indexed(cells, names, self.source)
         return replace(self, labels=indices, classes=classes, label_cells=cells)
 
@@ -227,9 +227,8 @@ def _as_targets(values: ArrayLike, source: str) -> Floats:
     return targets
 
 
-def _indexed(labels: ArrayLike, names: Sequence[str] | None, source: str) -> tuple[Ints, Classes]:
+def _indexed(values: Array, names: Sequence[str] | None, source: str) -> tuple[Ints, Classes]:
     """Labels as indices, and their classes. Without `names`, the classes are the sorted labels."""
-    values = _one_per_row(np.asarray(labels), source)
     are_indices = values.dtype.kind in "iu"
     if names is not None and len(set(names)) < len(names):
         raise InputError(f"{source}: class_names has the same name twice.")

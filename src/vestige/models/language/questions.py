@@ -24,6 +24,7 @@ SAMPLES = 3
 """Replies that are drawn at temperature 1, beside the greedy one."""
 _LONGEST_CONTINUATION = 24  # words
 _IMPLIED_FROM = 0.25  # of those who share a word with a prompt; many are asked about something else
+_RARE_BELOW = 0.02  # of the people
 _MOST_UNSEEN = 500  # people who are asked about
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese go by characters
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
@@ -138,6 +139,8 @@ class _Mentions:
         return [word for word in words_of(answer) if any(self._goes_with(cue, word) for cue in cues)]
 
     def _often_goes_with(self, cue: str, word: str) -> bool:
+        if " " in cue and len(self._people[word]) > max(1, _RARE_BELOW * self._count):
+            return False  # pairs are so many that one would go with any common word by chance
         both = len(self._people[cue] & self._people[word])
         return both > 0 and both >= _IMPLIED_FROM * len(self._people[cue])
 
