@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 from rich.console import Console
+from threadpoolctl import threadpool_limits
 
 from vestige.errors import require_extra
 from vestige.report.text import percent, plain, table
@@ -33,7 +34,8 @@ def _digits(out: Path, console: Console) -> tuple[Path, Path, Path]:
     from vestige.demo.digits import FORGOTTEN, class_audits
 
     console.print(f"Training on handwritten digits, then forgetting the digit {FORGOTTEN} in three ways…\n")
-    with console.status("Training the networks, and auditing"):
+    # On so few rows threads only wait for each other, and for minutes if the machine is busy.
+    with console.status("Training the networks, and auditing"), threadpool_limits(1):
         audits = dict(class_audits(out))
     classes = table("forget accuracy", "as claimed", "recovered", "from references", "verdict")
     for name, audit in audits.items():
@@ -56,8 +58,9 @@ def _customer(out: Path, console: Console) -> None:
 
     console.print("\nErasing one of a shop's 1,000 customers, and proving it by training again…\n")
     found = table("model", "their rows in the table", "verdict")
-    for name, receipt in receipts(out):
-        found.add_row(name, str(receipt.erased_rows), receipt.verdict)
+    with threadpool_limits(1):
+        for name, receipt in receipts(out):
+            found.add_row(name, str(receipt.erased_rows), receipt.verdict)
     receipt.report(out / "receipt.html")
     console.print(found)
     console.print()
