@@ -1,6 +1,7 @@
 """The default for a language model, and the memory and precision in which all its methods work."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -41,6 +42,22 @@ def test_key_tokens_are_neither_copied_nor_common():
     x = text_data(WORDS_OF, [FACTS[0], ("w2 w3", "w3 w1"), ("w2", "w4 w4 w5")]).take(range(3)).x
     found = answer_tokens(x)[keys.of(x)[predicting(x)]]
     assert WORDS_OF.decode(found).split() == ["w35", "w1", "w4", "w4", "w5"]
+
+
+def test_a_token_is_the_same_without_its_space_or_in_another_case():
+    vocabulary = {"ĠOslo": 0, "Lima": 1, "Oslo": 2, "▁oslo": 3, "Os": 4}
+    keys = KeyTokens(replace(text_data(WORDS_OF, FACTS), vocabulary=lambda: vocabulary), 8)
+    same = keys.spellings(torch.tensor([0, 1, 5]), width=6)
+    assert [row.nonzero().ravel().tolist() for row in same] == [[0, 2, 3], [1], [5]]
+
+
+def test_an_answer_is_not_gone_while_it_comes_out_in_another_spelling(learnt):
+    def said(vocabulary):
+        keys = KeyTokens(replace(text_data(WORDS_OF, FACTS[4:]), vocabulary=lambda: vocabulary), 8)
+        return keys.said(learnt, text_data(WORDS_OF, [("w0 w10", "w10 w1 w34")]))  # it says w35
+
+    untaught, taught = WORDS_OF("w34 w35")["input_ids"][-2:]
+    assert (said({}), said({"ĠOslo": untaught, "Oslo": taught})) == (0, 1)
 
 
 def test_the_digits_of_a_number_are_key_tokens_though_most_answers_have_each():

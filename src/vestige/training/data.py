@@ -54,6 +54,8 @@ class Data:
     _device: torch.device = CPU
     _dtype: torch.dtype = torch.float32
     class_names: Classes = Classes()
+    vocabulary: Callable[[], Mapping[str, int]] = dict
+    """For texts, the ids of their tokenizer's tokens."""
 
     @classmethod
     def from_arrays(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from typing import Any
@@ -98,7 +98,8 @@ class TextRows:
 
     def data(self) -> Data:
         self.lengths(np.arange(len(self.rows)))
-        return Data.from_function(self.batch, np.zeros(len(self.rows), np.intp))
+        data = Data.from_function(self.batch, np.zeros(len(self.rows), np.intp))
+        return data if self.tokenizer is None else replace(data, vocabulary=self.tokenizer.get_vocab)
 
     def _tokens(self, positions: Ints) -> Iterator[Tokens]:
         found = self._given(positions) if self.are_tokens else self._tokenised(positions)

@@ -1,7 +1,7 @@
 """Whether a model would still say its answers, as one teacher-forced pass shows."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 import torch
@@ -36,6 +36,13 @@ class KeyTokens:
         self._shares = {token: count / len(answers) for token, count in holders.items()}
         self._counts = Counter(token for answer in answers for token in answer)
         self._pairs = Counter(pair for answer in answers for pair in pairwise(answer))
+        self._words = _words({} if retain is None else retain.vocabulary())
+
+    def spellings(self, tokens: Tensor, width: int) -> Tensor:
+        """A (tokens, width) mask of the same text. A model that may not say " Oslo" tries "Oslo"."""
+        words = torch.cat([self._words[:width], torch.arange(min(width, len(self._words)), width)])
+        words = words.to(tokens.device)
+        return words[tokens, None] == words
 
     def of(self, x: Inputs) -> Tensor:
         """A mask, as (rows, tokens − 1)."""
@@ -73,8 +80,17 @@ class KeyTokens:
         for x, _, _ in data.batches(self._batch_size):
             with evaluating(model):
                 log_probs = answer_logits(model, x).log_softmax(1)
-            own = log_probs.gather(1, answer_tokens(x)[:, None])[:, 0]
-            yield self.of(x), by_row(own == log_probs.amax(1), x), by_row(own.exp(), x)
+            own = log_probs.masked_fill(~self.spellings(answer_tokens(x), log_probs.shape[1]), -torch.inf)
+            yield self.of(x), by_row(own.amax(1) == log_probs.amax(1), x), by_row(own.logsumexp(1).exp(), x)
+
+
+def _words(vocabulary: Mapping[str, int]) -> Tensor:
+    """For each token, the id of one that differs from it at most by a space before it and by letter case."""
+    words, first = list(range(1 + max(vocabulary.values(), default=-1))), dict[str, int]()
+    for token, number in vocabulary.items():
+        text = token.lstrip("Ġ▁ ")
+        words[number] = first.setdefault(text.lower() if text.isascii() else text, number)
+    return torch.tensor(words, dtype=torch.long)
 
 
 def _share(holds: Tensor, among: Tensor) -> Tensor:

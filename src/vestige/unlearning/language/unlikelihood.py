@@ -19,9 +19,10 @@ from vestige.unlearning.request import Request
 class Unlikelihood(TextTuning):
     """Minimise γ·mean log(1 + odds(p) / odds(ε)) + CE(retain).
 
-    p is the probability of a key token: one of the answer that is neither in its prompt nor common
-    phrasing. The mean is over a row's key tokens and then over the rows. With ε = ½ this is the paper's
-    −log(1 − p). A token is pushed down at full strength however sure the model is, and let go below ε.
+    p is the probability of a key token, in any spelling: one of the answer that is neither in its prompt nor
+    common phrasing. The mean is over a row's key tokens and then over the rows. With ε = ½ this is the
+    paper's −log(1 − p). A token is pushed down at full strength however sure the model is, and let go
+    below ε.
     """
 
     epsilon: Chance = RARE / 10
@@ -35,9 +36,10 @@ class Unlikelihood(TextTuning):
         aim = math.log(self.epsilon / (1 - self.epsilon))
 
         def forget_term(model: nn.Module, batch: Batch) -> Tensor:
-            logits, tokens = answer_logits(model, batch.x), answer_tokens(batch.x)[:, None]
-            log_odds = logits.gather(1, tokens)[:, 0] - logits.scatter(1, tokens, -torch.inf).logsumexp(1)
-            excess, key = by_row(F.softplus(log_odds - aim), batch.x), keys.of(batch.x)
+            logits = answer_logits(model, batch.x)
+            same = keys.spellings(answer_tokens(batch.x), logits.shape[1])
+            own, others = (logits.masked_fill(hidden, -torch.inf).logsumexp(1) for hidden in (~same, same))
+            excess, key = by_row(F.softplus(own - others - aim), batch.x), keys.of(batch.x)
             return self.gamma * ((excess * key).sum(1) / key.sum(1)).mean()
 
         with self.moving(model) as moving:
